@@ -1,0 +1,41 @@
+#ifndef LAUNCHER_CLI_CLI_H
+#define LAUNCHER_CLI_CLI_H
+
+#include <stdint.h>
+
+#include "topo/base/error.h"
+
+enum {
+    EXIT_FINE = 0,
+    EXIT_FAULT = 1,
+    EXIT_USAGE = 2,
+};
+
+/* Each command gets its own name as argv[0], and returns the exit status. */
+#define PENDING __attribute__((weak))
+int command_show(int argc, char **argv) PENDING;
+int command_discover(int argc, char **argv) PENDING;
+int command_check(int argc, char **argv) PENDING;
+int command_plan(int argc, char **argv) PENDING;
+int command_run(int argc, char **argv) PENDING;
+int command_bench(int argc, char **argv) PENDING;
+int command_report(int argc, char **argv) PENDING;
+/* For the plugin alone. */
+int command_step(int argc, char **argv) PENDING;
+int command_rendezvous(int argc, char **argv) PENDING;
+
+/* Says what is wrong and where the help is. Returns EXIT_USAGE. */
+int cli_usage_error(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The same for the '?' or ':' that getopt_long() just returned; start its option string with ':'.
+ */
+int cli_option_error(int result, char **argv);
+
+/* Prints the error. Returns EXIT_FAULT. */
+int cli_fail(const struct error *error);
+
+/* Parses a whole number, with an optional K, M or G (powers of 1,024). Returns 0, or -1 if it is
+ * malformed or outside [least, most]. */
+int cli_parse_number(const char *text, int64_t least, int64_t most, int64_t *value);
+
+#endif

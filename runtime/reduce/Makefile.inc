@@ -1,0 +1,2 @@
+noinst_LTLIBRARIES += libreduce.la
+libreduce_la_SOURCES =

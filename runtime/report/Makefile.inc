@@ -1,0 +1,2 @@
+report_sources =
+coll_topo_bench_sources =

@@ -1,0 +1,2 @@
+schedule_sources =
+coll_topo_simulate_sources =

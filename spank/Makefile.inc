@@ -1,0 +1,1 @@
+coll_topo_step_sources =

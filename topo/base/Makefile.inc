@@ -1,0 +1,10 @@
+# What the runtime shares with the launcher. It needs only libc and jansson.
+noinst_LTLIBRARIES += libbase.la
+libbase_la_SOURCES = \
+	topo/base/array.h \
+	topo/base/clock.h \
+	topo/base/error.c topo/base/error.h \
+	topo/base/file.c topo/base/file.h \
+	topo/base/netif.c topo/base/netif.h \
+	topo/base/seat.c topo/base/seat.h
+libbase_la_LIBADD = $(JANSSON_LIBS) -lm

@@ -1,0 +1,38 @@
+/* A host's part of the plan: all that a task must be told about where it sits. Ranks exchange their
+ * seats when a group starts, so no task needs the whole plan. */
+#ifndef TOPO_BASE_SEAT_H
+#define TOPO_BASE_SEAT_H
+
+#include "topo/base/error.h"
+
+#define SEAT_VARIABLE "COLL_TOPO_PLAN"
+#define MAX_RAILS 16
+#define NIC_NAME_SIZE 64
+
+struct seat_rail {
+    char interface[NIC_NAME_SIZE]; /* "" if the rail has no IP interface */
+    char device[NIC_NAME_SIZE];    /* the RDMA device, or "" */
+    int port;                      /* of that device */
+};
+
+/* Places are numbered within the plan, and -1 where unknown. */
+struct seat {
+    char host[256]; /* Slurm's name for it */
+    int block;      /* a multi-node NVLink domain, or Slurm's block */
+    int pod;
+    int leaf;                /* the leaf group */
+    double oversubscription; /* of that group's uplinks; 0 where unknown */
+    /* Entry i is rail i on every host; both names are "" where a host lacks it. With no rails, the
+     * runtime works them out. */
+    int rail_count;
+    struct seat_rail rails[MAX_RAILS];
+};
+
+/* The seat of this host when there is no plan. */
+void seat_init(struct seat *seat);
+
+/* The value for SEAT_VARIABLE, one line of JSON. The caller frees it. NULL without memory. */
+char *seat_encode(const struct seat *seat);
+int seat_decode(struct seat *seat, const char *text, struct error *error);
+
+#endif
