@@ -1,0 +1,149 @@
+/* The network between hosts: the graph as it is cabled, and the hierarchy derived from it.
+ * Everything refers to everything else by index, and -1 stands for none. Callers only read. */
+#ifndef TOPO_FABRIC_FABRIC_H
+#define TOPO_FABRIC_FABRIC_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "topo/base/error.h"
+
+#define FABRIC_MAX_TIERS 8
+#define FABRIC_MAX_BLOCK_SIZES 16
+
+/* How fast a cable runs. All 0 where the source does not say, as in Slurm's files. */
+struct link_rate {
+    uint32_t mbit; /* of all lanes together */
+    uint8_t lanes;
+};
+
+struct fabric_switch {
+    char *name;
+    uint64_t guid; /* 0 in Slurm's files */
+    int level;     /* 0 for a leaf, 1 for a spine, 2 for the core; -1 if no host reaches it */
+    int rail;      /* of a leaf that serves one rail */
+    int group;     /* of a leaf */
+    int host_ports;
+    int first_link, link_count; /* its part of fabric.switch_links */
+};
+
+/* One cable between switches; parallel cables are separate links. In Slurm's files, end 0 is the
+ * parent. */
+struct fabric_link {
+    int ends[2];
+    int ports[2];
+    struct link_rate rate;
+};
+
+/* One port of a host adapter. */
+struct fabric_port {
+    char *device;  /* as the adapter describes itself: a label, not an identity */
+    uint64_t guid; /* the port's; 0 in Slurm's files */
+    int number;    /* on the adapter */
+    int host;      /* -1 if the adapter's description names none */
+    int leaf;      /* the switch that it is cabled to */
+    int leaf_port;
+    int rail; /* where its cable really leads; -1 for storage and management ports */
+    struct link_rate rate;
+};
+
+struct fabric_host {
+    char *name;
+    int group; /* -1 if it is under no switch */
+    int pod;
+    int block;
+    int first_port, port_count; /* its part of fabric.ports */
+};
+
+/* Hosts that share their leaves, one leaf a rail. */
+struct fabric_group {
+    int host_count;
+    int rail_count;
+    /* Two groups are `t` tiers apart for the least t at which region[t] is equal: region[0] is the
+     * group itself, region[1] its pod. Regions nest, and each tier's are numbered from 0. */
+    int region[FABRIC_MAX_TIERS];
+    /* Per leaf, averaged over the group's leaves. 0 where unknown. */
+    double host_mbit, uplink_mbit;
+    double oversubscription; /* host_mbit over uplink_mbit */
+};
+
+/* A multi-node NVLink domain, or a block of Slurm's. */
+struct fabric_block {
+    char *name;
+    int host_count;
+};
+
+struct fabric {
+    int host_count, port_count, switch_count, link_count, group_count, block_count;
+    struct fabric_host *hosts; /* in natural name order */
+    struct fabric_port *ports; /* by host; those without one come last */
+    struct fabric_switch *switches;
+    struct fabric_link *links;
+    int *switch_links;           /* indexes of links, by switch */
+    struct fabric_group *groups; /* in tree order, so every region is one run */
+    struct fabric_block *blocks; /* in the source's order, in which Slurm aggregates them */
+    int block_sizes[FABRIC_MAX_BLOCK_SIZES], block_size_count;
+    int rail_count; /* 1 for a plain tree, 0 without switches */
+    int pod_count;
+    int tier_count; /* levels of switches that join hosts: 3 for leaf, spine and core */
+    bool cabled;    /* from a sweep, so links are real cables, with GUIDs and rates */
+    struct fabric_index *index;
+};
+
+/* Read any known fabric format, told by content. `name` stands for the text in messages. NULL on
+ * failure. Slurm's answer when it has no topology gives a fabric without hosts. */
+struct fabric *fabric_read(const char *path, struct error *error);
+struct fabric *fabric_parse(const char *text, const char *name, struct error *error);
+void fabric_destroy(struct fabric *fabric);
+
+/* A new fabric from several. Switches come from the sweeps, if there are any, and else from the
+ * first source that has some; a host's block comes from the first source that gives it one. Of
+ * sweeps that reach the same hosts, those with fewer rails are storage, and are left out. */
+struct fabric *fabric_merge(const struct fabric *const sources[], int count, struct error *error);
+
+/* A new fabric that holds only blocks: hosts[i] is in blocks[i], or in none if that is "". For
+ * merging in the nodes' `nvlink_domain`. */
+struct fabric *fabric_of_blocks(const char *const hosts[], const char *const blocks[], int count,
+                                struct error *error);
+
+/* By name; failing that, ignoring letter case and the domain on either side. */
+int fabric_find_host(const struct fabric *fabric, const char *name);
+int fabric_find_port(const struct fabric *fabric, uint64_t guid);
+
+/* The leaf group of a live node, from its ports' GUIDs. It works for unnamed adapters too. */
+int fabric_group_of_guids(const struct fabric *fabric, const uint64_t guids[], int count);
+
+/* A host's first port on `rail`. */
+int fabric_port_on_rail(const struct fabric *fabric, int host, int rail);
+
+/* Switch tiers above the leaf between two leaf groups, within a rail: 0 in one group, 1 through a
+ * spine, 2 through the core. With no path, or a group of -1, it is the most of `tier_count` and 1.
+ */
+static inline int fabric_group_tiers(const struct fabric *fabric, int a, int b)
+{
+    int tiers = 0, most = fabric->tier_count > 1 ? fabric->tier_count : 1;
+    if (a < 0 || b < 0)
+        return most;
+    while (tiers < most && fabric->groups[a].region[tiers] != fabric->groups[b].region[tiers])
+        tiers++;
+    return tiers;
+}
+
+static inline int fabric_tiers(const struct fabric *fabric, int host_a, int host_b)
+{
+    if (host_a == host_b)
+        return 0;
+    return fabric_group_tiers(fabric, fabric->hosts[host_a].group, fabric->hosts[host_b].group);
+}
+
+/* The capacity of the cables that leave a region upwards, on an average rail; 0 where unknown. */
+double fabric_uplink_mbit(const struct fabric *fabric, int tier, int region);
+
+/* The most that one half of the hosts can send the other, as the narrowest tier limits it. */
+double fabric_bisection_mbit(const struct fabric *fabric);
+
+/* The snapshot, which fabric_read() reads back. Returns 0 or -1. */
+int fabric_write_json(const struct fabric *fabric, const char *path, struct error *error);
+
+#endif
