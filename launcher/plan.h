@@ -1,0 +1,120 @@
+/* Decides where ranks go. It probes nothing and prints nothing, and equal requests give equal
+ * plans. */
+#ifndef LAUNCHER_PLAN_H
+#define LAUNCHER_PLAN_H
+
+#include <stdio.h>
+
+#include "launcher/job/policy.h"
+#include "topo/base/seat.h"
+#include "topo/fabric/fabric.h"
+#include "topo/node/node.h"
+
+#define PLAN_MAX_WARNINGS 12
+
+struct request_host {
+    const char *name; /* Slurm's */
+    int tasks;
+    /* What the step may use of it, with the NIC filter applied; NULL if unknown. Hosts may share
+     * one. */
+    const struct node *node;
+    /* Any text that stands for the step's CPUs and GPUs on the host, or NULL. See task.h. */
+    const char *resources;
+};
+
+/* What it points to must outlive the plan. */
+struct plan_request {
+    const struct request_host *hosts; /* in Slurm's order; the first keeps rank 0 */
+    int host_count;
+    const struct fabric *fabric; /* NULL if there is none. Nodes' NVLink domains beat its blocks. */
+    const struct spec *spec;     /* NULL is the empty SPEC */
+    const struct policy *policy; /* NULL is the default policy */
+    bool by_default;             /* policy engaged us, not --coll-topo */
+    bool shape_inherited;        /* a shape that does not fit is then ignored */
+    bool offline;                /* nodes come from a file, so their GUIDs are not the hosts' */
+    /* The user's own choices, which beat SPEC and policy. */
+    bool keep_order; /* --distribution, or a launch form that cannot be reordered */
+    bool keep_cpus;  /* --cpu-bind, --hint */
+    bool keep_memory;
+    bool keep_gpus; /* --gpu-bind, --gpus-per-task */
+};
+
+/* A host's GPUs in the order of local ranks, and its rails. Hosts that are alike may share one. */
+struct seating {
+    int gpu_count;
+    int gpus[NODE_MAX_GPUS]; /* indexes into the node's */
+    int nics[NODE_MAX_GPUS]; /* the NIC of each, or -1 */
+    /* The fabric's rail of each, and the same for the GPUs in their own order; -1 where unknown. */
+    int rails[NODE_MAX_GPUS], rails_before[NODE_MAX_GPUS];
+    int rail_nics[MAX_RAILS]; /* the NIC on each of the plan's rails, or -1 */
+};
+
+struct plan_host {
+    const char *name;
+    const struct node *node;
+    int tasks;
+    int first_rank; /* its ranks are consecutive */
+    int node_rank;  /* its index in plan.order */
+    int fabric_host, fabric_group;
+    int block;              /* numbered within the plan, or -1 */
+    const char *block_name; /* or NULL */
+    /* Its leaf group, pod and so on, numbered within the plan. A host that the fabric lacks is
+     * alone in each. */
+    int region[FABRIC_MAX_TIERS];
+    const struct seating *seating; /* NULL without a node */
+};
+
+struct plan {
+    struct plan_request request;
+    int host_count, rank_count;
+    struct plan_host *hosts; /* as in the request */
+    int *order;              /* indexes into `hosts`, in rank order */
+    bool reordered;          /* the order is not Slurm's, so the step must be launched again */
+    bool has_topology;
+
+    /* SPEC and policy, resolved. */
+    bool may_order, bind, inject;
+    int weights[AXIS_COUNT];
+    bool shaped;        /* if not, `shape` is one dp ring */
+    bool counts_gpus;   /* the shape's ranks are GPUs, not tasks */
+    struct shape shape; /* fitted */
+
+    int tier_count; /* the entries of `region` in use */
+    int block_count;
+    int rail_count;
+    int rails[MAX_RAILS]; /* the fabric's rails, in the order in which local ranks meet them */
+    int64_t cost_before, cost;
+
+    /* One line each, for the user. */
+    int warning_count;
+    struct error warnings[PLAN_MAX_WARNINGS];
+
+    struct seating *seatings;
+};
+
+/* Why there is no plan. The first two must fail the launch; after the last it may go on without us.
+ */
+enum plan_failure {
+    PLAN_BAD_SHAPE = 1,
+    PLAN_REFUSED, /* by policy, for want of topology */
+    PLAN_BROKEN,
+};
+
+/* NULL on failure. `failure` may be NULL. */
+struct plan *plan_create(const struct plan_request *request, enum plan_failure *failure,
+                         struct error *error);
+void plan_destroy(struct plan *plan);
+
+/* What the runtime is told about hosts[host]. */
+void plan_seat(const struct plan *plan, int host, struct seat *seat);
+
+/* Prints Slurm's order and the plan side by side, axis by axis. Returns 0 or -1. */
+int plan_explain(const struct plan *plan, FILE *out);
+
+/* Printers of a `const struct plan *`, for file_write(). The hostfile has a line for each rank. */
+int plan_print_json(FILE *out, const void *plan);
+int plan_print_hostfile(FILE *out, const void *plan);
+int plan_print_rankfile(FILE *out, const void *plan);
+int plan_print_svg(FILE *out, const void *plan);
+
+#endif
