@@ -1,0 +1,28 @@
+/* A thread that exchanges heartbeats along a tree of the ranks, apart from the data. It spreads
+ * failures to everyone, and tells a dead rank from a silent one and from a late one. */
+#ifndef RUNTIME_CONTROL_MONITOR_H
+#define RUNTIME_CONTROL_MONITOR_H
+
+#include "runtime/control/health.h"
+#include "runtime/control/switchboard.h"
+
+/* In nanoseconds; 0 is never. */
+struct time_limits {
+    int64_t warning;  /* a rank this late or this long silent is named in a warning */
+    int64_t silence;  /* a rank without heartbeats for this long fails the group */
+    int64_t deadline; /* a rank this late fails the group */
+};
+
+struct monitor;
+
+struct monitor *monitor_create(struct switchboard *switchboard, struct health *health,
+                               const struct time_limits *limits, struct error *error);
+
+/* Says that this rank is waiting for `peer` outside the collectives, so its leaving matters. */
+void monitor_watch(struct monitor *monitor, int peer);
+bool monitor_has_left(struct monitor *monitor, int peer);
+
+/* Says goodbye, and stops the thread. Accepts NULL. */
+void monitor_destroy(struct monitor *monitor);
+
+#endif

@@ -1,0 +1,54 @@
+/* Opens authenticated stream connections between a group's ranks. A thread of its own accepts them
+ * and drops strangers, so dialling needs no help from the rank that is called. Thread-safe. */
+#ifndef RUNTIME_CONTROL_SWITCHBOARD_H
+#define RUNTIME_CONTROL_SWITCHBOARD_H
+
+#include "runtime/control/roster.h"
+
+/* Who in the called rank takes the connection. */
+enum purpose {
+    PURPOSE_COLLECTIVES,
+    PURPOSE_MESSAGES,
+    PURPOSE_HEARTBEAT,
+    PURPOSE_MEMORY,
+    PURPOSE_SHRINK,
+    PURPOSE_REPORT,
+    PURPOSE_COUNT,
+};
+
+/* Besides a rail's number, a route may be: */
+enum {
+    ROUTE_MANAGEMENT = -1,
+    ROUTE_ANY = -2, /* the management network, else the first rail that answers */
+};
+
+struct connection {
+    int fd; /* non-blocking; close it with descriptor_close() */
+    int peer;
+    int route;
+    uint32_t tag; /* the caller's own */
+};
+
+struct switchboard;
+
+/* Starts listening, and fills in how to get here. */
+struct switchboard *switchboard_create(struct contact *contact, struct error *error);
+
+/* Starts answering. The roster must outlive the switchboard. */
+int switchboard_open(struct switchboard *board, const struct roster *roster, struct error *error);
+void switchboard_destroy(struct switchboard *board);
+
+/* Connects, which may block for a few seconds on a dead route. Ranks on this host are reached by a
+ * UNIX socket whatever the route. Returns the descriptor, or -1 with errno set: ECONNREFUSED means
+ * that the rank is gone. */
+int switchboard_dial(struct switchboard *board, int peer, int route, enum purpose purpose,
+                     uint32_t tag);
+
+/* Takes the oldest waiting connection, if any. Without one this is a single load. */
+bool switchboard_take(struct switchboard *board, enum purpose purpose,
+                      struct connection *connection);
+
+/* Readable while connections wait. */
+int switchboard_event(struct switchboard *board, enum purpose purpose);
+
+#endif

@@ -1,0 +1,29 @@
+/* What the environment says about a group. */
+#ifndef RUNTIME_GROUP_SETTINGS_H
+#define RUNTIME_GROUP_SETTINGS_H
+
+#include <limits.h>
+
+#include "runtime/control/monitor.h"
+#include "topo/base/seat.h"
+
+enum transport_wish {
+    TRANSPORT_AUTO,
+    TRANSPORT_TCP,
+    TRANSPORT_VERBS
+};
+
+struct settings {
+    struct seat seat;
+    int job_rank; /* -1 where unknown */
+    char nics[512];
+    char report[PATH_MAX];
+    enum transport_wish transport;
+    struct time_limits limits;
+    bool verbose;
+};
+
+/* `flags` are those of ct_group_config. */
+int settings_read(struct settings *settings, unsigned flags, struct error *error);
+
+#endif

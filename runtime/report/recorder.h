@@ -1,0 +1,22 @@
+/* Records what a group does, for the file that COLL_TOPO_REPORT names. */
+#ifndef RUNTIME_REPORT_RECORDER_H
+#define RUNTIME_REPORT_RECORDER_H
+
+#include "runtime/group/group.h"
+
+#define PENDING __attribute__((weak))
+
+#define REPORT_VARIABLE "COLL_TOPO_REPORT"
+
+/* Called on every rank once the group works, if rank 0 was given a report. NULL, after a warning,
+ * if this rank cannot record. */
+struct recorder *recorder_create(ct_group *group, const char *path) PENDING;
+
+/* Around each collective, on the thread that runs it. */
+void recorder_enter(struct recorder *recorder) PENDING;
+void recorder_leave(struct recorder *recorder, const struct call *call) PENDING;
+
+/* Called when the group is destroyed, or at exit, while its connections still exist. */
+void recorder_destroy(struct recorder *recorder) PENDING;
+
+#endif
