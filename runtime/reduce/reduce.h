@@ -39,13 +39,15 @@ static inline const char *op_name(ct_op op)
     return (unsigned)op < OP_COUNT ? names[op] : "unknown op";
 }
 
-/* to = left (op) right. Half types are widened to float32 and rounded once; integers wrap. */
+/* to = left (op) right. Half types are widened to float32 and rounded once; integers wrap. Every
+ * NaN result is the positive quiet NaN with no payload, and -0 is less than +0, so swapping the
+ * operands never changes a bit. */
 typedef void (*reduce_fn)(void *to, const void *left, const void *right, size_t count);
 
 /* NULL if `op` does not apply to `type`. CT_SCALED_SUM and CT_AVERAGE give the sum's kernel. */
 reduce_fn reduce_kernel(ct_type type, ct_op op);
 
-/* to = from * factor, for floating types. */
+/* to = from * factor, for floating types. All but float64 round the factor to float32 first. */
 void reduce_scale(void *to, const void *from, size_t count, ct_type type, double factor);
 
 /* data /= divisor, in place. For integer types the divisor is a positive whole number. */
@@ -53,5 +55,8 @@ void reduce_divide(void *data, size_t count, ct_type type, double divisor);
 
 /* memcpy() that bypasses the cache, for outputs too large to stay in it. It ends with a fence. */
 void copy_streaming(void *to, const void *from, size_t bytes);
+
+/* The instruction set in use, for people. */
+const char *reduce_isa_name(void);
 
 #endif
