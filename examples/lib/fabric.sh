@@ -24,11 +24,13 @@ shaping() {
     fi
 }
 
+leaf_names() { seq -f leaf%g 0 $((LEAF_COUNT - 1)); }
+
 # Prints the ip commands that make one rail.
 rail_links() {
     local rail=$1 i leaf
     echo "link add $rail-spine mtu 9000 up type bridge"
-    for leaf in leaf0 leaf1; do
+    for leaf in $(leaf_names); do
         echo "link add $rail-$leaf mtu 9000 up type bridge"
         echo "link add $leaf-$rail mtu 9000 type veth peer name $leaf-$rail-up mtu 9000"
         echo "link set $leaf-$rail master $rail-spine up"
@@ -36,7 +38,7 @@ rail_links() {
     done
     for ((i = 1; i <= HOST_COUNT; i++)); do
         echo "link add n$i-$rail mtu 9000 type veth peer name $rail mtu 9000 netns n$i"
-        echo "link set n$i-$rail master $rail-leaf$(((i + 1) % 2)) up"
+        echo "link set n$i-$rail master $rail-leaf$(((i - 1) % LEAF_COUNT)) up"
     done
 }
 
@@ -59,12 +61,14 @@ disable_ipv6() {
 }
 
 fabric_build() {
-    local i rail device
+    local i rail leaf
     disable_ipv6
     { management_links && rail_links rail0 && rail_links rail1; } | ip -batch -
     if [[ $RATE != none ]]; then
         for rail in "${RAILS[@]}"; do
-            for device in leaf{0,1}-"$rail"{,-up}; do shaping "$device" "$RATE"; done
+            for leaf in $(leaf_names); do
+                shaping "$leaf-$rail" "$RATE" && shaping "$leaf-$rail-up" "$RATE"
+            done
             for ((i = 1; i <= HOST_COUNT; i++)); do shaping "n$i-$rail" "$RATE"; done
         done | tc -batch -
     fi
@@ -109,7 +113,7 @@ fabric_counters() {
 fabric_change() {
     local action=$1 place=${2:-} rail=${3:-} link=${2:-}-${3:-}
     ip link show "$link" &>/dev/null ||
-        die "no link \"$place $rail\": name a host, leaf0 or leaf1, and then a rail" 2
+        die "no link \"$place $rail\": name a host or a leaf, and then a rail" 2
     case $action in
     cut) bridge link set dev "$link" state 0 ;;
     down) ip link set "$link" down ;;

@@ -38,10 +38,11 @@ END
 }
 
 topology_conf() {
-    echo "SwitchName=leaf0 Nodes=$(seq -s , -f n%g 1 2 "$HOST_COUNT")"
-    ((HOST_COUNT > 1)) || return 0
-    echo "SwitchName=leaf1 Nodes=$(seq -s , -f n%g 2 2 "$HOST_COUNT")"
-    echo "SwitchName=spine Switches=leaf[0-1]"
+    local i
+    for ((i = 0; i < LEAF_COUNT; i++)); do
+        echo "SwitchName=leaf$i Nodes=$(seq -s , -f n%g $((i + 1)) "$LEAF_COUNT" "$HOST_COUNT")"
+    done
+    ((LEAF_COUNT == 1)) || echo "SwitchName=spine Switches=leaf[0-$((LEAF_COUNT - 1))]"
 }
 
 slurm_configure() {
