@@ -2,6 +2,8 @@
 #ifndef RUNTIME_SCHEDULE_HIERARCHY_H
 #define RUNTIME_SCHEDULE_HIERARCHY_H
 
+#include <stdbool.h>
+
 /* Labels that are equal for ranks in the same place; -1 where unknown (never `host`). */
 struct location {
     int host;
@@ -15,6 +17,7 @@ struct hierarchy_host {
     struct location location;
     int first; /* its ranks are ranks[first] to ranks[first + count - 1], ascending */
     int count;
+    int leaf; /* index in leaf_first */
 };
 
 struct hierarchy {
@@ -27,6 +30,15 @@ struct hierarchy {
     int *ranks;    /* all ranks, host by host */
     int *host_of;  /* rank -> index in hosts */
     int *local_of; /* rank -> place among its host's ranks */
+
+    /* Leaf group i is hosts leaf_first[i] to leaf_first[i + 1] - 1. */
+    int leaf_count;
+    int *leaf_first;
+
+    int least_ranks, most_ranks; /* on a host */
+    int least_hosts, most_hosts; /* in a leaf group */
+    double oversubscription;     /* the worst; 0 if any is unknown */
+    bool scattered;              /* some host's rank numbers are not consecutive */
 };
 
 /* `locations` has one entry per rank. NULL without memory. */

@@ -30,11 +30,18 @@ enum network_kind {
 int selection_init(struct selection *selection, enum network_kind network, double rail_mbit,
                    struct error *error);
 
+/* The same without the environment. */
+void selection_defaults(struct selection *selection, enum network_kind network, double rail_mbit);
+
+/* Forces an algorithm on the collectives that it serves. "auto" and "" force none. */
+int selection_force(struct selection *selection, const char *name, struct error *error);
+
 struct choice {
     const struct algorithm *algorithm;
     /* Elements per segment: of the whole vector, or of each part. At least 1, and small enough for
      * SCRATCH_LIMIT on every rank. */
     size_t segment;
+    double seconds; /* as the model expects */
 };
 
 /* `count` is the length of the vector or of the longest part; it is ignored for ALLTOALLV. This

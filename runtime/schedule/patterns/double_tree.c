@@ -1,0 +1,103 @@
+/* Two binary trees, each with half the data. No member is inside both, so each sends and receives
+ * as much as in a ring, in logarithmically many stages.
+ *
+ * Positions run from 1, in order: a position's height is its number of trailing zero bits, so odd
+ * ones are leaves and low edges are short. The second tree is the first shifted by one. A root
+ * stands outside, above both. */
+#include "runtime/schedule/patterns/tree.h"
+
+struct layout {
+    const struct team *team;
+    int count; /* positions */
+    int base;  /* the member at position 1 of the first tree */
+    int shift;
+};
+
+static int height_at(int position)
+{
+    return __builtin_ctz((unsigned)position);
+}
+
+static int top_height(int count)
+{
+    return log2_up(count + 1) - 1;
+}
+
+static struct tree_edge edge_to(const struct layout *layout, int position, int level)
+{
+    int index = (position - 1 + layout->shift) % layout->count;
+    return (struct tree_edge){.member = team_shift(layout->team, layout->base, index),
+                              .level = level};
+}
+
+/* The nearest ancestor that exists; `position` is not the top. */
+static int parent_of(int position, int count)
+{
+    do {
+        int bit = position & -position;
+        position = (position - bit) | (2 * bit);
+    } while (position > count);
+    return position;
+}
+
+static void place_member(const struct layout *layout, struct tree *tree, bool rooted)
+{
+    const struct team *team = layout->team;
+    int count = layout->count, top = 1 << top_height(count);
+    if (rooted && team->me == team->root) {
+        tree_add_child(tree, edge_to(layout, top, height_at(top)));
+        return;
+    }
+    int me = (team_shift(team, team->me, -layout->base) - layout->shift + count) % count + 1;
+    int height = height_at(me);
+    if (me != top)
+        tree_set_parent(tree, edge_to(layout, parent_of(me, count), height));
+    else if (rooted)
+        tree_set_parent(tree, (struct tree_edge){.member = team->root, .level = height});
+    if (height == 0)
+        return;
+    tree_add_child(tree, edge_to(layout, me - (1 << (height - 1)), height - 1));
+    for (int level = height - 1; level >= 0; level--)
+        if (me + (1 << level) <= count) {
+            tree_add_child(tree, edge_to(layout, me + (1 << level), level));
+            break;
+        }
+}
+
+static int height_of(int size, bool rooted)
+{
+    return rooted ? top_height(size - 1) + 1 : top_height(size);
+}
+
+static void run(struct builder *builder, const struct team *team, enum collective collective)
+{
+    if (team->size == 1)
+        return;
+    bool rooted = collective_has_root(collective);
+    int blocks = team_block_count(team);
+    struct tree trees[2] = {{.end = blocks / 2}, {.first = blocks / 2, .end = blocks}};
+    for (int shift = 0; shift < 2; shift++) {
+        struct layout layout = {team, team->size - rooted,
+                                rooted ? team_shift(team, team->root, 1) : 0, shift};
+        place_member(&layout, &trees[shift], rooted);
+    }
+    tree_run(builder, team, collective, trees, 2, height_of(team->size, rooted));
+}
+
+static struct traffic estimate(const struct crowd *crowd, enum collective collective)
+{
+    /* Each boundary between leaf groups cuts about two edges of each tree. */
+    return tree_estimate(
+        crowd, collective,
+        (struct tree_load){.height = height_of(crowd->size, collective_has_root(collective)),
+                           .per_stage = 1,
+                           .port = 1,
+                           .uplink = 2,
+                           .blocks = 2});
+}
+
+const struct pattern double_tree_pattern = {
+    .serves = SERVES_VECTORS,
+    .run = run,
+    .estimate = estimate,
+};
