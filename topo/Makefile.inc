@@ -1,5 +1,57 @@
+# NVML alone, which the runtime links too.
+noinst_LTLIBRARIES += libnvml.la
+libnvml_la_SOURCES = topo/probe/nvml.c topo/probe/nvml.h topo/node/throttle.c topo/node/throttle.h
+libnvml_la_LIBADD = -ldl
+
 noinst_LTLIBRARIES += libtopo.la
-libtopo_la_SOURCES = topo/hostlist.h topo/node/node.h topo/fabric/fabric.h topo/draw/svg.h
-libtopo_la_LIBADD = $(HWLOC_LIBS)
+libtopo_la_SOURCES = \
+	topo/draw/svg.c topo/draw/svg.h \
+	topo/fabric/build.c topo/fabric/build.h \
+	topo/fabric/derive/capacity.c \
+	topo/fabric/derive/derive.c topo/fabric/derive/derive.h \
+	topo/fabric/derive/groups.c \
+	topo/fabric/derive/levels.c \
+	topo/fabric/derive/order.c \
+	topo/fabric/derive/rails.c \
+	topo/fabric/derive/regions.c \
+	topo/fabric/derive/storage.c \
+	topo/fabric/description.c topo/fabric/description.h \
+	topo/fabric/fabric.c topo/fabric/fabric.h \
+	topo/fabric/merge.c \
+	topo/fabric/rate.c topo/fabric/rate.h \
+	topo/fabric/snapshot.c \
+	topo/fabric/summary.c topo/fabric/summary.h \
+	topo/hostlist.c topo/hostlist.h \
+	topo/node/draft.c topo/node/draft.h \
+	topo/node/json.h \
+	topo/node/json_read.c \
+	topo/node/json_write.c \
+	topo/node/node.c topo/node/node.h \
+	topo/node/override.c \
+	topo/node/pair.c \
+	topo/probe/amd.c \
+	topo/probe/nvidia.c \
+	topo/probe/probe.c \
+	topo/probe/probes.h \
+	topo/probe/verbs.c \
+	topo/read/hwloc.c \
+	topo/read/ibnetdiscover.c \
+	topo/read/ibnetdiscover_ports.c \
+	topo/read/nccl.c \
+	topo/read/nvidia_smi.c \
+	topo/read/readers.h \
+	topo/read/slurm.c topo/read/slurm.h \
+	topo/read/slurm_conf.c \
+	topo/read/slurm_yaml.c \
+	topo/read/snapshot.c \
+	topo/read/source.c topo/read/source.h \
+	topo/util/bits.c topo/util/bits.h \
+	topo/util/ints.h \
+	topo/util/json.h \
+	topo/util/table.c topo/util/table.h \
+	topo/util/text.c topo/util/text.h \
+	topo/util/xml.c topo/util/xml.h
+libtopo_la_LIBADD = libnvml.la $(HWLOC_LIBS) $(TOPO_LIBS)
+AM_CPPFLAGS += $(TOPO_CFLAGS)
 
 coll_topo_topo_sources =

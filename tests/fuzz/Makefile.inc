@@ -1,0 +1,1 @@
+include tests/topo/Makefile.inc

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "topo/base/error.h"
+#include "topo/base/seat.h"
 
 #define FABRIC_MAX_TIERS 8
 #define FABRIC_MAX_BLOCK_SIZES 16
@@ -25,6 +26,7 @@ struct fabric_switch {
     int rail;      /* of a leaf that serves one rail */
     int group;     /* of a leaf */
     int host_ports;
+    bool storage;               /* part of a separate, lesser fabric that reaches the same hosts */
     int first_link, link_count; /* its part of fabric.switch_links */
 };
 
@@ -44,7 +46,8 @@ struct fabric_port {
     int host;      /* -1 if the adapter's description names none */
     int leaf;      /* the switch that it is cabled to */
     int leaf_port;
-    int rail; /* where its cable really leads; -1 for storage and management ports */
+    /* Where its cable really leads; -1 on a storage fabric. A host's ports on one leaf share it. */
+    int rail;
     struct link_rate rate;
 };
 
@@ -53,6 +56,7 @@ struct fabric_host {
     int group; /* -1 if it is under no switch */
     int pod;
     int block;
+    bool compute;               /* cabled or named like the hosts that have every rail */
     int first_port, port_count; /* its part of fabric.ports */
 };
 
@@ -60,6 +64,8 @@ struct fabric_host {
 struct fabric_group {
     int host_count;
     int rail_count;
+    int leaves[MAX_RAILS]; /* by rail */
+    bool compute;          /* if not, its hosts have few of the rails, as service nodes do */
     /* Two groups are `t` tiers apart for the least t at which region[t] is equal: region[0] is the
      * group itself, region[1] its pod. Regions nest, and each tier's are numbered from 0. */
     int region[FABRIC_MAX_TIERS];
@@ -86,8 +92,9 @@ struct fabric {
     int block_sizes[FABRIC_MAX_BLOCK_SIZES], block_size_count;
     int rail_count; /* 1 for a plain tree, 0 without switches */
     int pod_count;
-    int tier_count; /* levels of switches that join hosts: 3 for leaf, spine and core */
-    bool cabled;    /* from a sweep, so links are real cables, with GUIDs and rates */
+    int tier_count;       /* levels of switches that join hosts: 3 for leaf, spine and core */
+    bool cabled;          /* from a sweep, so links are real cables, with GUIDs and rates */
+    struct error warning; /* a doubt about the source, for people; "" if there is none */
     struct fabric_index *index;
 };
 
@@ -99,7 +106,7 @@ void fabric_destroy(struct fabric *fabric);
 
 /* A new fabric from several. Switches come from the sweeps, if there are any, and else from the
  * first source that has some; a host's block comes from the first source that gives it one. Of
- * sweeps that reach the same hosts, those with fewer rails are storage, and are left out. */
+ * sweeps that reach the same hosts, those that give them less bandwidth are storage. */
 struct fabric *fabric_merge(const struct fabric *const sources[], int count, struct error *error);
 
 /* A new fabric that holds only blocks: hosts[i] is in blocks[i], or in none if that is "". For
@@ -113,6 +120,14 @@ int fabric_find_port(const struct fabric *fabric, uint64_t guid);
 
 /* The leaf group of a live node, from its ports' GUIDs. It works for unnamed adapters too. */
 int fabric_group_of_guids(const struct fabric *fabric, const uint64_t guids[], int count);
+
+/* The switch at the other end of the `nth` link of switch `from`. */
+static inline int fabric_neighbour(const struct fabric *fabric, int from, int nth)
+{
+    const int *ends =
+        fabric->links[fabric->switch_links[fabric->switches[from].first_link + nth]].ends;
+    return ends[ends[0] == from];
+}
 
 /* A host's first port on `rail`. */
 int fabric_port_on_rail(const struct fabric *fabric, int host, int rail);
@@ -142,6 +157,13 @@ double fabric_uplink_mbit(const struct fabric *fabric, int tier, int region);
 
 /* The most that one half of the hosts can send the other, as the narrowest tier limits it. */
 double fabric_bisection_mbit(const struct fabric *fabric);
+
+/* The `host_count` hosts of a group or block, rising. */
+const int *fabric_group_hosts(const struct fabric *fabric, int group);
+const int *fabric_block_hosts(const struct fabric *fabric, int block);
+
+/* Those hosts' names, as a host list. The caller frees it. NULL without memory. */
+char *fabric_hostlist(const struct fabric *fabric, const int hosts[], int count);
 
 /* The snapshot, which fabric_read() reads back. Returns 0 or -1. */
 int fabric_write_json(const struct fabric *fabric, const char *path, struct error *error);

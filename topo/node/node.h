@@ -87,13 +87,15 @@ struct node {
     int domain_count;
     /* "CLUSTER-UUID.CLIQUE", equal on the nodes of one multi-node NVLink domain; else "". */
     char nvlink_domain[64];
+    /* The file gives only PCI addresses, each listed as both a GPU and a NIC. It is an override. */
+    bool unclassified;
     int hidden_gpus; /* on the PCI bus, but out of this process's reach */
 };
 
 struct probe_options {
     const char *nic_filter; /* as for nic_filter_admits() */
     /* A node file, whose NUMA nodes, PCI paths and pairings replace the probed ones. It never adds
-     * a device that the probe did not find. */
+     * a device that the probe did not find. NULL takes NCCL_TOPO_FILE, if that can be read. */
     const char *override;
     /* GPUs to keep, as in CUDA_VISIBLE_DEVICES: indexes in PCI order, or UUIDs. NULL takes that
      * variable (or ROCR_VISIBLE_DEVICES), and "all" keeps each GPU that the cgroup allows. */
@@ -102,10 +104,11 @@ struct probe_options {
 };
 
 /* Describes this machine, as far as this process may use it, with GPUs and NICs paired. `options`
- * may be NULL. These three return NULL on failure. */
+ * may be NULL. These four return NULL on failure. */
 struct node *node_probe(const struct probe_options *options, struct error *error);
 /* Reads a node file of any known format. */
 struct node *node_read(const char *path, struct error *error);
+struct node *node_read_override(const char *path, struct error *error);
 struct node *node_from_json(const json_t *value, struct error *error);
 
 /* A new reference that node_from_json() reads back whole. NULL without memory. */
@@ -128,6 +131,9 @@ void node_apply_override(struct node *node, const struct node *override);
 
 /* Keeps the GPUs whose bit is set, and pairs again. */
 void node_keep_gpus(struct node *node, uint64_t keep);
+
+/* The size of each NVLink or xGMI domain, in sizes[0] to sizes[domain_count - 1]. */
+void node_domain_sizes(const struct node *node, int sizes[NODE_MAX_GPUS]);
 
 const char *pci_path_name(enum pci_path path);
 

@@ -1,0 +1,42 @@
+/* The steps from a bare graph to its hierarchy, in the order in which they run. Each returns 0, or
+ * -1 without memory. */
+#ifndef TOPO_FABRIC_DERIVE_DERIVE_H
+#define TOPO_FABRIC_DERIVE_DERIVE_H
+
+#include "topo/fabric/build.h"
+#include "topo/util/ints.h"
+#include "topo/util/table.h"
+
+struct fabric_index {
+    struct table hosts, ports;
+    struct table short_names; /* in lower case and without a domain; host_count if ambiguous */
+    char *short_name_text;
+    int *group_hosts, *group_starts; /* hosts by group */
+    int *block_hosts, *block_starts;
+    double *uplink_mbit[FABRIC_MAX_TIERS]; /* by region */
+    double bisection_mbit;
+};
+
+int fabric_derive(struct fabric *fabric, struct error *error);
+
+/* Sorts hosts and ports, and lists each switch's links. This one sets `error`. */
+int derive_order(struct fabric *fabric, struct error *error);
+int derive_storage(struct fabric *fabric);
+/* Leaves each group's `leaves` packed from 0, for derive_rails() to arrange. */
+int derive_groups(struct fabric *fabric);
+int derive_levels(struct fabric *fabric);
+
+/* planes[t][s] is the least switch that `s` reaches through switches of level t and below. */
+struct planes {
+    int *at[FABRIC_MAX_TIERS];
+};
+int derive_rails(struct fabric *fabric, const struct planes *planes);
+int derive_regions(struct fabric *fabric, const struct planes *planes);
+int derive_capacity(struct fabric *fabric, const struct planes *planes);
+int derive_index(struct fabric *fabric);
+
+/* Sorts the numbers below `count` by keys[], which are below `key_count`; negative keys are left
+ * out. Key k has members[starts[k]] up to members[starts[k + 1]]. The caller frees both. */
+int bucket_by_key(const int keys[], int count, int key_count, int **members, int **starts);
+
+#endif

@@ -1,0 +1,26 @@
+#include "topo/fabric/summary.h"
+
+#include "topo/base/array.h"
+
+struct fabric_summary fabric_summarise(const struct fabric *fabric)
+{
+    struct fabric_summary summary = {0};
+    for (int i = 0; i < fabric->host_count; i++)
+        summary.compute_hosts += fabric->hosts[i].compute;
+    for (int i = 0; i < fabric->port_count; i++)
+        summary.unnamed_ports += fabric->ports[i].host < 0;
+    for (int i = 0; i < fabric->switch_count; i++) {
+        summary.leaf_switches += fabric->switches[i].host_ports > 0;
+        summary.storage_switches += fabric->switches[i].storage;
+    }
+    for (int i = 0, pod = -1; i < fabric->group_count; i++) {
+        const struct fabric_group *group = &fabric->groups[i];
+        if (!group->compute)
+            continue;
+        summary.groups++;
+        summary.pods += group->region[1] != pod;
+        pod = group->region[1];
+        summary.oversubscription = MAX(summary.oversubscription, group->oversubscription);
+    }
+    return summary;
+}

@@ -1,0 +1,18 @@
+/* A fabric in figures. */
+#ifndef TOPO_FABRIC_SUMMARY_H
+#define TOPO_FABRIC_SUMMARY_H
+
+#include "topo/fabric/fabric.h"
+
+struct fabric_summary {
+    int compute_hosts;
+    int groups, pods;  /* those with compute hosts */
+    int leaf_switches; /* every switch with a host or an unnamed adapter on it */
+    int storage_switches;
+    int unnamed_ports;
+    double oversubscription; /* of the worst compute group; 0 where unknown */
+};
+
+struct fabric_summary fabric_summarise(const struct fabric *fabric);
+
+#endif

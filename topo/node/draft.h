@@ -1,0 +1,60 @@
+/* How a reader or a probe makes a node: add what it finds, and finish. */
+#ifndef TOPO_NODE_DRAFT_H
+#define TOPO_NODE_DRAFT_H
+
+#include "topo/node/node.h"
+#include "topo/util/bits.h"
+
+#define PCI_MAX_DEPTH 16
+
+/* The bridges above a device, from its host bridge down, each with a number of its own. */
+struct pci_spot {
+    int depth;
+    int bridges[PCI_MAX_DEPTH];
+};
+
+struct draft {
+    struct node *node; /* with room for the most of everything */
+    struct bits numa_seen, cpus_seen;
+    struct pci_spot gpu_spots[NODE_MAX_GPUS], nic_spots[NODE_MAX_NICS];
+    int switch_links[NODE_MAX_GPUS]; /* to NVSwitches */
+    int port_bridges;                /* how many bridges stand for a switch's downstream port */
+    bool paths_given;                /* so that the spots are not used */
+    bool overfull;
+    struct gpu spare_gpu;
+    struct nic spare_nic;
+};
+
+/* NULL without memory. */
+struct draft *draft_create(void);
+void draft_destroy(struct draft *draft);
+
+/* Numbers that are out of range, or already there, are ignored. */
+void draft_add_numa(struct draft *draft, int id);
+void draft_add_cpu(struct draft *draft, struct cpu cpu);
+/* Adds each CPU as a core of its own. */
+void draft_add_cpus(struct draft *draft, const struct bits *cpus, int numa);
+
+/* These never return NULL: past the limit they give a spare, and set `overfull`. `spot` may be
+ * NULL. */
+struct gpu *draft_add_gpu(struct draft *draft, const char *bus_id, int numa,
+                          const struct pci_spot *spot);
+struct nic *draft_add_nic(struct draft *draft, const char *bus_id, int numa,
+                          const struct pci_spot *spot);
+
+/* The index of the GPU at a PCI address, or -1. */
+int draft_find_gpu(const struct draft *draft, const char *bus_id);
+/* Links both ways, keeping the larger count. A GPU's link to itself is ignored. */
+void draft_link(struct draft *draft, int a, int b, int links);
+
+/* Orders the devices, works out paths, domains and pairs, and destroys the draft. NULL if it is
+ * overfull, with an error that starts with `name`. */
+struct node *draft_finish(struct draft *draft, const char *name, struct error *error);
+
+/* Writes a PCI address as "0000:3b:00.0", or "" if it is none. */
+void bus_id_normalise(char to[BUS_ID_SIZE], const char *from);
+
+/* Keeps the GPUs order[0] to order[count - 1], in that order, and finds their domains. */
+void node_select_gpus(struct node *node, const int order[], int count);
+
+#endif

@@ -1,0 +1,141 @@
+/* Pairs GPUs with NICs, as an assignment problem: each NIC offers several seats, each dearer than
+ * the last by more than any distance, so the cheapest assignment is also the most even. */
+#include "topo/base/array.h"
+#include "topo/node/node.h"
+
+#define MAX_SEATS (NODE_MAX_NICS + 2 * NODE_MAX_GPUS)
+
+/* Each outweighs the sum, over all GPUs, of those below it. */
+#define SLOW_COST (INT64_C(1) << 34)
+#define PATH_COST (INT64_C(1) << 41)
+#define LOAD_COST (INT64_C(1) << 50)
+
+struct pairing {
+    const struct node *node;
+    int nics[NODE_MAX_NICS], nic_count; /* the candidates */
+    int gpus[NODE_MAX_GPUS], gpu_count; /* those that are not pinned */
+    int loads[NODE_MAX_NICS];           /* of pinned GPUs, by NIC */
+    uint32_t fastest;
+};
+
+/* Keeps the candidates of the link layer with the most bandwidth: one job cannot mix them. */
+static enum link_layer best_layer(const struct node *node, bool rdma)
+{
+    double mbit[LAYER_ETHERNET + 1] = {0};
+    for (int i = 0; i < node->nic_count; i++)
+        if (nic_usable(&node->nics[i]) && node->nics[i].rdma == rdma)
+            mbit[node->nics[i].layer] += MAX(node->nics[i].mbit, 1);
+    return mbit[LAYER_ETHERNET] > mbit[LAYER_INFINIBAND] ? LAYER_ETHERNET : LAYER_INFINIBAND;
+}
+
+static void find_candidates(struct pairing *pairing)
+{
+    const struct node *node = pairing->node;
+    bool rdma = false, eligible[NODE_MAX_NICS];
+    for (int i = 0; i < node->nic_count; i++)
+        rdma |= nic_usable(&node->nics[i]) && node->nics[i].rdma;
+    enum link_layer layer = best_layer(node, rdma);
+    for (int i = 0; i < node->nic_count; i++) {
+        const struct nic *nic = &node->nics[i];
+        eligible[i] = nic_usable(nic) && nic->rdma == rdma &&
+                      (nic->layer == layer || nic->layer == LAYER_UNKNOWN);
+        if (eligible[i])
+            pairing->fastest = MAX(pairing->fastest, nic->mbit);
+    }
+    /* Below half the speed, sharing a fast NIC is better than having a slow one. */
+    for (int i = 0; i < node->nic_count; i++)
+        if (eligible[i] && (!node->nics[i].mbit || node->nics[i].mbit >= pairing->fastest / 2))
+            pairing->nics[pairing->nic_count++] = i;
+}
+
+static int64_t seat_cost(const struct pairing *pairing, int row, int seat)
+{
+    const struct node *node = pairing->node;
+    int gpu = pairing->gpus[row], position = seat % pairing->nic_count,
+        nic = pairing->nics[position];
+    /* Ties go to the pairing that keeps both in PCI order, so that like hosts pair alike. */
+    int64_t skew = (int64_t)gpu * pairing->nic_count - (int64_t)position * node->gpu_count;
+    return (seat / pairing->nic_count + pairing->loads[nic]) * LOAD_COST +
+           node->gpus[gpu].nic_path[nic] * PATH_COST +
+           (node->nics[nic].mbit < pairing->fastest) * SLOW_COST + skew * skew;
+}
+
+/* The Hungarian method. Seat `seat_count` is a dummy, from which each new row starts. */
+struct assignment {
+    int seat_count;
+    int rows[MAX_SEATS + 1]; /* who has each seat, or -1 */
+    int64_t row_prices[NODE_MAX_GPUS], seat_prices[MAX_SEATS + 1];
+};
+
+/* Finds the cheapest chain of moves from the dummy to a free seat, and returns that seat. */
+static int find_chain(const struct pairing *pairing, struct assignment *state, int previous[])
+{
+    int64_t slack[MAX_SEATS + 1];
+    bool reached[MAX_SEATS + 1] = {0};
+    int seat = state->seat_count;
+    for (int i = 0; i <= state->seat_count; i++)
+        slack[i] = INT64_MAX;
+    while (state->rows[seat] >= 0) {
+        int row = state->rows[seat], nearest = -1;
+        reached[seat] = true;
+        for (int i = 0; i < state->seat_count; i++) {
+            if (reached[i])
+                continue;
+            int64_t cost =
+                seat_cost(pairing, row, i) - state->row_prices[row] - state->seat_prices[i];
+            if (cost < slack[i]) {
+                slack[i] = cost;
+                previous[i] = seat;
+            }
+            if (nearest < 0 || slack[i] < slack[nearest])
+                nearest = i;
+        }
+        int64_t step = slack[nearest];
+        for (int i = 0; i <= state->seat_count; i++) {
+            if (reached[i]) {
+                state->row_prices[state->rows[i]] += step;
+                state->seat_prices[i] -= step;
+            } else {
+                slack[i] -= step;
+            }
+        }
+        seat = nearest;
+    }
+    return seat;
+}
+
+static void assign(const struct pairing *pairing, struct node *node)
+{
+    int rounds = (node->gpu_count + pairing->nic_count - 1) / pairing->nic_count;
+    struct assignment state = {.seat_count = rounds * pairing->nic_count};
+    memset(state.rows, -1, sizeof state.rows);
+    for (int row = 0; row < pairing->gpu_count; row++) {
+        int previous[MAX_SEATS] = {0};
+        state.rows[state.seat_count] = row;
+        for (int seat = find_chain(pairing, &state, previous); seat != state.seat_count;
+             seat = previous[seat])
+            state.rows[seat] = state.rows[previous[seat]];
+    }
+    for (int seat = 0; seat < state.seat_count; seat++)
+        if (state.rows[seat] >= 0)
+            node->gpus[pairing->gpus[state.rows[seat]]].nic =
+                pairing->nics[seat % pairing->nic_count];
+}
+
+void node_pair(struct node *node)
+{
+    struct pairing pairing = {.node = node};
+    find_candidates(&pairing);
+    for (int i = 0; i < node->gpu_count; i++) {
+        struct gpu *gpu = &node->gpus[i];
+        gpu->pinned = gpu->pinned && gpu->nic >= 0 && nic_usable(&node->nics[gpu->nic]);
+        if (gpu->pinned) {
+            pairing.loads[gpu->nic]++;
+        } else {
+            gpu->nic = -1;
+            pairing.gpus[pairing.gpu_count++] = i;
+        }
+    }
+    if (pairing.nic_count > 0)
+        assign(&pairing, node);
+}

@@ -1,0 +1,119 @@
+#include <limits.h>
+
+#include "topo/base/array.h"
+#include "topo/probe/nvml.h"
+#include "topo/probe/probes.h"
+#include "topo/util/text.h"
+
+#define MAX_LINKS 64
+#define IBM_VENDOR 0x1014
+
+static int find_numa(const struct nvml *nvml, nvml_device device)
+{
+    unsigned long words[NODE_MAX_NUMA / LONG_WIDTH] = {0};
+    if (NVML_CALL(nvml, memory_affinity, device, ARRAY_LENGTH(words), words, NVML_SCOPE_NUMA) ==
+        NVML_OK)
+        for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
+            if (words[i])
+                return (int)(i * LONG_WIDTH) + __builtin_ctzl(words[i]);
+    return -1;
+}
+
+/* Returns the GPU's index in the draft, or -1. A sandbox may hide it from the PCI bus. */
+static int add_gpu(struct draft *draft, const struct nvml *nvml, nvml_device device)
+{
+    struct nvml_pci pci;
+    char text[96] = "";
+    unsigned minor;
+    if (NVML_CALL(nvml, pci, device, &pci) != NVML_OK ||
+        NVML_CALL(nvml, uuid, device, text, sizeof text) != NVML_OK)
+        return -1;
+    if (draft_find_gpu(draft, pci.bus_id) < 0)
+        draft_add_gpu(draft, pci.bus_id, -1, NULL);
+    int index = draft_find_gpu(draft, pci.bus_id);
+    if (index < 0)
+        return -1;
+    struct gpu *gpu = &draft->node->gpus[index];
+    TEXT_COPY(gpu->uuid, text);
+    if (NVML_CALL(nvml, name, device, text, sizeof text) == NVML_OK)
+        TEXT_COPY(gpu->model, text);
+    if (NVML_CALL(nvml, minor_number, device, &minor) == NVML_OK)
+        gpu->minor = (int)minor;
+    if (gpu->numa < 0)
+        gpu->numa = find_numa(nvml, device);
+    return index;
+}
+
+static void read_links(struct draft *draft, const struct nvml *nvml, nvml_device device, int index)
+{
+    int links[NODE_MAX_GPUS] = {0};
+    draft->switch_links[index] = 0;
+    for (unsigned link = 0, up, kind; link < MAX_LINKS; link++) {
+        int status = NVML_CALL(nvml, link_state, device, link, &up);
+        if (status == NVML_BAD_ARGUMENT)
+            break;
+        if (status != NVML_OK || !up)
+            continue;
+        bool kind_known = NVML_CALL(nvml, link_kind, device, link, &kind) == NVML_OK;
+        struct nvml_pci far;
+        if (kind_known && kind == NVML_LINK_TO_SWITCH) {
+            draft->switch_links[index]++;
+        } else if (NVML_CALL(nvml, link_peer, device, link, &far) == NVML_OK) {
+            int peer = draft_find_gpu(draft, far.bus_id);
+            if (peer >= 0)
+                draft_link(draft, index, peer, ++links[peer]);
+            else if (!kind_known && (far.device_id & 0xffff) != IBM_VENDOR)
+                draft->switch_links[index]++; /* An old driver: neither a GPU nor a POWER CPU. */
+        }
+    }
+}
+
+/* The clique alone says nothing, since unrelated racks share its number; an all-zero cluster UUID
+ * means that the NVLinks end in this node. */
+static void read_domain(const struct nvml *nvml, nvml_device device, char *text, size_t size)
+{
+    static const unsigned char none[16];
+    struct nvml_fabric fabric = {.version = NVML_FABRIC_VERSION};
+    text[0] = '\0';
+    if (NVML_CALL(nvml, fabric, device, &fabric) != NVML_OK ||
+        fabric.state != NVML_FABRIC_COMPLETED || fabric.status != NVML_OK ||
+        memcmp(fabric.cluster_uuid, none, sizeof none) == 0)
+        return;
+    int length = 0;
+    for (int i = 0; i < 16; i++)
+        length += snprintf(text + length, size - length, "%s%02x",
+                           i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", fabric.cluster_uuid[i]);
+    snprintf(text + length, size - length, ".%u", fabric.clique);
+}
+
+bool probe_nvidia(struct draft *draft)
+{
+    const struct nvml *nvml = nvml_open();
+    struct node *node = draft->node;
+    nvml_device devices[NODE_MAX_GPUS] = {0}, device;
+    unsigned count;
+    if (!nvml || NVML_CALL(nvml, count, &count) != NVML_OK)
+        return false;
+    for (int i = 0; i < node->gpu_count; i++)
+        node->gpus[i].uuid[0] = '\0';
+    for (unsigned i = 0; i < count; i++) {
+        int index =
+            NVML_CALL(nvml, by_index, i, &device) == NVML_OK ? add_gpu(draft, nvml, device) : -1;
+        if (index >= 0)
+            devices[index] = device;
+    }
+    for (int i = 0, seen = 0; i < node->gpu_count; i++) {
+        if (!devices[i])
+            continue;
+        char domain[sizeof node->nvlink_domain];
+        read_links(draft, nvml, devices[i], i);
+        read_domain(nvml, devices[i], domain, sizeof domain);
+        /* A node is in a domain only if all its GPUs are. */
+        if (seen++ == 0)
+            memcpy(node->nvlink_domain, domain, sizeof domain);
+        else if (strcmp(node->nvlink_domain, domain) != 0)
+            node->nvlink_domain[0] = '\0';
+        node->links_known = true;
+    }
+    return true;
+}

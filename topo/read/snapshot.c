@@ -1,0 +1,135 @@
+/* The snapshot that topo/fabric/snapshot.c writes. Only what was observed is read; the hierarchy
+ * is derived again. */
+#include "topo/base/array.h"
+#include "topo/hostlist.h"
+#include "topo/read/readers.h"
+#include "topo/util/json.h"
+
+struct reader {
+    struct builder *builder;
+    int hosts, switches, blocks;
+};
+
+static bool read_number(const json_t *row, size_t column, int least, int most, int *value)
+{
+    const json_t *cell = json_array_get(row, column);
+    json_int_t number = json_integer_value(cell);
+    *value = (int)number;
+    return json_is_integer(cell) && number >= least && number <= most;
+}
+
+static const char *text_at(const json_t *row, size_t column)
+{
+    return json_string_value(json_array_get(row, column));
+}
+
+static bool read_rate(const json_t *row, size_t column, struct link_rate *rate)
+{
+    int lanes, mbit;
+    if (!read_number(row, column, 0, UINT8_MAX, &lanes) ||
+        !read_number(row, column + 1, 0, INT32_MAX, &mbit))
+        return false;
+    *rate = (struct link_rate){mbit, (uint8_t)lanes};
+    return true;
+}
+
+static bool read_block(struct reader *reader, const json_t *row)
+{
+    const char *name = json_string_value(json_object_get(row, "name"));
+    return name && *name && builder_block(reader->builder, name) == reader->blocks++;
+}
+
+static bool read_host(struct reader *reader, const json_t *row)
+{
+    const char *name = json_string_value(json_object_get(row, "name"));
+    const json_t *block = json_object_get(row, "block");
+    if (!name || !*name || builder_host(reader->builder, name) != reader->hosts++)
+        return false;
+    json_int_t index = json_integer_value(block);
+    if (block && (!json_is_integer(block) || index < 0 || index >= reader->blocks))
+        return false;
+    if (block)
+        builder_join_block(reader->builder, reader->hosts - 1, (int)index);
+    return true;
+}
+
+static bool read_switch(struct reader *reader, const json_t *row)
+{
+    const char *name = json_string_value(json_object_get(row, "name"));
+    const char *text = json_string_value(json_object_get(row, "guid"));
+    uint64_t guid = 0;
+    return name && (!text || json_parse_guid(text, &guid)) &&
+           builder_switch(reader->builder, guid, name) == reader->switches++;
+}
+
+static bool read_link(struct reader *reader, const json_t *row)
+{
+    struct fabric_link link;
+    for (int end = 0; end < 2; end++)
+        if (!read_number(row, 2 * end, 0, reader->switches - 1, &link.ends[end]) ||
+            !read_number(row, 2 * end + 1, 0, FABRIC_MAX_PORT_NUMBER, &link.ports[end]))
+            return false;
+    if (!read_rate(row, 4, &link.rate))
+        return false;
+    builder_link(reader->builder, link);
+    return true;
+}
+
+static bool read_port(struct reader *reader, const json_t *row)
+{
+    struct fabric_port port = {.device = (char *)text_at(row, 1)};
+    if (!read_number(row, 0, -1, reader->hosts - 1, &port.host) || !port.device ||
+        !read_number(row, 2, 0, FABRIC_MAX_PORT_NUMBER, &port.number) || !text_at(row, 3) ||
+        !json_parse_guid(text_at(row, 3), &port.guid) ||
+        !read_number(row, 4, -1, reader->switches - 1, &port.leaf) ||
+        !read_number(row, 5, 0, FABRIC_MAX_PORT_NUMBER, &port.leaf_port) ||
+        !read_rate(row, 6, &port.rate))
+        return false;
+    builder_port(reader->builder, port);
+    return true;
+}
+
+static int read_block_sizes(struct reader *reader, const json_t *list, struct error *error)
+{
+    int sizes[FABRIC_MAX_BLOCK_SIZES];
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (i == FABRIC_MAX_BLOCK_SIZES || !read_number(list, i, 0, HOSTLIST_MAX_HOSTS, &sizes[i]))
+            return error_set(error, "block_sizes[%zu] is not valid", i);
+    builder_block_sizes(reader->builder, sizes, (int)json_array_size(list));
+    return 0;
+}
+
+static int read_lists(struct reader *reader, const json_t *file, struct error *error)
+{
+    static const struct {
+        const char *key;
+        bool (*read)(struct reader *reader, const json_t *row);
+    } lists[] = {{"blocks", read_block},
+                 {"hosts", read_host},
+                 {"switches", read_switch},
+                 {"links", read_link},
+                 {"ports", read_port}};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
+        const json_t *list = json_object_get(file, lists[i].key);
+        if (!json_is_array(list))
+            return error_set(error, "the list \"%s\" is missing", lists[i].key);
+        for (size_t row = 0; row < json_array_size(list); row++)
+            if (!lists[i].read(reader, json_array_get(list, row)) &&
+                !builder_failed(reader->builder))
+                return error_set(error,
+                                 "%s[%zu] is not valid, or repeats an earlier one; write the "
+                                 "snapshot again with coll-topo discover",
+                                 lists[i].key, row);
+    }
+    return read_block_sizes(reader, json_object_get(file, "block_sizes"), error);
+}
+
+struct fabric *read_snapshot(const json_t *file, const char *name, struct error *error)
+{
+    struct reader reader = {.builder =
+                                builder_create(json_is_true(json_object_get(file, "cabled")))};
+    int result = json_check_version(file, error) < 0 ? -1 : read_lists(&reader, file, error);
+    if (result < 0)
+        error_prepend(error, "%s: ", name);
+    return reader_finish(reader.builder, result, name, error);
+}

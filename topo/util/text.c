@@ -1,0 +1,152 @@
+#include "topo/util/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define ESCAPE '\033'
+
+static size_t escape_length(const char *text)
+{
+    if (text[1] == '[') {
+        size_t length = 2 + strspn(text + 2, "0123456789;:?<=> !");
+        return length + (text[length] >= '@');
+    }
+    if (text[1] == ']') { /* a window title */
+        size_t length = 2 + strcspn(text + 2, "\a\033\n");
+        return length + (text[length] == '\a');
+    }
+    if ((text[1] == '(' || text[1] == ')') && text[2])
+        return 3;
+    return text[1] > ' ' ? 2 : 1;
+}
+
+void text_clean(char *text, size_t length)
+{
+    const char *from = text, *end = text + length;
+    char *to = text;
+    if (strncmp(from, "\xef\xbb\xbf", 3) == 0)
+        from += 3;
+    while (from < end) {
+        size_t plain = strcspn(from, "\033\b\r\xc2");
+        if (to != from)
+            memmove(to, from, plain);
+        to += plain;
+        from += plain;
+        if (*from == ESCAPE) {
+            from += escape_length(from);
+            continue;
+        }
+        if (*from == '\b' && to > text && to[-1] != '\n')
+            to--;
+        else if (*from == '\r' && from[1] != '\n' && from[1] != '\r')
+            *to++ = '\n';
+        else if (*from == '\xc2' && from[1] == '\xa0')
+            *to++ = ' ', from++;
+        else if (*from == '\xc2')
+            *to++ = *from;
+        from++;
+    }
+    *to = '\0';
+}
+
+static char *skip_blanks(const char *at)
+{
+    while (*at == ' ' || *at == '\t')
+        at++;
+    return (char *)at;
+}
+
+char *lines_next(struct lines *lines)
+{
+    if (!*lines->rest)
+        return NULL;
+    char *line = skip_blanks(lines->rest), *end = strchrnul(line, '\n');
+    lines->rest = *end ? end + 1 : end;
+    lines->number++;
+    while (end > line && (end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    *end = '\0';
+    return line;
+}
+
+bool scan_word(char **at, const char *word)
+{
+    char *next = skip_blanks(*at);
+    for (; *word; word++, next++)
+        if (*next != *word && tolower((unsigned char)*next) != tolower((unsigned char)*word))
+            return false;
+    *at = next;
+    return true;
+}
+
+bool scan_number(char **at, int most, int *value)
+{
+    char *next = skip_blanks(*at);
+    int64_t number = 0;
+    if (*next < '0' || *next > '9')
+        return false;
+    for (; *next >= '0' && *next <= '9'; next++) {
+        number = number * 10 + (*next - '0');
+        if (number > most)
+            return false;
+    }
+    *value = (int)number;
+    *at = next;
+    return true;
+}
+
+bool scan_hex(char **at, uint64_t *value)
+{
+    char *next = skip_blanks(*at);
+    uint64_t number = 0;
+    int digits = 0;
+    scan_word(&next, "0x");
+    for (; isxdigit((unsigned char)*next); next++, digits++)
+        number = number << 4 | (*next <= '9' ? *next - '0' : (*next | 0x20) - 'a' + 10);
+    if (digits == 0 || digits > 16)
+        return false;
+    *value = number;
+    *at = next;
+    return true;
+}
+
+int text_character_size(const char *text)
+{
+    static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+        return bytes[0] >= ' ' && bytes[0] < 0x7f;
+    int size = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    uint32_t point = bytes[0] & (0x7f >> size);
+    for (int i = 1; i < size; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (bytes[i] & 0x3f);
+    }
+    bool reserved = (point >= 0xd800 && point < 0xe000) || point == 0xfffe || point == 0xffff;
+    return point < least[size] || point > 0x10ffff || reserved ? 0 : size;
+}
+
+void text_copy(char *to, size_t size, const char *from)
+{
+    size_t length = 0;
+    for (from = skip_blanks(from); *from;) {
+        size_t bytes = text_character_size(from);
+        if (length + (bytes ? bytes : 1) >= size)
+            break;
+        if (bytes == 0) {
+            to[length++] = *from == '\t' ? ' ' : '?';
+            from++;
+        }
+        while (bytes--)
+            to[length++] = *from++;
+    }
+    while (length > 0 && to[length - 1] == ' ')
+        length--;
+    to[length] = '\0';
+}
+
+const char *plural(int count)
+{
+    return count == 1 ? "" : "s";
+}
