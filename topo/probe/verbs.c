@@ -117,7 +117,7 @@ static void read_device(struct draft *draft, const struct verbs *verbs, struct i
 
 void probe_verbs(struct draft *draft)
 {
-    struct verbs verbs;
+    struct verbs verbs = {0};
     int count = 0;
     struct ibv_device **devices = load(&verbs) ? verbs.list(&count) : NULL;
     /* With no device at all, the job may bring its own providers in a container. */
