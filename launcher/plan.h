@@ -37,29 +37,35 @@ struct plan_request {
     bool keep_cpus;  /* --cpu-bind, --hint */
     bool keep_memory;
     bool keep_gpus; /* --gpu-bind, --gpus-per-task */
+    /* The option, if any, that gives each task GPUs of its own and hides the others. */
+    const char *gpu_hiding_option;
 };
 
-/* A host's GPUs in the order of local ranks, and its rails. Hosts that are alike may share one. */
+/* A host's GPUs in the order of local ranks, and its rails. */
 struct seating {
     int gpu_count;
     int gpus[NODE_MAX_GPUS]; /* indexes into the node's */
     int nics[NODE_MAX_GPUS]; /* the NIC of each, or -1 */
     /* The fabric's rail of each, and the same for the GPUs in their own order; -1 where unknown. */
     int rails[NODE_MAX_GPUS], rails_before[NODE_MAX_GPUS];
-    int rail_nics[MAX_RAILS]; /* the NIC on each of the plan's rails, or -1 */
+    int hca_count;
+    uint8_t hcas[NODE_MAX_NICS]; /* the RDMA NICs that the job should use */
+    int rail_nics[MAX_RAILS];    /* the NIC on each of the plan's rails, or -1 */
 };
 
 struct plan_host {
     const char *name;
     const struct node *node;
     int tasks;
+    int width;      /* its ranks of the shape: tasks or GPUs */
     int first_rank; /* its ranks are consecutive */
     int node_rank;  /* its index in plan.order */
     int fabric_host, fabric_group;
     int block;              /* numbered within the plan, or -1 */
     const char *block_name; /* or NULL */
-    /* Its leaf group, pod and so on, numbered within the plan. A host that the fabric lacks is
-     * alone in each. */
+    bool block_is_nvlink;   /* as far as is known */
+    /* Its leaf group, pod and so on, numbered in Slurm's order. Hosts that the fabric lacks share
+     * one of each. */
     int region[FABRIC_MAX_TIERS];
     const struct seating *seating; /* NULL without a node */
 };
@@ -69,7 +75,7 @@ struct plan {
     int host_count, rank_count;
     struct plan_host *hosts; /* as in the request */
     int *order;              /* indexes into `hosts`, in rank order */
-    bool reordered;          /* the order is not Slurm's, so the step must be launched again */
+    bool reordered;          /* the order is not Slurm's */
     bool has_topology;
 
     /* SPEC and policy, resolved. */
@@ -81,9 +87,12 @@ struct plan {
 
     int tier_count; /* the entries of `region` in use */
     int block_count;
+    bool has_switches; /* if not, regions are Slurm's aggregates of blocks */
     int rail_count;
-    int rails[MAX_RAILS]; /* the fabric's rails, in the order in which local ranks meet them */
-    int64_t cost_before, cost;
+    /* The fabric's rails, in the order in which local ranks meet them. A rail on which hosts have
+     * several NICs is listed as often. */
+    int rails[MAX_RAILS];
+    double cost_before, cost;
 
     /* One line each, for the user. */
     int warning_count;
@@ -104,6 +113,8 @@ enum plan_failure {
 struct plan *plan_create(const struct plan_request *request, enum plan_failure *failure,
                          struct error *error);
 void plan_destroy(struct plan *plan);
+
+void plan_warn(struct plan *plan, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* What the runtime is told about hosts[host]. */
 void plan_seat(const struct plan *plan, int host, struct seat *seat);

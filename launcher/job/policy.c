@@ -1,0 +1,473 @@
+#include "launcher/job/policy.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+
+#include "launcher/job/json_line.h"
+#include "launcher/job/words.h"
+#include "topo/base/array.h"
+#include "topo/base/file.h"
+#include "topo/fabric/fabric.h"
+#include "topo/node/node.h"
+
+#define POLICY_VERSION 1
+#define POLICY_MAX_BYTES (1 << 20)
+#define POLICY_MAX_FAULTS 50
+#define POLICY_MAX_DEPTH 4 /* partitions.NAME.weights.AXIS */
+
+struct reader {
+    const char *path;
+    const char *text;
+    bool read_files;
+    void (*found)(const char *fault, void *data);
+    void *data;
+    int fault_count;
+    const char *keys[POLICY_MAX_DEPTH]; /* the way to the value being read */
+    int depth;
+    struct policy *policy;
+};
+
+static void report(struct reader *reader, const struct error *error)
+{
+    if (reader->fault_count++ < POLICY_MAX_FAULTS)
+        reader->found(error->text, reader->data);
+}
+
+PRINTF_LIKE(2, 3) static void fault(struct reader *reader, const char *format, ...)
+{
+    if (reader->fault_count >= POLICY_MAX_FAULTS)
+        return;
+    struct error error;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error.text, sizeof error.text, format, arguments);
+    va_end(arguments);
+    error_prepend(&error, "%s:%d: ", reader->path,
+                  json_line_of(reader->text, reader->keys, reader->depth));
+    report(reader, &error);
+}
+
+static const char *current_key(const struct reader *reader)
+{
+    return reader->keys[reader->depth - 1];
+}
+
+static void expected(struct reader *reader, const char *what)
+{
+    fault(reader, "\"%.60s\" must be %s", current_key(reader), what);
+}
+
+/* The index of the current key in `known`, or -1 after a fault. */
+static int find_key(struct reader *reader, const char *const known[])
+{
+    char valid[300];
+    int index = words_find(known, current_key(reader));
+    if (index >= 0)
+        return index;
+    const char *nearest = words_nearest(known, current_key(reader));
+    if (nearest)
+        fault(reader, "unknown key \"%.60s\" (did you mean \"%s\"?)", current_key(reader), nearest);
+    else
+        fault(reader, "unknown key \"%.60s\"; use %s", current_key(reader),
+              words_join(known, valid, sizeof valid));
+    return -1;
+}
+
+static void read_object(struct reader *reader, json_t *object,
+                        void (*read_member)(struct reader *reader, json_t *value))
+{
+    const char *key;
+    json_t *value;
+    if (!json_is_object(object))
+        expected(reader, "an object");
+    json_object_foreach (object, key, value) {
+        reader->keys[reader->depth++] = key;
+        read_member(reader, value);
+        reader->depth--;
+    }
+}
+
+static int read_number(struct reader *reader, json_t *value, int least, int most)
+{
+    json_int_t number = json_integer_value(value);
+    if (json_is_integer(value) && number >= least && number <= most)
+        return (int)number;
+    fault(reader, "\"%s\" must be a whole number from %d to %d", current_key(reader), least, most);
+    return least;
+}
+
+static int read_word(struct reader *reader, json_t *value, const char *const words[])
+{
+    char valid[200];
+    int index = json_is_string(value) ? words_find(words, json_string_value(value)) : -1;
+    if (index < 0)
+        expected(reader, words_join(words, valid, sizeof valid));
+    return MAX(index, 0);
+}
+
+static enum choice read_choice(struct reader *reader, json_t *value, const char *yes,
+                               const char *no)
+{
+    return read_word(reader, value, (const char *const[]){yes, no, NULL}) ? CHOICE_NO : CHOICE_YES;
+}
+
+/* A relative path starts from the policy's folder. It is made absolute in place. */
+static const char *read_path(struct reader *reader, json_t *value)
+{
+    const char *path = json_string_value(value);
+    if (!path || !*path) {
+        expected(reader, "a file name");
+        return NULL;
+    }
+    if (*path == '/')
+        return path;
+    char *policy_path = realpath(reader->path, NULL), *absolute;
+    if (policy_path &&
+        asprintf(&absolute, "%.*s/%s", (int)(strrchr(policy_path, '/') - policy_path), policy_path,
+                 path) >= 0) {
+        json_string_set_nocheck(value, absolute);
+        free(absolute);
+    }
+    free(policy_path);
+    return json_string_value(value);
+}
+
+static void add_fabric(struct reader *reader, json_t *value)
+{
+    const char *path = read_path(reader, value);
+    if (!path)
+        return;
+    reader->policy->fabrics[reader->policy->fabric_count++] = path;
+    if (!reader->read_files)
+        return;
+    struct error error;
+    struct fabric *fabric = fabric_read(path, &error);
+    if (!fabric)
+        fault(reader, "\"fabric\": %s", error.text);
+    fabric_destroy(fabric);
+}
+
+static void read_fabrics(struct reader *reader, json_t *value)
+{
+    reader->policy->fabric_count = 0;
+    if (!json_is_array(value))
+        add_fabric(reader, value);
+    else if (json_array_size(value) > POLICY_MAX_FABRICS)
+        fault(reader, "\"fabric\" names more than %d files", POLICY_MAX_FABRICS);
+    else
+        for (size_t i = 0; i < json_array_size(value); i++)
+            add_fabric(reader, json_array_get(value, i));
+}
+
+static void read_node(struct reader *reader, json_t *value)
+{
+    reader->policy->node = json_is_null(value) ? NULL : read_path(reader, value);
+    if (!reader->policy->node || !reader->read_files)
+        return;
+    struct error error;
+    struct node *node = node_read(reader->policy->node, &error);
+    if (!node)
+        fault(reader, "\"node\": %s", error.text);
+    node_destroy(node);
+}
+
+static void set_variable(struct reader *reader, const char *name, json_t *value)
+{
+    if (json_object_set_new(reader->policy->environment, name, value) < 0)
+        fault(reader, "cannot set %.60s", name);
+}
+
+static void read_tuning(struct reader *reader, json_t *value)
+{
+    const char *path = read_path(reader, value);
+    if (!path)
+        return;
+    set_variable(reader, "COLL_TOPO_TUNING", json_incref(value));
+    if (!reader->read_files)
+        return;
+    struct error error;
+    json_t *tuning = file_read_json(path, POLICY_MAX_BYTES, &error);
+    if (!tuning)
+        fault(reader, "\"tuning\": %s", error.text);
+    json_decref(tuning);
+}
+
+static void read_variable(struct reader *reader, json_t *value)
+{
+    const char *name = current_key(reader), *end = name;
+    while (isalnum((unsigned char)*end) || *end == '_')
+        end++;
+    if (*end || end == name || isdigit((unsigned char)*name))
+        fault(reader, "\"%.60s\" is not a variable's name", name);
+    else if (json_is_string(value))
+        set_variable(reader, name, json_incref(value));
+    else if (json_is_integer(value))
+        set_variable(reader, name,
+                     json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(value)));
+    else if (json_is_null(value))
+        json_object_del(reader->policy->environment, name);
+    else
+        expected(reader, "a string, a whole number or null");
+}
+
+static void read_weight(struct reader *reader, json_t *value)
+{
+    int axis = find_key(reader, axis_names);
+    if (axis >= 0)
+        reader->policy->weights[axis] = read_number(reader, value, 1, SHAPE_MAX_WEIGHT);
+}
+
+static void read_locked(struct reader *reader, json_t *value)
+{
+    /* In the order of enum policy_lock. */
+    static const char *const locks[] = {"mode",    "order", "bind",        "inject",
+                                        "weights", "nics",  "environment", NULL};
+    reader->policy->locked = 0;
+    if (!json_is_array(value))
+        expected(reader, "a list, such as [\"bind\"]");
+    for (size_t i = 0; i < json_array_size(value); i++)
+        reader->policy->locked |= 1U << read_word(reader, json_array_get(value, i), locks);
+}
+
+static void read_nics(struct reader *reader, json_t *value)
+{
+    reader->policy->nics = json_string_value(value);
+    if (!reader->policy->nics)
+        expected(reader, "a string, such as \"mlx5_*\" or \"^mlx5_4,mlx5_10\"");
+}
+
+enum key {
+    KEY_MODE,
+    KEY_FABRIC,
+    KEY_NODE,
+    KEY_NICS,
+    KEY_WEIGHTS,
+    KEY_ORDER,
+    KEY_BIND,
+    KEY_INJECT,
+    KEY_LOCKED,
+    KEY_ENVIRONMENT,
+    KEY_TUNING,
+    KEY_SERVICE_LEVEL,
+    KEY_TRAFFIC_CLASS,
+    KEY_MAX_LEAVES,
+    KEY_MAX_LEAVES_WAIT,
+    KEY_SEGMENT_SIZE,
+    KEY_MISSING_TOPOLOGY,
+    KEY_COMMENT,
+    KEY_VERSION,
+    KEY_PARTITIONS,
+    KEY_COUNT,
+};
+
+static const char *const key_names[KEY_COUNT + 1] = {
+    [KEY_MODE] = "mode",
+    [KEY_FABRIC] = "fabric",
+    [KEY_NODE] = "node",
+    [KEY_NICS] = "nics",
+    [KEY_WEIGHTS] = "weights",
+    [KEY_ORDER] = "order",
+    [KEY_BIND] = "bind",
+    [KEY_INJECT] = "inject",
+    [KEY_LOCKED] = "locked",
+    [KEY_ENVIRONMENT] = "environment",
+    [KEY_TUNING] = "tuning",
+    [KEY_SERVICE_LEVEL] = "ib_service_level",
+    [KEY_TRAFFIC_CLASS] = "ib_traffic_class",
+    [KEY_MAX_LEAVES] = "max_leaves",
+    [KEY_MAX_LEAVES_WAIT] = "max_leaves_wait",
+    [KEY_SEGMENT_SIZE] = "segment_size",
+    [KEY_MISSING_TOPOLOGY] = "missing_topology",
+    [KEY_COMMENT] = "comment",
+    [KEY_VERSION] = "version",
+    [KEY_PARTITIONS] = "partitions",
+};
+
+static void read_setting(struct reader *reader, json_t *value)
+{
+    static const char *const modes[] = {"opt-in", "off", "on", NULL}; /* as enum policy_mode */
+    struct policy *policy = reader->policy;
+    switch (find_key(reader, key_names)) {
+    case KEY_MODE:
+        policy->mode = read_word(reader, value, modes);
+        break;
+    case KEY_FABRIC:
+        read_fabrics(reader, value);
+        break;
+    case KEY_NODE:
+        read_node(reader, value);
+        break;
+    case KEY_NICS:
+        read_nics(reader, value);
+        break;
+    case KEY_WEIGHTS:
+        read_object(reader, value, read_weight);
+        break;
+    case KEY_ORDER:
+        policy->order = read_choice(reader, value, "auto", "keep");
+        break;
+    case KEY_BIND:
+        policy->bind = read_choice(reader, value, "auto", "none");
+        break;
+    case KEY_INJECT:
+        policy->inject = read_choice(reader, value, "mpi", "none");
+        break;
+    case KEY_LOCKED:
+        read_locked(reader, value);
+        break;
+    case KEY_ENVIRONMENT:
+        read_object(reader, value, read_variable);
+        break;
+    case KEY_TUNING:
+        read_tuning(reader, value);
+        break;
+    case KEY_SERVICE_LEVEL:
+        set_variable(reader, "COLL_TOPO_IB_SERVICE_LEVEL",
+                     json_sprintf("%d", read_number(reader, value, 0, 15)));
+        break;
+    case KEY_TRAFFIC_CLASS:
+        set_variable(reader, "COLL_TOPO_IB_TRAFFIC_CLASS",
+                     json_sprintf("%d", read_number(reader, value, 0, 255)));
+        break;
+    case KEY_MAX_LEAVES:
+        policy->max_leaves = read_number(reader, value, 0, 1000000);
+        break;
+    case KEY_MAX_LEAVES_WAIT:
+        policy->max_leaves_wait = read_number(reader, value, 0, 31536000);
+        break;
+    case KEY_SEGMENT_SIZE:
+        policy->segment_size = read_number(reader, value, 0, 65535);
+        break;
+    case KEY_MISSING_TOPOLOGY:
+        policy->refuse_without_topology = read_choice(reader, value, "warn", "refuse") == CHOICE_NO;
+        break;
+    case KEY_VERSION:
+    case KEY_PARTITIONS:
+        if (reader->depth > 1)
+            fault(reader, "\"%s\" belongs at the top level", current_key(reader));
+        break;
+    default:
+        break;
+    }
+}
+
+static void check_partition(struct reader *reader, json_t *settings)
+{
+    struct policy *kept = reader->policy, scratch = {.environment = json_object()};
+    reader->policy = &scratch;
+    read_object(reader, settings, read_setting);
+    reader->policy = kept;
+    policy_clear(&scratch);
+}
+
+/* Keys are matched in any letter case, so these two are found by a search. */
+static json_t *enter_key(struct reader *reader, json_t *root, enum key wanted)
+{
+    const char *key;
+    json_t *value;
+    reader->depth = 0;
+    json_object_foreach (root, key, value)
+        if (!strcasecmp(key, key_names[wanted])) {
+            reader->keys[reader->depth++] = key;
+            return value;
+        }
+    return NULL;
+}
+
+static json_t *find_partition(json_t *partitions, const char *list)
+{
+    json_t *settings = NULL;
+    char *copy = list ? strdup(list) : NULL;
+    for (char *rest = copy; rest && !settings;)
+        settings = json_object_get(partitions, strsep(&rest, ","));
+    free(copy);
+    return settings;
+}
+
+static void read_root(struct reader *reader, json_t *root, const char *partition)
+{
+    if (!json_is_object(root)) {
+        fault(reader, "a policy is one object, such as {\"version\": 1}");
+        return;
+    }
+    json_t *version = enter_key(reader, root, KEY_VERSION);
+    if (version && json_integer_value(version) != POLICY_VERSION) {
+        fault(reader, "this release reads \"version\": %d", POLICY_VERSION);
+        return;
+    }
+    reader->depth = 0;
+    read_object(reader, root, read_setting);
+    json_t *partitions = enter_key(reader, root, KEY_PARTITIONS);
+    if (partitions)
+        read_object(reader, partitions, check_partition);
+    json_t *settings = find_partition(partitions, partition);
+    if (settings && !reader->fault_count)
+        read_object(reader, settings, read_setting);
+}
+
+static void read_file(struct reader *reader, const char *partition)
+{
+    struct error error;
+    json_error_t syntax;
+    char *text = file_read_text(reader->path, POLICY_MAX_BYTES, NULL, &error);
+    json_t *root = text ? json_loads(text, JSON_REJECT_DUPLICATES, &syntax) : NULL;
+    if (text && !root)
+        error_format(&error, "%s:%d: %s", reader->path, MAX(syntax.line, 1), syntax.text);
+    *reader->policy = (struct policy){.storage = root, .environment = json_object()};
+    reader->text = text;
+    if (root)
+        read_root(reader, root, partition);
+    else
+        report(reader, &error);
+    free(text);
+}
+
+static void keep_first_fault(const char *text, void *data)
+{
+    struct error *first = data;
+    if (!first->text[0])
+        error_format(first, "%s", text);
+}
+
+int policy_load(struct policy *policy, const char *path, const char *partition, struct error *error)
+{
+    struct error first = {""};
+    struct reader reader = {
+        .path = path, .found = keep_first_fault, .data = &first, .policy = policy};
+    *policy = (struct policy){0};
+    if (path)
+        read_file(&reader, partition);
+    if (!reader.fault_count)
+        return 0;
+    policy_clear(policy);
+    return error_set(error, "%s", first.text);
+}
+
+int policy_check(const char *path, void (*found)(const char *fault, void *data), void *data)
+{
+    struct policy policy;
+    struct reader reader = {
+        .path = path, .read_files = true, .found = found, .data = data, .policy = &policy};
+    read_file(&reader, NULL);
+    policy_clear(&policy);
+    return MIN(reader.fault_count, POLICY_MAX_FAULTS);
+}
+
+void policy_clear(struct policy *policy)
+{
+    json_decref(policy->environment);
+    json_decref(policy->storage);
+    *policy = (struct policy){0};
+}
+
+bool policy_engages(const struct policy *policy, const struct spec *spec, bool flagged)
+{
+    if (policy->mode == MODE_ON)
+        return !(spec && spec->off) || policy->locked & LOCK_MODE;
+    return policy->mode == MODE_OPT_IN && flagged && !(spec && spec->off);
+}
+
+const char *policy_nic_filter(const struct policy *policy, const char *users)
+{
+    return users && !(policy->locked & LOCK_NICS) ? users : policy->nics;
+}

@@ -1,0 +1,225 @@
+#include "launcher/output/figures.h"
+
+#include "launcher/order/locate.h"
+#include "launcher/order/traffic.h"
+#include "topo/base/array.h"
+
+/* Traffic on an unknown rail is taken to spread over them all. */
+#define ANY_RAIL MAX_RAILS
+typedef double rail_loads[MAX_RAILS + 1];
+
+struct gauge {
+    struct traffic traffic;
+    enum axis axis;
+    bool before;
+    rail_loads *loads; /* tier by region */
+    struct axis_figures *figures;
+};
+
+/* A rank's host, and the position of its GPU there, or -1. */
+struct spot {
+    const struct plan_host *host;
+    int first_rank;
+    int position;
+};
+
+static struct spot spot_of(const struct gauge *gauge, int rank)
+{
+    int slot = gauge->traffic.slot_of_rank[rank];
+    struct spot spot = {traffic_host(&gauge->traffic, slot), gauge->traffic.first_rank[slot], -1};
+    if (spot.host->seating && spot.host->seating->gpu_count)
+        spot.position = (rank - spot.first_rank) % spot.host->seating->gpu_count;
+    return spot;
+}
+
+static int rail_at(const struct gauge *gauge, struct spot spot)
+{
+    const struct seating *seating = spot.host->seating;
+    if (spot.position < 0 || !seating || spot.position >= seating->gpu_count)
+        return -1;
+    return (gauge->before ? seating->rails_before : seating->rails)[spot.position];
+}
+
+static bool joined_by_nvlink(const struct plan_host *a, const struct plan_host *b)
+{
+    return locate_same_block(a, b) && a->block_is_nvlink && b->block_is_nvlink;
+}
+
+/* A host without NVLink, or whose links are unknown, counts as one domain. */
+static bool same_domain(const struct gauge *gauge, struct spot a, struct spot b)
+{
+    if (a.host != b.host)
+        return joined_by_nvlink(a.host, b.host);
+    const struct node *node = a.host->node;
+    if (a.position < 0 || b.position < 0 || !node->links_known ||
+        node->domain_count == node->gpu_count)
+        return true;
+    const int *gpus = a.host->seating->gpus;
+    return node->gpus[gauge->before ? a.position : gpus[a.position]].domain ==
+           node->gpus[gauge->before ? b.position : gpus[b.position]].domain;
+}
+
+static void count_groups(struct gauge *gauge)
+{
+    const struct traffic *traffic = &gauge->traffic;
+    int size = traffic->plan->shape.size[gauge->axis];
+    for (int rank = 0; rank < traffic->rank_count; rank++) {
+        if (traffic_index(traffic, gauge->axis, rank))
+            continue;
+        int index = 1;
+        while (index < size &&
+               same_domain(gauge, spot_of(gauge, rank),
+                           spot_of(gauge, traffic_member(traffic, gauge->axis, rank, index))))
+            index++;
+        gauge->figures->groups++;
+        gauge->figures->split_groups += index < size;
+    }
+}
+
+/* Traffic that changes rail is taken to climb to the top. */
+static void send_on_rail(struct gauge *gauge, struct spot from, struct spot to, int pairs,
+                         double streams)
+{
+    const struct plan *plan = gauge->traffic.plan;
+    int rail = rail_at(gauge, from), far_rail = rail_at(gauge, to);
+    int tiers = locate_tiers(plan, from.host, to.host);
+    if (rail >= 0 && far_rail >= 0 && rail != far_rail) {
+        gauge->figures->rail_mismatches += pairs;
+        tiers = MAX(tiers, plan->tier_count - 1);
+    }
+    for (int tier = 0; tier < tiers; tier++)
+        gauge->loads[tier * plan->host_count + from.host->region[tier]]
+                    [rail < 0 || rail >= MAX_RAILS ? ANY_RAIL : rail] += streams;
+}
+
+/* Collective libraries move data to the right GPU over NVLink, and cross the fabric between equal
+ * local ranks. They run one ring through each of a group's GPUs on the host. */
+static void send_between_hosts(struct gauge *gauge, int rank, struct spot to, int pairs)
+{
+    const struct traffic *traffic = &gauge->traffic;
+    struct spot from = spot_of(gauge, rank);
+    double streams = pairs * traffic_share(traffic, gauge->axis);
+    int stride = traffic->strides[gauge->axis], lanes = 1;
+    if (gauge->axis != AXIS_EP && gauge->axis != AXIS_PP)
+        lanes += MIN((rank - from.first_rank) / stride, traffic_index(traffic, gauge->axis, rank));
+    for (int lane = 0; lane < lanes; lane++) {
+        from = spot_of(gauge, rank - lane * stride);
+        if (gauge->axis != AXIS_PP)
+            to.position = from.position;
+        send_on_rail(gauge, from, to, pairs, streams / lanes);
+    }
+}
+
+static void follow_flows(struct gauge *gauge, int rank)
+{
+    const struct plan *plan = gauge->traffic.plan;
+    const struct plan_host *from = spot_of(gauge, rank).host;
+    struct flow flows[MAX_FLOWS];
+    for (int i = traffic_flows(&gauge->traffic, gauge->axis, rank, flows); i-- > 0;) {
+        struct spot to = spot_of(gauge, flows[i].to);
+        if (to.host == from)
+            continue;
+        int tiers = plan->has_switches ? locate_tiers(plan, from, to.host) : 0;
+        gauge->figures->host_crossings += flows[i].pairs;
+        gauge->figures->block_crossings += from->block != to.host->block ? flows[i].pairs : 0;
+        gauge->figures->leaf_crossings += tiers > 0 ? flows[i].pairs : 0;
+        gauge->figures->pod_crossings += tiers > 1 ? flows[i].pairs : 0;
+        if (!joined_by_nvlink(from, to.host))
+            send_between_hosts(gauge, rank, to, flows[i].pairs);
+    }
+}
+
+const char *figures_leaf_name(const struct plan *plan, const struct plan_host *host, int rail)
+{
+    const struct fabric *fabric = plan->request.fabric;
+    const char *name = NULL;
+    for (int i = 0; host->fabric_group >= 0 && i < fabric->switch_count; i++) {
+        const struct fabric_switch *leaf = &fabric->switches[i];
+        if (leaf->level == 0 && leaf->group == host->fabric_group && (!name || leaf->rail == rail))
+            name = leaf->name;
+    }
+    return name;
+}
+
+/* How many cables of a host's speed lead up from its region on one rail; 1 where unknown. */
+static double count_uplinks(const struct fabric *fabric, const struct plan_host *host, int tier)
+{
+    const struct fabric_group *group = &fabric->groups[host->fabric_group];
+    double capacity = fabric_uplink_mbit(fabric, tier, group->region[tier]);
+    return capacity > 0 && group->host_mbit > 0 ? capacity * group->host_count / group->host_mbit
+                                                : 1;
+}
+
+struct busiest {
+    const struct plan_host *host;
+    int tier, rail;
+};
+
+static void weigh_region(struct gauge *gauge, const struct plan_host *host, int tier,
+                         struct busiest *busiest)
+{
+    const struct plan *plan = gauge->traffic.plan;
+    const double *loads = gauge->loads[tier * plan->host_count + host->region[tier]];
+    int rails = MAX(plan->request.fabric->groups[host->fabric_group].rail_count, 1), rail = 0;
+    for (int i = 1; i < MAX_RAILS; i++)
+        rail = loads[i] > loads[rail] ? i : rail;
+    double streams = loads[rail] + loads[ANY_RAIL] / rails;
+    if (streams > 0)
+        streams /= count_uplinks(plan->request.fabric, host, tier);
+    if (streams > gauge->figures->busiest_streams) {
+        gauge->figures->busiest_streams = streams;
+        *busiest = (struct busiest){host, tier, rail};
+    }
+}
+
+static void find_busiest(struct gauge *gauge)
+{
+    static const char *const what[] = {"", "the pod of ", "the region of "};
+    const struct plan *plan = gauge->traffic.plan;
+    struct busiest busiest = {0};
+    for (int tier = 0; plan->has_switches && tier < plan->tier_count; tier++)
+        /* Regions are numbered as they first appear. */
+        for (int i = 0, next = 0; i < plan->host_count; i++)
+            if (plan->hosts[i].region[tier] == next) {
+                next++;
+                if (plan->hosts[i].fabric_group >= 0)
+                    weigh_region(gauge, &plan->hosts[i], tier, &busiest);
+            }
+    const char *leaf = busiest.host ? figures_leaf_name(plan, busiest.host, busiest.rail) : NULL;
+    if (leaf)
+        snprintf(gauge->figures->busiest_link, sizeof gauge->figures->busiest_link, "%s%s",
+                 what[MIN(busiest.tier, 2)], leaf);
+}
+
+int figures_measure(const struct plan *plan, enum axis axis, bool before,
+                    struct axis_figures *figures)
+{
+    struct gauge gauge = {.axis = axis, .before = before, .figures = figures};
+    *figures = (struct axis_figures){0};
+    gauge.loads = calloc((size_t)plan->tier_count * plan->host_count + 1, sizeof *gauge.loads);
+    int result = gauge.loads ? traffic_init(&gauge.traffic, plan, before ? NULL : plan->order) : -1;
+    if (result == 0) {
+        count_groups(&gauge);
+        for (int rank = 0; rank < gauge.traffic.rank_count; rank++)
+            follow_flows(&gauge, rank);
+        find_busiest(&gauge);
+    }
+    traffic_clear(&gauge.traffic);
+    free(gauge.loads);
+    return result;
+}
+
+const char *figures_axis_name(const struct plan *plan, enum axis axis)
+{
+    return plan->shaped ? axis_names[axis] : "ring";
+}
+
+int figures_axes(const struct plan *plan, enum axis axes[AXIS_COUNT])
+{
+    int count = 0;
+    for (int i = 0; i <= plan->shape.factor_count; i++) {
+        axes[count] = i < plan->shape.factor_count ? plan->shape.factors[i] : AXIS_EP;
+        count += plan->shape.size[axes[count]] > 1;
+    }
+    return count;
+}

@@ -1,0 +1,188 @@
+/* The plan as JSON, and for other launchers. */
+#include <hwloc.h>
+
+#include "launcher/output/figures.h"
+#include "launcher/seating/binding.h"
+#include "launcher/seating/seating.h"
+#include "topo/base/array.h"
+
+#define PLAN_VERSION 1
+#define DUMP_FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(12))
+
+static json_t *known_number(int number)
+{
+    return number < 0 ? NULL : json_integer(number);
+}
+
+static const char *known_text(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+/* Prints `value` after `prefix`, and releases it. */
+static int print_value(FILE *out, const char *prefix, json_t *value)
+{
+    /* json_dumpf() would write each token by itself, which is slower. */
+    char *text = value ? json_dumps(value, DUMP_FLAGS) : NULL;
+    int result = text && fprintf(out, "%s%s", prefix, text) >= 0 ? 0 : -1;
+    json_decref(value);
+    free(text);
+    return result;
+}
+
+static json_t *describe_figures(const struct axis_figures *figures)
+{
+    return json_pack(
+        "{s:i, s:I, s:I, s:I, s:I, s:s?, s:f}", "groups_across_domains", figures->split_groups,
+        "block_crossings", (json_int_t)figures->block_crossings, "leaf_crossings",
+        (json_int_t)figures->leaf_crossings, "pod_crossings", (json_int_t)figures->pod_crossings,
+        "rail_mismatches", (json_int_t)figures->rail_mismatches, "busiest_link",
+        known_text(figures->busiest_link), "busiest_link_streams", figures->busiest_streams);
+}
+
+static json_t *describe_axis(const struct plan *plan, enum axis axis)
+{
+    struct axis_figures before, after;
+    if (figures_measure(plan, axis, true, &before) < 0 ||
+        figures_measure(plan, axis, false, &after) < 0)
+        return NULL;
+    return json_pack("{s:s, s:i, s:i, s:o, s:o}", "axis", figures_axis_name(plan, axis), "size",
+                     plan->shape.size[axis], "weight", plan->weights[axis], "before",
+                     describe_figures(&before), "after", describe_figures(&after));
+}
+
+static json_t *describe_host(const struct plan *plan, int index)
+{
+    const struct plan_host *host = &plan->hosts[index];
+    json_t *hcas = binding_hca_list(host);
+    struct seat seat;
+    plan_seat(plan, index, &seat);
+    json_t *entry =
+        json_pack("{s:s, s:i, s:i, s:i, s:s*, s:o*, s:o*, s:s*}", "host", host->name, "node_rank",
+                  host->node_rank, "first_rank", host->first_rank, "tasks", host->tasks, "block",
+                  host->block_name, "pod", known_number(seat.pod), "leaf", known_number(seat.leaf),
+                  "nccl_ib_hca", json_string_value(hcas));
+    json_decref(hcas);
+    return entry;
+}
+
+static json_t *describe_rank(const struct plan *plan, const struct plan_host *host, int task,
+                             const json_t *binding)
+{
+    int count, position = seating_task_gpus(plan, host, task, &count);
+    int gpu = -1, nic = -1, rail = -1;
+    if (count == 1) {
+        gpu = host->seating->gpus[position];
+        nic = host->seating->nics[position];
+        rail = host->seating->rails[position];
+    }
+    return json_pack(
+        "{s:i, s:s, s:i, s:o*, s:s*, s:s*, s:o*, s:O*, s:O*}", "rank", host->first_rank + task,
+        "host", host->name, "local_rank", task, "gpu", known_number(gpu), "gpu_bus_id",
+        gpu < 0 ? NULL : known_text(host->node->gpus[gpu].bus_id), "nic",
+        nic < 0 ? NULL : known_text(host->node->nics[nic].name), "rail", known_number(rail), "cpus",
+        json_object_get(binding, "cpus"), "numa", json_object_get(binding, "memory"));
+}
+
+static const char *separator(int index)
+{
+    return index ? ",\n    " : "\n    ";
+}
+
+static int print_ranks(FILE *out, const struct plan *plan, const struct plan_host *host)
+{
+    json_t *bindings = binding_describe(plan, host);
+    int result = bindings ? 0 : -1;
+    for (int task = 0; task < host->tasks && result == 0; task++)
+        result = print_value(out, separator(host->first_rank + task),
+                             describe_rank(plan, host, task, json_array_get(bindings, task)));
+    json_decref(bindings);
+    return result;
+}
+
+/* An entry at a time, so that memory does not grow with the ranks. */
+int plan_print_json(FILE *out, const void *data)
+{
+    const struct plan *plan = data;
+    enum axis axes[AXIS_COUNT];
+    char shape[SHAPE_TEXT_SIZE];
+    fprintf(out, "{\n  \"version\": %d", PLAN_VERSION);
+    int result =
+        print_value(out, ",\n  \"shape\": ",
+                    plan->shaped ? json_string(shape_format(&plan->shape, shape)) : json_null());
+    fprintf(out, ",\n  \"counts\": \"%s\",\n  \"reordered\": %s,\n  \"warnings\": [",
+            plan->counts_gpus ? "gpus" : "tasks", plan->reordered ? "true" : "false");
+    for (int i = 0; i < plan->warning_count && result == 0; i++)
+        result = print_value(out, i ? ", " : "", json_string(plan->warnings[i].text));
+    fputs("],\n  \"axes\": [", out);
+    for (int i = 0, count = figures_axes(plan, axes); i < count && result == 0; i++)
+        result = print_value(out, separator(i), describe_axis(plan, axes[i]));
+    fputs("\n  ],\n  \"hosts\": [", out);
+    for (int i = 0; i < plan->host_count && result == 0; i++)
+        result = print_value(out, separator(i), describe_host(plan, plan->order[i]));
+    fputs("\n  ],\n  \"ranks\": [", out);
+    for (int i = 0; i < plan->host_count && result == 0; i++)
+        result = print_ranks(out, plan, &plan->hosts[plan->order[i]]);
+    fputs("\n  ]\n}\n", out);
+    return ferror(out) ? -1 : result;
+}
+
+int plan_print_hostfile(FILE *out, const void *data)
+{
+    const struct plan *plan = data;
+    for (int i = 0; i < plan->host_count; i++)
+        for (int task = 0; task < plan->hosts[plan->order[i]].tasks; task++)
+            fprintf(out, "%s\n", plan->hosts[plan->order[i]].name);
+    return ferror(out) ? -1 : 0;
+}
+
+/* Open MPI numbers cores as hwloc's logical order does, which is the node's. */
+static void print_cores(FILE *out, const struct node *node, hwloc_const_bitmap_t cpus,
+                        hwloc_bitmap_t cores)
+{
+    char *list = NULL;
+    hwloc_bitmap_zero(cores);
+    for (int i = 0; i < node->cpu_count; i++)
+        if (hwloc_bitmap_isset(cpus, node->cpus[i].id))
+            hwloc_bitmap_set(cores, node->cpus[i].core);
+    if (hwloc_bitmap_list_asprintf(&list, cores) >= 0)
+        fprintf(out, "%s\n", list);
+    free(list);
+}
+
+/* A rankfile must bind. An unbound task gets an equal share of the cores, or if they are unknown,
+ * one. */
+static void print_share(FILE *out, const struct plan_host *host, int task)
+{
+    const struct node *node = host->node;
+    int cores = node && node->cpu_count ? node->cpus[node->cpu_count - 1].core + 1 : host->tasks;
+    int share = cores / host->tasks;
+    if (share > 1)
+        fprintf(out, "%d-%d\n", task * share, (task + 1) * share - 1);
+    else
+        fprintf(out, "%d\n", task % MAX(cores, 1));
+}
+
+int plan_print_rankfile(FILE *out, const void *data)
+{
+    const struct plan *plan = data;
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc(), cores = hwloc_bitmap_alloc();
+    int result = cpus && cores ? 0 : -1;
+    for (int i = 0; i < plan->host_count && result == 0; i++) {
+        const struct plan_host *host = &plan->hosts[plan->order[i]];
+        json_t *bindings = binding_describe(plan, host);
+        result = bindings ? 0 : -1;
+        for (int task = 0; task < host->tasks; task++) {
+            const json_t *list = json_object_get(json_array_get(bindings, task), "cpus");
+            fprintf(out, "rank %d=%s slot=", host->first_rank + task, host->name);
+            if (list && hwloc_bitmap_list_sscanf(cpus, json_string_value(list)) == 0)
+                print_cores(out, host->node, cpus, cores);
+            else
+                print_share(out, host, task);
+        }
+        json_decref(bindings);
+    }
+    hwloc_bitmap_free(cpus);
+    hwloc_bitmap_free(cores);
+    return ferror(out) ? -1 : result;
+}

@@ -1,0 +1,254 @@
+#include "launcher/plan.h"
+
+#include <stdarg.h>
+
+#include "launcher/order/locate.h"
+#include "launcher/order/order.h"
+#include "launcher/output/figures.h"
+#include "launcher/seating/seating.h"
+#include "topo/base/array.h"
+
+void plan_warn(struct plan *plan, const char *format, ...)
+{
+    if (plan->warning_count == PLAN_MAX_WARNINGS)
+        return;
+    struct error *warning = &plan->warnings[plan->warning_count++];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warning->text, sizeof warning->text, format, arguments);
+    va_end(arguments);
+}
+
+static bool resolve_choice(struct plan *plan, const char *name, enum policy_lock lock,
+                           enum choice users, enum choice sites, bool otherwise)
+{
+    bool site_wants = sites ? sites == CHOICE_YES : otherwise;
+    if (!users || site_wants == (users == CHOICE_YES))
+        return site_wants;
+    if (!(plan->request.policy->locked & lock))
+        return !site_wants;
+    plan_warn(plan, "%s= is ignored: this site's policy locks it", name);
+    return site_wants;
+}
+
+static void resolve_settings(struct plan *plan)
+{
+    const struct spec *spec = plan->request.spec;
+    const struct policy *policy = plan->request.policy;
+    plan->may_order = resolve_choice(plan, "order", LOCK_ORDER, spec->order, policy->order, true) &&
+                      !plan->request.keep_order;
+    plan->bind = resolve_choice(plan, "bind", LOCK_BIND, spec->bind, policy->bind, true);
+    plan->inject = resolve_choice(plan, "inject", LOCK_INJECT, spec->inject, policy->inject,
+                                  !plan->request.by_default);
+    for (int axis = 0; axis < AXIS_COUNT; axis++) {
+        int *weight = &plan->weights[axis];
+        *weight = policy->weights[axis] ? policy->weights[axis] : axis_default_weights[axis];
+        if (spec->weights[axis] && policy->locked & LOCK_WEIGHTS)
+            plan_warn(plan, "%s-weight= is ignored: this site's policy locks it", axis_names[axis]);
+        else if (spec->weights[axis])
+            *weight = spec->weights[axis];
+    }
+    if (spec->off && policy->mode == MODE_ON && policy->locked & LOCK_MODE)
+        plan_warn(plan, "off is ignored: this site's policy locks it");
+}
+
+static int add_hosts(struct plan *plan, struct error *error)
+{
+    const struct plan_request *request = &plan->request;
+    if (request->host_count < 1)
+        return error_set(error, "there are no hosts to plan for");
+    plan->host_count = request->host_count;
+    plan->hosts = calloc(plan->host_count, sizeof *plan->hosts);
+    plan->order = calloc(plan->host_count, sizeof *plan->order);
+    if (!plan->hosts || !plan->order)
+        return error_no_memory(error);
+    for (int i = 0; i < plan->host_count; i++) {
+        const struct request_host *host = &request->hosts[i];
+        if (host->tasks < 1)
+            return error_set(error, "%s has no tasks", host->name);
+        if (host->tasks > SHAPE_MAX_RANKS - plan->rank_count)
+            return error_set(error, "more than %d ranks", SHAPE_MAX_RANKS);
+        plan->hosts[i] = (struct plan_host){
+            .name = host->name, .node = host->node, .tasks = host->tasks, .width = host->tasks};
+        plan->rank_count += host->tasks;
+    }
+    return 0;
+}
+
+/* 0 unless every host has GPUs. */
+static int64_t count_gpus(const struct plan *plan)
+{
+    int64_t gpus = 0;
+    for (int i = 0; i < plan->host_count; i++) {
+        if (!plan->hosts[i].node || !plan->hosts[i].node->gpu_count)
+            return 0;
+        gpus += plan->hosts[i].node->gpu_count;
+    }
+    return gpus;
+}
+
+static int fit_given_shape(struct plan *plan, struct error *error)
+{
+    const struct shape *shape = &plan->request.spec->shape;
+    struct shape by_tasks, by_gpus;
+    struct error tasks_misfit, gpus_misfit;
+    int64_t gpus = count_gpus(plan);
+    bool other_count = gpus && gpus != plan->rank_count;
+    bool tasks_fit = shape_fit(shape, plan->rank_count, "tasks", &by_tasks, &tasks_misfit) == 0;
+    bool gpus_fit = other_count && shape_fit(shape, gpus, "GPUs", &by_gpus, &gpus_misfit) == 0;
+    if (!tasks_fit && !gpus_fit)
+        return error_set(error, "the shape does not fit this step: %s%s%s", tasks_misfit.text,
+                         other_count ? "; " : "", other_count ? gpus_misfit.text : "");
+    /* Without dp both may fit. One task a node is then a launcher such as torchrun. */
+    plan->counts_gpus = gpus_fit && (!tasks_fit || plan->rank_count == plan->host_count);
+    plan->shape = plan->counts_gpus ? by_gpus : by_tasks;
+    plan->shaped = true;
+    for (int i = 0; plan->counts_gpus && i < plan->host_count; i++)
+        plan->hosts[i].width = plan->hosts[i].node->gpu_count;
+    return 0;
+}
+
+static int fit_shape(struct plan *plan, struct error *error)
+{
+    if (shape_given(&plan->request.spec->shape)) {
+        if (fit_given_shape(plan, error) == 0)
+            return 0;
+        if (!plan->request.shape_inherited)
+            return -1;
+    }
+    return shape_fit(&(struct shape){0}, plan->rank_count, "tasks", &plan->shape, error);
+}
+
+/* One host has no order to get wrong, so it needs no topology. */
+static int check_topology(struct plan *plan, struct error *error)
+{
+    int missing = 0;
+    const char *first = NULL;
+    for (int i = 0; i < plan->host_count; i++)
+        if (plan->hosts[i].fabric_group < 0 && plan->hosts[i].block < 0 && !missing++)
+            first = plan->hosts[i].name;
+    if (!missing || plan->host_count == 1)
+        return 0;
+    struct error lack;
+    if (!plan->has_topology)
+        error_format(&lack, "no topology is known for these hosts");
+    else if (missing == 1)
+        error_format(&lack, "%s is not in the topology", first);
+    else
+        error_format(&lack, "%s and %d more are not in the topology", first, missing - 1);
+    if (plan->request.policy->refuse_without_topology)
+        return error_set(error, "%s, and this site's policy refuses to run without it", lack.text);
+    if (plan->may_order)
+        plan_warn(plan, "%s, so %s", lack.text,
+                  plan->has_topology ? "the order may be poor" : "ranks stay in Slurm's order");
+    return 0;
+}
+
+static void number_ranks(struct plan *plan)
+{
+    for (int slot = 0, rank = 0; slot < plan->host_count; slot++) {
+        struct plan_host *host = &plan->hosts[plan->order[slot]];
+        host->node_rank = slot;
+        host->first_rank = rank;
+        rank += host->tasks;
+    }
+}
+
+static int warn_of_split_tensors(struct plan *plan)
+{
+    struct axis_figures figures;
+    if (plan->shape.size[AXIS_TP] < 2)
+        return 0;
+    if (figures_measure(plan, AXIS_TP, false, &figures) < 0)
+        return -1;
+    if (figures.split_groups)
+        plan_warn(plan, "%d of %d tensor groups (tp=%d) straddle NVLink domains, and will be slow",
+                  figures.split_groups, figures.groups, plan->shape.size[AXIS_TP]);
+    return 0;
+}
+
+static void warn_of_hidden_gpus(struct plan *plan)
+{
+    if (plan->request.gpu_hiding_option && plan->rank_count > plan->host_count)
+        plan_warn(plan,
+                  "%s hides the other tasks' GPUs, which breaks CUDA IPC and indexing by "
+                  "LOCAL_RANK; ask for GPUs with --gpus-per-node instead",
+                  plan->request.gpu_hiding_option);
+}
+
+/* Returns 0 or an enum plan_failure. */
+static int fill_plan(struct plan *plan, struct error *error)
+{
+    resolve_settings(plan);
+    if (add_hosts(plan, error) < 0)
+        return PLAN_BROKEN;
+    if (fit_shape(plan, error) < 0)
+        return PLAN_BAD_SHAPE;
+    warn_of_hidden_gpus(plan);
+    if (locate_hosts(plan) == 0) {
+        if (check_topology(plan, error) < 0)
+            return PLAN_REFUSED;
+        if (order_hosts(plan) == 0 && seating_assign(plan) == 0 &&
+            warn_of_split_tensors(plan) == 0) {
+            number_ranks(plan);
+            return 0;
+        }
+    }
+    error_no_memory(error);
+    return PLAN_BROKEN;
+}
+
+struct plan *plan_create(const struct plan_request *request, enum plan_failure *failure,
+                         struct error *error)
+{
+    static const struct spec no_spec;
+    static const struct policy no_policy;
+    struct plan *plan = calloc(1, sizeof *plan);
+    int result = PLAN_BROKEN;
+    if (plan) {
+        plan->request = *request;
+        plan->request.spec = request->spec ? request->spec : &no_spec;
+        plan->request.policy = request->policy ? request->policy : &no_policy;
+        result = fill_plan(plan, error);
+    } else {
+        error_no_memory(error);
+    }
+    if (!result)
+        return plan;
+    if (failure)
+        *failure = result;
+    plan_destroy(plan);
+    return NULL;
+}
+
+void plan_destroy(struct plan *plan)
+{
+    if (!plan)
+        return;
+    free(plan->hosts);
+    free(plan->order);
+    free(plan->seatings);
+    free(plan);
+}
+
+void plan_seat(const struct plan *plan, int index, struct seat *seat)
+{
+    const struct plan_host *host = &plan->hosts[index];
+    *seat = (struct seat){.block = host->block, .pod = -1, .leaf = -1};
+    snprintf(seat->host, sizeof seat->host, "%s", host->name);
+    if (host->fabric_group >= 0) {
+        seat->leaf = host->region[0];
+        seat->pod = host->region[1];
+        seat->oversubscription = plan->request.fabric->groups[host->fabric_group].oversubscription;
+    }
+    seat->rail_count = plan->rail_count;
+    for (int i = 0; host->seating && i < plan->rail_count; i++) {
+        if (host->seating->rail_nics[i] < 0)
+            continue;
+        const struct nic *nic = &host->node->nics[host->seating->rail_nics[i]];
+        struct seat_rail *rail = &seat->rails[i];
+        snprintf(rail->interface, sizeof rail->interface, "%s", nic->interface);
+        snprintf(rail->device, sizeof rail->device, "%s", nic->name);
+        rail->port = MAX(nic->port, 1);
+    }
+}

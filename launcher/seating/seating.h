@@ -1,0 +1,17 @@
+#ifndef LAUNCHER_SEATING_SEATING_H
+#define LAUNCHER_SEATING_SEATING_H
+
+#include "launcher/plan.h"
+
+/* Gives each host that has a node its seating, and the plan its rails. Returns -1 without memory.
+ */
+int seating_assign(struct plan *plan);
+
+/* Whether the plan, and not Slurm or the user, decides the order of a host's GPUs. */
+bool seating_orders_gpus(const struct plan *plan, const struct node *node);
+
+/* The position in the host's seating of a local task's first GPU, or -1 without GPUs. `count` gets
+ * the number of GPUs that the task drives. */
+int seating_task_gpus(const struct plan *plan, const struct plan_host *host, int task, int *count);
+
+#endif
