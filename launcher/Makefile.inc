@@ -11,7 +11,9 @@ liblauncher_la_SOURCES = $(spec_sources) \
 	launcher/output/explain.c \
 	launcher/output/figures.c launcher/output/figures.h \
 	launcher/output/files.c \
+	launcher/output/picture.c \
 	launcher/plan.c launcher/plan.h \
+	launcher/seating/assumed.c launcher/seating/assumed.h \
 	launcher/seating/binding.c launcher/seating/binding.h \
 	launcher/seating/gpu_order.c launcher/seating/gpu_order.h \
 	launcher/seating/rails.c launcher/seating/rails.h \
@@ -25,4 +27,4 @@ liblauncher_la_SOURCES = $(spec_sources) \
 spec_sources = launcher/job/shape.c launcher/job/shape.h launcher/job/spec.c launcher/job/spec.h \
 	launcher/job/words.c launcher/job/words.h
 
-coll_topo_launcher_sources =
+coll_topo_launcher_sources = launcher/cli/plan.c

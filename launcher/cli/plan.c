@@ -1,0 +1,287 @@
+#include "launcher/plan.h"
+
+#include <getopt.h>
+
+#include "launcher/cli/cli.h"
+#include "launcher/seating/assumed.h"
+#include "topo/base/array.h"
+#include "topo/base/file.h"
+#include "topo/hostlist.h"
+
+#define MAX_TASKS_PER_NODE 65535
+
+static const char help[] =
+    "Usage: coll-topo plan --fabric FILE [OPTION...]\n"
+    "\n"
+    "Places ranks as srun --coll-topo would, and shows what that gains over Slurm's order.\n"
+    "\n"
+    "  --fabric FILE       a snapshot, ibnetdiscover output or Slurm topology; may be repeated\n"
+    "  --nodes HOSTLIST    the job's hosts, rank 0's first (default: all of the fabric's)\n"
+    "  --tasks-per-node N  (default: one for each GPU of --node, or 1)\n"
+    "  --node FILE         what each host holds: hwloc or NCCL XML, or nvidia-smi topo -m\n"
+    "  --shape SPEC        as after --coll-topo=, such as tp=8,dp=16,pp=4\n"
+    "  --policy FILE       take the fabric, node, NICs and weights from a policy\n"
+    "  --partition NAME    apply that partition's part of the policy\n"
+    "  --json              print the plan as JSON\n"
+    "  --hostfile FILE     write a file for SLURM_HOSTFILE and srun --distribution=arbitrary\n"
+    "  --rankfile FILE     write a file for Open MPI's mpirun --rankfile\n"
+    "  --svg FILE          draw the rings on the fabric\n"
+    "\n"
+    "A FILE of - is standard input or output.\n"
+    "\n"
+    "Example:\n"
+    "  coll-topo plan --fabric fabric.json --nodes 'gpu[01-64]' --tasks-per-node 8 \\\n"
+    "      --shape tp=8,dp=16,pp=4 --svg plan.svg\n";
+
+enum output {
+    OUTPUT_JSON,
+    OUTPUT_HOSTFILE,
+    OUTPUT_RANKFILE,
+    OUTPUT_SVG,
+    OUTPUT_COUNT,
+};
+
+struct options {
+    int fabric_count;
+    const char *fabrics[POLICY_MAX_FABRICS];
+    const char *nodes, *node, *policy, *partition;
+    int64_t tasks;
+    struct spec spec;
+    const char *outputs[OUTPUT_COUNT];
+    bool help;
+};
+
+struct inputs {
+    struct policy policy;
+    struct fabric *fabric;
+    struct node *node;
+    struct assumed_nodes assumed;
+    struct hostlist names;
+    struct request_host *hosts;
+};
+
+static int count_standard_outputs(const struct options *options)
+{
+    int count = 0;
+    for (int i = 0; i < OUTPUT_COUNT; i++)
+        count += options->outputs[i] && !strcmp(options->outputs[i], "-");
+    return count;
+}
+
+static int take_option(struct options *options, int option, char **argv)
+{
+    struct error error;
+    switch (option) {
+    case 'f':
+        if (options->fabric_count == POLICY_MAX_FABRICS)
+            return cli_usage_error("plan", "more than %d fabric files", POLICY_MAX_FABRICS);
+        options->fabrics[options->fabric_count++] = optarg;
+        break;
+    case 't':
+        if (cli_parse_number(optarg, 1, MAX_TASKS_PER_NODE, &options->tasks) < 0)
+            return cli_usage_error("plan",
+                                   "--tasks-per-node needs a number from 1 to %d, not \"%s\"",
+                                   MAX_TASKS_PER_NODE, optarg);
+        break;
+    case 's':
+        if (spec_parse(&options->spec, optarg, &error) < 0)
+            return cli_usage_error("plan", "--shape: %s", error.text);
+        break;
+    case 'w':
+        options->nodes = optarg;
+        break;
+    case 'n':
+        options->node = optarg;
+        break;
+    case 'P':
+        options->policy = optarg;
+        break;
+    case 'p':
+        options->partition = optarg;
+        break;
+    case OUTPUT_JSON:
+    case OUTPUT_HOSTFILE:
+    case OUTPUT_RANKFILE:
+    case OUTPUT_SVG:
+        options->outputs[option] = option == OUTPUT_JSON ? "-" : optarg;
+        break;
+    case 'h':
+        options->help = true;
+        break;
+    default:
+        return cli_option_error(option, argv);
+    }
+    return EXIT_FINE;
+}
+
+static int parse_options(struct options *options, int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"fabric", required_argument, NULL, 'f'},
+        {"nodes", required_argument, NULL, 'w'},
+        {"tasks-per-node", required_argument, NULL, 't'},
+        {"node", required_argument, NULL, 'n'},
+        {"shape", required_argument, NULL, 's'},
+        {"policy", required_argument, NULL, 'P'},
+        {"partition", required_argument, NULL, 'p'},
+        {"json", no_argument, NULL, OUTPUT_JSON},
+        {"hostfile", required_argument, NULL, OUTPUT_HOSTFILE},
+        {"rankfile", required_argument, NULL, OUTPUT_RANKFILE},
+        {"svg", required_argument, NULL, OUTPUT_SVG},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+        int status = take_option(options, option, argv);
+        if (status != EXIT_FINE || options->help)
+            return status;
+    }
+    if (optind < argc)
+        return cli_usage_error("plan", "unexpected argument \"%s\"", argv[optind]);
+    if (!options->fabric_count && !options->policy)
+        return cli_usage_error("plan", "name the fabric with --fabric FILE");
+    if (options->partition && !options->policy)
+        return cli_usage_error("plan", "--partition needs --policy");
+    if (count_standard_outputs(options) > 1)
+        return cli_usage_error("plan", "only one output can go to standard output");
+    return EXIT_FINE;
+}
+
+static struct fabric *read_fabrics(const char *const paths[], int count, struct error *error)
+{
+    struct fabric *sources[POLICY_MAX_FABRICS] = {0}, *merged = NULL;
+    int read = 0;
+    while (read < count && (sources[read] = fabric_read(paths[read], error)))
+        read++;
+    if (count == 1)
+        return sources[0];
+    if (!count)
+        error_format(error, "the policy names no fabric; give one with --fabric FILE");
+    else if (read == count)
+        merged = fabric_merge((const struct fabric *const *)sources, count, error);
+    while (read > 0)
+        fabric_destroy(sources[--read]);
+    return merged;
+}
+
+static int read_files(struct inputs *inputs, const struct options *options, struct error *error)
+{
+    const struct policy *policy = &inputs->policy;
+    if (policy_load(&inputs->policy, options->policy, options->partition, error) < 0)
+        return -1;
+    inputs->fabric = options->fabric_count
+                         ? read_fabrics(options->fabrics, options->fabric_count, error)
+                         : read_fabrics(policy->fabrics, policy->fabric_count, error);
+    const char *node = options->node ? options->node : policy->node;
+    if (!inputs->fabric || (node && !(inputs->node = node_read(node, error))))
+        return -1;
+    const char *filter = policy_nic_filter(policy, getenv(NICS_VARIABLE));
+    if (inputs->node && filter)
+        node_filter_nics(inputs->node, filter);
+    return 0;
+}
+
+static int check_names(const struct inputs *inputs, struct error *error)
+{
+    bool *seen = calloc(inputs->fabric->host_count + 1, sizeof *seen);
+    int result = seen ? 0 : error_no_memory(error);
+    for (int i = 0; i < inputs->names.count && result == 0; i++) {
+        const char *name = inputs->names.names[i];
+        int host = fabric_find_host(inputs->fabric, name);
+        if (host < 0)
+            result = error_set(error, "%s is not in the fabric (coll-topo show lists it)", name);
+        else if (seen[host])
+            result = error_set(error, "%s is listed twice", name);
+        else
+            seen[host] = true;
+    }
+    free(seen);
+    return result;
+}
+
+static int list_names(struct inputs *inputs, const char *nodes, struct error *error)
+{
+    const struct fabric *fabric = inputs->fabric;
+    if (nodes &&
+        (hostlist_parse(&inputs->names, nodes, error) < 0 || check_names(inputs, error) < 0))
+        return error_prefix(error, "--nodes: ");
+    /* Hosts on no rail, such as the fabric's manager, run no jobs. */
+    for (int i = 0; !nodes && i < fabric->host_count; i++)
+        if ((fabric->hosts[i].group >= 0 || fabric->hosts[i].block >= 0) &&
+            hostlist_add(&inputs->names, fabric->hosts[i].name, error) < 0)
+            return -1;
+    if (!inputs->names.count)
+        return error_set(error, "%s", nodes ? "--nodes is empty" : "the fabric has no hosts");
+    return 0;
+}
+
+static int list_hosts(struct inputs *inputs, const struct options *options, struct error *error)
+{
+    if (list_names(inputs, options->nodes, error) < 0)
+        return -1;
+    int count = inputs->names.count;
+    int tasks = options->tasks ? (int)options->tasks : inputs->node ? inputs->node->gpu_count : 1;
+    if (!(inputs->hosts = calloc(count, sizeof *inputs->hosts)))
+        return error_no_memory(error);
+    for (int i = 0; i < count; i++)
+        inputs->hosts[i] = (struct request_host){
+            .name = inputs->names.names[i], .tasks = MAX(tasks, 1), .node = inputs->node};
+    if (assumed_nodes_assign(&inputs->assumed, inputs->fabric, inputs->hosts, count) < 0)
+        return error_no_memory(error);
+    return 0;
+}
+
+static int write_outputs(const struct plan *plan, const struct options *options,
+                         struct error *error)
+{
+    static int (*const printers[OUTPUT_COUNT])(FILE *, const void *) = {
+        plan_print_json, plan_print_hostfile, plan_print_rankfile, plan_print_svg};
+    for (int i = 0; i < plan->warning_count; i++)
+        say("%s", plan->warnings[i].text);
+    for (int i = OUTPUT_COUNT - 1; i >= 0; i--)
+        if (options->outputs[i] && file_write(options->outputs[i], printers[i], plan, error) < 0)
+            return -1;
+    if (!count_standard_outputs(options) && plan_explain(plan, stdout) < 0)
+        return error_set(error, "cannot write the output");
+    return 0;
+}
+
+static int run_plan(struct inputs *inputs, const struct options *options)
+{
+    struct error error;
+    if (read_files(inputs, options, &error) < 0 || list_hosts(inputs, options, &error) < 0)
+        return cli_fail(&error);
+    struct plan_request request = {.hosts = inputs->hosts,
+                                   .host_count = inputs->names.count,
+                                   .fabric = inputs->fabric,
+                                   .spec = &options->spec,
+                                   .policy = &inputs->policy,
+                                   .offline = true};
+    enum plan_failure failure;
+    struct plan *plan = plan_create(&request, &failure, &error);
+    if (!plan)
+        return failure == PLAN_BAD_SHAPE ? cli_usage_error("plan", "%s", error.text)
+                                         : cli_fail(&error);
+    int status = write_outputs(plan, options, &error) < 0 ? cli_fail(&error) : EXIT_FINE;
+    plan_destroy(plan);
+    return status;
+}
+
+int command_plan(int argc, char **argv)
+{
+    struct options options = {0};
+    int status = parse_options(&options, argc, argv);
+    if (options.help)
+        fputs(help, stdout);
+    if (status != EXIT_FINE || options.help)
+        return status;
+    struct inputs inputs = {0};
+    status = run_plan(&inputs, &options);
+    free(inputs.hosts);
+    hostlist_clear(&inputs.names);
+    assumed_nodes_clear(&inputs.assumed);
+    node_destroy(inputs.node);
+    fabric_destroy(inputs.fabric);
+    policy_clear(&inputs.policy);
+    return status;
+}
