@@ -7,7 +7,18 @@
 #include "topo/base/array.h"
 
 #define STAGES 24
-#define P(name, value) (getenv(name) ? atof(getenv(name)) : value)
+#define LONGEST_SPAN 64
+
+/* Work is counted in edges visited, each a few nanoseconds. A small job needs little, most get
+ * about 20 ms, and only a job that takes seconds to launch gets more. */
+#define MOST_WORK_PER_VERTEX INT64_C(40000)
+#define USUAL_WORK INT64_C(4000000)
+#define LEAST_WORK_PER_VERTEX INT64_C(3000)
+#define WORK_PER_MOVE 24
+
+/* Temperatures, in edges of the lightest axis. Packing has settled the heavier ones. */
+#define HOTTEST 1.5
+#define COLDEST 0.3
 
 struct change {
     int vertex, site;
@@ -21,7 +32,7 @@ struct annealer {
     int change_count;
     uint64_t random;
     int64_t work;
-    double cost; /* relative to the start */
+    double cost; /* relative to the best state so far */
 };
 
 static uint32_t draw(struct annealer *annealer, uint32_t bound)
@@ -95,8 +106,6 @@ static int run_end(struct annealer *annealer, int width, int item, int most)
     return item;
 }
 
-#define LONGEST_SPAN 64
-
 /* A span inside one unit of `row` items, whose ends tend to be those of runs. */
 static struct span draw_span(struct annealer *annealer, int width, int row)
 {
@@ -109,7 +118,7 @@ static struct span draw_span(struct annealer *annealer, int width, int row)
     return (struct span){first, end - first};
 }
 
-/* Where a span of `length` items would begin or end with a run. */
+/* Where `span` might go: at either end of a run, or at its own place in another unit. */
 static int draw_partner(struct annealer *annealer, int width, int row, struct span span)
 {
     int count = annealer->graph->count / width;
@@ -140,7 +149,7 @@ static void propose_move(struct annealer *annealer)
     struct span span = draw_span(annealer, width, row);
     int rows_left = graph->count / graph->units[level] - span.first / row;
     annealer->change_count = 0;
-    annealer->work += 24;
+    annealer->work += WORK_PER_MOVE;
     if (draw(annealer, 3))
         propose_swap(annealer, width, span, draw_partner(annealer, width, row, span));
     else if (draw(annealer, 8))
@@ -197,14 +206,14 @@ static void try_move(struct annealer *annealer, double temperature)
         annealer->site_of[annealer->changes[i].vertex] = annealer->changes[i].site;
 }
 
-/* Cools from `hottest` to `coldest`, and leaves in `best` the best state seen between stages. */
-static void cool(struct annealer *annealer, int *best, double hottest, double coldest, int64_t work)
+/* Leaves in `best` the best state seen between stages. */
+static void cool(struct annealer *annealer, int *best, int64_t work)
 {
     size_t bytes = annealer->graph->count * sizeof *best;
+    double lightest = annealer->graph->scales[annealer->graph->scale_count - 1];
     memcpy(annealer->site_of, best, bytes);
-    annealer->cost = 0;
     for (int stage = 0; stage < STAGES; stage++) {
-        double temperature = hottest * pow(coldest / hottest, stage / (STAGES - 1.0));
+        double temperature = lightest * HOTTEST * pow(COLDEST / HOTTEST, stage / (STAGES - 1.0));
         for (annealer->work = 0; annealer->work < work / STAGES;)
             try_move(annealer, temperature);
         if (annealer->cost < 0) {
@@ -218,14 +227,13 @@ int anneal_sites(const struct graph *graph, const struct sites *sites, int *site
 {
     struct annealer annealer = {.graph = graph,
                                 .sites = sites,
-                                .random = P("SEED", 0),
                                 .site_of = calloc(graph->count, sizeof(int)),
                                 .changes = calloc(graph->count + 1, sizeof(struct change))};
     int result = annealer.site_of && annealer.changes ? 0 : -1;
     if (result == 0 && graph->scale_count > 0) {
-        double lightest = graph->scales[graph->scale_count - 1];
-        int64_t work = MIN(graph->count * 100000LL, P("WORK", 12e6));
-        cool(&annealer, site_of, lightest * P("HOT", 2), lightest * P("COLD", 0.2), work);
+        int64_t work = MIN(graph->count * MOST_WORK_PER_VERTEX,
+                           MAX(USUAL_WORK, graph->count * LEAST_WORK_PER_VERTEX));
+        cool(&annealer, site_of, work);
     }
     free(annealer.site_of);
     free(annealer.changes);

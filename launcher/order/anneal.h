@@ -11,7 +11,7 @@ struct sites {
 };
 
 /* Improves which site each vertex has, but not vertex 0's. The work is counted, not timed, so the
- * result is the same on any machine. Returns -1 without memory. */
+ * result never varies. Returns -1 without memory. */
 int anneal_sites(const struct graph *graph, const struct sites *sites, int *site_of);
 
 #endif
