@@ -1,1 +1,45 @@
-coll_topo_step_sources =
+# These need only libc and topo/base/error.c, so the plugin builds them too.
+step_shared_sources = launcher/cli/step/child.c launcher/cli/step/child.h \
+	launcher/cli/step/protocol.h
+
+coll_topo_step_sources = $(step_shared_sources) \
+	launcher/cli/step/check.c \
+	launcher/cli/step/plan.c \
+	launcher/cli/step/probe.c launcher/cli/step/probe.h \
+	launcher/cli/step/slurm.c launcher/cli/step/slurm.h \
+	launcher/cli/step/step.c launcher/cli/step/step.h
+
+AM_CPPFLAGS += -DINSTALLED_COMMAND='"$(bindir)/coll-topo"' \
+	-DINSTALLED_ADAPTER='"$(libdir)/libcolltopo-mpi.so"'
+
+EXTRA_DIST += spank/coll-topo.conf.in spank/enroot-hook.sh.in
+
+if HAVE_SLURM
+spankdir = $(libdir)/slurm
+spank_LTLIBRARIES = spank_coll_topo.la
+spank_coll_topo_la_SOURCES = $(spec_sources) $(step_shared_sources) topo/base/error.c \
+	spank/plugin.c spank/plugin.h \
+	spank/allocator.c \
+	spank/helper.c spank/helper.h \
+	spank/internals.c spank/internals.h \
+	spank/layout.c spank/layout.h \
+	spank/slurmstepd.c \
+	spank/srun.c
+spank_coll_topo_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CPPFLAGS)
+spank_coll_topo_la_LDFLAGS = -module -avoid-version -shared
+spank_coll_topo_la_LIBADD = -ldl
+
+# The administrator links these into Slurm's and enroot's configuration.
+sitedir = $(pkgdatadir)
+site_DATA = spank/coll-topo.conf
+site_SCRIPTS = spank/60-coll-topo.sh
+CLEANFILES += $(site_DATA) $(site_SCRIPTS)
+fill_site_paths = $(MKDIR_P) spank && \
+	sed -e 's|@libdir[@]|$(libdir)|g' -e 's|@sysconfdir[@]|$(sysconfdir)|g'
+
+spank/coll-topo.conf: spank/coll-topo.conf.in Makefile
+	$(AM_V_GEN)$(fill_site_paths) $(srcdir)/spank/coll-topo.conf.in >$@
+
+spank/60-coll-topo.sh: spank/enroot-hook.sh.in Makefile
+	$(AM_V_GEN)$(fill_site_paths) $(srcdir)/spank/enroot-hook.sh.in >$@
+endif

@@ -1,0 +1,19 @@
+/* Asks `coll-topo step`, which does the plugin's probing, parsing and planning. */
+#ifndef SPANK_HELPER_H
+#define SPANK_HELPER_H
+
+#include "launcher/cli/step/child.h"
+#include "launcher/cli/step/protocol.h"
+#include "spank/plugin.h"
+
+/* Starts a request. `settings` may be NULL. */
+void helper_request(struct arguments *request, const char *action, const struct settings *settings);
+
+/* Runs it, and leaves its whole reply in `helper`, which the caller stops in any case. */
+int helper_ask(struct child *helper, const struct child_setup *setup, int64_t time_limit,
+               struct error *error);
+
+/* The value of the next record with `key` after the value `previous`, which may be NULL. */
+char *helper_reply(const struct child *helper, const char *key, const char *previous);
+
+#endif

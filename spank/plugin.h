@@ -1,0 +1,33 @@
+/* The plugin's state, and its work in each SPANK context. */
+#ifndef SPANK_PLUGIN_H
+#define SPANK_PLUGIN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* It declares the entry points, which are all that the plugin exports. */
+#pragma GCC visibility push(default)
+#include <slurm/spank.h>
+#pragma GCC visibility pop
+
+struct settings {
+    const char *policy; /* the administrator's file, or NULL */
+    char *spec;         /* NULL without --coll-topo */
+    bool inherited;     /* the flag came from sbatch or salloc, not from this command line */
+    bool opted_out;
+};
+
+/* In sbatch, salloc, and an srun that allocates: asks Slurm for what the policy wants. */
+void allocator_limit_request(const struct settings *settings);
+
+void srun_read_options(const struct settings *settings);
+/* Plans the step that Slurm has just created. It ends the launch if that must fail. */
+void srun_plan_step(spank_t spank, const struct settings *settings);
+void srun_finish(void);
+
+/* Runs as root, so it only copies two short strings. */
+void slurmstepd_note_step(spank_t spank);
+/* Runs as the user, in the task's process. */
+void slurmstepd_set_up_task(spank_t spank);
+
+#endif
