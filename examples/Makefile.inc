@@ -1,1 +1,5 @@
-EXTRA_DIST += examples/cluster examples/lib/fabric.sh examples/lib/setup.sh examples/lib/slurm.sh
+EXTRA_DIST += \
+	examples/cluster \
+	examples/demo \
+	examples/lib/fabric.sh examples/lib/setup.sh examples/lib/slurm.sh \
+	examples/mpi_allreduce.c

@@ -87,6 +87,10 @@ class Cluster:
         )
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
+    def wait_until_idle(self):
+        """Until every job has ended, so that the next one has all hosts to choose from."""
+        self.run('while [ "$(squeue --noheader)" ]; do sleep 0.03; done')
+
     def _ask(self, line):
         print(line, file=self._process.stdin, flush=True)
         lines = []
