@@ -42,13 +42,6 @@ const struct algorithm algorithms[] = {
 
 const size_t algorithm_count = ARRAY_LENGTH(algorithms);
 
-static enum collective scheduled_as(enum collective collective)
-{
-    if (collective == BARRIER)
-        return ALLREDUCE;
-    return collective == REDUCE_SCATTERV ? REDUCE_SCATTER : collective;
-}
-
 const char *algorithm_name(const struct algorithm *algorithm)
 {
     return algorithm->name;
@@ -57,7 +50,7 @@ const char *algorithm_name(const struct algorithm *algorithm)
 bool algorithm_serves(const struct algorithm *algorithm, enum collective collective)
 {
     unsigned serves = algorithm->only ? algorithm->only : algorithm->pattern->serves;
-    return serves & SERVES(scheduled_as(collective));
+    return serves & SERVES(collective_scheduled_as(collective));
 }
 
 const struct algorithm *algorithm_find(const char *name, enum collective collective)
@@ -71,7 +64,7 @@ const struct algorithm *algorithm_find(const char *name, enum collective collect
 struct profile algorithm_profile(const struct algorithm *algorithm, enum collective collective,
                                  const struct hierarchy *hierarchy)
 {
-    return algorithm->composition->estimate(algorithm->pattern, scheduled_as(collective),
+    return algorithm->composition->estimate(algorithm->pattern, collective_scheduled_as(collective),
                                             hierarchy);
 }
 
@@ -104,7 +97,7 @@ int schedule_build(struct schedule *schedule, const struct algorithm *algorithm,
     schedule->stride = profile_stride(&profile);
     struct builder builder = {
         .hierarchy = hierarchy,
-        .collective = scheduled_as(collective),
+        .collective = collective_scheduled_as(collective),
         .rank = rank,
         .root = collective_has_root(collective) ? root : 0,
         .blocks = schedule->blocks,

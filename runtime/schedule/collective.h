@@ -46,4 +46,12 @@ static inline bool collective_has_root(enum collective collective)
            collective == SCATTER;
 }
 
+/* The collective whose schedules serve this one. */
+static inline enum collective collective_scheduled_as(enum collective collective)
+{
+    if (collective == BARRIER)
+        return ALLREDUCE;
+    return collective == REDUCE_SCATTERV ? REDUCE_SCATTER : collective;
+}
+
 #endif
