@@ -1,4 +1,4 @@
-#include "runtime/schedule/algorithm.h"
+#include "runtime/schedule/compose/compose.h"
 
 /* Enough to hide a stage's latency behind the other segments' transfers, and few enough to stay in
  * the transports' buffers. */
@@ -106,5 +106,5 @@ int schedule_build(struct schedule *schedule, const struct algorithm *algorithm,
     if (builder_start(&builder) < 0)
         return -1;
     algorithm->composition->build(&builder, algorithm->pattern);
-    return builder_finish(&builder);
+    return builder_close(&builder);
 }

@@ -2,27 +2,10 @@
 #ifndef RUNTIME_SCHEDULE_ALGORITHM_H
 #define RUNTIME_SCHEDULE_ALGORITHM_H
 
-#include "runtime/schedule/patterns/pattern.h"
+#include "runtime/schedule/schedule.h"
 
-/* What is known of an algorithm's schedules without building them. Volumes are in units of the
- * vector, or of all parts together. */
-struct profile {
-    int blocks;          /* of a vector */
-    int scratch_blocks;  /* no rank needs more */
-    int lanes;           /* ranks of a host that share its traffic to other hosts */
-    struct traffic node; /* of one rank, inside its host */
-    struct traffic rail; /* of one host, over all its rails */
-};
-
-struct composition {
-    struct profile (*estimate)(const struct pattern *pattern, enum collective collective,
-                               const struct hierarchy *hierarchy);
-    void (*build)(struct builder *builder, const struct pattern *pattern);
-};
-
-extern const struct composition flat_composition, rail_composition, leader_composition,
-    direct_alltoall_composition, rail_alltoall_composition, pairwise_composition,
-    pairwise_tree_composition;
+struct composition;
+struct pattern;
 
 /* Where the automatic choice considers an algorithm. Any may be forced anywhere. */
 enum scope {
@@ -47,18 +30,5 @@ bool algorithm_serves(const struct algorithm *algorithm, enum collective collect
 
 /* NULL if nothing of that name serves the collective. */
 const struct algorithm *algorithm_find(const char *name, enum collective collective);
-
-struct profile algorithm_profile(const struct algorithm *algorithm, enum collective collective,
-                                 const struct hierarchy *hierarchy);
-
-static inline int profile_stages(const struct profile *profile)
-{
-    return profile->node.stages + profile->rail.stages;
-}
-
-int profile_stride(const struct profile *profile);
-
-/* The hosts, as a team with one member on each. */
-struct crowd crowd_of_hosts(const struct hierarchy *hierarchy);
 
 #endif

@@ -172,7 +172,7 @@ void builder_move(struct builder *builder, enum move move, int peer, int block)
     builder_emit(builder, step);
 }
 
-int builder_finish(struct builder *builder)
+int builder_close(struct builder *builder)
 {
     const struct schedule *schedule = builder->schedule;
     flush_pending(builder);

@@ -2,7 +2,7 @@
  * this rank's value of each block lives, and picks OUTPUT or scratch for what arrives.
  *
  * Within a stage, send a block before receiving it. Running out of memory is remembered, and
- * reported by builder_finish(). */
+ * reported by builder_close(). */
 #ifndef RUNTIME_SCHEDULE_BUILDER_H
 #define RUNTIME_SCHEDULE_BUILDER_H
 
@@ -53,7 +53,7 @@ struct builder {
 int builder_start(struct builder *builder);
 
 /* Copies results that are not yet in OUTPUT, and frees the builder. Returns 0 or -1. */
-int builder_finish(struct builder *builder);
+int builder_close(struct builder *builder);
 
 /* Moves on to `stage`, which is not before the current one. */
 void builder_at(struct builder *builder, int stage);

@@ -1,6 +1,6 @@
 #include "runtime/schedule/cost.h"
 
-#include "runtime/schedule/algorithm.h"
+#include "runtime/schedule/compose/compose.h"
 
 /* Filling and draining the pipeline should take this share of a transfer. The rule compares
  * volumes, so it holds even if the links are much slower than they claim. */

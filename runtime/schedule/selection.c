@@ -6,6 +6,7 @@
 #include "runtime/schedule/algorithm.h"
 #include "runtime/schedule/cost.h"
 #include "runtime/schedule/tuning.h"
+#include "topo/base/array.h"
 
 #define UNKNOWN_TCP_MBIT 10000
 #define UNKNOWN_RDMA_MBIT 100000

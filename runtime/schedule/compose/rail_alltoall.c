@@ -3,7 +3,7 @@
  *
  * Hosts are served in rounds. While one round's messages leave, the next round's are collected in
  * the other half of scratch. The last collection is the host's own exchange. */
-#include "runtime/schedule/algorithm.h"
+#include "runtime/schedule/compose/compose.h"
 
 #define HOSTS_PER_ROUND 16
 

@@ -5,6 +5,7 @@
 #include "runtime/schedule/tuning.h"
 #include "tests/unit/schedule/layouts.h"
 #include "tests/unit/unit.h"
+#include "topo/base/array.h"
 
 #define MIB ((size_t)1 << 20)
 

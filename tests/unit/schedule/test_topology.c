@@ -1,5 +1,5 @@
 /* How hierarchies are ordered, and where schedules put their traffic. */
-#include "runtime/schedule/algorithm.h"
+#include "runtime/schedule/compose/compose.h"
 #include "tests/unit/schedule/layouts.h"
 #include "tests/unit/unit.h"
 
