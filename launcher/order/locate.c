@@ -1,6 +1,7 @@
 #include "launcher/order/locate.h"
 
 #include "topo/base/array.h"
+#include "topo/util/table.h"
 
 /* Live GUIDs beat the name, which a snapshot may lack or have wrong. */
 static int find_group(const struct plan *plan, const struct plan_host *host)
@@ -38,20 +39,17 @@ static void name_block(const struct plan *plan, struct plan_host *host)
 
 static int number_blocks(struct plan *plan)
 {
-    json_t *numbers = json_object();
+    struct table numbers = {0};
     int result = 0;
     for (int i = 0; i < plan->host_count && result == 0; i++) {
         struct plan_host *host = &plan->hosts[i];
-        host->block = -1;
-        if (!host->block_name)
-            continue;
-        json_t *known = json_object_get(numbers, host->block_name);
-        host->block = known ? (int)json_integer_value(known) : plan->block_count++;
-        if (!known)
-            result =
-                json_object_set_new_nocheck(numbers, host->block_name, json_integer(host->block));
+        host->block = host->block_name ? table_find_name(&numbers, host->block_name) : -1;
+        if (host->block_name && host->block < 0) {
+            host->block = plan->block_count++;
+            result = table_add_name(&numbers, host->block_name, host->block);
+        }
     }
-    json_decref(numbers);
+    table_clear(&numbers);
     return result;
 }
 

@@ -86,11 +86,17 @@ static bool links_uniform(const struct node *node, int *widest)
     return narrowest >= *widest;
 }
 
+/* GPUs that are already on the right rail stay. Others move to theirs, or else to a place left
+ * over.
+ */
 static void order_by_rail(int count, const int *rails, const int *wanted, int *order)
 {
     uint64_t used = 0;
     for (int position = 0; position < count; position++)
-        order[position] = -1;
+        if (rails[order[position]] == wanted[position])
+            used |= UINT64_C(1) << order[position];
+        else
+            order[position] = -1;
     for (int exact = 1; exact >= 0; exact--)
         for (int position = 0; position < count; position++)
             for (int gpu = 0; gpu < count && order[position] < 0; gpu++)

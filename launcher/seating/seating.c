@@ -133,12 +133,13 @@ static void order_gpus(struct plan *plan, int host, int typical)
     int nics[NODE_MAX_GPUS];
     if (!seating_orders_gpus(plan, node))
         return;
-    if (host == typical || seating->gpu_count != model->gpu_count)
+    if (host == typical || seating->gpu_count != model->gpu_count) {
         gpu_order(node, seating->rails_before, NULL, seating->gpus);
-    else if (same_rails(seating, model) && same_links(node, plan->hosts[typical].node))
+    } else {
         memcpy(seating->gpus, model->gpus, sizeof seating->gpus);
-    else
-        gpu_order(node, seating->rails_before, model->rails, seating->gpus);
+        if (!same_rails(seating, model) || !same_links(node, plan->hosts[typical].node))
+            gpu_order(node, seating->rails_before, model->rails, seating->gpus);
+    }
     memcpy(nics, seating->nics, sizeof nics);
     for (int i = 0; i < seating->gpu_count; i++) {
         seating->nics[i] = nics[seating->gpus[i]];

@@ -2,6 +2,7 @@
 
 #include "topo/base/array.h"
 #include "topo/base/file.h"
+#include "topo/probe/nvml.h"
 
 #define VISIBLE "CUDA_VISIBLE_DEVICES"
 #define ID_SIZE sizeof((struct gpu *)0)->uuid
@@ -12,7 +13,7 @@ static const char *bus_id_at(const json_t *gpus, size_t position)
     return bus_id ? bus_id : "";
 }
 
-/* The driver's files answer in microseconds, where starting NVML in every task takes seconds. */
+/* The driver's files answer in microseconds, and NVML must first start, in every task. */
 static bool uuids_from_driver(const char *root, const json_t *gpus, char ids[][ID_SIZE])
 {
     for (size_t i = 0; i < json_array_size(gpus); i++) {
@@ -30,19 +31,16 @@ static bool uuids_from_driver(const char *root, const json_t *gpus, char ids[][I
     return true;
 }
 
-static bool uuids_from_probe(const json_t *gpus, char ids[][ID_SIZE])
+static bool uuids_from_nvml(const json_t *gpus, char ids[][ID_SIZE])
 {
-    struct node *node = node_probe(&(struct probe_options){.visible_gpus = "all"}, NULL);
-    size_t found = 0;
-    for (size_t i = 0; node && i < json_array_size(gpus); i++)
-        for (int j = 0; j < node->gpu_count; j++)
-            if (node->gpus[j].uuid[0] && !strcmp(node->gpus[j].bus_id, bus_id_at(gpus, i))) {
-                memcpy(ids[i], node->gpus[j].uuid, ID_SIZE);
-                found++;
-                break;
-            }
-    node_destroy(node);
-    return found == json_array_size(gpus);
+    const struct nvml *nvml = nvml_open();
+    for (size_t i = 0; nvml && i < json_array_size(gpus); i++) {
+        nvml_device device = NULL;
+        if (NVML_CALL(nvml, by_bus_id, bus_id_at(gpus, i), &device) != NVML_OK ||
+            NVML_CALL(nvml, uuid, device, ids[i], ID_SIZE) != NVML_OK)
+            return false;
+    }
+    return nvml != NULL;
 }
 
 static size_t count_entries(const char *list)
@@ -89,7 +87,7 @@ bool gpu_list_set(struct variables *variables, const json_t *gpus)
     if (!count || count > NODE_MAX_GPUS ||
         (visible && (count_entries(visible) != count || strstr(visible, "MIG-"))))
         return false;
-    if (!uuids_from_driver(variables->request->root, gpus, ids) && !uuids_from_probe(gpus, ids)) {
+    if (!uuids_from_driver(variables->request->root, gpus, ids) && !uuids_from_nvml(gpus, ids)) {
         const char *numbering = variables_get(variables, "CUDA_DEVICE_ORDER");
         if ((numbering && strcmp(numbering, "PCI_BUS_ID") != 0) ||
             !ordinals_in_order(visible, gpus, ids))
