@@ -5,6 +5,12 @@ libnvml_la_LIBADD = -ldl
 
 noinst_LTLIBRARIES += libtopo.la
 libtopo_la_SOURCES = \
+	topo/check/check.h \
+	topo/check/findings.c topo/check/findings.h \
+	topo/check/links.c \
+	topo/check/nodes.c \
+	topo/check/rails.c \
+	topo/check/slurm.c \
 	topo/draw/svg.c topo/draw/svg.h \
 	topo/fabric/build.c topo/fabric/build.h \
 	topo/fabric/derive/capacity.c \
@@ -33,6 +39,7 @@ libtopo_la_SOURCES = \
 	topo/probe/nvidia.c \
 	topo/probe/probe.c \
 	topo/probe/probes.h \
+	topo/probe/sweep.c topo/probe/sweep.h \
 	topo/probe/verbs.c \
 	topo/read/hwloc.c \
 	topo/read/ibnetdiscover.c \
@@ -45,6 +52,12 @@ libtopo_la_SOURCES = \
 	topo/read/slurm_yaml.c \
 	topo/read/snapshot.c \
 	topo/read/source.c topo/read/source.h \
+	topo/show/fabric_picture.c \
+	topo/show/fabric_text.c \
+	topo/show/node_picture.c \
+	topo/show/node_text.c \
+	topo/show/show.h \
+	topo/show/slurm_export.c \
 	topo/util/bits.c topo/util/bits.h \
 	topo/util/ints.h \
 	topo/util/json.h \
@@ -54,4 +67,16 @@ libtopo_la_SOURCES = \
 libtopo_la_LIBADD = libnvml.la $(HWLOC_LIBS) $(TOPO_LIBS)
 AM_CPPFLAGS += $(TOPO_CFLAGS)
 
-coll_topo_topo_sources =
+coll_topo_topo_sources = \
+	launcher/cli/topology/check.c \
+	launcher/cli/topology/discover.c \
+	launcher/cli/topology/inputs.c launcher/cli/topology/inputs.h \
+	launcher/cli/topology/show.c
+
+systemdunitdir = $(prefix)/lib/systemd/system
+dist_systemdunit_DATA = topo/systemd/coll-topo-discover.timer
+nodist_systemdunit_DATA = coll-topo-discover.service
+EXTRA_DIST += topo/systemd/coll-topo-discover.service.in
+CLEANFILES += coll-topo-discover.service
+coll-topo-discover.service: topo/systemd/coll-topo-discover.service.in Makefile
+	$(AM_V_GEN)sed 's|[@]bindir@|$(bindir)|' $(srcdir)/topo/systemd/$@.in >$@

@@ -76,15 +76,14 @@ void description_to_switch_name(char *description, size_t size, uint64_t guid)
 
 int device_label(const char *device, int port)
 {
-    char *at = (char *)device + strlen(device);
-    while (at > device && isdigit((unsigned char)at[-1]))
-        at--;
-    int number;
-    if (!scan_number(&at, 1 << 20, &number))
-        return -1;
-    if (!strncasecmp(device, "HCA-", 4) && number > 0)
-        number--;
-    return number * 256 + port;
+    /* The 5 of mlx5_2 belongs to the driver; ibp24s0 has two numbers that count. */
+    char *at = strchr(device, '_') ? strrchr(device, '_') : (char *)device;
+    int label = -1, number;
+    while (*(at += strcspn(at, DIGITS)) && scan_number(&at, 1 << 16, &number))
+        label = (MAX(label, 0) * 64 + number) % (1 << 22);
+    if (!strncasecmp(device, "HCA-", 4) && label > 0)
+        label--;
+    return label < 0 ? -1 : label * 256 + port;
 }
 
 bool names_alike(const char *a, const char *b)

@@ -92,8 +92,9 @@ struct fabric {
     int block_sizes[FABRIC_MAX_BLOCK_SIZES], block_size_count;
     int rail_count; /* 1 for a plain tree, 0 without switches */
     int pod_count;
-    int tier_count;       /* levels of switches that join hosts: 3 for leaf, spine and core */
-    bool cabled;          /* from a sweep, so links are real cables, with GUIDs and rates */
+    int tier_count; /* levels of switches that join hosts: 3 for leaf, spine and core */
+    bool cabled;    /* from a sweep, so links are real cables, with GUIDs and rates */
+    bool cyclic;    /* Slurm's switches list each other, so levels are distances from the leaves */
     struct error warning; /* a doubt about the source, for people; "" if there is none */
     struct fabric_index *index;
 };

@@ -113,6 +113,7 @@ static void find_levels(struct fabric *fabric, int queue[], int scratch[])
 {
     if (!fabric->cabled && follow_parents(fabric, queue, scratch))
         return;
+    fabric->cyclic = !fabric->cabled;
     for (int i = 0; i < fabric->switch_count; i++)
         fabric->switches[i].level = is_surely_leaf(fabric, &fabric->switches[i]) ? 0 : -1;
     measure_from_leaves(fabric, queue);

@@ -1,0 +1,204 @@
+#include <getopt.h>
+
+#include "launcher/cli/cli.h"
+#include "launcher/cli/step/step.h"
+#include "launcher/cli/topology/inputs.h"
+#include "launcher/job/policy.h"
+#include "topo/base/array.h"
+#include "topo/base/file.h"
+#include "topo/check/check.h"
+#include "topo/util/json.h"
+
+static const char help[] =
+    "Usage: coll-topo check [OPTION...] [FILE...]\n\n"
+    "Names miscabled and degraded hosts, each with its remedy. Exits with 1 if it finds any.\n"
+    "A FILE is anything that coll-topo show reads. A sweep is compared with Slurm's topology if\n"
+    "both are given, and nodes with each other. With nothing to check, it checks this node.\n\n"
+    "  --fabric FILE      the same as FILE\n"
+    "  --policy FILE      validate a policy, and check the fabrics that it names\n"
+    "  --cluster[=NODES]  take the running Slurm's topology too, and run a step to prove that\n"
+    "                     the plugin is loaded on each node\n"
+    "  --json             print the findings as JSON\n"
+    "  -h, --help         print this help\n\n"
+    "Example:\n  coll-topo check --fabric fabric.json --fabric /etc/slurm/topology.conf\n";
+
+struct check {
+    const char *policy, *nodes;
+    bool cluster, json;
+    int proven; /* nodes with the plugin */
+    struct inputs inputs;
+    struct findings findings;
+};
+
+static void found_in_policy(const char *fault, void *findings)
+{
+    findings_add(findings, "policy", "", "%s", fault);
+}
+
+static void found_on_node(const char *fault, void *findings)
+{
+    findings_add(findings, "plugin", "", "%s", fault);
+}
+
+static int check_policy(struct check *check, struct error *error)
+{
+    struct policy policy;
+    if (policy_check(check->policy, found_in_policy, &check->findings) > 0 ||
+        check->inputs.fabric_count > 0)
+        return 0;
+    int result = policy_load(&policy, check->policy, NULL, error);
+    for (int i = 0; result == 0 && i < policy.fabric_count; i++)
+        result = inputs_read(&check->inputs, policy.fabrics[i], error);
+    policy_clear(&policy);
+    return result;
+}
+
+static int check_cluster(struct check *check, struct error *error)
+{
+    struct source slurm = {.fabric = step_slurm_topology(error)};
+    if (!slurm.fabric || inputs_add(&check->inputs, &slurm, error) < 0)
+        return -1;
+    return step_check_plugin(check->nodes, found_on_node, &check->findings, &check->proven, error) <
+                   0
+               ? -1
+               : 0;
+}
+
+/* The sweeps and the nodes' NVLink domains as one fabric, to be destroyed. NULL on failure. */
+static struct fabric *merge_observed(const struct inputs *inputs, struct error *error)
+{
+    const struct fabric **parts = calloc(inputs->fabric_count + 1, sizeof *parts);
+    struct fabric *domains = inputs_nvlink_domains(inputs, error), *merged = NULL;
+    if (parts && domains) {
+        int count = 0;
+        parts[count++] = domains;
+        for (int i = 0; i < inputs->fabric_count; i++)
+            if (inputs->fabrics[i]->cabled)
+                parts[count++] = inputs->fabrics[i];
+        merged = fabric_merge(parts, count, error);
+    } else {
+        error_format(error, "out of memory");
+    }
+    fabric_destroy(domains);
+    free(parts);
+    return merged;
+}
+
+static int check_inputs(struct check *check, struct error *error)
+{
+    const struct inputs *inputs = &check->inputs;
+    struct fabric *observed = merge_observed(inputs, error);
+    if (!observed)
+        return -1;
+    check_fabric(observed, &check->findings);
+    for (int i = 0; i < inputs->fabric_count; i++) {
+        if (inputs->fabrics[i]->cabled)
+            continue;
+        check_fabric(inputs->fabrics[i], &check->findings);
+        check_against_slurm(observed, inputs->fabrics[i], &check->findings);
+    }
+    check_nodes((const struct node *const *)inputs->nodes, inputs->node_count, &check->findings);
+    fabric_destroy(observed);
+    return check->findings.incomplete ? error_no_memory(error) : 0;
+}
+
+static int print_json(const struct findings *findings, struct error *error)
+{
+    json_t *list = json_array();
+    int result = 0;
+    for (size_t i = 0; i < findings->count && result == 0; i++) {
+        const struct finding *finding = &findings->items[i];
+        result =
+            json_array_append_new(list, json_pack("{s:s,s:s,s:s}", "kind", finding->kind, "subject",
+                                                  finding->subject, "text", finding->text));
+    }
+    json_t *file = json_pack("{s:i,s:o}", "version", TOPO_JSON_VERSION, "findings", list);
+    result = result < 0 || !file ? error_no_memory(error) : file_write_json("-", file, error);
+    json_decref(file);
+    return result;
+}
+
+static void print_text(const struct check *check)
+{
+    int count = (int)check->findings.count;
+    for (int i = 0; i < count; i++) {
+        const struct finding *finding = &check->findings.items[i];
+        printf("%s%s%s\n", finding->subject, finding->subject[0] ? ": " : "", finding->text);
+    }
+    if (check->cluster)
+        printf("The plugin is loaded on %d node%s.\n", check->proven, plural(check->proven));
+    if (count == 0)
+        puts("No faults found.");
+    else
+        printf("%d fault%s found.\n", count, plural(count));
+}
+
+static int run_checks(struct check *check, char **paths, struct error *error)
+{
+    for (; *paths; paths++)
+        if (inputs_read(&check->inputs, *paths, error) < 0)
+            return -1;
+    if (!check->policy && !check->cluster &&
+        check->inputs.fabric_count + check->inputs.node_count == 0) {
+        struct source live = {.node = node_probe(NULL, error)};
+        say("checking only this node; give --fabric, --policy or --cluster for more");
+        if (!live.node || inputs_add(&check->inputs, &live, error) < 0)
+            return -1;
+    }
+    if ((check->policy && check_policy(check, error) < 0) ||
+        (check->cluster && check_cluster(check, error) < 0) || check_inputs(check, error) < 0)
+        return -1;
+    if (check->json)
+        return print_json(&check->findings, error);
+    print_text(check);
+    return 0;
+}
+
+/* Returns an exit status, or -1 to go on. */
+static int read_options(struct check *check, int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"fabric", required_argument, NULL, 'f'},  {"policy", required_argument, NULL, 'p'},
+        {"cluster", optional_argument, NULL, 'c'}, {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},          {0},
+    };
+    struct error error;
+    for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+        switch (option) {
+        case 'f':
+            if (inputs_read(&check->inputs, optarg, &error) < 0)
+                return cli_fail(&error);
+            break;
+        case 'p':
+            check->policy = optarg;
+            break;
+        case 'c':
+            check->cluster = true;
+            check->nodes = optarg;
+            break;
+        case 'j':
+            check->json = true;
+            break;
+        case 'h':
+            fputs(help, stdout);
+            return EXIT_FINE;
+        default:
+            return cli_option_error(option, argv);
+        }
+    }
+    return -1;
+}
+
+int command_check(int argc, char **argv)
+{
+    struct check check = {0};
+    struct error error;
+    int status = read_options(&check, argc, argv);
+    if (status < 0 && run_checks(&check, argv + optind, &error) < 0)
+        status = cli_fail(&error);
+    else if (status < 0)
+        status = check.findings.count > 0 ? EXIT_FAULT : EXIT_FINE;
+    inputs_clear(&check.inputs);
+    findings_clear(&check.findings);
+    return status;
+}

@@ -1,0 +1,190 @@
+#include <arpa/inet.h>
+#include <inttypes.h>
+
+#include "topo/base/array.h"
+#include "topo/fabric/rate.h"
+#include "topo/node/json.h"
+#include "topo/show/show.h"
+#include "topo/util/bits.h"
+#include "topo/util/text.h"
+
+int node_count_rdma_devices(const struct node *node)
+{
+    int count = 0;
+    for (int i = 0; i < node->nic_count; i++)
+        count += node->nics[i].rdma &&
+                 (i == 0 || strcmp(node->nics[i].name, node->nics[i - 1].name) != 0);
+    return count;
+}
+
+json_t *node_to_summarised_json(const struct node *node)
+{
+    int sizes[NODE_MAX_GPUS], active = 0;
+    json_t *domains = json_array(), *body = node_to_json(node);
+    node_domain_sizes(node, sizes);
+    /* Where the source is silent about links, no domain is claimed. */
+    for (int i = 0; node->links_known && i < node->domain_count; i++)
+        json_array_append_new(domains, json_integer(sizes[i]));
+    for (int i = 0; i < node->nic_count; i++)
+        active += node->nics[i].rdma && node->nics[i].state == NIC_ACTIVE;
+    json_t *file = json_pack(
+        "{s:O,s:O,s:{s:i,s:i,s:i,s:i,s:i,s:o}}", "version", json_object_get(body, "version"),
+        "kind", json_object_get(body, "kind"), "summary", "gpus", node->gpu_count, "rdma_nics",
+        node_count_rdma_devices(node), "active_rdma_ports", active, "numa", node->numa_count,
+        "cpus", node->cpu_count, "nvlink_domains", domains);
+    if (json_object_update(file, body) < 0) {
+        json_decref(file);
+        file = NULL;
+    }
+    json_decref(body);
+    return file;
+}
+
+static const char *or_dash(const char *text)
+{
+    return *text ? text : "-";
+}
+
+static void print_number(FILE *out, int width, int number)
+{
+    if (number >= 0)
+        fprintf(out, "%-*d", width, number);
+    else
+        fprintf(out, "%-*s", width, "-");
+}
+
+static void print_domains(const struct node *node, FILE *out)
+{
+    const char *kind = node->gpus[0].amd ? "xGMI" : "NVLink";
+    int sizes[NODE_MAX_GPUS];
+    node_domain_sizes(node, sizes);
+    if (!node->links_known) {
+        fprintf(out, "%s: not stated by this source\n", kind);
+    } else if (node->domain_count == node->gpu_count) {
+        fprintf(out, "%s: no links between these GPUs\n", kind);
+    } else {
+        fprintf(out, "%s: %d domain%s of ", kind, node->domain_count, plural(node->domain_count));
+        for (int i = 0; i < node->domain_count; i++)
+            fprintf(out, "%s%d", i ? " + " : "", sizes[i]);
+        fprintf(out, " GPUs%s\n", node->nvswitch ? ", through NVSwitch" : "");
+    }
+    if (node->nvlink_domain[0])
+        fprintf(out, "Multi-node NVLink domain: %s\n", node->nvlink_domain);
+}
+
+static void print_numa(const struct node *node, FILE *out)
+{
+    for (int i = 0; i < node->numa_count && node->cpu_count > 0; i++) {
+        struct bits cpus = {0};
+        for (int cpu = 0; cpu < node->cpu_count; cpu++)
+            if (node->cpus[cpu].numa == node->numa_ids[i])
+                bits_add(&cpus, node->cpus[cpu].id);
+        if (bits_next(&cpus, -1) < 0)
+            continue;
+        fprintf(out, "NUMA %d: CPUs ", node->numa_ids[i]);
+        bits_print_list(&cpus, out);
+        fputc('\n', out);
+    }
+}
+
+static int name_width(const struct node *node)
+{
+    int width = 3;
+    for (int i = 0; i < node->nic_count; i++)
+        width = MAX(width, (int)strlen(node->nics[i].name) + (node->nics[i].port > 1 ? 2 : 0));
+    return width + 2;
+}
+
+static void print_nic_name(const struct nic *nic, int width, FILE *out)
+{
+    int length =
+        nic->port > 1 ? fprintf(out, "%s:%d", nic->name, nic->port) : fprintf(out, "%s", nic->name);
+    fprintf(out, "%*s", MAX(width - length, 1), "");
+}
+
+static void print_gpus(const struct node *node, FILE *out)
+{
+    int width = name_width(node);
+    fprintf(out, "\nGPU  PCI address   NUMA  %-*sPath  Linked to      Model\n", width, "NIC");
+    for (int i = 0; i < node->gpu_count; i++) {
+        const struct gpu *gpu = &node->gpus[i];
+        struct bits peers = {0};
+        char list[4 * NODE_MAX_GPUS] = "";
+        for (int other = 0; other < node->gpu_count; other++)
+            if (gpu->links[other])
+                bits_add(&peers, other);
+        FILE *text = fmemopen(list, sizeof list, "w");
+        if (text) {
+            bits_print_list(&peers, text);
+            fclose(text);
+        }
+        fprintf(out, "%-5d%-13s ", i, or_dash(gpu->bus_id));
+        print_number(out, 6, gpu->numa);
+        print_nic_name(gpu->nic >= 0 ? &node->nics[gpu->nic] : &(struct nic){.name = "-"}, width,
+                       out);
+        fprintf(out, "%-6s%-14s %s%s\n",
+                gpu->nic >= 0 ? pci_path_name(gpu->nic_path[gpu->nic]) : "-", or_dash(list),
+                or_dash(gpu->model), gpu->pinned ? " (NIC from the override)" : "");
+    }
+}
+
+static void print_nics(const struct node *node, FILE *out)
+{
+    int width = name_width(node);
+    fprintf(out, "\n%-*sPCI address   NUMA  Kind        State     Rate          Interface  GUID\n",
+            width, "NIC");
+    for (int i = 0; i < node->nic_count; i++) {
+        const struct nic *nic = &node->nics[i];
+        const char *kind = nic->layer == LAYER_INFINIBAND ? "InfiniBand"
+                           : nic->rdma                    ? "RDMA"
+                                                          : "Ethernet";
+        print_nic_name(nic, width, out);
+        fprintf(out, "%-13s ", or_dash(nic->bus_id));
+        print_number(out, 6, nic->numa);
+        fprintf(out, "%-12s%-10s%-14s%-10s ", kind,
+                nic->excluded ? "excluded"
+                : nic->state  ? nic_state_names[nic->state]
+                              : "-",
+                nic->mbit ? bandwidth_name(nic->mbit).text : "-", or_dash(nic->interface));
+        if (nic->guid)
+            fprintf(out, "0x%016" PRIx64 "\n", nic->guid);
+        else
+            fputs("-\n", out);
+    }
+}
+
+static void print_interfaces(const struct netif_list *list, FILE *out)
+{
+    fputs("\nInterface        Address\n", out);
+    for (int i = 0; i < list->count; i++) {
+        const struct netif *netif = &list->items[i];
+        char address[INET_ADDRSTRLEN];
+        inet_ntop(AF_INET, &(struct in_addr){htonl(netif->address)}, address, sizeof address);
+        fprintf(out, "%-17s%s/%d%s%s%s%s\n", netif->name, address, netif->prefix,
+                netif->mbit ? ", " : "", netif->mbit ? bandwidth_name(netif->mbit).text : "",
+                netif->management ? ", management" : "", netif->chosen ? "" : ", excluded");
+    }
+}
+
+void node_print(const struct node *node, FILE *out)
+{
+    int rdma = node_count_rdma_devices(node);
+    fprintf(out, "Node%s%s: %d GPU%s, %d RDMA NIC%s, %d NUMA node%s", node->name[0] ? " " : "",
+            node->name, node->gpu_count, plural(node->gpu_count), rdma, plural(rdma),
+            node->numa_count, plural(node->numa_count));
+    if (node->cpu_count > 0)
+        fprintf(out, ", %d CPU%s", node->cpu_count, plural(node->cpu_count));
+    fputc('\n', out);
+    if (node->hidden_gpus > 0)
+        fprintf(out, "Out of this process's reach: %d more GPU%s\n", node->hidden_gpus,
+                plural(node->hidden_gpus));
+    if (node->gpu_count > 0)
+        print_domains(node, out);
+    print_numa(node, out);
+    if (node->gpu_count > 0)
+        print_gpus(node, out);
+    if (node->nic_count > 0)
+        print_nics(node, out);
+    if (node->netifs.count > 0)
+        print_interfaces(&node->netifs, out);
+}
