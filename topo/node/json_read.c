@@ -188,16 +188,21 @@ static void read_pair(struct fields *fields, struct draft *draft, const char *ke
     else if (!gpu->bus_id[0])
         refuse(fields, "pairs", "keyed by each GPU's PCI address or UUID");
     struct nic *nic = draft_add_nic(draft, target, -1, NULL);
-    char *port = nic->bus_id[0] ? NULL : strrchr(target, ':');
-    text_copy(nic->name, port ? MIN(sizeof nic->name, (size_t)(++port - target)) : sizeof nic->name,
-              target);
+    TEXT_COPY(nic->name, target);
+    char *port = nic->bus_id[0] ? NULL : strrchr(nic->name, ':');
+    if (port)
+        *port++ = '\0';
     if (!nic->name[0] || (port && (!scan_number(&port, UINT8_MAX, &nic->port) || *port)))
         refuse(fields, "pairs", "given NICs as mlx5_0, mlx5_0:2 or a PCI address");
     gpu->pinned = true;
     gpu->nic = draft->node->nic_count - 1;
-    for (int i = 0; i < gpu->nic; i++)
-        if (!strcmp(draft->node->nics[i].name, nic->name) && draft->node->nics[i].port == nic->port)
-            gpu->nic = i, draft->node->nic_count--;
+    for (int i = 0; i < gpu->nic; i++) {
+        if (!strcmp(draft->node->nics[i].name, nic->name) &&
+            draft->node->nics[i].port == nic->port) {
+            gpu->nic = i; /* Two GPUs share it. */
+            draft->node->nic_count--;
+        }
+    }
 }
 
 static void read_node(struct fields *file, struct draft *draft)

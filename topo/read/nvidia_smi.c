@@ -84,7 +84,8 @@ static bool scan_cell(char **at, struct cell *cell)
         return false;
     /* Without tabs, the CPU list follows the digits. The count is still right in the other half of
      * the matrix, where a cell follows it, and that half is the one used. */
-    cell->value = (int)MIN(strtol(*at, at, 10), UINT8_MAX);
+    long links = strtol(*at, at, 10);
+    cell->value = (int)MIN(links, UINT8_MAX);
     if (**at == '-' || **at == ',')
         *at += strlen(*at);
     return true;

@@ -1,6 +1,7 @@
 #include <getopt.h>
 
 #include "launcher/cli/cli.h"
+#include "launcher/cli/step/slurm.h"
 #include "launcher/cli/step/step.h"
 #include "launcher/cli/topology/inputs.h"
 #include "launcher/job/policy.h"
@@ -55,7 +56,7 @@ static int check_policy(struct check *check, struct error *error)
 
 static int check_cluster(struct check *check, struct error *error)
 {
-    struct source slurm = {.fabric = step_slurm_topology(error)};
+    struct source slurm = {.fabric = slurm_read_topology(NULL, NULL, error)};
     if (!slurm.fabric || inputs_add(&check->inputs, &slurm, error) < 0)
         return -1;
     return step_check_plugin(check->nodes, found_on_node, &check->findings, &check->proven, error) <
