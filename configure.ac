@@ -17,11 +17,15 @@ AS_IF([test "$enable_werror" = yes], [WERROR_CFLAGS=-Werror])
 AC_SUBST([WERROR_CFLAGS])
 
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
-PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.2])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
-CT_TOPO
+AC_ARG_ENABLE([runtime-only], [AS_HELP_STRING([--enable-runtime-only],
+    [require only what `make libcolltopo.la' needs, as the Python package does])])
+AS_IF([test "$enable_runtime_only" != yes], [
+    PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.2])
+    CT_TOPO
+])
 CT_SLURM
 CT_VERBS
 CT_CUDA

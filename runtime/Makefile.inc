@@ -1,8 +1,53 @@
 noinst_LTLIBRARIES += libruntime.la
-libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $(cuda_sources)
+libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $(cuda_sources) \
+	runtime/api/api.h \
+	runtime/api/groups.c \
+	runtime/api/operations.c \
+	runtime/api/validate.c \
+	runtime/control/descriptor.c runtime/control/descriptor.h \
+	runtime/control/digest.h \
+	runtime/control/health.c runtime/control/health.h \
+	runtime/control/huddle.c runtime/control/huddle.h \
+	runtime/control/lobby.c runtime/control/lobby.h \
+	runtime/control/monitor.c runtime/control/monitor.h \
+	runtime/control/pulse.c runtime/control/pulse.h \
+	runtime/control/roll_call.c runtime/control/roll_call.h \
+	runtime/control/roster.c runtime/control/roster.h \
+	runtime/control/signature.c runtime/control/signature.h \
+	runtime/control/switchboard.c runtime/control/switchboard.h \
+	runtime/control/thread.h \
+	runtime/engine/call.h \
+	runtime/engine/direct.c runtime/engine/direct.h \
+	runtime/engine/engine.c runtime/engine/engine.h \
+	runtime/engine/layout.h \
+	runtime/engine/port.c runtime/engine/port.h \
+	runtime/engine/program.c runtime/engine/program.h \
+	runtime/group/collectives.c runtime/group/collectives.h \
+	runtime/group/create.c \
+	runtime/group/destroy.c \
+	runtime/group/group.h \
+	runtime/group/lane.c runtime/group/lane.h \
+	runtime/group/life.h \
+	runtime/group/messages.c runtime/group/messages.h \
+	runtime/group/regroup.c \
+	runtime/group/request.c runtime/group/request.h \
+	runtime/group/runner.c runtime/group/runner.h \
+	runtime/group/settings.c runtime/group/settings.h \
+	runtime/group/submit.c \
+	runtime/rendezvous/client.c runtime/rendezvous/client.h \
+	runtime/rendezvous/protocol.h \
+	runtime/rendezvous/server.c runtime/rendezvous/server.h \
+	runtime/transport/shm/segment.c runtime/transport/shm/segment.h \
+	runtime/transport/shm/shm.c runtime/transport/shm/shm.h \
+	runtime/transport/tcp/outlet.c runtime/transport/tcp/outlet.h \
+	runtime/transport/tcp/receiver.c runtime/transport/tcp/receiver.h \
+	runtime/transport/tcp/sender.c runtime/transport/tcp/sender.h \
+	runtime/transport/tcp/tcp.c runtime/transport/tcp/tcp.h \
+	runtime/transport/tcp/wire.h \
+	runtime/transport/transport.h
 runtime_libs = libruntime.la libreduce.la libbase.la -ldl
 
-coll_topo_runtime_sources =
+coll_topo_runtime_sources = launcher/cli/run.c launcher/cli/rendezvous.c
 
 include_HEADERS = runtime/include/colltopo.h
 pkgconfig_DATA = runtime/colltopo.pc

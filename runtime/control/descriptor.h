@@ -19,6 +19,19 @@ int descriptor_write(int fd, const void *data, size_t bytes, int64_t deadline);
 int descriptor_read(int fd, void *data, size_t bytes, int64_t deadline);
 int descriptor_await(int fd, short events, int64_t deadline);
 
+/* Pass a descriptor over a UNIX socket. The receiver owns its copy; -1 with errno on failure. */
+int descriptor_send_fd(int socket, int fd, int64_t deadline);
+int descriptor_receive_fd(int socket, int64_t deadline);
+
+/* Connects `fd` by `deadline`. Gives up with ECANCELED once `cancel`, if not -1, is readable. */
+int descriptor_connect(int fd, const void *address, size_t length, int64_t deadline, int cancel);
+
+/* Listens on an ephemeral TCP port of `address` (in host byte order). */
+int descriptor_listen(uint32_t address, uint16_t *port);
+
+/* strerror(), with the way out where the cause is a limit. */
+const char *descriptor_strerror(int cause);
+
 /* An eventfd as a flag that poll() can wait for. */
 int event_create(void);
 void event_raise(int event);
@@ -32,5 +45,8 @@ struct poll_set {
 
 /* Without memory the descriptor is left out; sleeps are bounded, so that only costs time. */
 void poll_set_add(struct poll_set *set, int fd, short events);
+
+/* Sleeps until something in the set is ready, for at most `timeout` nanoseconds. */
+void poll_set_wait(struct poll_set *set, int64_t timeout);
 
 #endif

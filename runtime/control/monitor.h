@@ -18,11 +18,15 @@ struct monitor;
 struct monitor *monitor_create(struct switchboard *switchboard, struct health *health,
                                const struct time_limits *limits, struct error *error);
 
-/* Says that this rank is waiting for `peer` outside the collectives, so its leaving matters. */
-void monitor_watch(struct monitor *monitor, int peer);
+/* Whether `peer` has left the group. Ask again and again while waiting for it: the first call may
+ * only start to watch it. */
 bool monitor_has_left(struct monitor *monitor, int peer);
 
-/* Says goodbye, and stops the thread. Accepts NULL. */
+/* Passes a failure on before the program hears of it, since the program may then die at once. */
+void monitor_spread(struct monitor *monitor);
+
+/* Says goodbye and stops the thread, as destroying does. Both accept NULL. */
+void monitor_leave(struct monitor *monitor);
 void monitor_destroy(struct monitor *monitor);
 
 #endif

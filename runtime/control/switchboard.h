@@ -3,7 +3,7 @@
 #ifndef RUNTIME_CONTROL_SWITCHBOARD_H
 #define RUNTIME_CONTROL_SWITCHBOARD_H
 
-#include "runtime/control/roster.h"
+#include "runtime/control/health.h"
 
 /* Who in the called rank takes the connection. */
 enum purpose {
@@ -11,7 +11,8 @@ enum purpose {
     PURPOSE_MESSAGES,
     PURPOSE_HEARTBEAT,
     PURPOSE_MEMORY,
-    PURPOSE_SHRINK,
+    PURPOSE_DEVICE,
+    PURPOSE_REGROUP,
     PURPOSE_REPORT,
     PURPOSE_COUNT,
 };
@@ -34,8 +35,8 @@ struct switchboard;
 /* Starts listening, and fills in how to get here. */
 struct switchboard *switchboard_create(struct contact *contact, struct error *error);
 
-/* Starts answering. The roster must outlive the switchboard. */
-int switchboard_open(struct switchboard *board, const struct roster *roster, struct error *error);
+/* Starts answering. `health` and its roster must outlive the switchboard. */
+int switchboard_open(struct switchboard *board, struct health *health, struct error *error);
 void switchboard_destroy(struct switchboard *board);
 
 /* Connects, which may block for a few seconds on a dead route. Ranks on this host are reached by a
@@ -50,5 +51,9 @@ bool switchboard_take(struct switchboard *board, enum purpose purpose,
 
 /* Readable while connections wait. */
 int switchboard_event(struct switchboard *board, enum purpose purpose);
+
+/* Sleeps until a connection waits. Returns -1 with errno set at `deadline`, or if this rank cannot
+ * accept any. */
+int switchboard_await(struct switchboard *board, enum purpose purpose, int64_t deadline);
 
 #endif

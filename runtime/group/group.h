@@ -2,7 +2,7 @@
 #ifndef RUNTIME_GROUP_GROUP_H
 #define RUNTIME_GROUP_GROUP_H
 
-#include "runtime/engine/call.h"
+#include "runtime/group/request.h"
 #include "runtime/group/settings.h"
 #include "runtime/schedule/selection.h"
 #include "runtime/transport/transport.h"
@@ -18,10 +18,13 @@ struct ct_group {
     struct segment *segment; /* the memory that this host's ranks share */
     struct verbs *verbs;     /* NULL unless RDMA is in use */
     struct collective_lane *collectives;
-    struct message_lane *messages;
+    _Atomic(struct message_lane *) messages; /* made by the first send or receive */
+    pthread_mutex_t lock;
     struct recorder *recorder;
     pthread_mutex_t device_lock;
     struct device *device;
+    struct request_pool requests;
+    pid_t owner; /* a forked child has the memory, but none of the threads or sockets */
     ct_group *next_open;
 };
 
@@ -38,9 +41,21 @@ ct_status group_defer(ct_group *group, ct_status (*task)(void *argument), void *
 /* Runs a host-memory collective from inside such a task. A failure is in group->health. */
 ct_status group_run(ct_group *group, const struct call *call);
 
-/* A request that its maker completes, from any thread. NULL without memory. */
-ct_request *request_create(ct_group *group);
-void request_complete(ct_request *request, ct_status status);
+/* Some of a group's ranks, which run a part of a collective among themselves. */
+struct team {
+    const struct hierarchy *hierarchy; /* must last as long as the group */
+    const int *members;                /* team rank -> group rank */
+    int rank;
+    rail_mask rails; /* 0 leaves them to the algorithm */
+};
+
+/* As group_run(part), but under the name of `whole`. All ranks call it at the same point, each with
+ * its own team, or all with NULL for the whole group. */
+ct_status group_run_part(ct_group *group, const struct call *whole, const struct call *part,
+                         const struct team *team);
+
+/* Puts "OPERATION #N failed: CAUSE" in `error`, after making sure that the peers know. */
+ct_status group_explain(ct_group *group, const struct call *call, struct error *error);
 
 /* The name of the algorithm that `call` would use, and of the transport between hosts. */
 const char *group_algorithm_name(const ct_group *group, const struct call *call);

@@ -20,10 +20,11 @@ struct settings {
     char report[PATH_MAX];
     enum transport_wish transport;
     struct time_limits limits;
+    int64_t start_limit; /* how long to wait for ranks to join or to shrink */
     bool verbose;
 };
 
-/* `flags` are those of ct_group_config. */
-int settings_read(struct settings *settings, unsigned flags, struct error *error);
+/* `config` gives the defaults. */
+int settings_read(struct settings *settings, const ct_group_config *config, struct error *error);
 
 #endif

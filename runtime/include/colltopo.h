@@ -27,7 +27,7 @@ typedef enum {
     CT_ERROR_SYSTEM = 2,      /* out of memory or descriptors, or a device failed */
     CT_ERROR_PEER = 3,        /* a rank died, left, stopped or is cut off */
     CT_ERROR_MISMATCH = 4,    /* ranks made different calls */
-    CT_ERROR_DEADLINE = 5,    /* a rank was later than COLL_TOPO_DEADLINE */
+    CT_ERROR_DEADLINE = 5,    /* a rank was later than the deadline */
     CT_ERROR_ABORTED = 6,     /* a rank called ct_group_abort() */
     CT_ERROR_UNSUPPORTED = 7, /* this build or machine cannot do it */
 } ct_status;
@@ -71,7 +71,9 @@ typedef struct {
     ct_request **request;
     double scale; /* for CT_SCALED_SUM */
     ct_memory memory;
-    void *stream;      /* with CT_CUDA_MEMORY: the cudaStream_t that orders the operation */
+    /* With CT_CUDA_MEMORY a call returns once it is queued on this cudaStream_t, and a request is
+     * complete when the GPU has finished. */
+    void *stream;
     void *reserved[4]; /* leave zero */
 } ct_options;
 
@@ -96,7 +98,9 @@ typedef struct {
     void (*idle)(void *context);
     void *context;
     unsigned flags;
-    void *reserved[4]; /* leave zero */
+    /* Seconds that a rank may be late, or 0 for ever. COLL_TOPO_DEADLINE overrides it. */
+    double deadline;
+    void *reserved[3]; /* leave zero */
 } ct_group_config;
 
 /* The group of all ranks that `srun --coll-topo` or `coll-topo run` started. A program started in

@@ -35,6 +35,7 @@ struct transport_config {
     const struct roster *roster;
     struct switchboard *switchboard;
     struct health *health;
+    int64_t patience;     /* nanoseconds that a peer's last rail may be silent; 0 for ever */
     enum purpose purpose; /* the lane: PURPOSE_COLLECTIVES or PURPOSE_MESSAGES */
 };
 
@@ -69,14 +70,16 @@ struct transport_ops {
     void (*release)(struct transport *, int peer);
 
     /* Takes connections, moves queued data and acknowledgements, and notices lost rails. Returns
-     * whether anything happened. It is also called a few times a second between operations. */
+     * whether anything happened. It is also called a few times a second between operations, and
+     * once after the group fails: nothing may land in a destination after that. */
     bool (*progress)(struct transport *);
 
     /* Whether all that was committed will arrive without further calls, if no rail fails. An
      * operation waits for this before it ends. */
     bool (*flushed)(struct transport *);
 
-    /* Whether all that was committed has arrived. Closing waits a while for this. */
+    /* Whether all that was committed has arrived. It is asked only while closing, when nothing more
+     * will be received. */
     bool (*settled)(struct transport *);
 
     /* Adds what to sleep on, so that the caller wakes when a call that last said "not now" could

@@ -1,0 +1,124 @@
+#include "config.h"
+
+#include "runtime/api/api.h"
+#include "runtime/group/life.h"
+#include "runtime/rendezvous/client.h"
+#include "runtime/verbs/verbs.h"
+#include "topo/base/array.h"
+
+_Thread_local struct error api_error;
+
+const char *ct_last_error(void)
+{
+    return api_error.text;
+}
+
+const char *ct_version(void)
+{
+    return PACKAGE_VERSION;
+}
+
+ct_status ct_group_create(const ct_group_config *config, ct_group **group)
+{
+    if (!config || !group || !config->allgather)
+        return api_refuse("ct_group_create: the configuration, its allgather or `group` is NULL");
+    *group = NULL;
+    if (config->rank < 0 || config->rank >= config->size)
+        return api_refuse("ct_group_create: there is no rank %d of %d", config->rank, config->size);
+    if (!(config->deadline >= 0))
+        return api_refuse("ct_group_create: the deadline is not a number of seconds");
+    bool unknown = config->flags & ~(unsigned)(CT_GROUP_NO_SLOWER_FABRIC | CT_GROUP_PATIENT);
+    for (size_t i = 0; i < ARRAY_LENGTH(config->reserved); i++)
+        unknown |= config->reserved[i] != NULL;
+    if (unknown)
+        return api_refuse("ct_group_create: an unknown flag or a reserved field is set");
+    return group_create(config, NULL, group, &api_error);
+}
+
+ct_status ct_group_join(ct_group **group)
+{
+    if (!group)
+        return api_refuse("ct_group_join: `group` is NULL");
+    *group = NULL;
+    struct settings settings;
+    struct rendezvous_client client;
+    ct_group_config config = {.allgather = rendezvous_allgather, .context = &client};
+    if (settings_read(&settings, &config, &api_error) < 0)
+        return CT_ERROR_ARGUMENT;
+    if (rendezvous_connect(&client, settings.start_limit, &api_error) < 0)
+        return CT_ERROR_SYSTEM;
+    config.rank = settings.job_rank = client.rank;
+    config.size = client.size;
+    ct_status status = group_create(&config, &settings, group, &api_error);
+    if (client.error.text[0])
+        error_format(&api_error, "cannot make the group: %s", client.error.text);
+    rendezvous_disconnect(&client);
+    return status;
+}
+
+ct_status ct_group_split(ct_group *parent, int color, int key, ct_group **group)
+{
+    if (!parent || !group)
+        return api_refuse("ct_group_split: a group is NULL");
+    *group = NULL;
+    return group_split(parent, color, key, group, &api_error);
+}
+
+ct_status ct_group_shrink(ct_group *broken, ct_group **group)
+{
+    if (!broken || !group)
+        return api_refuse("ct_group_shrink: a group is NULL");
+    *group = NULL;
+    if (health_status(&broken->health) == CT_OK)
+        return api_refuse("ct_group_shrink: the group has not failed; split it instead");
+    return group_shrink(broken, group, &api_error);
+}
+
+void ct_group_abort(ct_group *group, const char *reason)
+{
+    if (!group)
+        return;
+    health_fail(&group->health, CT_ERROR_ABORTED, group->config.rank, "%s aborted: %s",
+                roster_describe(group->roster, group->config.rank).text,
+                reason ? reason : "no reason given");
+    monitor_spread(group->monitor);
+}
+
+void ct_group_destroy(ct_group *group)
+{
+    group_destroy(group);
+}
+
+int ct_group_rank(const ct_group *group)
+{
+    return group ? group->config.rank : -1;
+}
+
+int ct_group_size(const ct_group *group)
+{
+    return group ? group->config.size : -1;
+}
+
+int ct_group_failed_rank(const ct_group *group)
+{
+    return group && health_status(&group->health) != CT_OK ? group->health.culprit : -1;
+}
+
+ct_status ct_register(ct_group *group, void *buffer, size_t bytes)
+{
+    if (!group || !buffer || bytes == 0)
+        return api_refuse("ct_register: the group or the buffer is NULL, or it has no bytes");
+    /* The buffer still works unregistered, so the group is as good as before. */
+    if (group->verbs && verbs_register(group->verbs, buffer, bytes, &api_error) < 0)
+        return CT_ERROR_ARGUMENT;
+    return CT_OK;
+}
+
+ct_status ct_deregister(ct_group *group, void *buffer)
+{
+    if (!group || !buffer)
+        return api_refuse("ct_deregister: the group or the buffer is NULL");
+    if (group->verbs && verbs_deregister(group->verbs, buffer, &api_error) < 0)
+        return CT_ERROR_ARGUMENT;
+    return CT_OK;
+}

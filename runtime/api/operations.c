@@ -1,0 +1,177 @@
+#include "runtime/api/api.h"
+#include "runtime/cuda/device.h"
+#include "runtime/report/recorder.h"
+#include "topo/base/array.h"
+
+static ct_status check_options(const struct call *call, const ct_options *options)
+{
+    const char *name = collective_name(call->collective);
+    if (!options)
+        return call->op == CT_SCALED_SUM ? api_refuse("%s: a scaled sum needs options", name)
+                                         : CT_OK;
+    if (options->request)
+        *options->request = NULL;
+    if ((unsigned)options->memory > CT_CUDA_MEMORY)
+        return api_refuse("%s: there is no memory kind %d", name, (int)options->memory);
+    for (size_t i = 0; i < ARRAY_LENGTH(options->reserved); i++)
+        if (options->reserved[i])
+            return api_refuse("%s: a reserved field of the options is set", name);
+    return CT_OK;
+}
+
+static ct_status submit(ct_group *group, struct call *call, const ct_options *options)
+{
+    ct_status status = check_options(call, options);
+    if (status != CT_OK)
+        return status;
+    if (!group)
+        return api_refuse("%s: the group is NULL", collective_name(call->collective));
+    if (api_validate(group, call) != CT_OK)
+        return CT_ERROR_ARGUMENT;
+    call->scale = options ? options->scale : 1;
+    if (!options || options->memory == CT_HOST_MEMORY)
+        return group_submit(group, call, options ? options->request : NULL, &api_error);
+    pthread_mutex_lock(&group->device_lock);
+    status = device_submit(group, call, options, &api_error);
+    pthread_mutex_unlock(&group->device_lock);
+    return status;
+}
+
+/* A spare request lends its room for the completed tables. */
+static ct_status submit_uneven(ct_group *group, const struct call *call, const ct_options *options)
+{
+    if (options && options->request)
+        *options->request = NULL;
+    if (!group || !call->input_counts || (call->collective == ALLTOALLV && !call->output_counts))
+        return api_refuse("%s: the group or the counts are NULL",
+                          collective_name(call->collective));
+    ct_status status;
+    ct_request *holder = request_create(group);
+    if (holder && request_hold(holder, call) == 0) {
+        for (int rank = 0; call->collective == REDUCE_SCATTERV && rank < group->config.size; rank++)
+            holder->call.count = MAX(holder->call.count, call->input_counts[rank]);
+        status = submit(group, &holder->call, options);
+    } else {
+        health_fail_here(&group->health, "is out of memory");
+        status = group_explain(group, call, &api_error);
+    }
+    if (holder)
+        request_recycle(holder);
+    return status;
+}
+
+/* A call on the `input`, `output`, `count` and `type` in scope. */
+#define CALL(...)                                                                                  \
+    (&(struct call){.input = input, .output = output, .count = count, .type = type, __VA_ARGS__})
+
+ct_status ct_allreduce(ct_group *group, const void *input, void *output, size_t count, ct_type type,
+                       ct_op op, const ct_options *options)
+{
+    return submit(group, CALL(.collective = ALLREDUCE, .op = op), options);
+}
+
+ct_status ct_reduce(ct_group *group, const void *input, void *output, size_t count, ct_type type,
+                    ct_op op, int root, const ct_options *options)
+{
+    return submit(group, CALL(.collective = REDUCE, .op = op, .root = root), options);
+}
+
+ct_status ct_broadcast(ct_group *group, void *buffer, size_t count, ct_type type, int root,
+                       const ct_options *options)
+{
+    void *input = buffer, *output = buffer;
+    return submit(group, CALL(.collective = BROADCAST, .root = root), options);
+}
+
+ct_status ct_barrier(ct_group *group, const ct_options *options)
+{
+    return submit(group, &(struct call){.collective = BARRIER, .type = CT_UINT8}, options);
+}
+
+ct_status ct_reduce_scatter(ct_group *group, const void *input, void *output, size_t count,
+                            ct_type type, ct_op op, const ct_options *options)
+{
+    return submit(group, CALL(.collective = REDUCE_SCATTER, .op = op), options);
+}
+
+ct_status ct_allgather(ct_group *group, const void *input, void *output, size_t count, ct_type type,
+                       const ct_options *options)
+{
+    return submit(group, CALL(.collective = ALLGATHER), options);
+}
+
+ct_status ct_gather(ct_group *group, const void *input, void *output, size_t count, ct_type type,
+                    int root, const ct_options *options)
+{
+    return submit(group, CALL(.collective = GATHER, .root = root), options);
+}
+
+ct_status ct_scatter(ct_group *group, const void *input, void *output, size_t count, ct_type type,
+                     int root, const ct_options *options)
+{
+    return submit(group, CALL(.collective = SCATTER, .root = root), options);
+}
+
+ct_status ct_alltoall(ct_group *group, const void *input, void *output, size_t count, ct_type type,
+                      const ct_options *options)
+{
+    return submit(group, CALL(.collective = ALLTOALL), options);
+}
+
+ct_status ct_reduce_scatterv(ct_group *group, const void *input, void *output, const size_t *counts,
+                             ct_type type, ct_op op, const ct_options *options)
+{
+    size_t count = 0;
+    return submit_uneven(
+        group, CALL(.collective = REDUCE_SCATTERV, .op = op, .input_counts = counts), options);
+}
+
+ct_status ct_alltoallv(ct_group *group, const void *input, const size_t *input_counts,
+                       const size_t *input_offsets, void *output, const size_t *output_counts,
+                       const size_t *output_offsets, ct_type type, const ct_options *options)
+{
+    size_t count = 0;
+    return submit_uneven(group,
+                         CALL(.collective = ALLTOALLV, .input_counts = input_counts,
+                              .input_offsets = input_offsets, .output_counts = output_counts,
+                              .output_offsets = output_offsets),
+                         options);
+}
+
+ct_status ct_send(ct_group *group, const void *buffer, size_t count, ct_type type, int peer,
+                  const ct_options *options)
+{
+    const void *input = buffer;
+    void *output = NULL;
+    return submit(group, CALL(.collective = SEND_RECV, .root = peer, .sending = true), options);
+}
+
+ct_status ct_recv(ct_group *group, void *buffer, size_t count, ct_type type, int peer,
+                  const ct_options *options)
+{
+    void *input = NULL, *output = buffer;
+    return submit(group, CALL(.collective = SEND_RECV, .root = peer), options);
+}
+
+int ct_test(const ct_request *request)
+{
+    return !request || request_is_complete(request);
+}
+
+ct_status ct_wait(ct_request *request)
+{
+    if (!request)
+        return api_refuse("ct_wait: the request is NULL");
+    ct_group *group = request->group;
+    bool recorded = group->recorder && request->call.collective == SEND_RECV;
+    if (recorded)
+        recorder_enter(group->recorder);
+    request_await(request);
+    if (recorded)
+        recorder_leave(group->recorder, &request->call);
+    ct_status status = request->status;
+    if (status != CT_OK)
+        group_explain(group, &request->call, &api_error);
+    request_recycle(request);
+    return status;
+}

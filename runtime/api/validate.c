@@ -1,0 +1,93 @@
+#include "runtime/api/api.h"
+#include "runtime/reduce/reduce.h"
+#include "topo/base/array.h"
+
+/* Beyond any address space, yet sums of such sizes cannot overflow. */
+#define ELEMENT_LIMIT (SIZE_MAX >> 6)
+
+/* The elements that this rank's buffers span. */
+struct extents {
+    size_t input, output;
+    size_t own; /* where, in the larger, the smaller one lies in a call that is in place */
+};
+
+static size_t table_extent(const size_t *counts, const size_t *offsets, int size)
+{
+    size_t extent = 0;
+    for (int rank = 0; rank < size; rank++) {
+        if (counts[rank] > ELEMENT_LIMIT || (counts[rank] && offsets[rank] > ELEMENT_LIMIT))
+            return SIZE_MAX;
+        if (counts[rank])
+            extent = MAX(extent, offsets[rank] + counts[rank]);
+    }
+    return extent;
+}
+
+static struct extents extents_of(const struct call *call, int rank, int size)
+{
+    size_t part = call->count, all, own = rank * part;
+    if (__builtin_mul_overflow(part, (size_t)size, &all))
+        all = SIZE_MAX;
+    bool root = rank == call->root;
+    switch (call->collective) {
+    case REDUCE:
+        return (struct extents){part, root ? part : 0, 0};
+    case REDUCE_SCATTER:
+        return (struct extents){all, part, own};
+    case ALLGATHER:
+        return (struct extents){part, all, own};
+    case GATHER:
+        return (struct extents){part, root ? all : 0, own};
+    case SCATTER:
+        return (struct extents){root ? all : 0, part, own};
+    case ALLTOALL:
+        return (struct extents){all, all, 0};
+    case REDUCE_SCATTERV:
+        return (struct extents){table_extent(call->input_counts, call->input_offsets, size),
+                                call->input_counts[rank], call->input_offsets[rank]};
+    case ALLTOALLV:
+        return (struct extents){table_extent(call->input_counts, call->input_offsets, size),
+                                table_extent(call->output_counts, call->output_offsets, size), 0};
+    case SEND_RECV:
+        return (struct extents){call->sending ? part : 0, call->sending ? 0 : part, 0};
+    default:
+        return (struct extents){part, part, 0};
+    }
+}
+
+static bool overlaps_badly(const struct call *call, struct extents extents)
+{
+    size_t element = type_size(call->type);
+    uintptr_t input = (uintptr_t)call->input, output = (uintptr_t)call->output;
+    /* The parts of an ALLTOALLV may interleave without touching. */
+    if (!extents.input || !extents.output || call->collective == ALLTOALLV ||
+        input + extents.input * element <= output || output + extents.output * element <= input)
+        return false;
+    if (call->collective == ALLTOALL)
+        return true;
+    return extents.input >= extents.output ? output != input + extents.own * element
+                                           : input != output + extents.own * element;
+}
+
+ct_status api_validate(const ct_group *group, const struct call *call)
+{
+    const char *name = collective_name(call->collective);
+    if ((unsigned)call->type >= TYPE_COUNT)
+        return api_refuse("%s: there is no type %d", name, (int)call->type);
+    if ((unsigned)call->op >= OP_COUNT)
+        return api_refuse("%s: there is no operation %d", name, (int)call->op);
+    if (type_is_floating(call->type) ? call->op >= CT_AND : call->op == CT_SCALED_SUM)
+        return api_refuse("%s: %s does not apply to %s", name, op_name(call->op),
+                          type_name(call->type));
+    if (call->root < 0 || call->root >= group->config.size)
+        return api_refuse("%s: there is no rank %d in a group of %d", name, call->root,
+                          group->config.size);
+    struct extents extents = extents_of(call, group->config.rank, group->config.size);
+    if (extents.input > ELEMENT_LIMIT || extents.output > ELEMENT_LIMIT)
+        return api_refuse("%s: the count is larger than any memory", name);
+    if ((extents.input && !call->input) || (extents.output && !call->output))
+        return api_refuse("%s: a buffer is NULL", name);
+    if (overlaps_badly(call, extents))
+        return api_refuse("%s: the buffers overlap, but not as a call in place", name);
+    return CT_OK;
+}

@@ -1,0 +1,88 @@
+/* Where a schedule's blocks are in memory, for one call. */
+#ifndef RUNTIME_ENGINE_LAYOUT_H
+#define RUNTIME_ENGINE_LAYOUT_H
+
+#include "runtime/engine/call.h"
+#include "runtime/engine/program.h"
+#include "runtime/reduce/reduce.h"
+#include "topo/base/array.h"
+
+struct layout {
+    const struct call *call;
+    size_t element;
+    bool vector;
+    size_t blocks;
+    size_t segment; /* in elements */
+    int64_t segments;
+    char *scratch;
+    size_t slots, slot_bytes;
+};
+
+/* All but `scratch`, which must then have room for slots x slot_bytes. */
+static inline struct layout layout_of(const struct call *call, const struct program *program,
+                                      size_t segment)
+{
+    struct layout layout = {.call = call,
+                            .element = type_size(call->type),
+                            .vector = collective_is_vector(call->collective),
+                            .blocks = MAX(program->blocks, 1),
+                            .segment = MIN(segment, call->count),
+                            .segments = 1};
+    if (call->collective == ALLTOALLV)
+        layout.segment = SIZE_MAX;
+    else
+        layout.segments = call->count ? howmany(call->count, layout.segment) : 0;
+    size_t block = layout.vector ? howmany(layout.segment, layout.blocks) : layout.segment;
+    layout.slots = MIN(program->slots, MAX(layout.segments, 1));
+    layout.slot_bytes = program->scratch_blocks * block * layout.element;
+    return layout;
+}
+
+/* A step covers one contiguous piece of a vector, or one piece of each of its parts. */
+static inline int layout_pieces(const struct layout *layout, const struct step *step)
+{
+    return layout->vector ? 1 : step->count;
+}
+
+static inline size_t layout_span(const struct layout *layout, size_t total, int64_t segment)
+{
+    size_t start = segment * layout->segment;
+    return start < total ? MIN(total - start, layout->segment) : 0;
+}
+
+static inline size_t layout_bytes(const struct layout *layout, const struct step *step, int piece,
+                                  int64_t segment)
+{
+    const struct call *call = layout->call;
+    size_t total = call->count;
+    if (call->collective == REDUCE_SCATTERV)
+        total = call->input_counts[step->block + piece];
+    else if (call->collective == ALLTOALLV && step->kind == STEP_SEND)
+        total = call->input_counts[step->from.block + piece];
+    else if (call->collective == ALLTOALLV)
+        total = call->output_counts[step->to.block + piece];
+    size_t span = layout_span(layout, total, segment);
+    if (!layout->vector)
+        return span * layout->element;
+    size_t block = howmany(span, layout->blocks);
+    return (MIN((step->block + step->count) * block, span) - MIN(step->block * block, span)) *
+           layout->element;
+}
+
+static inline char *layout_address(const struct layout *layout, struct place place, int piece,
+                                   int64_t segment)
+{
+    const struct call *call = layout->call;
+    size_t index = place.block + piece, block = layout->segment;
+    if (layout->vector)
+        block = howmany(layout_span(layout, call->count, segment), layout->blocks);
+    if (place.buffer == SCRATCH)
+        return layout->scratch + segment % layout->slots * layout->slot_bytes +
+               index * block * layout->element;
+    const size_t *offsets = place.buffer == INPUT ? call->input_offsets : call->output_offsets;
+    size_t start = offsets ? offsets[index] : index * (layout->vector ? block : call->count);
+    char *base = place.buffer == INPUT ? (char *)call->input : call->output;
+    return base + (start + segment * layout->segment) * layout->element;
+}
+
+#endif
