@@ -20,7 +20,7 @@ void plan_warn(struct plan *plan, const char *format, ...)
 }
 
 static bool resolve_choice(struct plan *plan, const char *name, enum policy_lock lock,
-                           enum choice users, enum choice sites, bool otherwise)
+                           enum spec_choice users, enum spec_choice sites, bool otherwise)
 {
     bool site_wants = sites ? sites == CHOICE_YES : otherwise;
     if (!users || site_wants == (users == CHOICE_YES))

@@ -105,8 +105,8 @@ static int read_word(struct reader *reader, json_t *value, const char *const wor
     return MAX(index, 0);
 }
 
-static enum choice read_choice(struct reader *reader, json_t *value, const char *yes,
-                               const char *no)
+static enum spec_choice read_choice(struct reader *reader, json_t *value, const char *yes,
+                                    const char *no)
 {
     return read_word(reader, value, (const char *const[]){yes, no, NULL}) ? CHOICE_NO : CHOICE_YES;
 }

@@ -33,7 +33,7 @@ struct policy {
     const char *node;                        /* for probe_options.override */
     const char *nics;
     int weights[AXIS_COUNT]; /* 0 where not given */
-    enum choice order, bind, inject;
+    enum spec_choice order, bind, inject;
     unsigned locked;
     json_t *environment; /* names to strings; it includes what the keys for the runtime set */
     int max_leaves;      /* for Slurm's --switches; 0 for no limit */

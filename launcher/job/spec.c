@@ -65,7 +65,7 @@ static int parse_axis(struct shape *shape, enum axis axis, const char *value, st
 }
 
 static int parse_choice(const char *name, const char *value, const char *yes, const char *no,
-                        enum choice *choice, struct error *error)
+                        enum spec_choice *choice, struct error *error)
 {
     if (strcasecmp(value, yes) != 0 && strcasecmp(value, no) != 0)
         return error_set(error, "%s is %s or %s, not \"%.40s\"", name, yes, no, value);

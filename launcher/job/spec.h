@@ -8,7 +8,7 @@
 #include "launcher/job/shape.h"
 
 /* order=auto|keep, bind=auto|none and inject=mpi|none. */
-enum choice {
+enum spec_choice {
     CHOICE_UNSET,
     CHOICE_NO,
     CHOICE_YES,
@@ -20,7 +20,7 @@ struct spec {
     int weights[AXIS_COUNT]; /* 0 where not given */
     bool off;                /* opts out, where policy is on by default */
     bool explain;
-    enum choice order, bind, inject;
+    enum spec_choice order, bind, inject;
     char report[PATH_MAX]; /* as typed, or "" */
 };
 
