@@ -45,7 +45,6 @@ static int start_step(struct child *srun, const char *partition, const char *hos
         arguments_add(&arguments, "--immediate=10");
         arguments_add(&arguments, "--time=2");
     } else {
-        arguments_add(&arguments, "--jobid=%s", getenv("SLURM_JOB_ID"));
         arguments_add(&arguments, "--overlap");
     }
     arguments_add(&arguments, "--nodefile=/dev/stdin");
@@ -103,27 +102,11 @@ static int try_list(struct check *check, const char *partition, const char *list
     return result;
 }
 
-static int ask(struct child *child, const char *command, const char *const options[],
-               struct error *error)
-{
-    struct arguments arguments = {0};
-    slurm_command(&arguments, NULL, command);
-    for (; *options; options++)
-        arguments_add(&arguments, "%s", *options);
-    if (slurm_start(child, &arguments, NULL, error) < 0)
-        return -1;
-    if (child_collect(child, SLURM_QUERY_TIME_LIMIT, error) < 0)
-        return error_prefix(error, "%s: ", command);
-    if (!strncmp(child->text, command, strlen(command)) || !strncmp(child->text, "slurm_", 6))
-        return error_set(error, "%.*s", (int)strcspn(child->text, "\n"), child->text);
-    return 0;
-}
-
 static int try_partitions(struct check *check, struct error *error)
 {
     static const char *const options[] = {"--noheader", "--format=%R %t %N", NULL};
     struct child sinfo = {0};
-    int result = ask(&sinfo, "sinfo", options, error);
+    int result = slurm_ask(&sinfo, NULL, "sinfo", options, error);
     char *rest = sinfo.text, *line;
     while (result == 0 && (line = strsep(&rest, "\n"))) {
         const char *partition = strsep(&line, " "), *state = strsep(&line, " ");
@@ -140,7 +123,7 @@ static int list_wanted(struct check *check, const char *nodes, struct error *err
     static const char *const options[] = {"--noheader", "--format=%N", NULL};
     struct child sinfo = {0};
     struct hostlist names = {0};
-    int result = nodes ? 0 : ask(&sinfo, "sinfo", options, error);
+    int result = nodes ? 0 : slurm_ask(&sinfo, NULL, "sinfo", options, error);
     if (result == 0)
         result = hostlist_parse(&names, nodes ? nodes : sinfo.text, error);
     for (int i = 0; result == 0 && i < names.count; i++)
@@ -153,11 +136,9 @@ static int list_wanted(struct check *check, const char *nodes, struct error *err
 static int check_this_host(struct check *check, struct error *error)
 {
     struct child srun = {0};
-    int result = ask(&srun, "srun", (const char *const[]){"--help", NULL}, error);
-    /* An outdated plugin makes srun complain first, which is no reason to stop. */
-    if (srun.length && !strstr(srun.text, "--coll-topo"))
+    int result = slurm_ask(&srun, NULL, "srun", (const char *const[]){"--help", NULL}, error);
+    if (result == 0 && !strstr(srun.text, "--coll-topo"))
         report(check, "this host", "srun has no --coll-topo; see plugstack.conf here", "");
-    result = srun.length ? 0 : result;
     child_stop(&srun);
     return result;
 }

@@ -85,7 +85,8 @@ static int start_probe(const struct step *step, bool faithful, struct child *sru
 
     struct arguments arguments = {0};
     slurm_command(&arguments, request->slurm, "srun");
-    arguments_add(&arguments, "--jobid=%s", request->job);
+    /* With --jobid instead, srun would still apply the defaults in the user's ~/.slurm. */
+    setenv("SLURM_JOB_ID", request->job, 1);
     arguments_add(&arguments, "--overlap");
     arguments_add(&arguments, "--ntasks=%d", tasks);
     if (even) {

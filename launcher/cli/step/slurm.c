@@ -7,6 +7,8 @@
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 
+#define QUERY_TIME_LIMIT (20 * SECOND)
+
 void slurm_command(struct arguments *arguments, const char *folder, const char *command)
 {
     char path[PATH_MAX];
@@ -39,8 +41,8 @@ static bool stands_for_an_option(const char *variable)
     static const char *const options[] = {"SLURM_", "SLURMD_", "_SLURM_",   "SRUN_",
                                           "PYXIS_", "SINFO_",  "SCONTROL_", "SPANK_"};
     static const char *const needed[] = {
-        "SLURM_CONF=",        "SLURM_CONF_SERVER=", "SLURM_JWT=",
-        "SLURM_SACK_SOCKET=", "SLURM_STEP_GRES=",   "SLURM_COLL_TOPO_PROBE="};
+        "SLURM_CONF=",    "SLURM_CONF_SERVER=", "SLURM_JWT=",       "SLURM_JOB_ID=",
+        "SLURM_STEPMGR=", "SLURM_SACK_SOCKET=", "SLURM_STEP_GRES=", "SLURM_COLL_TOPO_PROBE="};
     return starts_with_any(variable, options, ARRAY_LENGTH(options)) &&
            !starts_with_any(variable, needed, ARRAY_LENGTH(needed));
 }
@@ -59,19 +61,42 @@ int slurm_start(struct child *child, struct arguments *arguments, const char *in
     return result;
 }
 
+/* Blanks what a command logs, such as warnings about slurm.conf, but keeps its line numbers. */
+static void drop_log_lines(char *text, const char *prefix)
+{
+    for (char *line = text; *line; line += *line == '\n') {
+        size_t length = strcspn(line, "\n");
+        if (!strncmp(line, prefix, strlen(prefix)))
+            memset(line, ' ', length);
+        line += length;
+    }
+}
+
+int slurm_ask(struct child *child, const char *folder, const char *command,
+              const char *const options[], struct error *error)
+{
+    struct arguments arguments = {0};
+    char prefix[32];
+    slurm_command(&arguments, folder, command);
+    for (; *options; options++)
+        arguments_add(&arguments, "%s", *options);
+    if (slurm_start(child, &arguments, NULL, error) < 0)
+        return -1;
+    if (child_collect(child, QUERY_TIME_LIMIT, error) < 0)
+        return error_prefix(error, "%s: ", command);
+    const char *failure = strstr(child->text, "slurm_load_");
+    if (failure)
+        return error_set(error, "%s: %.*s", command, (int)strcspn(failure, "\n"), failure);
+    snprintf(prefix, sizeof prefix, "%s: ", command);
+    drop_log_lines(child->text, prefix);
+    return 0;
+}
+
 static int scontrol_show(struct child *child, const char *folder, const char *entity,
                          const char *name, struct error *error)
 {
-    struct arguments arguments = {0};
-    slurm_command(&arguments, folder, "scontrol");
-    arguments_add(&arguments, "show");
-    arguments_add(&arguments, "%s", entity);
-    if (name)
-        arguments_add(&arguments, "%s", name);
-    if (slurm_start(child, &arguments, NULL, error) < 0 ||
-        child_collect(child, SLURM_QUERY_TIME_LIMIT, error) < 0)
-        return error_prefix(error, "scontrol show %s: ", entity);
-    return 0;
+    return slurm_ask(child, folder, "scontrol", (const char *const[]){"show", entity, name, NULL},
+                     error);
 }
 
 static char *copy_value(const char *field)
@@ -115,8 +140,9 @@ struct fabric *slurm_read_topology(const char *folder, const char *partition, st
     struct fabric *fabric = NULL;
     char *name = topology_of_partition(folder, partition);
     if (scontrol_show(&child, folder, "topology", name, error) == 0)
-        fabric = child.length ? fabric_parse(child.text, "scontrol show topology", error)
-                              : fabric_of_blocks(NULL, NULL, 0, error);
+        fabric = child.text[strspn(child.text, " \n")]
+                     ? fabric_parse(child.text, "scontrol show topology", error)
+                     : fabric_of_blocks(NULL, NULL, 0, error);
     child_stop(&child);
     free(name);
     return fabric;

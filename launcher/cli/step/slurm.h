@@ -5,8 +5,6 @@
 #include "launcher/cli/step/child.h"
 #include "topo/fabric/fabric.h"
 
-#define SLURM_QUERY_TIME_LIMIT (20 * SECOND)
-
 /* Starts a command line with the path of `command`, in `folder` or, if that is NULL, on PATH. */
 void slurm_command(struct arguments *arguments, const char *folder, const char *command);
 
@@ -14,6 +12,10 @@ void slurm_command(struct arguments *arguments, const char *folder, const char *
  * `arguments`. Its stderr is collected too. */
 int slurm_start(struct child *child, struct arguments *arguments, const char *input,
                 struct error *error);
+
+/* Runs a query, whose `options` end with NULL. The caller stops `child`, which holds the answer. */
+int slurm_ask(struct child *child, const char *folder, const char *command,
+              const char *const options[], struct error *error);
 
 /* The caller frees it. NULL if there is none, or no answer. */
 char *slurm_default_partition(const char *folder);
