@@ -1,0 +1,72 @@
+"""What a task finds when it starts: its rank, its environment and the injected adapter."""
+
+import json
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from steps import ADAPTER, assert_leaf_order, by_rank, environments
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize("tasks", [4, 6, 8])
+@pytest.mark.parametrize(("library", "pmi"), [("openmpi", "pmix"), ("mpich", "pmi2")])
+def test_mpi_agrees_on_ranks_and_on_who_shares_a_host(cluster, library, pmi, tasks):
+    subprocess.run([f"mpicc.{library}", "-o", "where", HERE / "where.c"], check=True)
+    output = cluster.run(f"srun -w n[1-4] -n{tasks} --mpi={pmi} --coll-topo ./where").stdout
+    rows = [rest.split() for rest in by_rank(output)]
+    tasks_on = Counter(row[0] for row in rows)
+    total = tasks * (tasks - 1) // 2
+    assert rows == [[row[0], str(i), str(tasks_on[row[0]]), str(total)] for i, row in enumerate(rows)]
+    assert_leaf_order("\n".join(f"{rank} {row[0]}" for rank, row in enumerate(rows)))
+
+
+def test_the_variables_of_torch(cluster):
+    tasks = environments(cluster, "srun -N6 --ntasks-per-node=2 --coll-topo")
+    for rank, task in enumerate(tasks):
+        names = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "NODE_RANK", "MASTER_ADDR")
+        expected = [rank, rank % 2, 12, 2, rank // 2, "n1"]
+        assert [task[name] for name in names] == list(map(str, expected))
+    assert len({task["MASTER_PORT"] for task in tasks}) == 1
+
+
+def test_each_task_is_told_its_seat(cluster):
+    tasks = environments(cluster, "srun -N6 --coll-topo")
+    seats = [json.loads(task["COLL_TOPO_PLAN"]) for task in tasks]
+    assert [seat["host"] for seat in seats] == [task["SLURMD_NODENAME"] for task in tasks]
+    assert [seat["leaf"] for seat in seats] == [0, 0, 0, 1, 1, 1]
+    assert not [name for name in tasks[0] if "HANDOUT" in name]
+
+
+def test_the_adapter_goes_ahead_of_the_users_preload(cluster):
+    env = {"LD_PRELOAD": "libm.so.6"}
+    task = environments(cluster, "srun --coll-topo", env=env)[0]
+    assert task["LD_PRELOAD"] == f"{ADAPTER}:libm.so.6"
+    task = environments(cluster, "srun --coll-topo=inject=none", env=env)[0]
+    assert task["LD_PRELOAD"] == "libm.so.6"
+
+
+def test_a_program_with_address_sanitizer_still_starts(cluster):
+    Path("main.c").write_text("int main(void) { return 0; }\n")
+    subprocess.run(["gcc", "-fsanitize=address", "main.c"], check=True)
+    cluster.run("srun --coll-topo ./a.out", env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+
+def test_the_secret_is_new_for_each_step_and_shows_nowhere(cluster):
+    look = "echo $COLL_TOPO_SECRET; cat /proc/[0-9]*/cmdline /run/cluster/logs/*; scontrol show step"
+    result = cluster.run(["srun", "-vvv", "--coll-topo=explain", "sh", "-c", look])
+    secret, rest = result.stdout.split("\n", 1)
+    assert len(secret) >= 32 and secret not in rest + result.stderr
+    assert environments(cluster, "srun --coll-topo")[0]["COLL_TOPO_SECRET"] != secret
+
+
+def test_a_plain_c_program_finds_its_group(cluster):
+    output = cluster.run("srun -N4 -n6 --coll-topo coll-topo bench -b 64K -e 64K").stdout
+    assert "65536" in output and "6 ranks" in output
+
+
+def test_explain_goes_to_stderr(cluster):
+    result = cluster.run("srun -N6 --coll-topo=explain echo mine")
+    assert result.stdout == "mine\n" * 6 and "leaf" in result.stderr
