@@ -50,18 +50,21 @@ void slurmstepd_note_step(spank_t spank)
 static char *take_handout(spank_t spank)
 {
     char *handout = NULL, name[64];
-    size_t length = 0, capacity = 0;
-    bool whole = true;
+    size_t length = 0;
+    FILE *out = NULL;
     for (int i = 0;; i++) {
         snprintf(name, sizeof name, CARRIED_HANDOUT, i);
         const char *piece = task_variable(spank, name);
         if (!piece)
             break;
-        whole = whole && ARRAY_RESERVE(&handout, &capacity, length + strlen(piece) + 1) == 0;
-        if (whole)
-            length = stpcpy(handout + length, piece) - handout;
+        if (i == 0)
+            out = open_memstream(&handout, &length);
+        if (out)
+            fputs(piece, out);
         spank_unsetenv(spank, name);
     }
+    if (out)
+        fclose(out);
     return handout;
 }
 

@@ -37,7 +37,9 @@ def test_a_refused_step_gives_its_resources_back(cluster):
 def test_an_inherited_shape_is_ignored_where_it_does_not_fit(cluster):
     cluster.run("salloc -N6 -n12 --coll-topo=tp=2,dp=6 srun -N1 -n1 mkdir made")
     assert Path("made").is_dir()
-    typed = cluster.run("salloc -N6 --coll-topo=dp=6 srun -n1 -N1 --coll-topo=dp=6 true", check=False)
+    typed = cluster.run(
+        "salloc -N6 --coll-topo=dp=6 srun -n1 -N1 --coll-topo=dp=6 true", check=False
+    )
     assert typed.returncode == 1
 
 

@@ -47,7 +47,14 @@ def test_the_record_of_a_good_job(cluster):
     cluster.run("srun -N6 -J good --time=5 --comment=kept --coll-topo true")
     record = job_record(cluster, "good")
     fields = ("JobState", "ExitCode", "DerivedExitCode", "TimeLimit", "Comment", "NumNodes")
-    assert [record[field] for field in fields] == ["COMPLETED", "0:0", "0:0", "00:05:00", "kept", "6"]
+    assert [record[field] for field in fields] == [
+        "COMPLETED",
+        "0:0",
+        "0:0",
+        "00:05:00",
+        "kept",
+        "6",
+    ]
 
 
 def test_the_first_step_keeps_its_number_and_its_time_limit(cluster):

@@ -33,9 +33,7 @@ def bitmap(*bits):
 
 def sets(cpus, nodes):
     cpus, nodes = bitmap(*cpus), bitmap(*nodes)
-    return (
-        f'cpuset="{cpus}" complete_cpuset="{cpus}" nodeset="{nodes}" complete_nodeset="{nodes}"'
-    )
+    return f'cpuset="{cpus}" complete_cpuset="{cpus}" nodeset="{nodes}" complete_nodeset="{nodes}"'
 
 
 def side_xml(host, side):

@@ -48,8 +48,10 @@ def test_bare_srun(cluster, options):
 
 @pytest.mark.parametrize("options", ["", "-n9", "-N4 -r1", "-N4 -x n1", "-n12 -c3", "-n6 --gpus=7"])
 def test_inside_an_allocation(cluster, options):
-    salloc = "salloc -Q -N6 --exclusive --gpus-per-node=4" if "gpus" not in options else (
-        "salloc -Q -N6 --exclusive --gres=gpu:4 env SLURM_GRES=gpu:2"
+    salloc = (
+        "salloc -Q -N6 --exclusive --gpus-per-node=4"
+        if "gpus" not in options
+        else ("salloc -Q -N6 --exclusive --gres=gpu:4 env SLURM_GRES=gpu:2")
     )
     plain = cluster.run(f"{salloc} srun {options} {WHERE}")
     planned = cluster.run(f"{salloc} srun --coll-topo {options} {WHERE}")

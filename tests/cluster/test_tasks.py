@@ -19,7 +19,9 @@ def test_mpi_agrees_on_ranks_and_on_who_shares_a_host(cluster, library, pmi, tas
     rows = [rest.split() for rest in by_rank(output)]
     tasks_on = Counter(row[0] for row in rows)
     total = tasks * (tasks - 1) // 2
-    assert rows == [[row[0], str(i), str(tasks_on[row[0]]), str(total)] for i, row in enumerate(rows)]
+    assert rows == [
+        [row[0], str(i), str(tasks_on[row[0]]), str(total)] for i, row in enumerate(rows)
+    ]
     assert_leaf_order("\n".join(f"{rank} {row[0]}" for rank, row in enumerate(rows)))
 
 
@@ -55,7 +57,9 @@ def test_a_program_with_address_sanitizer_still_starts(cluster):
 
 
 def test_the_secret_is_new_for_each_step_and_shows_nowhere(cluster):
-    look = "echo $COLL_TOPO_SECRET; cat /proc/[0-9]*/cmdline /run/cluster/logs/*; scontrol show step"
+    look = (
+        "echo $COLL_TOPO_SECRET; cat /proc/[0-9]*/cmdline /run/cluster/logs/*; scontrol show step"
+    )
     result = cluster.run(["srun", "-vvv", "--coll-topo=explain", "sh", "-c", look])
     secret, rest = result.stdout.split("\n", 1)
     assert len(secret) >= 32 and secret not in rest + result.stderr
