@@ -182,7 +182,7 @@ static int set_up(struct setup *setup, const struct settings *settings)
         compare_notes(setup, introduce(setup)) < 0 || choose_network(setup) < 0 ||
         compare_notes(setup, start(setup)) < 0)
         return -1;
-    if (setup->reports && recorder_create)
+    if (setup->reports)
         group->recorder = recorder_create(group, group->settings.report);
     if (group->config.rank == 0)
         describe(group);

@@ -1,0 +1,12 @@
+#ifndef RUNTIME_REPORT_RECORDING_GPU_H
+#define RUNTIME_REPORT_RECORDING_GPU_H
+
+#include "runtime/report/model/record.h"
+
+/* Names this rank's GPU in the record: the visible one that its local rank picks. */
+void gpu_identify(struct record *record);
+
+/* Notes why that GPU is throttled now. If it is not, earlier reasons stay. */
+void gpu_observe(struct record *record);
+
+#endif

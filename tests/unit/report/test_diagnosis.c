@@ -1,0 +1,231 @@
+/* Made-up jobs: one rank a host, in a ring on two rails, with a few percent of noise. */
+#include "runtime/report/diagnosis/diagnosis.h"
+#include "runtime/report/document.h"
+#include "runtime/report/recording/tally.h"
+#include "tests/unit/unit.h"
+#include "topo/base/array.h"
+
+#define RAILS 2
+#define WINDOWS 40
+#define RATE 1e9
+
+static struct report report;
+static struct diagnosis diagnosis;
+static uint64_t seed = 1;
+
+static double noisy(double value)
+{
+    return value * (0.97 + unit_random(&seed, 600) / 1e4);
+}
+
+static void set_computation(int rank, double seconds, int first_window, int end_window)
+{
+    struct mark *marks = report.records[rank].timelines->marks;
+    for (int window = first_window; window < end_window; window++) {
+        double change = noisy(seconds) - (marks[window + 1].computing - marks[window].computing);
+        for (int later = window + 1; later <= WINDOWS; later++)
+            marks[later].computing += change;
+    }
+}
+
+static void make_job(int hosts, int leaves)
+{
+    diagnosis_release(&diagnosis);
+    diagnosis = (struct diagnosis){0};
+    report_release(&report);
+    for (int rank = 0; rank < hosts; rank++) {
+        struct record record = {
+            .rank = rank, .leaf = rank * leaves / hosts, .elapsed = 10 * WINDOWS};
+        snprintf(record.host, sizeof record.host, "h%d", rank);
+        record.links = calloc(record.link_count = RAILS, sizeof *record.links);
+        for (int rail = 0; rail < RAILS; rail++) {
+            struct link *link = &record.links[rail];
+            *link = (struct link){rail, "ib", .bytes = 100 * (int64_t)RATE, .busy = noisy(100)};
+            snprintf(link->peer_host, sizeof link->peer_host, "h%d", (rank + 1) % hosts);
+        }
+        record.timelines = calloc(record.timeline_count = 1, sizeof *record.timelines);
+        *record.timelines = (struct timeline){.group = 1, .stride = 2, .count = WINDOWS + 1};
+        /* No two clocks agree. */
+        for (int i = 0; i <= WINDOWS; i++)
+            record.timelines->marks[i] = (struct mark){rank * 777.0, rank * 1e4 + 10.0 * i};
+        ck_assert_int_eq(report_add(&report, &record, true), 0);
+        set_computation(rank, 5, 0, WINDOWS);
+    }
+}
+
+static void slow_link(int sender, int rail)
+{
+    report.records[sender].links[rail].busy *= 2;
+}
+
+static const struct straggler *diagnose(size_t expected)
+{
+    ck_assert_int_eq(diagnosis_init(&diagnosis, &report), 0);
+    ck_assert_uint_eq(diagnosis.count, expected);
+    return diagnosis.stragglers;
+}
+
+static void check_part(const struct part *part, const char *expected)
+{
+    struct phrase phrase = part_describe(&report, part);
+    ck_assert_str_eq(phrase.text, expected);
+}
+
+START_TEST(healthy_jobs_accuse_nobody)
+{
+    for (int hosts = 1; hosts <= 40; hosts++) {
+        make_job(hosts, 1 + hosts / 5);
+        diagnose(0);
+    }
+}
+END_TEST
+
+START_TEST(a_late_rank_is_named_with_its_cost)
+{
+    for (int hosts = 2; hosts <= 32; hosts *= 4) {
+        make_job(hosts, 1);
+        set_computation(1, 6, 0, WINDOWS);
+        const struct straggler *found = diagnose(1);
+        check_part(&found->part, "rank 1 (h1)");
+        ck_assert_double_eq_tol(found->cost, WINDOWS, 3);
+    }
+}
+END_TEST
+
+START_TEST(one_long_stall_counts_and_shows_when_it_was)
+{
+    make_job(8, 1);
+    set_computation(3, 60, 20, 21);
+    ck_assert_int_eq(diagnose(1)->part.record->rank, 3);
+    ck_assert_double_gt(diagnosis.lateness[3].shares[LATENESS_COLUMNS / 2], 0.5);
+    ck_assert_double_lt(diagnosis.lateness[3].shares[0], 0.05);
+}
+END_TEST
+
+START_TEST(an_older_record_is_compared_over_the_same_calls)
+{
+    make_job(8, 1);
+    set_computation(5, 6, 0, WINDOWS);
+    struct timeline *old = report.records[2].timelines, whole = *old;
+    old->stride = 1;
+    for (int i = 0; i < old->count; i++) {
+        const struct mark *from = &whole.marks[i / 2], *to = &whole.marks[(i + 1) / 2];
+        old->marks[i] =
+            (struct mark){(from->computing + to->computing) / 2, (from->elapsed + to->elapsed) / 2};
+    }
+    ck_assert_int_eq(diagnose(1)->part.record->rank, 5);
+}
+END_TEST
+
+START_TEST(ranks_are_compared_only_within_their_groups)
+{
+    make_job(8, 1);
+    for (int rank = 5; rank < 8; rank++) {
+        report.records[rank].timelines->group = 2;
+        set_computation(rank, 8, 0, WINDOWS);
+    }
+    diagnose(0);
+}
+END_TEST
+
+START_TEST(a_slow_nic_is_named_wherever_it_sits)
+{
+    for (int host = 0; host < 8; host++) {
+        make_job(8, 2);
+        slow_link(host, 1);
+        slow_link((host + 7) % 8, 1);
+        const struct straggler *found = diagnose(1);
+        char expected[64];
+        snprintf(expected, sizeof expected, "NIC ib of h%d (rail 1)", host);
+        check_part(&found->part, expected);
+        ck_assert_int_eq(found->rival_count, 0);
+        ck_assert_double_eq_tol(found->cost, 100, 10);
+    }
+}
+END_TEST
+
+START_TEST(a_slow_uplink_is_told_from_its_nics)
+{
+    make_job(8, 4);
+    slow_link(1, 0);
+    slow_link(3, 0);
+    const struct straggler *found = diagnose(1);
+    check_part(&found->part, "the uplink of the leaf with h2, h3 (rail 0)");
+    ck_assert_int_eq(found->rival_count, 0);
+}
+END_TEST
+
+START_TEST(two_leaves_share_the_blame)
+{
+    make_job(12, 2);
+    slow_link(5, 0);
+    slow_link(11, 0);
+    const struct straggler *found = diagnose(1);
+    ck_assert_int_eq(found->rival_count, 1);
+    check_part(found->rivals, "the uplink of the leaf with h6, h7, h8, h9, ... (rail 0)");
+}
+END_TEST
+
+START_TEST(an_oversubscribed_spine_is_no_fault)
+{
+    make_job(8, 4);
+    for (int sender = 1; sender < 8; sender += 2)
+        for (int rail = 0; rail < RAILS; rail++)
+            slow_link(sender, rail);
+    diagnose(0);
+}
+END_TEST
+
+START_TEST(several_faults_come_worst_first)
+{
+    make_job(4096, 128);
+    set_computation(77, 6, 0, WINDOWS);
+    slow_link(1000, 0);
+    slow_link(1001, 0);
+    const struct straggler *found = diagnose(2);
+    check_part(&found[0].part, "NIC ib of h1001 (rail 0)");
+    check_part(&found[1].part, "rank 77 (h77)");
+}
+END_TEST
+
+START_TEST(a_document_reads_back_to_the_same_verdict)
+{
+    make_job(8, 2);
+    set_computation(6, 6, 0, WINDOWS);
+    double cost = diagnose(1)->cost;
+    FILE *file = tmpfile();
+    ck_assert_int_eq(document_print(file, &diagnosis), 0);
+    rewind(file);
+    json_t *document = json_loadf(file, 0, NULL);
+    fclose(file);
+    diagnosis_release(&diagnosis);
+    report_release(&report);
+    ck_assert_int_eq(report_from_json(&report, document, NULL), 0);
+    json_decref(document);
+    ck_assert_double_eq_tol(diagnose(1)->cost, cost, 1e-6);
+}
+END_TEST
+
+START_TEST(quantiles_are_close_at_every_scale)
+{
+    for (uint64_t unit = 1; unit < 2000000000; unit *= 7) {
+        static struct tally tally;
+        memset(&tally, 0, sizeof tally);
+        for (uint64_t i = 1; i <= 1000; i++)
+            tally_add(&tally, 8, i * unit);
+        struct operation summary = tally_summarise(&tally);
+        double second = (double)unit / 1e9;
+        ck_assert_double_eq_tol(summary.p50 / second, 500, 16);
+        ck_assert_double_eq_tol(summary.p99 / second, 990, 31);
+        ck_assert_double_eq_tol(summary.longest / second, 1000, 1e-6);
+    }
+}
+END_TEST
+
+UNIT_SUITE("diagnosis", healthy_jobs_accuse_nobody, a_late_rank_is_named_with_its_cost,
+           one_long_stall_counts_and_shows_when_it_was,
+           an_older_record_is_compared_over_the_same_calls,
+           ranks_are_compared_only_within_their_groups, a_slow_nic_is_named_wherever_it_sits,
+           a_slow_uplink_is_told_from_its_nics, two_leaves_share_the_blame,
+           an_oversubscribed_spine_is_no_fault, several_faults_come_worst_first,
+           a_document_reads_back_to_the_same_verdict, quantiles_are_close_at_every_scale)
