@@ -1,0 +1,126 @@
+/* Hides a training step's gradient allreduce behind its backward pass.
+ *
+ * Each layer's gradients are one bucket. As soon as a bucket is computed, its allreduce starts in
+ * the background, and the next layer's arithmetic goes on.
+ *
+ *   cc -O2 overlap.c $(pkg-config --cflags --libs colltopo) -o overlap
+ *   srun -N2 --coll-topo ./overlap
+ */
+#include <colltopo.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    LAYERS = 16,
+    WIDTH = 384, /* a layer has WIDTH x WIDTH weights */
+    BATCH = 2048,
+    STEPS = 5,
+};
+
+enum style {
+    COMPUTE_ONLY,
+    COMMUNICATE_ONLY,
+    OVERLAPPED,
+    STYLES
+};
+
+static float activations[BATCH][WIDTH], errors[BATCH][WIDTH], gradients[LAYERS][WIDTH][WIDTH];
+
+static void check(ct_status status)
+{
+    if (status == CT_OK)
+        return;
+    fprintf(stderr, "overlap: %s\n", ct_last_error());
+    exit(1);
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* The gradient of a linear layer: its activations, transposed, times its errors. */
+static void backward(int layer)
+{
+    for (int in = 0; in < WIDTH; in++) {
+        float row[WIDTH] = {0};
+        for (int sample = 0; sample < BATCH; sample++)
+            for (int out = 0; out < WIDTH; out++)
+                row[out] += activations[sample][in] * errors[sample][out];
+        for (int out = 0; out < WIDTH; out++)
+            gradients[layer][in][out] = row[out];
+    }
+}
+
+/* Returns the seconds that the slowest rank took. */
+static double step(ct_group *group, enum style style)
+{
+    ct_request *requests[LAYERS];
+    check(ct_barrier(group, NULL));
+    double start = now();
+    for (int layer = LAYERS - 1; layer >= 0; layer--) {
+        if (style != COMMUNICATE_ONLY)
+            backward(layer);
+        if (style != COMPUTE_ONLY)
+            check(ct_allreduce(group, gradients[layer], gradients[layer], (size_t)WIDTH * WIDTH,
+                               CT_FLOAT32, CT_AVERAGE, &(ct_options){.request = &requests[layer]}));
+    }
+    for (int layer = 0; layer < LAYERS && style != COMPUTE_ONLY; layer++)
+        check(ct_wait(requests[layer]));
+    double seconds = now() - start;
+    check(ct_allreduce(group, &seconds, &seconds, 1, CT_FLOAT64, CT_MAX, NULL));
+    return seconds;
+}
+
+static int compare(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static void print_times(double seconds[STYLES][STEPS])
+{
+    static const char *const names[] = {"arithmetic alone", "communication alone", "overlapped"};
+    double median[STYLES];
+    for (int style = 0; style < STYLES; style++) {
+        qsort(seconds[style], STEPS, sizeof(double), compare);
+        median[style] = seconds[style][STEPS / 2];
+        printf("%-22s%6.0f ms\n", names[style], median[style] * 1e3);
+    }
+    double exposed = median[OVERLAPPED] - median[COMPUTE_ONLY];
+    printf("%-22s%6.0f%%\n", "communication hidden",
+           100 - 100 * exposed / median[COMMUNICATE_ONLY]);
+}
+
+int main(void)
+{
+    ct_group *group;
+    check(ct_group_join(&group));
+    int rank = ct_group_rank(group), ranks = ct_group_size(group);
+    for (int sample = 0; sample < BATCH; sample++) {
+        for (int i = 0; i < WIDTH; i++) {
+            activations[sample][i] = (float)rank + 1;
+            errors[sample][i] = 1.0F / BATCH;
+        }
+    }
+
+    double seconds[STYLES][STEPS];
+    for (int i = 0; i < STEPS; i++)
+        for (int style = 0; style < STYLES; style++)
+            seconds[style][i] = step(group, style);
+    ct_group_destroy(group);
+
+    float mean = ((float)ranks + 1) / 2;
+    for (int layer = 0; layer < LAYERS; layer++) {
+        if (gradients[layer][WIDTH - 1][WIDTH - 1] != mean) {
+            fprintf(stderr, "overlap: rank %d has a wrong gradient in layer %d\n", rank, layer);
+            return 1;
+        }
+    }
+    if (rank == 0)
+        print_times(seconds);
+    return 0;
+}

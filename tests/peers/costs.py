@@ -1,0 +1,105 @@
+"""The parts that compare coll-topo with itself under other settings."""
+
+import subprocess
+import tempfile
+
+from contestants import COMMAND, OURS, WORK, interleave, srun, time_in_memory, time_on_fabric
+from lib.cluster import Cluster
+from scoreboard import KIB, MIB, note, print_times, size_text, target
+
+
+def _algorithms_for(operation):
+    words = [COMMAND, "bench", operation, "--algorithm", "list"]
+    return subprocess.check_output(words, text=True).split()
+
+
+def _compare_choice(options, rounds, unit, time, automatic):
+    serves = {operation: _algorithms_for(operation) for operation in options.operations}
+    names = sorted({name for names in serves.values() for name in names})
+
+    def measure(contestant):
+        wanted = [op for op in serves if contestant in automatic or contestant.name in serves[op]]
+        return time(contestant, wanted)
+
+    forced = [OURS.variant(name, COLL_TOPO_ALGORITHM=name) for name in names]
+    times = interleave(automatic + forced, options.rounds or rounds, measure)
+    print_times(times, unit)
+    for contestant in automatic:
+        for operation in serves:
+            loss, size, best = max(
+                (seconds / times[name][case], case[1], name)
+                for case, seconds in times[contestant.name].items()
+                if case[0] == operation
+                for name in serves[operation]
+            )
+            what = f"{operation}: {contestant.name} over the best forced algorithm"
+            target(f"{what}, at worst ({size_text(size)}, {best})", loss, at_most=1.1)
+
+
+def choice_memory(options):
+    """the automatic algorithm against each forced one, on two ranks"""
+    sizes = [8, 512, 4 * KIB, 32 * KIB, 256 * KIB, 2 * MIB, 16 * MIB]
+    _compare_choice(
+        options,
+        5,
+        "us",
+        lambda contestant, operations: time_in_memory(contestant, operations, sizes),
+        [OURS.variant("automatic")],
+    )
+
+
+def choice_fabric(options):
+    """the same on 16 ranks of the test fabric, before and after bench --tune"""
+    sizes = [64, 4 * KIB, 32 * KIB, 256 * KIB, MIB]
+    WORK.mkdir(parents=True, exist_ok=True)
+    tuning = WORK / "tuning.json"
+    with Cluster() as cluster:
+        print(cluster.run([*srun(8, 2), "--coll-topo", COMMAND, "bench", "--tune", tuning]).stdout)
+        _compare_choice(
+            options,
+            1,
+            "ms",
+            lambda contestant, operations: time_on_fabric(
+                cluster, contestant, operations, sizes, 5
+            ),
+            [OURS.variant("untuned"), OURS.variant("tuned", COLL_TOPO_TUNING=str(tuning))],
+        )
+
+
+def _ratios(times, unit, changed):
+    def ratio(*case):
+        return times[changed.name][case] / times[OURS.name][case]
+
+    print_times(times, unit, {"ratio": ratio})
+    return {case: ratio(*case) for case in times[OURS.name]}
+
+
+def reproducible(options):
+    """the cost of COLL_TOPO_REPRODUCIBLE=1"""
+    exact = OURS.variant("reproducible", COLL_TOPO_REPRODUCIBLE="1")
+    operations, sizes = ["allreduce", "reduce_scatter"], [4 * KIB, 256 * KIB, 4 * MIB]
+
+    def compare(where, unit, rounds, time):
+        times = interleave([OURS, exact], options.rounds or rounds, time)
+        ratios = _ratios(times, unit, exact).values()
+        note(f"{where}: {min(ratios):.2f}x to {max(ratios):.2f}x the time")
+
+    compare("two ranks", "us", 5, lambda who: time_in_memory(who, operations, sizes))
+    with Cluster() as cluster:
+        compare("test fabric", "ms", 2, lambda who: time_on_fabric(cluster, who, operations, sizes))
+
+
+def recording(options):
+    """the cost of COLL_TOPO_REPORT, where calls are quickest: on two ranks"""
+    sizes = [8, 64 * KIB, 256 * KIB, MIB, 4 * MIB]
+    with tempfile.TemporaryDirectory() as folder:
+        recorded = OURS.variant("recorded", COLL_TOPO_REPORT=f"{folder}/report.json")
+        times = interleave(
+            [OURS, recorded],
+            options.rounds or 61,
+            lambda contestant: time_in_memory(contestant, ["allreduce"], sizes, 20),
+        )
+    ratios = _ratios(times, "us", recorded)
+    cost, size = max((ratio - 1, size) for (_, size), ratio in ratios.items() if size >= 64 * KIB)
+    what = f"recording from 64 KiB up, at worst ({size_text(size)})"
+    target(what, 100 * cost, at_most=2, unit="%")
