@@ -101,6 +101,7 @@ def time_in_memory(contestant, operations, sizes, calls=3):
         debian = contestant.library == "openmpi4"
         launch = ["mpirun.openmpi" if debian else conda_prefix("openmpi5") / "bin" / "mpirun"]
         launch += ["--allow-run-as-root", "--host", "localhost:2", "--bind-to", "none", "-n", "2"]
+        launch += ["--mca", "btl", "^tcp"]
     if contestant.through_adapter:
         launch += ["-x", f"LD_PRELOAD={PREFIX}/lib/libcolltopo-mpi.so"]
     words = [*launch, build(HERE / "timing.c", contestant.library)]

@@ -46,7 +46,8 @@ static void measure_head_start(void)
         int64_t last_in = library_max(clock_now());
         delays[i] = (double)(library_max(clock_now()) - last_in);
     }
-    head_start = 3 * (int64_t)sort_for_median(delays, ARRAY_LENGTH(delays)) + 10 * MICROSECOND;
+    double usual = sort_for_median(delays, ARRAY_LENGTH(delays));
+    head_start = 3 * (int64_t)(shares_cores ? usual : delays[0]) + 10 * MICROSECOND;
 }
 
 static int64_t start_together(void)
@@ -109,14 +110,17 @@ static void time_size(enum operation operation, size_t bytes, int fewest_calls)
     size_t count = bytes / sizeof(float), part = count / ranks;
     if (operation != ALLREDUCE && operation != BROADCAST)
         count = part * ranks;
-    double times[MOST_CALLS + 1], spent = 0;
+    double times[MOST_CALLS + 1], quickest = 1e18;
     int call = 0; /* the first one is a warm-up */
-    for (; call <= MOST_CALLS && (call <= fewest_calls || spent < TIME_PER_SIZE); call++) {
+    for (double spent = 0; call <= MOST_CALLS && (call <= fewest_calls || spent < TIME_PER_SIZE);
+         call++) {
         fill(input, operation == ALLGATHER ? part : count, call);
         int64_t start = start_together();
         library_run(operation, input, output, count, part);
         times[call] = (double)(library_max(clock_now()) - start);
-        spent += call ? times[call] + (double)head_start : 0;
+        /* Counted at the quickest pace, so that a few disturbed calls cannot use up the time. */
+        quickest = MIN(quickest, times[call]);
+        spent = call * (quickest + (double)head_start);
     }
     check_samples(operation, count, part, call - 1);
     if (rank == 0)
