@@ -4,16 +4,13 @@
 
 #include "runtime/transport/transport.h"
 
-#define PENDING __attribute__((weak))
-
 /* A group's open devices, shared by its lanes. */
 struct verbs;
 
 enum verbs_outcome {
     VERBS_READY,
     VERBS_ABSENT,   /* no rank has an RDMA fabric */
-    VERBS_UNUSABLE, /* there is a fabric, EFA and Slingshot included, that not all ranks can drive
-                     */
+    VERBS_UNUSABLE, /* not all ranks can drive the fabric; EFA and Slingshot count as one */
 };
 
 struct verbs_result {
@@ -25,16 +22,24 @@ struct verbs_result {
 };
 
 /* Collective over `group->allgather`. All ranks get the same outcome, rails and cause. */
-struct verbs_result verbs_open(const struct roster *roster, const ct_group_config *group) PENDING;
+struct verbs_result verbs_open(const struct roster *roster, const ct_group_config *group)
+    __attribute__((weak));
 
 /* After its transports are destroyed. Accepts NULL. */
-void verbs_close(struct verbs *verbs) PENDING;
+void verbs_close(struct verbs *verbs);
 
+/* Once for each lane. */
 struct transport *verbs_transport_create(struct verbs *verbs, const struct transport_config *config,
-                                         struct error *error) PENDING;
+                                         struct error *error);
 
 /* Thread-safe. */
-int verbs_register(struct verbs *verbs, void *buffer, size_t bytes, struct error *error) PENDING;
-int verbs_deregister(struct verbs *verbs, void *buffer, struct error *error) PENDING;
+int verbs_register(struct verbs *verbs, void *buffer, size_t bytes, struct error *error);
+int verbs_deregister(struct verbs *verbs, void *buffer, struct error *error);
+
+/* Registers device memory at `buffer`, which the dma-buf `fd` holds from `offset` on. The caller
+ * keeps `fd`. The host never touches such memory: lend() takes it at any size, and lent data lands
+ * in it directly if peek() offers room for all that is left. Undo it with verbs_deregister(). */
+int verbs_register_dmabuf(struct verbs *verbs, void *buffer, size_t bytes, int fd, uint64_t offset,
+                          struct error *error);
 
 #endif
