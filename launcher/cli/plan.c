@@ -20,7 +20,7 @@ static const char help[] =
     "  --tasks-per-node N  (default: one for each GPU of --node, or 1)\n"
     "  --node FILE         what each host holds: hwloc or NCCL XML, or nvidia-smi topo -m\n"
     "  --shape SPEC        as after --coll-topo=, such as tp=8,dp=16,pp=4\n"
-    "  --policy FILE       take the fabric, node, NICs and weights from a policy\n"
+    "  --policy FILE       apply a policy, and by default take its fabric\n"
     "  --partition NAME    apply that partition's part of the policy\n"
     "  --json              print the plan as JSON\n"
     "  --hostfile FILE     write a file for SLURM_HOSTFILE and srun --distribution=arbitrary\n"
@@ -164,6 +164,25 @@ static struct fabric *read_fabrics(const char *const paths[], int count, struct 
     return merged;
 }
 
+/* The policy adjusts the node as it would a probed one. */
+static int read_node(struct inputs *inputs, const char *path, struct error *error)
+{
+    const struct policy *policy = &inputs->policy;
+    if (!(inputs->node = node_read(path, error)))
+        return -1;
+    if (policy->node) {
+        struct node *override = node_read_override(policy->node, error);
+        if (!override)
+            return -1;
+        node_apply_override(inputs->node, override);
+        node_destroy(override);
+    }
+    const char *filter = policy_nic_filter(policy, getenv(NICS_VARIABLE));
+    if (filter)
+        node_filter_nics(inputs->node, filter);
+    return 0;
+}
+
 static int read_files(struct inputs *inputs, const struct options *options, struct error *error)
 {
     const struct policy *policy = &inputs->policy;
@@ -172,13 +191,9 @@ static int read_files(struct inputs *inputs, const struct options *options, stru
     inputs->fabric = options->fabric_count
                          ? read_fabrics(options->fabrics, options->fabric_count, error)
                          : read_fabrics(policy->fabrics, policy->fabric_count, error);
-    const char *node = options->node ? options->node : policy->node;
-    if (!inputs->fabric || (node && !(inputs->node = node_read(node, error))))
+    if (!inputs->fabric)
         return -1;
-    const char *filter = policy_nic_filter(policy, getenv(NICS_VARIABLE));
-    if (inputs->node && filter)
-        node_filter_nics(inputs->node, filter);
-    return 0;
+    return options->node ? read_node(inputs, options->node, error) : 0;
 }
 
 static int check_names(const struct inputs *inputs, struct error *error)

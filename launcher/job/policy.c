@@ -165,7 +165,7 @@ static void read_node(struct reader *reader, json_t *value)
     if (!reader->policy->node || !reader->read_files)
         return;
     struct error error;
-    struct node *node = node_read(reader->policy->node, &error);
+    struct node *node = node_read_override(reader->policy->node, &error);
     if (!node)
         fault(reader, "\"node\": %s", error.text);
     node_destroy(node);

@@ -13,7 +13,7 @@
  * about 20 ms, and only a job that takes seconds to launch gets more. */
 #define MOST_WORK_PER_VERTEX INT64_C(40000)
 #define USUAL_WORK INT64_C(4000000)
-#define LEAST_WORK_PER_VERTEX INT64_C(3000)
+#define LEAST_WORK_PER_VERTEX INT64_C(1500)
 #define WORK_PER_MOVE 24
 
 /* Temperatures, in edges of the lightest axis. Packing has settled the heavier ones. */

@@ -3,8 +3,9 @@
 #include "launcher/order/locate.h"
 #include "topo/base/array.h"
 
-#define EXPERT_FLOW_BUDGET 1500000
-#define LEAST_EXPERT_SAMPLES 8
+#define EXPERT_FLOW_BUDGET 600000
+#define LEAST_EXPERT_SAMPLES 4
+#define GOLDEN_RATIO 2654435769U /* of 2^32; its multiples spread evenly */
 
 int traffic_init(struct traffic *traffic, const struct plan *plan, const int *order)
 {
@@ -41,6 +42,15 @@ static int rank_in_stage(const struct traffic *traffic, int rank)
     return rank / span * stride + rank % stride;
 }
 
+static int rank_of_position(const struct traffic *traffic, int stage, int position)
+{
+    int stride = traffic->strides[AXIS_PP];
+    if (position < stride)
+        return stage * stride + position;
+    return (position / stride * traffic->plan->shape.size[AXIS_PP] + stage) * stride +
+           position % stride;
+}
+
 int traffic_index(const struct traffic *traffic, enum axis axis, int rank)
 {
     int position = axis == AXIS_EP ? rank_in_stage(traffic, rank) : rank / traffic->strides[axis];
@@ -52,21 +62,21 @@ int traffic_member(const struct traffic *traffic, enum axis axis, int rank, int 
     int steps = index - traffic_index(traffic, axis, rank);
     if (axis != AXIS_EP)
         return rank + steps * traffic->strides[axis];
-    int stride = traffic->strides[AXIS_PP], stages = traffic->plan->shape.size[AXIS_PP];
-    int position = rank_in_stage(traffic, rank) + steps;
-    return (position / stride * stages + rank / stride % stages) * stride + position % stride;
+    return rank_of_position(traffic, traffic_index(traffic, AXIS_PP, rank),
+                            rank_in_stage(traffic, rank) + steps);
 }
 
 static int expert_flows(const struct traffic *traffic, int rank, struct flow flows[MAX_FLOWS])
 {
-    int64_t peers = traffic->plan->shape.size[AXIS_EP] - 1;
-    int samples = traffic->expert_samples, index = traffic_index(traffic, AXIS_EP, rank);
-    for (int i = 0, first = 0; i < samples; i++) {
-        int end = (int)(peers * (i + 1) / samples);
-        /* Ranks sample different peers, so that every pair of hosts gets its turn. */
-        int peer = (int)((index + 1 + first + index % (end - first)) % (peers + 1));
-        flows[i] = (struct flow){traffic_member(traffic, AXIS_EP, rank, peer), end - first};
-        first = end;
+    int size = traffic->plan->shape.size[AXIS_EP], samples = traffic->expert_samples;
+    int stage = traffic_index(traffic, AXIS_PP, rank), position = rank_in_stage(traffic, rank);
+    int index = position % size, least_pairs = (size - 1) / samples, longer = (size - 1) % samples;
+    /* Ranks sample different peers, so that near and far ones get their turns on every host. */
+    int next = index + 1 + (int)((uint64_t)((uint32_t)rank * GOLDEN_RATIO) * least_pairs >> 32);
+    for (int i = 0; i < samples; next += flows[i++].pairs) {
+        int peer = position - index + (next < size ? next : next - size);
+        flows[i] =
+            (struct flow){rank_of_position(traffic, stage, peer), least_pairs + (i < longer)};
     }
     return samples;
 }
@@ -79,11 +89,9 @@ int traffic_flows(const struct traffic *traffic, enum axis axis, int rank,
         return 0;
     if (axis == AXIS_EP)
         return expert_flows(traffic, rank, flows);
-    int next = traffic_index(traffic, axis, rank) + 1;
-    if (axis == AXIS_PP && next == size)
-        return 0;
-    flows[0] = (struct flow){traffic_member(traffic, axis, rank, next % size), 1};
-    return 1;
+    bool last = traffic_index(traffic, axis, rank) == size - 1;
+    flows[0] = (struct flow){rank + (last ? 1 - size : 1) * traffic->strides[axis], 1};
+    return axis != AXIS_PP || !last;
 }
 
 double traffic_share(const struct traffic *traffic, enum axis axis)
@@ -110,7 +118,8 @@ double traffic_cost(const struct traffic *traffic)
 {
     double cost = 0;
     for (int axis = 0; axis < AXIS_COUNT; axis++)
-        cost += (double)axis_distance(traffic, axis) * traffic->plan->weights[axis] *
-                traffic_share(traffic, axis);
+        if (traffic->plan->shape.size[axis] > 1)
+            cost += (double)axis_distance(traffic, axis) * traffic->plan->weights[axis] *
+                    traffic_share(traffic, axis);
     return cost;
 }

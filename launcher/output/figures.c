@@ -27,8 +27,10 @@ static struct spot spot_of(const struct gauge *gauge, int rank)
 {
     int slot = gauge->traffic.slot_of_rank[rank];
     struct spot spot = {traffic_host(&gauge->traffic, slot), gauge->traffic.first_rank[slot], -1};
-    if (spot.host->seating && spot.host->seating->gpu_count)
-        spot.position = (rank - spot.first_rank) % spot.host->seating->gpu_count;
+    int local = rank - spot.first_rank,
+        gpus = spot.host->seating ? spot.host->seating->gpu_count : 0;
+    if (gpus)
+        spot.position = local < gpus ? local : local % gpus;
     return spot;
 }
 
@@ -94,16 +96,17 @@ static void send_on_rail(struct gauge *gauge, struct spot from, struct spot to, 
 
 /* Collective libraries move data to the right GPU over NVLink, and cross the fabric between equal
  * local ranks. They run one ring through each of a group's GPUs on the host. */
-static void send_between_hosts(struct gauge *gauge, int rank, struct spot to, int pairs)
+static void send_between_hosts(struct gauge *gauge, int rank, struct spot from, struct spot to,
+                               int pairs)
 {
     const struct traffic *traffic = &gauge->traffic;
-    struct spot from = spot_of(gauge, rank);
     double streams = pairs * traffic_share(traffic, gauge->axis);
     int stride = traffic->strides[gauge->axis], lanes = 1;
     if (gauge->axis != AXIS_EP && gauge->axis != AXIS_PP)
         lanes += MIN((rank - from.first_rank) / stride, traffic_index(traffic, gauge->axis, rank));
     for (int lane = 0; lane < lanes; lane++) {
-        from = spot_of(gauge, rank - lane * stride);
+        if (lane)
+            from = spot_of(gauge, rank - lane * stride);
         if (gauge->axis != AXIS_PP)
             to.position = from.position;
         send_on_rail(gauge, from, to, pairs, streams / lanes);
@@ -113,7 +116,8 @@ static void send_between_hosts(struct gauge *gauge, int rank, struct spot to, in
 static void follow_flows(struct gauge *gauge, int rank)
 {
     const struct plan *plan = gauge->traffic.plan;
-    const struct plan_host *from = spot_of(gauge, rank).host;
+    struct spot sender = spot_of(gauge, rank);
+    const struct plan_host *from = sender.host;
     struct flow flows[MAX_FLOWS];
     for (int i = traffic_flows(&gauge->traffic, gauge->axis, rank, flows); i-- > 0;) {
         struct spot to = spot_of(gauge, flows[i].to);
@@ -125,7 +129,7 @@ static void follow_flows(struct gauge *gauge, int rank)
         gauge->figures->leaf_crossings += tiers > 0 ? flows[i].pairs : 0;
         gauge->figures->pod_crossings += tiers > 1 ? flows[i].pairs : 0;
         if (!joined_by_nvlink(from, to.host))
-            send_between_hosts(gauge, rank, to, flows[i].pairs);
+            send_between_hosts(gauge, rank, sender, to, flows[i].pairs);
     }
 }
 

@@ -1,5 +1,6 @@
 /* The plan as JSON, and for other launchers. */
 #include <hwloc.h>
+#include <stddef.h>
 
 #include "launcher/output/figures.h"
 #include "launcher/seating/binding.h"
@@ -66,7 +67,13 @@ static json_t *describe_host(const struct plan *plan, int index)
     return entry;
 }
 
-static json_t *describe_rank(const struct plan *plan, const struct plan_host *host, int task,
+static const char *separator(int index)
+{
+    return index ? ",\n    " : "\n    ";
+}
+
+/* What follows "rank" and "host" in a rank's entry, as the text of an object. */
+static json_t *describe_task(const struct plan *plan, const struct plan_host *host, int task,
                              const json_t *binding)
 {
     int count, position = seating_task_gpus(plan, host, task, &count);
@@ -76,27 +83,57 @@ static json_t *describe_rank(const struct plan *plan, const struct plan_host *ho
         nic = host->seating->nics[position];
         rail = host->seating->rails[position];
     }
-    return json_pack(
-        "{s:i, s:s, s:i, s:o*, s:s*, s:s*, s:o*, s:O*, s:O*}", "rank", host->first_rank + task,
-        "host", host->name, "local_rank", task, "gpu", known_number(gpu), "gpu_bus_id",
-        gpu < 0 ? NULL : known_text(host->node->gpus[gpu].bus_id), "nic",
+    json_t *entry = json_pack(
+        "{s:i, s:o*, s:s*, s:s*, s:o*, s:O*, s:O*}", "local_rank", task, "gpu", known_number(gpu),
+        "gpu_bus_id", gpu < 0 ? NULL : known_text(host->node->gpus[gpu].bus_id), "nic",
         nic < 0 ? NULL : known_text(host->node->nics[nic].name), "rail", known_number(rail), "cpus",
         json_object_get(binding, "cpus"), "numa", json_object_get(binding, "memory"));
+    char *text = json_dumps(entry, 0);
+    json_t *string = json_string_nocheck(text);
+    json_decref(entry);
+    free(text);
+    return string;
 }
 
-static const char *separator(int index)
+static json_t *describe_tasks(const struct plan *plan, const struct plan_host *host)
 {
-    return index ? ",\n    " : "\n    ";
-}
-
-static int print_ranks(FILE *out, const struct plan *plan, const struct plan_host *host)
-{
-    json_t *bindings = binding_describe(plan, host);
-    int result = bindings ? 0 : -1;
-    for (int task = 0; task < host->tasks && result == 0; task++)
-        result = print_value(out, separator(host->first_rank + task),
-                             describe_rank(plan, host, task, json_array_get(bindings, task)));
+    json_t *bindings = binding_describe(plan, host), *tasks = bindings ? json_array() : NULL;
+    for (int task = 0; task < host->tasks; task++)
+        json_array_append_new(tasks,
+                              describe_task(plan, host, task, json_array_get(bindings, task)));
     json_decref(bindings);
+    return tasks;
+}
+
+static bool seated_alike(const struct plan_host *a, const struct plan_host *b)
+{
+    size_t used = offsetof(struct seating, hca_count);
+    return a->node == b->node && a->tasks == b->tasks &&
+           (!a->node || !memcmp(a->seating, b->seating, used));
+}
+
+/* Hosts that are alike share their tasks' text: building each rank's would take seconds. */
+static int print_ranks(FILE *out, const struct plan *plan)
+{
+    json_t *tasks = NULL;
+    int result = 0;
+    for (int i = 0; i < plan->host_count && result == 0; i++) {
+        const struct plan_host *host = &plan->hosts[plan->order[i]];
+        if (!i || !seated_alike(host, &plan->hosts[plan->order[i - 1]])) {
+            json_decref(tasks);
+            tasks = describe_tasks(plan, host);
+        }
+        json_t *name = json_string(host->name);
+        char *quoted = json_dumps(name, JSON_ENCODE_ANY);
+        result = quoted && json_array_size(tasks) == (size_t)host->tasks ? 0 : -1;
+        for (int task = 0, rank = host->first_rank; task < host->tasks && result == 0;
+             task++, rank++)
+            fprintf(out, "%s{\"rank\": %d, \"host\": %s, %s", separator(rank), rank, quoted,
+                    json_string_value(json_array_get(tasks, task)) + 1);
+        json_decref(name);
+        free(quoted);
+    }
+    json_decref(tasks);
     return result;
 }
 
@@ -121,8 +158,8 @@ int plan_print_json(FILE *out, const void *data)
     for (int i = 0; i < plan->host_count && result == 0; i++)
         result = print_value(out, separator(i), describe_host(plan, plan->order[i]));
     fputs("\n  ],\n  \"ranks\": [", out);
-    for (int i = 0; i < plan->host_count && result == 0; i++)
-        result = print_ranks(out, plan, &plan->hosts[plan->order[i]]);
+    if (result == 0)
+        result = print_ranks(out, plan);
     fputs("\n  ]\n}\n", out);
     return ferror(out) ? -1 : result;
 }

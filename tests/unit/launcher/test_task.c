@@ -191,6 +191,34 @@ START_TEST(the_handout_grows_with_hosts_not_ranks)
 }
 END_TEST
 
+START_TEST(the_handout_of_131072_ranks_is_under_a_megabyte)
+{
+    enum {
+        HOSTS = 16384
+    };
+    static char names[HOSTS][24];
+    static struct request_host hosts[HOSTS];
+    struct job *job = job_create(1, 8);
+    job_add_nodes(job, 8, 56);
+    job_add_fabric(job, "SwitchName=a Nodes=gpu-node-[00000-08191]\n"
+                        "SwitchName=b Nodes=gpu-node-[08192-16383]\nSwitchName=c Switches=a,b\n");
+    for (int i = 0; i < HOSTS; i++) {
+        snprintf(names[i], sizeof names[i], "gpu-node-%05d", i);
+        hosts[i] = (struct request_host){names[i], 8, job->nodes[0], "all"};
+    }
+    job->request.hosts = hosts;
+    job->request.host_count = HOSTS;
+    char *handout = handout_encode(job_plan(job, ""), NULL, NULL);
+    ck_assert_uint_lt(strlen(handout), 1000000);
+    struct task_request request = {.handout = handout, .host = names[HOSTS - 1], .local_rank = 7};
+    ck_assert_int_eq(task_setup_create(&setup, &request, NULL), 0);
+    ck_assert_pstr_eq(value_of("NODE_RANK"), "16383");
+    ck_assert_pstr_eq(setup.cpus, "98-111,210-223");
+    free(handout);
+    job_destroy(job);
+}
+END_TEST
+
 START_TEST(a_cut_handout_is_an_error)
 {
     struct job *job = small_job(2);
@@ -212,4 +240,4 @@ UNIT_SUITE("task", a_task_learns_where_it_sits, torchrun_gets_its_node_rank,
            without_uuids_slurms_ordinals_are_reordered, a_task_is_never_given_gpus_that_it_lacks,
            the_users_variables_and_nccl_files_win, a_nested_step_replaces_its_parents_ranks,
            site_variables_yield_unless_locked, the_handout_grows_with_hosts_not_ranks,
-           a_cut_handout_is_an_error)
+           the_handout_of_131072_ranks_is_under_a_megabyte, a_cut_handout_is_an_error)

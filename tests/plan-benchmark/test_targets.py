@@ -1,0 +1,92 @@
+"""Times are of the whole command, which also reads the fabric and prints every rank as JSON."""
+
+import json
+import random
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from planning import (
+    SELENE,
+    Yardstick,
+    host_order,
+    plan,
+    random_allocations,
+    selene_allocations,
+    write_fabric,
+)
+
+needs_corpus = pytest.mark.skipif(not SELENE.exists(), reason="CT_CORPUS names no corpus")
+
+
+def measure(folder, repeats, *arguments):
+    """The plan, the median of its seconds, and its peak of megabytes."""
+    command = ["time", "-f", "%M", "coll-topo", "plan", "--json", *map(str, arguments)]
+    seconds = []
+    for _ in range(repeats):
+        with open(folder / "plan.json", "w") as out:
+            start = time.perf_counter()
+            result = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, check=True)
+            seconds.append(time.perf_counter() - start)
+    megabytes = int(result.stderr.split()[-1]) / 1000
+    return json.loads((folder / "plan.json").read_text()), statistics.median(seconds), megabytes
+
+
+@needs_corpus
+def test_selene_allocations(tmp_path):
+    yardstick = Yardstick(SELENE)
+    total = slowest = 0
+    print(f"\n{'shape':20}{'name order':>12}{'annealed':>10}{'coll-topo':>11}{'ms':>6}")
+    for case in selene_allocations():
+        job = ["--nodes", case.nodes, "--tasks-per-node", 8, "--shape", case.shape]
+        planned, seconds, _ = measure(tmp_path, 5, "--fabric", SELENE, *job)
+        score = yardstick.score(host_order(planned), case.ring)
+        print(
+            f"{case.shape:20}{case.name_order:12}{case.annealed:10}{score:11}{seconds * 1e3:6.0f}"
+        )
+        total, slowest = total + score, max(slowest, seconds)
+    print(f"total {total} (target 2115); slowest {slowest * 1e3:.0f} ms (target 100)")
+    assert total <= 2115 and slowest < 0.1
+
+
+@needs_corpus
+def test_other_allocations_on_selene(tmp_path):
+    """How far below leaf order a score can go depends on the allocation, so the rival is rerun."""
+    rival = tmp_path / "anneal"
+    subprocess.run(
+        ["cc", "-O2", "-o", rival, Path(__file__).parent / "anneal.c", "-lm"], check=True
+    )
+    yardstick = Yardstick(SELENE)
+    ours = by_leaf = annealed = 0
+    for ring, hosts in random_allocations(yardstick, random.Random(2), 24):
+        job = ["--nodes", ",".join(hosts), "--shape", f"tp=8,dp={ring},pp={len(hosts) // ring}"]
+        order = host_order(plan("--fabric", SELENE, "--tasks-per-node", 8, *job))
+        ours += yardstick.score(order, ring)
+        start = yardstick.leaf_order(hosts)
+        by_leaf += yardstick.score(start, ring)
+        tiers = "".join(str(yardstick.tiers(a, b)) for a in start for b in start)
+        found = subprocess.check_output([rival, str(len(hosts)), str(ring)], input=tiers, text=True)
+        annealed += yardstick.score([start[int(i)] for i in found.split()], ring)
+    print(f"\n24 random allocations: {ours} (target: annealing's {annealed}; leaf order {by_leaf})")
+    assert ours <= annealed
+
+
+@pytest.fixture(scope="module")
+def large_fabric(tmp_path_factory):
+    """16,384 hosts on 8 rails, scattered over leaf groups of about 29."""
+    generator = random.Random(3)
+    groups = [generator.randrange(560) for _ in range(16384)]
+    return write_fabric(tmp_path_factory.mktemp("large") / "fabric.txt", groups, 8, 20)
+
+
+@pytest.mark.parametrize(
+    "shape", ["", "tp=8,pp=16", "tp=8,dp=16,pp=1024", "tp=8,cp=4,pp=8,ep=256", "ep=131072"]
+)
+def test_131072_ranks(large_fabric, tmp_path, shape):
+    job = ["--tasks-per-node", 8, "--shape", shape]
+    planned, seconds, megabytes = measure(tmp_path, 3, "--fabric", large_fabric, *job)
+    print(f"\n{shape or 'one ring':24}{seconds:.2f} s (target 2), {megabytes:.0f} MB (target 500)")
+    assert len(planned["ranks"]) == 131072 and planned["reordered"]
+    assert seconds < 2 and megabytes < 500
