@@ -111,7 +111,7 @@ static int choose_network(struct setup *setup)
 {
     ct_group *group = setup->group;
     enum transport_wish wish = group->settings.transport;
-    if (group->roster->hierarchy->host_count == 1 || wish == TRANSPORT_TCP || !verbs_open)
+    if (group->roster->hierarchy->host_count == 1 || wish == TRANSPORT_TCP)
         return 0;
     setup->verbs = verbs_open(group->roster, &group->config);
     if (setup->verbs.outcome == VERBS_READY) {

@@ -22,8 +22,7 @@ struct verbs_result {
 };
 
 /* Collective over `group->allgather`. All ranks get the same outcome, rails and cause. */
-struct verbs_result verbs_open(const struct roster *roster, const ct_group_config *group)
-    __attribute__((weak));
+struct verbs_result verbs_open(const struct roster *roster, const ct_group_config *group);
 
 /* After its transports are destroyed. Accepts NULL. */
 void verbs_close(struct verbs *verbs);
