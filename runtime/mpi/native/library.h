@@ -28,6 +28,7 @@ struct mpi_numbers {
     int congruent, thread_multiple, error_other;
 };
 
+typedef int mpi_callback(void); /* one that ignores its arguments */
 typedef int mpi_copy_function(mpi_handle, int, void *, void *, void *, int *);
 typedef int mpi_delete_function(mpi_handle, int, void *, void *);
 
@@ -38,7 +39,10 @@ typedef int mpi_delete_function(mpi_handle, int, void *, void *);
     X(Query_thread, (int *))                                                                       \
     X(Allgather, (const void *, int, mpi_handle, void *, int, mpi_handle, mpi_handle))             \
     X(Allreduce, (const void *, void *, int, mpi_handle, mpi_handle, mpi_handle))                  \
-    X(Iprobe, (int, int, mpi_handle, int *, void *))                                               \
+    X(Grequest_start, (mpi_callback *, mpi_callback *, mpi_callback *, void *, mpi_handle *))      \
+    X(Grequest_complete, (mpi_handle))                                                             \
+    X(Test, (mpi_handle *, int *, void *))                                                         \
+    X(Request_free, (mpi_handle *))                                                                \
     X(Sendrecv, (const void *, int, mpi_handle, int, int, void *, int, mpi_handle, int, int,       \
                  mpi_handle, void *))                                                              \
     X(Pack, (const void *, int, mpi_handle, void *, int, int *, mpi_handle))                       \

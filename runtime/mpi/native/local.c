@@ -5,39 +5,48 @@
 #include <stdio.h>
 
 #include "runtime/mpi/native/library.h"
+#include "topo/base/clock.h"
 #include "topo/base/error.h"
 
 #define MAX_ERROR_TEXT 255 /* fits the smallest MPI_MAX_ERROR_STRING */
 #define RUN_BYTES (INT64_C(1) << 30)
 #define MAX_RUNS 4096
 
-enum {
-    TAG_NEVER_SENT,
-    TAG_COPY
-};
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static mpi_handle private_self;
 
-bool local_prepare(void)
+static int do_nothing(void)
 {
-    pthread_mutex_lock(&lock);
-    mpi_handle made = 0;
-    /* Split, because duplicating would run the program's attribute callbacks. */
-    if (!private_self && mpi.Comm_split(mpi.comm_self, 0, 0, &made) == MPI_SUCCESS) {
-        mpi.Comm_set_errhandler(made, mpi.errors_return);
-        private_self = made;
-    }
-    bool ready = private_self != 0;
-    pthread_mutex_unlock(&lock);
-    return ready;
+    return MPI_SUCCESS;
 }
 
-void local_progress(void)
+void local_progress(int64_t nanoseconds)
 {
-    /* A probe that finds a message returns without making progress, so this one never does. */
-    int found;
-    mpi.Iprobe(0, TAG_NEVER_SENT, private_self, &found, mpi.is.status_ignore);
+    /* Testing an incomplete request always makes progress. A probe does not when it finds a
+     * message, nor in MPICH on a communicator of one rank. */
+    mpi_handle request = 0;
+    if (mpi.Grequest_start(do_nothing, do_nothing, do_nothing, NULL, &request) != MPI_SUCCESS)
+        return;
+    int64_t end = nanoseconds ? clock_now() + nanoseconds : 0;
+    int complete;
+    do
+        mpi.Test(&request, &complete, mpi.is.status_ignore);
+    while (end && clock_now() < end);
+    mpi.Grequest_complete(request);
+    mpi.Request_free(&request);
+}
+
+static int prepare_private_self(void)
+{
+    if (private_self)
+        return MPI_SUCCESS;
+    /* Split, because duplicating would run the program's attribute callbacks. */
+    mpi_handle made = 0;
+    int status = mpi.Comm_split(mpi.comm_self, 0, 0, &made);
+    if (status != MPI_SUCCESS)
+        return status;
+    private_self = made;
+    return mpi.Comm_set_errhandler(made, mpi.errors_return);
 }
 
 static int make_byte_run(size_t bytes, mpi_handle *type)
@@ -58,11 +67,10 @@ static int make_byte_run(size_t bytes, mpi_handle *type)
 static int send_to_self(const struct mpi_side *from, const struct mpi_side *to)
 {
     if (mpi.Sendrecv_c)
-        return mpi.Sendrecv_c(from->buffer, from->count, from->type, 0, TAG_COPY,
-                              (void *)to->buffer, to->count, to->type, 0, TAG_COPY, private_self,
-                              mpi.is.status_ignore);
-    return mpi.Sendrecv(from->buffer, (int)from->count, from->type, 0, TAG_COPY, (void *)to->buffer,
-                        (int)to->count, to->type, 0, TAG_COPY, private_self, mpi.is.status_ignore);
+        return mpi.Sendrecv_c(from->buffer, from->count, from->type, 0, 0, (void *)to->buffer,
+                              to->count, to->type, 0, 0, private_self, mpi.is.status_ignore);
+    return mpi.Sendrecv(from->buffer, (int)from->count, from->type, 0, 0, (void *)to->buffer,
+                        (int)to->count, to->type, 0, 0, private_self, mpi.is.status_ignore);
 }
 
 static int convert_by_message(enum direction direction, const struct mpi_side *typed, void *packed,
@@ -70,7 +78,9 @@ static int convert_by_message(enum direction direction, const struct mpi_side *t
 {
     struct mpi_side run = {.buffer = packed, .count = 1};
     pthread_mutex_lock(&lock);
-    int status = make_byte_run(bytes, &run.type);
+    int status = prepare_private_self();
+    if (status == MPI_SUCCESS)
+        status = make_byte_run(bytes, &run.type);
     if (status == MPI_SUCCESS)
         status = direction == PACK ? send_to_self(typed, &run) : send_to_self(&run, typed);
     if (run.type)

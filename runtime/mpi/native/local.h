@@ -4,11 +4,8 @@
 
 #include "runtime/mpi/call.h"
 
-/* Must have succeeded before the next two are used. May be repeated. */
-bool local_prepare(void);
-
-/* Lets the library advance the program's pending messages. */
-void local_progress(void);
+/* Lets the library advance the program's pending messages, once or for this long. */
+void local_progress(int64_t nanoseconds);
 
 enum direction {
     PACK,

@@ -52,7 +52,7 @@ static int run_on_gpu(const struct transfer *transfer)
     if (transfer_start(transfer, &options) != CT_OK)
         return raise_runtime_error(transfer);
     while (!ct.test(request)) {
-        local_progress();
+        local_progress(0);
         sched_yield();
     }
     return ct.wait(request) == CT_OK ? MPI_SUCCESS : raise_runtime_error(transfer);
@@ -109,6 +109,7 @@ static enum verdict serve_transfer(struct communicator *comm, struct transfer *t
     enum verdict verdict = may_be_gpu ? weigh_gpu_poll(comm, transfer) : SERVE;
     if (verdict != SERVE)
         return verdict;
+    comm->team->waiting_since = 0;
     bool staged = transfer_stage(transfer);
     if (may_be_gpu || transfer->bytes >= HUGE_BYTES) {
         verdict = poll_ranks(comm, transfer, staged, status);

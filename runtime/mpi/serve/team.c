@@ -10,10 +10,13 @@
 #include "runtime/mpi/options.h"
 #include "runtime/mpi/serve/gpu.h"
 #include "runtime/mpi/serve/loader.h"
+#include "topo/base/clock.h"
 #include "topo/base/error.h"
 
 /* Each group takes threads and descriptors that the program did not plan for. */
 #define MAX_TEAMS 16
+#define LONG_WAIT (500 * MILLISECOND)
+#define LONG_NAP (5 * MILLISECOND)
 
 enum {
     RANK_UNABLE = 1,
@@ -36,10 +39,17 @@ static int gather_through_library(void *context, const void *mine, void *all, si
                          team->comm);
 }
 
+/* In a long wait the runtime mostly sleeps. The wait may be for a large pending message, which
+ * would crawl if the library got only one turn between naps. */
 static void keep_library_moving(void *context)
 {
-    (void)context;
-    local_progress();
+    struct team *team = context;
+    int64_t now = clock_now();
+    if (!team->waiting_since)
+        team->waiting_since = now;
+    bool dozing = now - team->waiting_since > LONG_WAIT && now - team->last_turn > LONG_NAP;
+    local_progress(dozing ? LONG_NAP / 2 : 0);
+    team->last_turn = dozing ? clock_now() : now;
 }
 
 /* Spawned or connected processes may lack the adapter, so they cannot even be asked. */
@@ -108,7 +118,7 @@ enum verdict team_create(mpi_handle comm, int rank, int size, struct team **team
     if (!is_within_world(comm, size))
         return PASS_OTHER_JOB;
     struct team *made = calloc(1, sizeof *made + 4 * sizeof(size_t) * size);
-    const char *obstacle = made && local_prepare() ? runtime_load() : "out of memory";
+    const char *obstacle = made ? runtime_load() : "out of memory";
     unsigned facts = facts_of_all_ranks(comm, obstacle != NULL);
     enum verdict verdict = PASS_TOO_MANY;
     if (obstacle || facts & RANK_UNABLE) {

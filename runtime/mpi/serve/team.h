@@ -9,9 +9,11 @@
 struct team {
     ct_group *group;
     mpi_handle comm;
-    bool threaded;  /* some rank has MPI_THREAD_MULTIPLE */
-    bool near_gpus; /* some rank could pass GPU memory */
-    bool cuda;      /* all ranks asked for CUDA memory to be served */
+    bool threaded;         /* some rank has MPI_THREAD_MULTIPLE */
+    bool near_gpus;        /* some rank could pass GPU memory */
+    bool cuda;             /* all ranks asked for CUDA memory to be served */
+    int64_t waiting_since; /* cleared for each call */
+    int64_t last_turn;
     struct team *next;
     size_t numbers[]; /* room for four arrays with an entry per rank */
 };
