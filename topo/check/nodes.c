@@ -110,6 +110,31 @@ static void check_model(const struct node *const nodes[], int count, int first, 
     }
 }
 
+/* On Ethernet a rail is a subnet. Only nodes that were probed live know their addresses. */
+static void check_subnets(const struct node *const nodes[], int count, struct findings *findings)
+{
+    const struct netif_list **lists = calloc(count + 1, sizeof *lists);
+    int8_t(*rails)[MAX_RAILS] = calloc(count + 1, sizeof *rails);
+    bool probed = lists && rails && count > 1;
+    findings->incomplete |= !lists || !rails;
+    for (int i = 0; probed && i < count; i++)
+        probed = (lists[i] = &nodes[i]->netifs)->count > 0;
+    int rail_count = probed ? netif_find_rails(lists, count, rails) : 0;
+    for (int rail = 0; rail < rail_count; rail++) {
+        int peer = 0;
+        while (peer < count - 1 && rails[peer][rail] < 0)
+            peer++;
+        for (int i = 0; i < count; i++)
+            if (rails[i][rail] < 0)
+                findings_add(findings, "missing-rail", nodes[i]->name,
+                             "has no interface on rail %d, the network of %s on %s; check that "
+                             "link and its address",
+                             rail, lists[peer]->items[rails[peer][rail]].name, nodes[peer]->name);
+    }
+    free(lists);
+    free(rails);
+}
+
 void check_nodes(const struct node *const nodes[], int count, struct findings *findings)
 {
     int *models = ints_create(count, 0), *states = ints_create(count, 0);
@@ -119,6 +144,7 @@ void check_nodes(const struct node *const nodes[], int count, struct findings *f
     for (int i = 0; models && states && i < count; i++)
         if (models[i] >= 0)
             check_model(nodes, count, i, models, states, findings);
+    check_subnets(nodes, count, findings);
     free(models);
     free(states);
 }

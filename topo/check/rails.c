@@ -13,6 +13,7 @@ struct wiring {
     int count;
     const struct fabric_port *ports[FABRIC_MAX_HOST_PORTS];
     bool labelled;
+    const char *host;
 };
 
 struct port_text port_name(const struct fabric_port *port)
@@ -27,7 +28,7 @@ struct port_text port_name(const struct fabric_port *port)
 
 static struct wiring wiring_of(const struct fabric *fabric, int host)
 {
-    struct wiring wiring = {.labelled = true};
+    struct wiring wiring = {.labelled = true, .host = fabric->hosts[host].name};
     for (int i = 0; i < fabric->hosts[host].port_count; i++) {
         const struct fabric_port *port = &fabric->ports[fabric->hosts[host].first_port + i];
         if (port->leaf < 0 || fabric->switches[port->leaf].storage)
@@ -131,7 +132,9 @@ static void report_missing(const struct fabric *fabric, int host, const struct w
             present += (wanted[j] < 0 ? wiring->ports[j]->leaf : wanted[j]) == port->leaf;
         for (int j = 0; j <= i; j++)
             needed += model->ports[j]->leaf == port->leaf;
-        if (port->rail >= 0 && present < needed)
+        /* Another kind of host may well have fewer ports on a rail. */
+        if (port->rail >= 0 && present < needed &&
+            (present == 0 || names_alike(wiring->host, model->host)))
             findings_add(findings, "missing-rail", fabric->hosts[host].name,
                          "has %s on rail %d (%s), where its peers have %s; check that adapter, its "
                          "cable and its node description",

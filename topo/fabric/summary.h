@@ -10,7 +10,8 @@ struct fabric_summary {
     int leaf_switches; /* every switch with a host or an unnamed adapter on it */
     int storage_switches;
     int unnamed_ports;
-    double oversubscription; /* of the worst compute group; 0 where unknown */
+    /* Hosts' bandwidth over the uplinks', in the worst compute group or pod; 0 where unknown. */
+    double oversubscription, pod_oversubscription;
 };
 
 struct fabric_summary fabric_summarise(const struct fabric *fabric);

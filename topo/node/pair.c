@@ -28,6 +28,24 @@ static enum link_layer best_layer(const struct node *node, bool rdma)
     return mbit[LAYER_ETHERNET] > mbit[LAYER_INFINIBAND] ? LAYER_ETHERNET : LAYER_INFINIBAND;
 }
 
+/* Without RDMA or a known speed, only its place tells a management NIC from a fabric's. */
+static bool is_outdone(const struct node *node, int nic, const bool eligible[])
+{
+    for (int i = 0; i < node->gpu_count; i++) {
+        int nearest = PATH_SYS;
+        for (int other = 0; other < node->nic_count; other++)
+            if (eligible[other] && other != nic)
+                nearest = MIN(nearest, node->gpus[i].nic_path[other]);
+        if (node->gpus[i].nic_path[nic] < MAX(nearest, PATH_NODE))
+            return false;
+    }
+    for (int i = 0; i < node->gpu_count; i++)
+        for (int other = 0; other < node->nic_count; other++)
+            if (eligible[other] && node->gpus[i].nic_path[other] < PATH_NODE)
+                return true;
+    return false;
+}
+
 static void find_candidates(struct pairing *pairing)
 {
     const struct node *node = pairing->node;
@@ -43,9 +61,12 @@ static void find_candidates(struct pairing *pairing)
             pairing->fastest = MAX(pairing->fastest, nic->mbit);
     }
     /* Below half the speed, sharing a fast NIC is better than having a slow one. */
-    for (int i = 0; i < node->nic_count; i++)
-        if (eligible[i] && (!node->nics[i].mbit || node->nics[i].mbit >= pairing->fastest / 2))
+    for (int i = 0; i < node->nic_count; i++) {
+        uint32_t mbit = node->nics[i].mbit;
+        if (eligible[i] &&
+            (mbit ? mbit >= pairing->fastest / 2 : rdma || !is_outdone(node, i, eligible)))
             pairing->nics[pairing->nic_count++] = i;
+    }
 }
 
 static int64_t seat_cost(const struct pairing *pairing, int row, int seat)

@@ -158,6 +158,8 @@ static double draw_pod(struct picture *picture, int first, int end, double y)
         hosts += fabric->groups[i].host_count;
     char label[128];
     int length = snprintf(label, sizeof label, "Pod %d: %d host%s", pod, hosts, plural(hosts));
+    if (end - first == 1 && !fabric->groups[first].compute)
+        snprintf(label, sizeof label, "Service hosts");
     double uplink = fabric_uplink_mbit(fabric, 1, pod);
     if (fabric->tier_count > 2 && uplink > 0 && end - first > 1)
         snprintf(label + length, sizeof label - length, ", %s up on each rail",
@@ -227,7 +229,7 @@ int fabric_draw(const struct fabric *fabric, FILE *out)
     struct picture picture = {fabric,
                               .left = MARGIN + (fabric->tier_count > 2 ? CORE_WIDTH + 24 : 0)};
     picture.across =
-        MIN(widest_panel(fabric), MAX(8, (int)sqrt(fabric->group_count + fabric->block_count)));
+        MIN(widest_panel(fabric), MAX(10, (int)sqrt(fabric->group_count + fabric->block_count)));
     check_fabric(fabric, &picture.findings);
     for (size_t i = 0; i < picture.findings.count; i++)
         picture.findings.incomplete |=

@@ -34,14 +34,18 @@ static void print_switches(const struct fabric *fabric, const struct fabric_summ
     if (fabric_bisection_mbit(fabric) > 0)
         fprintf(out, "Bisection bandwidth: %s\n",
                 bandwidth_name(fabric_bisection_mbit(fabric)).text);
-    if (summary->oversubscription > 0)
-        fprintf(out, "Oversubscription: at worst %.2f:1, at the leaves\n",
+    if (summary->oversubscription > 0) {
+        fprintf(out, "Oversubscription: at worst %.2f:1 out of a leaf group",
                 summary->oversubscription);
+        if (summary->pod_oversubscription > 0)
+            fprintf(out, ", and %.2f:1 out of a pod", summary->pod_oversubscription);
+        fputc('\n', out);
+    }
     if (summary->storage_switches > 0)
         fprintf(out, "Storage: %d switches of a separate fabric, which carries no rail\n",
                 summary->storage_switches);
     if (summary->unnamed_ports > 0)
-        fprintf(out, "Unnamed: %d adapter port%s that name no host (see coll-topo check)\n",
+        fprintf(out, "Unnamed: %d adapter port%s without a host's name (see coll-topo check)\n",
                 summary->unnamed_ports, plural(summary->unnamed_ports));
     if (fabric->cyclic)
         fputs("The switches list each other in a cycle (see coll-topo check)\n", out);
