@@ -1,1 +1,1 @@
-include tests/topo/Makefile.inc
+EXTRA_DIST += tests/fuzz

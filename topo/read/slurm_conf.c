@@ -1,4 +1,5 @@
 /* topology.conf, and the output of `scontrol show topology`, which adds a few keys. */
+#include <ctype.h>
 #include <strings.h>
 
 #include "topo/base/array.h"
@@ -113,12 +114,23 @@ static bool looks_like_setting(char *line)
     return scan_key(&line) >= 0 || strcasestr(line, " Nodes=") || strcasestr(line, " Switches=");
 }
 
+/* The tail of a list that a terminal or a mail program broke across lines. */
+static bool looks_wrapped(const char *line)
+{
+    bool has_digit = false;
+    for (; isalnum((unsigned char)*line) || (*line && strchr("-_.,[]", *line)); line++)
+        has_digit |= isdigit((unsigned char)*line) || *line == ']';
+    return has_digit && !*line;
+}
+
 static int read_line(struct slurm_topology *topology, char *line, struct error *error)
 {
     char *values[KEY_COUNT] = {0}, *start = line;
     if (scan_word(&start, "Include") && (*start == ' ' || *start == '\t'))
         return error_set(error, "Include is not followed; use the output of "
                                 "`scontrol show topology` instead");
+    if (topology->names > 0 && looks_wrapped(line))
+        return error_set(error, "this looks like the rest of the list above; join the two lines");
     if (!looks_like_setting(line))
         return 0;
     if (split_pairs(line, values, error) < 0)

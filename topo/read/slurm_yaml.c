@@ -93,6 +93,9 @@ static int read_blocks(struct reader *reader, const yaml_node_t *block)
         return error_set(reader->error, "a block topology needs a list of \"blocks\"");
     for (int i = 0; (entry = item(reader, list, i)); i++) {
         const char *name, *nodes;
+        if (member(reader, entry, "block") && !member(reader, entry, "nodes") &&
+            entry->data.mapping.pairs.top - entry->data.mapping.pairs.start > 1)
+            return error_set(reader->error, "a block has an unknown key in place of \"nodes\"");
         if (read_text(reader, entry, "block", &name) < 0 ||
             read_text(reader, entry, "nodes", &nodes) < 0 ||
             slurm_add_block(&reader->topology, name ? name : "", nodes, reader->error) < 0)
@@ -137,11 +140,27 @@ static bool nests_too_deep(const char *text)
     return false;
 }
 
+/* Ends the text after the list's last line, since a prompt may follow it. */
+static void drop_trailer(char *text)
+{
+    char *line = text + strspn(text, "\n"), *end = line;
+    size_t margin = strspn(line, " ");
+    while (*line) {
+        size_t indent = strspn(line, " \t");
+        char *next = strchrnul(line, '\n');
+        if (indent > margin || line[indent] == '-')
+            end = next;
+        line = next + (*next == '\n');
+    }
+    *end = '\0';
+}
+
 struct fabric *read_slurm_yaml(char *text, const char *name, struct error *error)
 {
     struct reader reader = {{.builder = builder_create(false), .line = 1}, .error = error};
     yaml_parser_t parser;
     int result;
+    drop_trailer(text);
     if (nests_too_deep(text)) {
         result = error_set(error, "brackets nest deeper than the limit of %d", MAX_DEPTH);
     } else if (!yaml_parser_initialize(&parser)) {

@@ -46,10 +46,8 @@ static bool is_slurm_yaml(char *line)
 
 static bool starts_element(char *line, const char *tag)
 {
-    if (scan_word(&line, "<?xml") || scan_word(&line, "<!DOCTYPE")) {
-        const char *found = memmem(line, strcspn(line, "\n"), tag, strlen(tag));
-        return found != NULL;
-    }
+    if (scan_word(&line, "<?xml") || scan_word(&line, "<!DOCTYPE"))
+        return memmem(line, strcspn(line, "\n"), tag, strlen(tag)) != NULL;
     return scan_word(&line, tag) && strchr(" \t\n>", *line);
 }
 
@@ -153,13 +151,20 @@ static struct node *parse_node(const struct format *format, char *text, const ch
     return NULL;
 }
 
+static bool is_compressed(const char *text)
+{
+    static const char *const magics[] = {"\x1f\x8b", "PK\3\4", "BZh9", "\3757zXZ",
+                                         "\x28\xb5\x2f\xfd"};
+    for (size_t i = 0; i < ARRAY_LENGTH(magics); i++)
+        if (strncmp(text, magics[i], strlen(magics[i])) == 0)
+            return true;
+    return false;
+}
+
 static int refuse_unknown(const char *text, const char *name, struct error *error)
 {
     if (!text[strspn(text, " \t\n")])
         return error_set(error, "%s: the file is empty", name);
-    if (!strncmp(text, "\x1f\x8b", 2) || !strncmp(text, "PK\3\4", 4) || !strncmp(text, "BZh", 3) ||
-        !strncmp(text, "\3757zXZ", 5) || !strncmp(text, "\x28\xb5\x2f\xfd", 4))
-        return error_set(error, "%s: the file is compressed; unpack it, or pipe it to -", name);
     return error_set(error,
                      "%s: no topology found; expected hwloc or NCCL XML, topology.conf, "
                      "topology.yaml, or the output of nvidia-smi topo -m, ibnetdiscover, scontrol "
@@ -171,6 +176,8 @@ static int parse_any(struct source *source, char *text, size_t length, const cha
                      struct error *error)
 {
     *source = (struct source){0};
+    if (is_compressed(text))
+        return error_set(error, "%s: the file is compressed; unpack it first", name);
     text_clean(text, length);
     const struct format *format = detect(&text);
     if (!format)

@@ -1,0 +1,24 @@
+# Builds each NAME.c here as a libFuzzer program, in the current folder. A target takes from the
+# archive only what it calls.
+libraries := jansson hwloc expat yaml-0.1
+CC := clang
+CFLAGS := -std=gnu11 -O1 -gline-tables-only -MMD -D_GNU_SOURCE -I$(CT_SOURCE) -I$(CT_BUILD) \
+	-I$(CT_SOURCE)/runtime/include $(shell pkg-config --cflags $(libraries)) \
+	-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+VPATH := $(CT_SOURCE)
+
+sources := $(shell cd $(CT_SOURCE) && find topo launcher -name '*.c' -not -path 'launcher/cli/*')
+targets := $(basename $(notdir $(wildcard $(CT_SOURCE)/tests/fuzz/*.c)))
+
+all: $(targets)
+
+$(targets): %: tests/fuzz/%.o product.a
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(shell pkg-config --libs $(libraries)) -ldl -lm
+
+product.a: $(sources:.c=.o)
+	rm -f $@ && ar qcs $@ $^
+
+%.o: %.c
+	mkdir -p $(@D) && $(CC) $(CFLAGS) -MP -c -o $@ $<
+
+-include $(shell find . -name '*.d')

@@ -1,0 +1,93 @@
+/* Runs a reader, and then everything that coll-topo does with what was read. */
+#ifndef TESTS_FUZZ_TOPOLOGY_H
+#define TESTS_FUZZ_TOPOLOGY_H
+
+#include "tests/fuzz/fuzz.h"
+#include "topo/check/check.h"
+#include "topo/read/readers.h"
+#include "topo/show/show.h"
+#include "topo/util/text.h"
+
+static inline FILE *nowhere(void)
+{
+    static FILE *out;
+    return out ? out : (out = fopen("/dev/null", "w"));
+}
+
+static inline void use_fabric(struct fabric *fabric)
+{
+    struct findings findings = {0};
+    int grouped = 0;
+    for (int i = 0; i < fabric->host_count; i++) {
+        assert(fabric_find_host(fabric, fabric->hosts[i].name) == i);
+        assert(fabric_tiers(fabric, 0, i) == fabric_tiers(fabric, i, 0));
+        grouped += fabric->hosts[i].group >= 0;
+    }
+    for (int i = 0; i < fabric->group_count; i++)
+        grouped -= fabric->groups[i].host_count;
+    assert(grouped == 0);
+    if (fabric->host_count < 1000) {
+        struct fabric *twice = fabric_merge((const struct fabric *[]){fabric, fabric}, 2, NULL);
+        if (twice)
+            check_against_slurm(twice, fabric, &findings);
+        assert(fabric_print(fabric, nowhere()) == 0 && fabric_draw(fabric, nowhere()) == 0);
+        assert(fabric_export_tree(fabric, nowhere()) == 0 &&
+               fabric_export_blocks(fabric, nowhere()) == 0);
+        assert(fabric_write_json(fabric, "/dev/null", NULL) == 0);
+        fabric_destroy(twice);
+    }
+    findings_clear(&findings);
+    fabric_destroy(fabric);
+}
+
+static inline void use_node(struct node *node)
+{
+    json_t *json = node_to_summarised_json(node);
+    struct node *copy = node_from_json(json, NULL);
+    struct findings findings = {0};
+    assert(copy && copy->gpu_count == node->gpu_count && copy->domain_count == node->domain_count);
+    node_print(node, nowhere());
+    assert(node_draw(node, nowhere()) == 0);
+    node_apply_override(copy, node);
+    node_keep_gpus(copy, 0x5555);
+    check_nodes((const struct node *[]){node, copy, node}, 3, &findings);
+    findings_clear(&findings);
+    json_decref(json);
+    node_destroy(copy);
+    node_destroy(node);
+}
+
+static inline int fuzz_fabric(struct fabric *(*read)(char *, const char *, struct error *),
+                              const uint8_t *data, size_t size)
+{
+    struct error error = {""};
+    char *text = fuzz_text(data, size);
+    text_clean(text, size);
+    struct fabric *fabric = read(text, "input", &error);
+    free(text);
+    assert(fabric || strncmp(error.text, "input:", 6) == 0);
+    if (fabric)
+        use_fabric(fabric);
+    return 0;
+}
+
+static inline int fuzz_node(int (*read)(struct draft *, char *, const char *, struct error *),
+                            const uint8_t *data, size_t size)
+{
+    struct error error = {""};
+    char *text = fuzz_text(data, size);
+    struct draft *draft = draft_create();
+    struct node *node = NULL;
+    text_clean(text, size);
+    if (read(draft, text, "input", &error) == 0)
+        node = draft_finish(draft, "input", &error);
+    else
+        draft_destroy(draft);
+    free(text);
+    assert(node || strncmp(error.text, "input:", 6) == 0);
+    if (node)
+        use_node(node);
+    return 0;
+}
+
+#endif

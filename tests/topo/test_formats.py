@@ -1,0 +1,142 @@
+"""Each format as people save, paste and damage it. The samples are the fuzzers' seeds."""
+
+import gzip
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from machines import Fabric, hwloc_xml
+
+SEEDS = Path(__file__).parents[1] / "fuzz" / "seeds"
+SAMPLES = {
+    "ibnetdiscover/small.txt": {"hosts": 4, "switches": 6, "rails": 2},
+    "ibnetdiscover/grouped.txt": {"hosts": 2, "switches": 3, "leaf_switches": 2, "tiers": 2},
+    "ibnetdiscover_ports/small.txt": {"hosts": 4, "switches": 6, "rails": 2},
+    "slurm_conf/tree.conf": {"hosts": 6, "leaf_switches": 3, "pods": 2, "tiers": 3},
+    "slurm_conf/blocks.conf": {"hosts": 6, "blocks": 2},
+    "slurm_conf/scontrol.txt": {"hosts": 4, "leaf_switches": 2, "blocks": 2},
+    "slurm_yaml/topology.yaml": {"hosts": 4, "switches": 3, "blocks": 2},
+    "hwloc_xml/node.xml": {"gpus": 4, "rdma_nics": 2, "cpus": 8, "nvlink_domains": [2, 2]},
+    "nccl_xml/node.xml": {"gpus": 2, "rdma_nics": 2, "numa": 2, "nvlink_domains": [2]},
+    "nvidia_smi/pairs.txt": {"gpus": 4, "rdma_nics": 2, "numa": 2, "nvlink_domains": [2, 2]},
+    "source/node.json": {"gpus": 4, "rdma_nics": 2, "cpus": 8, "nvlink_domains": [2, 2]},
+    "source/fabric.json": {"hosts": 6, "switches": 6, "rails": 2, "blocks": 2},
+}
+PROMPT = "\x1b]0;admin@login\x07\x1b[01;32m[admin@login ~]\x1b[0m$ "
+BANNER = "Last login: Monday\n*** Authorised use only ***\n[1] 4242\nibwarn: [77] mad_rpc: failed\n"
+FORMS = {
+    "windows": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "terminal log": lambda text: f"{BANNER}{PROMPT}run\n{text}{PROMPT}exit\n".replace("\n", "\r\r\n"),
+    "spaces for tabs": lambda text: text.expandtabs(),
+    "no-break spaces": lambda text: text.replace("\t", "\u00a0 "),
+    "indented": lambda text: "".join(f"    {line}" for line in text.splitlines(True)),
+    "fenced": lambda text: f"```\n{text}```\n",
+    "no last newline": lambda text: text.rstrip(),
+}
+
+
+def sample(name):
+    return (SEEDS / name).read_text()
+
+
+def show(topo, content):
+    return topo.show(topo.save(content, "sample"))
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_sample_in_every_form(topo, name):
+    clean = show(topo, sample(name))
+    assert clean["summary"] | SAMPLES[name] == clean["summary"]
+    for form, change in FORMS.items():
+        assert show(topo, change(sample(name))) == clean, form
+
+
+def test_lost_tabs(topo):
+    name = "ibnetdiscover/small.txt"
+    assert show(topo, sample(name).replace("\t", "")) == show(topo, sample(name))
+    node = show(topo, sample("nvidia_smi/pairs.txt").replace("\t", ""))
+    assert [gpu["links"] for gpu in node["gpus"]][1::2] == [[12, 0, 0, 0], [0, 0, 4, 0]]
+    assert [node["nics"][gpu["nic"]]["name"] for gpu in node["gpus"]][1:3] == ["mlx5_0", "mlx5_10"]
+    assert node["cpus"] == []  # "0-3,8-110N/A" could mean several things
+    pair = show(topo, "GPU0GPU1CPU AffinityNUMA Affinity\nGPU0 X NV120-70\nGPU1NV12 X 0-70\n")
+    assert pair["gpus"][0]["links"] == [0, 12]
+
+
+def test_slurm_keys_in_any_case(topo):
+    text = sample("slurm_conf/tree.conf")
+    assert show(topo, text.lower().replace("=", " = ")) == show(topo, text)
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLES if "slurm" not in name])
+def test_truncation_is_never_silent(topo, name):
+    text = sample(name)
+    whole = topo.run("show", topo.save(text, "cut")).stdout
+    if "nvidia" in name:
+        text = text[: text.index("PHB")]
+    for end in range(len(text) // 12, len(text) - 4, len(text) // 12):
+        result = topo.run("show", topo.save(text[:end], "cut"), status=None)
+        assert result.returncode in (0, 1)
+        assert "cut:" in result.stderr or result.stdout == whole, end
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("", "bad: the file is empty"),
+        ("hello\n", "bad: no topology found; expected"),
+        (gzip.compress(b"SwitchName=a Nodes=n1\n", mtime=0), "compressed"),
+        ("SwitchName=a Nodes=n[1-999999999]\n", "bad:1: .*more than the limit"),
+        ("SwitchName=a Nodes=n[1-2000]x[1-2000]\n", "bad:1: .*more than the limit"),
+        ("#\nSwitchName=a Nodes=n[1-\n", "bad:2: .*rising ranges"),
+        ("SwitchName=a Node=n1\n", 'bad:1: unknown key "Node"'),
+        ("SwitchNam=a Nodes=n1\nSwitchName=b Nodes=n2\n", 'bad:1: unknown key "SwitchNam"'),
+        ("SwitchName=a Nodes=n1\nSwitchName=b\n", "bad:2: .*neither"),
+        ("SwitchName=a Nodes=n1,\nn2,n3\n", "bad:2: .*join the two lines"),
+        ("SwitchName=a Nodes=n1\nSwitchName=a Nodes=n2\n", "bad:2: .*already defined on line 1"),
+        ("SwitchName=t Switches=a,b\nSwitchName=a Nodes=n1\n", "bad:1: switch b .*never defined"),
+        ("BlockName=a Nodes=n1\nBlockName=b Nodes=n1\n", "bad:2: n1 is in block b and in an earl"),
+        ("SwitchName=a Nodes=n1\nInclude more.conf\n", "bad:2: .*scontrol show topology"),
+        ("- topology: t\n  tree:\n    switches:\n      - switch: s\n", "bad:4: .*neither"),
+        ("- topology: t\n  tree: [\n", "not valid YAML"),
+        ('<topology version="4.0"></topology>', "too new; export it with"),
+        ('<system><cpu numaid="0"><pci busid="0:1:0.0"/></cpu></system>', "no class"),
+        ("<system>" + "<pci>" * 100, "limit of 64 levels"),
+        ("GPU0 GPU1\nGPU0 X NV1\n", "bad:2: the row of GPU1 is missing"),
+        ("GPU0 GPU1\nGPU0 NV1 X\n", "bad:2: GPU0's cell 1 of 2"),
+        ('{"version": 2, "kind": "fabric"}', "needs a newer coll-topo"),
+        ('{"version": 1, "kind": "node", "gpus": [{"numa": "x"}]}', r'gpus\[0\]: "numa" must be'),
+        ('{"version": 1, "pairs": {"0": "mlx5_0"}}', "PCI address or UUID"),
+    ],
+)
+def test_refusal(topo, text, message):
+    assert re.search(message, topo.refusal(text))
+
+
+def test_hwloc_version_3(topo):
+    text = hwloc_xml().replace('version="2.0"', 'version="3.0"')
+    assert show(topo, text.replace('osdev_type="3"', 'osdev_type="48"')) == show(topo, hwloc_xml())
+
+
+def test_names_stay_text(topo):
+    fabric, name = Fabric(pods=1), '<b>&"\'\\'
+    fabric.devices["leaf0-0"].description = name + "\x01\x7f"
+    text = fabric.ibnetdiscover().encode().replace(b"\x7f", b"\xff")
+    assert name + "??" in [switch["name"] for switch in topo.show(text)["switches"]]
+    picture = ElementTree.fromstring(topo.run("show", "--svg", "-", topo.save(text)).stdout)
+    assert name + "??" in picture.itertext()
+
+
+def test_picture_marks_a_faulty_host(topo):
+    fabric = Fabric()
+    fabric.cut("n5 mlx5_1")
+    picture = ElementTree.fromstring(topo.run("show", "--svg", "-", topo.save(fabric)).stdout)
+    red = ["".join(shape.itertext()) for shape in picture if shape.get("fill") == "#d7191c"]
+    assert [tip.split(":")[0] for tip in red] == ["n5"]
+
+
+def test_svg_never_replaces_a_topology_file(topo):
+    path = topo.save(Fabric())
+    assert "would overwrite" in topo.run("show", "--svg", path, status=2).stderr
+    assert path.read_text() == Fabric().ibnetdiscover()
