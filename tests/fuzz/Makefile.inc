@@ -1,1 +1,3 @@
 EXTRA_DIST += tests/fuzz
+
+include tests/topo/Makefile.inc

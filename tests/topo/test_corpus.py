@@ -1,4 +1,4 @@
-"""Files from real clusters, in the folder that CT_CORPUS names, against its model-labelled facts."""
+"""Files from real clusters, in the folder CT_CORPUS, against their model-labelled facts."""
 
 import os
 import re
@@ -63,13 +63,17 @@ def fabric_facts(fabric):
     )
     facts = {key: summary[key] for key in ("hosts", "switches", "leaf_switches", "blocks", "rails")}
     facts["levels"] = "cyclic" if cyclic and not fabric["cabled"] else summary["tiers"]
-    return facts | {f"tree_{key}": value for key, value in facts.items()} | {
-        "rail_groups": summary["leaf_groups"],
-        "unnamed_hcas": summary["unnamed_ports"],
-        "leaves_per_host": histogram(map(len, leaves)),
-        "block_sizes": listed(fabric["block_sizes"]),
-        "nodes_per_block": histogram(block["hosts"] for block in fabric["blocks"]) or "none",
-    }
+    return (
+        facts
+        | {f"tree_{key}": value for key, value in facts.items()}
+        | {
+            "rail_groups": summary["leaf_groups"],
+            "unnamed_hcas": summary["unnamed_ports"],
+            "leaves_per_host": histogram(map(len, leaves)),
+            "block_sizes": listed(fabric["block_sizes"]),
+            "nodes_per_block": histogram(block["hosts"] for block in fabric["blocks"]) or "none",
+        }
+    )
 
 
 @pytest.mark.parametrize("name", FACTS)

@@ -37,7 +37,9 @@ def simulate(topo):
 
 def cables(shown):
     names = [switch["name"] for switch in shown["switches"]]
-    links = {(frozenset([(names[a], p), (names[b], q)]), *rate) for a, p, b, q, *rate in shown["links"]}
+    links = {
+        (frozenset([(names[a], p), (names[b], q)]), *rate) for a, p, b, q, *rate in shown["links"]
+    }
     return links, [(*port[:4], names[port[4]], *port[5:]) for port in shown["ports"]]
 
 
@@ -55,7 +57,9 @@ def test_sweep_finds_what_was_cabled(topo, simulate):
     assert topo.check(snapshot).keys() == {("swapped-rails", "n6"), ("slow-link", "n9")}
     for options in [[], ["-g"], ["-p"]]:
         command = ["ibsim-run", "ibnetdiscover", *options]
-        dump = subprocess.check_output(command, env=os.environ | subnet["env"], cwd=topo.folder, timeout=60)
+        dump = subprocess.check_output(
+            command, env=os.environ | subnet["env"], cwd=topo.folder, timeout=60
+        )
         assert cables(topo.show(dump)) == cables(swept), options
 
 
@@ -63,7 +67,10 @@ def test_outage_does_not_replace_the_snapshot(topo, simulate):
     snapshot = topo.save(json.dumps(topo.show(Fabric())))
     before, subnet = snapshot.read_text(), simulate(Fabric(pods=1, rails=1))
     assert "--force" in topo.run("discover", "-o", snapshot, status=1, **subnet).stderr
-    assert "cannot sweep from" in topo.run("discover", "-o", snapshot, "-d", "none", status=1, **subnet).stderr
+    assert (
+        "cannot sweep from"
+        in topo.run("discover", "-o", snapshot, "-d", "none", status=1, **subnet).stderr
+    )
     assert snapshot.read_text() == before
     topo.run("discover", "-o", snapshot, "--force", **subnet)
     assert topo.show(snapshot)["summary"]["hosts"] == 8

@@ -24,7 +24,9 @@ def test_random_healthy_fabric(topo, seed):
     fabric.devices = dict(chance.sample(list(fabric.devices.items()), len(fabric.devices)))
     shown = topo.show(fabric)
     assert figures(shown) == (pods * groups * hosts, rails, pods * groups, pods, 2 + (pods > 1))
-    assert [host["group"] for host in shown["hosts"]] == [i // hosts for i in range(len(shown["hosts"]))]
+    assert [host["group"] for host in shown["hosts"]] == [
+        i // hosts for i in range(len(shown["hosts"]))
+    ]
     assert all(name.endswith(f"-{rail}") for name, rail in rails_by_leaf(shown).items())
     assert topo.show(fabric.ports())["summary"] == shown["summary"]
     assert topo.check(fabric) == {}
@@ -158,7 +160,8 @@ def test_leaf_short_of_uplinks(topo):
 
 
 @pytest.mark.parametrize(
-    "description", ["MT4129 ConnectX7   Mellanox Technologies", "localhost {}", "ubuntu {}", "", "{}"]
+    "description",
+    ["MT4129 ConnectX7   Mellanox Technologies", "localhost {}", "ubuntu {}", "", "{}"],
 )
 def test_unnamed_adapters_make_no_host(topo, description):
     fabric = Fabric()

@@ -28,7 +28,9 @@ BANNER = "Last login: Monday\n*** Authorised use only ***\n[1] 4242\nibwarn: [77
 FORMS = {
     "windows": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
     "utf-16": lambda text: text.encode("utf-16"),
-    "terminal log": lambda text: f"{BANNER}{PROMPT}run\n{text}{PROMPT}exit\n".replace("\n", "\r\r\n"),
+    "terminal log": lambda text: f"{BANNER}{PROMPT}run\n{text}{PROMPT}exit\n".replace(
+        "\n", "\r\r\n"
+    ),
     "spaces for tabs": lambda text: text.expandtabs(),
     "no-break spaces": lambda text: text.replace("\t", "\u00a0 "),
     "indented": lambda text: "".join(f"    {line}" for line in text.splitlines(True)),
@@ -120,7 +122,7 @@ def test_hwloc_version_3(topo):
 
 
 def test_names_stay_text(topo):
-    fabric, name = Fabric(pods=1), '<b>&"\'\\'
+    fabric, name = Fabric(pods=1), "<b>&\"'\\"
     fabric.devices["leaf0-0"].description = name + "\x01\x7f"
     text = fabric.ibnetdiscover().encode().replace(b"\x7f", b"\xff")
     assert name + "??" in [switch["name"] for switch in topo.show(text)["switches"]]

@@ -91,15 +91,21 @@ def test_only_what_the_step_may_use(probe):
 def test_dead_and_excluded_nics_are_not_paired(probe):
     machine = hwloc_xml(nics=(0, 0, 1, 1), down=[0])
     assert sorted(set(pairs(probe(machine=machine)))) == ["mlx5_1", "mlx5_2", "mlx5_3"]
-    assert pairs(probe(machine=machine, COLL_TOPO_NICS="^mlx5_3")) == ["mlx5_1"] * 2 + ["mlx5_2"] * 2
+    assert (
+        pairs(probe(machine=machine, COLL_TOPO_NICS="^mlx5_3")) == ["mlx5_1"] * 2 + ["mlx5_2"] * 2
+    )
 
 
 def test_override_pairs_and_adds_no_gpu(probe, topo):
     stated = {"0000:10:00.0": "mlx5_1", "GPU-bbbbbbbb": "0000:50:00.0", "0000:99:00.0": "mlx5_0"}
     path = topo.save(json.dumps({"version": 1, "pairs": stated}))
     machine = hwloc_xml(nics=(0, 0, 1, 1))
-    assert pairs(probe(four(), "--override", path, machine=machine)) == [f"mlx5_{i}" for i in (1, 0, 2, 3)]
-    assert pairs(probe(four(), "--override", path, machine=machine, CUDA_VISIBLE_DEVICES=1)) == ["mlx5_0"]
+    assert pairs(probe(four(), "--override", path, machine=machine)) == [
+        f"mlx5_{i}" for i in (1, 0, 2, 3)
+    ]
+    assert pairs(probe(four(), "--override", path, machine=machine, CUDA_VISIBLE_DEVICES=1)) == [
+        "mlx5_0"
+    ]
 
 
 def test_vendor_file_without_classes_reveals_a_hidden_pci_tree(probe, topo):
@@ -118,17 +124,27 @@ def test_vendor_file_without_classes_reveals_a_hidden_pci_tree(probe, topo):
 def test_check_flags_the_odd_node(topo):
     usual = {"gpus": (0, 1), "links": [(0, 1)] * 2}
     changes = [{}, {"nics": (1, 0)}, {}, {"down": [1]}, {"links": [(0, 1)]}, {}]
-    paths = [topo.save(hwloc_xml(**usual | change), f"n{i}.xml") for i, change in enumerate(changes)]
+    paths = [
+        topo.save(hwloc_xml(**usual | change), f"n{i}.xml") for i, change in enumerate(changes)
+    ]
     assert topo.check(paths[0], paths[2]) == {}
-    assert topo.check(*paths).keys() == {("odd-pairing", "n1"), ("port-down", "n3"), ("few-gpu-links", "n4")}
+    assert topo.check(*paths).keys() == {
+        ("odd-pairing", "n1"),
+        ("port-down", "n3"),
+        ("few-gpu-links", "n4"),
+    }
 
 
 def test_check_finds_a_missing_ethernet_rail(topo):
     def node(host, rails):
         interfaces = [{"name": f"e{r}", "address": f"10.{r}.0.{host}", "prefix": 24} for r in rails]
-        return json.dumps({"version": 1, "kind": "node", "name": f"n{host}", "interfaces": interfaces})
+        return json.dumps(
+            {"version": 1, "kind": "node", "name": f"n{host}", "interfaces": interfaces}
+        )
 
-    assert topo.check(node(1, [0, 1]), node(2, [0]), node(3, [0, 1])).keys() == {("missing-rail", "n2")}
+    assert topo.check(node(1, [0, 1]), node(2, [0]), node(3, [0, 1])).keys() == {
+        ("missing-rail", "n2")
+    }
 
 
 def test_declarations_match_nvidias_header():

@@ -23,8 +23,12 @@ def test_export_round_trip_through_slurm(topo):
         assert healthy == "The plugin is loaded on 4 nodes.\nNo faults found.\n"
         for rail in (0, 1):
             fabric.move(f"n2 mlx5_{rail}", f"leaf0-{rail}")
-        found = cluster.run(["coll-topo", "check", "--cluster", "--json", topo.save(fabric)], check=False)
-        assert [(f["kind"], f["subject"]) for f in json.loads(found.stdout)["findings"]] == [("slurm-disagrees", "n2")]
+        found = cluster.run(
+            ["coll-topo", "check", "--cluster", "--json", topo.save(fabric)], check=False
+        )
+        assert [(f["kind"], f["subject"]) for f in json.loads(found.stdout)["findings"]] == [
+            ("slurm-disagrees", "n2")
+        ]
 
 
 def test_policy_is_validated_and_its_fabric_checked(topo):
