@@ -1,6 +1,5 @@
 /* The plan as JSON, and for other launchers. */
 #include <hwloc.h>
-#include <stddef.h>
 
 #include "launcher/output/figures.h"
 #include "launcher/seating/binding.h"
@@ -72,7 +71,7 @@ static const char *separator(int index)
     return index ? ",\n    " : "\n    ";
 }
 
-/* What follows "rank" and "host" in a rank's entry, as the text of an object. */
+/* The members of a rank's entry that follow "rank" and "host", as the text of an object. */
 static json_t *describe_task(const struct plan *plan, const struct plan_host *host, int task,
                              const json_t *binding)
 {
@@ -105,13 +104,6 @@ static json_t *describe_tasks(const struct plan *plan, const struct plan_host *h
     return tasks;
 }
 
-static bool seated_alike(const struct plan_host *a, const struct plan_host *b)
-{
-    size_t used = offsetof(struct seating, hca_count);
-    return a->node == b->node && a->tasks == b->tasks &&
-           (!a->node || !memcmp(a->seating, b->seating, used));
-}
-
 /* Hosts that are alike share their tasks' text: building each rank's would take seconds. */
 static int print_ranks(FILE *out, const struct plan *plan)
 {
@@ -119,7 +111,7 @@ static int print_ranks(FILE *out, const struct plan *plan)
     int result = 0;
     for (int i = 0; i < plan->host_count && result == 0; i++) {
         const struct plan_host *host = &plan->hosts[plan->order[i]];
-        if (!i || !seated_alike(host, &plan->hosts[plan->order[i - 1]])) {
+        if (!i || !seating_alike(host, &plan->hosts[plan->order[i - 1]])) {
             json_decref(tasks);
             tasks = describe_tasks(plan, host);
         }

@@ -25,6 +25,31 @@ int seating_task_gpus(const struct plan *plan, const struct plan_host *host, int
     return gpus ? task * *count % gpus : -1;
 }
 
+static bool nodes_alike(const struct node *a, const struct node *b)
+{
+    if (a->cpu_count != b->cpu_count || a->gpu_count != b->gpu_count ||
+        a->nic_count != b->nic_count ||
+        (a->cpu_count && memcmp(a->cpus, b->cpus, a->cpu_count * sizeof *a->cpus) != 0))
+        return false;
+    for (int i = 0; i < a->gpu_count; i++)
+        if (a->gpus[i].numa != b->gpus[i].numa || a->gpus[i].amd != b->gpus[i].amd ||
+            strcmp(a->gpus[i].bus_id, b->gpus[i].bus_id) != 0)
+            return false;
+    for (int i = 0; i < a->nic_count; i++)
+        if (a->nics[i].port != b->nics[i].port || strcmp(a->nics[i].name, b->nics[i].name) != 0 ||
+            strcmp(a->nics[i].interface, b->nics[i].interface) != 0)
+            return false;
+    return true;
+}
+
+bool seating_alike(const struct plan_host *a, const struct plan_host *b)
+{
+    if (a->tasks != b->tasks || !a->node != !b->node)
+        return false;
+    return !a->node || (!memcmp(a->seating, b->seating, sizeof *a->seating) &&
+                        (a->node == b->node || nodes_alike(a->node, b->node)));
+}
+
 /* NICs that lead to storage or management must not carry the job. Subnets alone cannot tell that
  * of an RDMA NIC, which needs no address. */
 static bool off_the_rails(const struct nic *nic, const struct nic_rails *found, int index)

@@ -14,4 +14,8 @@ bool seating_orders_gpus(const struct plan *plan, const struct node *node);
  * the number of GPUs that the task drives. */
 int seating_task_gpus(const struct plan *plan, const struct plan_host *host, int task, int *count);
 
+/* Whether two hosts' tasks get the same GPUs, CPUs and NICs, so that one description serves both.
+ */
+bool seating_alike(const struct plan_host *a, const struct plan_host *b);
+
 #endif

@@ -7,6 +7,7 @@
 #include "topo/base/array.h"
 
 #define HANDOUT_VERSION 1
+#define MAX_EXAMPLES 64
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENSURE_ASCII)
 
 json_int_t handout_digest(const char *resources)
@@ -36,12 +37,14 @@ static int print_step(FILE *out, const struct plan *plan, const struct handout_o
     json_t *report = report_path(plan, options->directory);
     if (!report)
         return error_set(error, "the report's path is not UTF-8, or its folder is gone");
-    json_t *step = json_pack(
-        "{s:i, s:i, s:s, s:b, s:b, s:o, s:s*, s:O*, s:i}", "version", HANDOUT_VERSION, "size",
-        plan->rank_count, "master",
-        options->master_address ? options->master_address : plan->hosts[0].name, "inject",
-        plan->inject, "task_per_host", plan->rank_count == plan->host_count, "report", report,
-        "nics", policy->nics, "environment", policy->environment, "locked", policy->locked);
+    /* A node rank would hang separate one-node torchruns, so only jobs that asked for us get it. */
+    bool torchrun = plan->rank_count == plan->host_count && !plan->request.by_default;
+    json_t *step =
+        json_pack("{s:i, s:i, s:s, s:b, s:b, s:o, s:s*, s:O*, s:i}", "version", HANDOUT_VERSION,
+                  "size", plan->rank_count, "master",
+                  options->master_address ? options->master_address : plan->hosts[0].name, "inject",
+                  plan->inject, "torchrun", torchrun, "report", report, "nics", policy->nics,
+                  "environment", policy->environment, "locked", policy->locked);
     int result = step && json_dumpf(step, out, DUMP_FLAGS) == 0 ? 0 : error_no_memory(error);
     json_decref(step);
     return result;
@@ -61,10 +64,12 @@ static json_t *describe_gpus(const struct plan *plan, const struct plan_host *ho
 }
 
 /* All that hosts may have in common, as text that the caller frees. */
-static char *describe_kind(const struct plan *plan, int index, struct seat seat)
+static char *describe_kind(const struct plan *plan, int index)
 {
     const struct plan_host *host = &plan->hosts[index];
     const char *resources = plan->request.hosts[index].resources;
+    struct seat seat;
+    plan_seat(plan, index, &seat);
     seat.host[0] = '\0';
     seat.block = seat.pod = seat.leaf = -1;
     char *seat_text = seat_encode(&seat);
@@ -89,25 +94,59 @@ static int print_kind(FILE *out, json_t *numbers, const char *kind)
     return json_object_set_new_nocheck(numbers, kind, json_integer(number)) < 0 ? -1 : number;
 }
 
-static int print_hosts(FILE *out, const struct plan *plan, struct error *error)
+static double oversubscription(const struct plan *plan, const struct plan_host *host)
+{
+    return host->fabric_group < 0
+               ? 0
+               : plan->request.fabric->groups[host->fabric_group].oversubscription;
+}
+
+static bool same_kind(const struct plan *plan, int first, int second)
+{
+    const struct plan_host *a = &plan->hosts[first], *b = &plan->hosts[second];
+    const char *a_resources = plan->request.hosts[first].resources;
+    const char *b_resources = plan->request.hosts[second].resources;
+    return oversubscription(plan, a) == oversubscription(plan, b) &&
+           (a_resources && b_resources ? !strcmp(a_resources, b_resources)
+                                       : a_resources == b_resources) &&
+           seating_alike(a, b);
+}
+
+/* Describing a host is slow, so it is first compared with a host of each of the first kinds. */
+static int print_kinds(FILE *out, const struct plan *plan, int *kinds)
 {
     json_t *numbers = json_object();
-    int *kinds = calloc(plan->host_count, sizeof *kinds), result = kinds ? 0 : -1;
-    struct seat seat;
+    int examples[MAX_EXAMPLES], example_count = 0, result = 0;
     for (int i = 0; i < plan->host_count && result == 0; i++) {
-        plan_seat(plan, i, &seat);
-        char *kind = describe_kind(plan, i, seat);
+        int example = 0;
+        while (example < example_count && !same_kind(plan, i, examples[example]))
+            example++;
+        if (example < example_count) {
+            kinds[i] = kinds[examples[example]];
+            continue;
+        }
+        char *kind = describe_kind(plan, i);
         if (!kind || (kinds[i] = print_kind(out, numbers, kind)) < 0)
             result = -1;
         free(kind);
+        if (example_count < MAX_EXAMPLES)
+            examples[example_count++] = i;
     }
+    json_decref(numbers);
+    return result;
+}
+
+static int print_hosts(FILE *out, const struct plan *plan, struct error *error)
+{
+    int *kinds = calloc(plan->host_count, sizeof *kinds);
+    int result = kinds ? print_kinds(out, plan, kinds) : -1;
     fputs("\t\t", out);
     for (int i = 0; i < plan->host_count && result == 0; i++) {
+        struct seat seat;
         plan_seat(plan, i, &seat);
         fprintf(out, "%s %d %d %d %d %d\t", seat.host, kinds[i], plan->hosts[i].node_rank,
                 seat.block, seat.pod, seat.leaf);
     }
-    json_decref(numbers);
     free(kinds);
     return result < 0 ? error_no_memory(error) : 0;
 }

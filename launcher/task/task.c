@@ -54,7 +54,7 @@ static void set_ranks(struct variables *variables, const struct part *part)
     offer_number(variables, "NODE_RANK", part->node_rank);
     const char *master_address = offer(variables, "MASTER_ADDR", text_of(part->step, "master"));
     const char *master_port = offer(variables, "MASTER_PORT", port);
-    if (!json_is_true(json_object_get(part->step, "task_per_host")))
+    if (!json_is_true(json_object_get(part->step, "torchrun")))
         return;
     /* torchrun takes its options' defaults from these. */
     offer_number(variables, "PET_NODE_RANK", part->node_rank);

@@ -88,6 +88,9 @@ START_TEST(torchrun_gets_its_node_rank)
     ck_assert_pstr_eq(value_of("PET_MASTER_ADDR"), "n0");
     ck_assert_pstr_eq(value_of("PET_MASTER_PORT"), "1234");
     ck_assert(!setup.cpus && setup.memory_node == -1);
+    job->request.by_default = true;
+    start_task(job_plan(job, ""), NULL, NULL);
+    ck_assert(!value_of("PET_NODE_RANK") && value_of("NODE_RANK"));
     job_destroy(job);
 }
 END_TEST
