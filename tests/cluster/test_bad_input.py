@@ -98,7 +98,9 @@ def test_an_order_that_repeats_a_host_is_not_applied(faulty, replace_command):
 
 def test_a_hanging_probe_is_given_up(faulty, replace_command):
     replace_command("n3", '[ "$2" = probe ] && exec sleep 100')
-    result = faulty.run(f"srun -N4 --coll-topo {WHERE}", env={"COLL_TOPO_PROBE_TIMEOUT": 2})
+    # The shape may count GPUs, so it cannot be refused for not fitting the tasks.
+    srun = "srun -N4 --coll-topo=tp=8,dp=4"
+    result = faulty.run(f"{srun} {WHERE}", env={"COLL_TOPO_PROBE_TIMEOUT": 2})
     assert_leaf_order(result.stdout)
     assert "cannot probe n3 (no answer within 2 s)" in result.stderr
 

@@ -29,12 +29,13 @@ LAYOUTS = [
     "-N6 --gpus-per-node=2",
     "-N6 -n12 --gpus-per-task=1",
     "-N6 --gpus=9",
+    "-N6 --gpus=24",
     "-N6 -n12 --gres=gpu:2 --gpu-bind=single:1",
 ]
 
 
 def assert_same_but_for_order(plain, planned):
-    assert all("hides the other tasks' GPUs" in line for line in our_lines(planned))
+    assert all("--gpus-per-node" in line for line in our_lines(planned)), planned.stderr
     assert Counter(by_rank(planned.stdout)) == Counter(by_rank(plain.stdout))
     assert_leaf_order(planned.stdout)
 

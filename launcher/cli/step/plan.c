@@ -22,6 +22,7 @@ struct step {
     int *by_rank; /* indexes into `hosts`, in Slurm's rank order */
     struct request_host *planned;
     struct fabric *fabric;
+    bool gpus_counted; /* if not, a shape that seems not to fit may be right */
 };
 
 static int compare_first_ranks(const void *a, const void *b, void *first_ranks)
@@ -62,14 +63,19 @@ static int read_layout(struct step *step, struct error *error)
     return result;
 }
 
-/* A `faithful` probe asks for the CPUs and GPUs that the step asked for, task by task, so that
- * Slurm shows it the same ones. The other kind sees all that the job has. */
-static int start_probe(const struct step *step, bool faithful, struct child *srun,
+/* What the probe asks Slurm for. If one is refused, the next is tried. */
+enum probe_kind {
+    PROBE_AS_THE_STEP, /* the same CPUs and GPUs, task by task, so that it sees the same ones */
+    PROBE_WHOLE_JOB,
+    PROBE_WITHOUT_GPUS, /* Slurm 22.05 cannot overlap a --gpus=N that is spread unevenly */
+};
+
+static int start_probe(const struct step *step, enum probe_kind kind, struct child *srun,
                        struct error *error)
 {
     const struct step_request *request = step->request;
     int count = step->names.count, tasks = 0;
-    bool even = true;
+    bool faithful = kind == PROBE_AS_THE_STEP, even = true;
     char *hostfile = NULL;
     size_t length;
     for (int i = 0; faithful && i < count; i++)
@@ -99,6 +105,8 @@ static int start_probe(const struct step *step, bool faithful, struct child *sru
     }
     for (char *const *option = request->operands; faithful && *option; option++)
         arguments_add(&arguments, "%s", *option);
+    if (kind == PROBE_WITHOUT_GPUS)
+        arguments_add(&arguments, "--gres=none");
     int result = probe_start(srun, &arguments, hostfile, step->policy.node,
                              policy_nic_filter(&step->policy, getenv(NICS_VARIABLE)), error);
     free(hostfile);
@@ -176,17 +184,20 @@ static void discover(struct step *step)
     struct child srun = {0};
     struct error error;
     int count = step->names.count;
-    bool faithful = step->request->operands[0] != NULL;
-    int64_t started = clock_now();
-    int result = start_probe(step, faithful, &srun, &error);
+    enum probe_kind kind = step->request->operands[0] ? PROBE_AS_THE_STEP : PROBE_WHOLE_JOB;
+    int64_t deadline = clock_now() + probe_time_limit();
+    int result = start_probe(step, kind, &srun, &error);
     step->fabric = read_fabric(step);
-    if (result == 0)
-        result = probe_collect(&srun, step->hosts, count, &error);
-    if (faithful && find_hosts(step, is_silent).count == count &&
-        clock_now() - started < probe_time_limit() && start_probe(step, false, &srun, &error) == 0)
-        result = probe_collect(&srun, step->hosts, count, &error);
+    while (result == 0 && (result = probe_collect(&srun, step->hosts, count, &error)) < 0 &&
+           find_hosts(step, is_silent).count == count && kind < PROBE_WITHOUT_GPUS &&
+           clock_now() < deadline)
+        result = start_probe(step, ++kind, &srun, &error);
     child_stop(&srun);
+    step->gpus_counted =
+        result == 0 && kind != PROBE_WITHOUT_GPUS && !find_hosts(step, is_undescribed).count;
 
+    if (result == 0 && kind == PROBE_WITHOUT_GPUS)
+        say("Slurm lent the probe no GPUs, so tasks are not bound; --gpus-per-node avoids this");
     struct finding found = find_hosts(step, is_silent);
     if (result < 0)
         say("cannot probe %s (%s), so tasks there are not bound, and nothing is injected",
@@ -225,7 +236,7 @@ static struct plan *make_plan(struct step *step, enum plan_failure *failure, str
         .spec = &step->spec,
         .policy = &step->policy,
         .by_default = !request->spec,
-        .shape_inherited = request->inherited != NULL,
+        .shape_inherited = request->inherited || !step->gpus_counted,
         .keep_order = request->keep_order != NULL,
         .keep_cpus = request->keep_cpus != NULL,
         .keep_memory = request->keep_memory != NULL,

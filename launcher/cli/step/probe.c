@@ -110,7 +110,7 @@ static void read_answer(struct probe_host *host, const struct draft *draft)
     json_object_del(answer, "node");
 }
 
-/* Returns the first line that is no answer, which is what srun had to complain of, or NULL. */
+/* Returns the line that best tells what went wrong: the first error, or else the last remark. */
 static const char *read_answers(char *output, struct draft drafts[], int count)
 {
     const char *complaint = NULL;
@@ -118,7 +118,7 @@ static const char *read_answers(char *output, struct draft drafts[], int count)
     for (char *line; (line = strsep(&output, "\n"));) {
         if (!strncmp(line, MARK, strlen(MARK)))
             add_piece(drafts, count, line + strlen(MARK));
-        else if (*line && !complaint)
+        else if (*line && !(complaint && strstr(complaint, "error")))
             complaint = line;
     }
     for (int i = 0; i < count; i++) {
