@@ -116,8 +116,8 @@ def launch(tmp_path_factory):
             (folder / f"n{host}.gpus").write_text(gpus(host))
             cluster.run("cat >/dev/shm/hwloc.xml", host=f"n{host}", input=hwloc_xml(host))
 
-        def run(options, **env):
-            srun = f"srun -N6 --ntasks-per-node=2 --gpus-per-node=2 --exclusive {options}"
+        def run(options, gpu_option="--gpus-per-node=2", **env):
+            srun = f"srun -N6 --ntasks-per-node=2 {gpu_option} --exclusive {options}"
             return environments(cluster, srun, env=hardware | env)
 
         run.warnings = lambda options: our_lines(
@@ -162,6 +162,11 @@ def test_the_users_hcas_win(launch):
 
 def test_binding_survives_a_cpu_count_for_each_task(launch):
     tasks = launch("-c1 --coll-topo=tp=6")
+    assert tasks[8]["CUDA_VISIBLE_DEVICES"] == "GPU-n4-1,GPU-n4-0"
+
+
+def test_gpus_may_be_counted_for_the_whole_job(launch):
+    tasks = launch("--coll-topo=tp=6", gpu_option="--gpus=12")
     assert tasks[8]["CUDA_VISIBLE_DEVICES"] == "GPU-n4-1,GPU-n4-0"
 
 

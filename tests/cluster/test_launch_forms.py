@@ -29,7 +29,7 @@ LAYOUTS = [
     "-N6 --gpus-per-node=2",
     "-N6 -n12 --gpus-per-task=1",
     "-N6 --gpus=9",
-    "-N6 --gpus=24",
+    "-N6 --gpus=12",
     "-N6 -n12 --gres=gpu:2 --gpu-bind=single:1",
 ]
 

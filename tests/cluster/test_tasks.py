@@ -68,7 +68,7 @@ def test_the_secret_is_new_for_each_step_and_shows_nowhere(cluster):
 
 def test_a_plain_c_program_finds_its_group(cluster):
     output = cluster.run("srun -N4 -n6 --coll-topo coll-topo bench -b 64K -e 64K").stdout
-    assert "65536" in output and "6 ranks" in output
+    assert "ranks 6, hosts 4, rails 2" in output and "0 OK" in output
 
 
 def test_explain_goes_to_stderr(cluster):

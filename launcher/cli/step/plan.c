@@ -67,8 +67,22 @@ static int read_layout(struct step *step, struct error *error)
 enum probe_kind {
     PROBE_AS_THE_STEP, /* the same CPUs and GPUs, task by task, so that it sees the same ones */
     PROBE_WHOLE_JOB,
-    PROBE_WITHOUT_GPUS, /* Slurm 22.05 cannot overlap a --gpus=N that is spread unevenly */
+    PROBE_WITHOUT_GPUS,
 };
+
+/* Slurm 22.05 refuses --gpus=[TYPE:]N to an overlapping step, but not the same for each node. */
+static void add_resource(struct arguments *arguments, const char *option, int hosts)
+{
+    const char *value =
+        strncmp(option, "--gpus=", strlen("--gpus=")) ? "" : strchr(option, '=') + 1;
+    const char *number = strrchr(value, ':') ? strrchr(value, ':') + 1 : value;
+    long gpus = strchr(value, ',') ? 0 : strtol(number, NULL, 10);
+    if (gpus > 0 && gpus % hosts == 0)
+        arguments_add(arguments, "--gpus-per-node=%.*s%ld", (int)(number - value), value,
+                      gpus / hosts);
+    else
+        arguments_add(arguments, "%s", option);
+}
 
 static int start_probe(const struct step *step, enum probe_kind kind, struct child *srun,
                        struct error *error)
@@ -104,7 +118,7 @@ static int start_probe(const struct step *step, enum probe_kind kind, struct chi
         arguments_add(&arguments, "--distribution=arbitrary");
     }
     for (char *const *option = request->operands; faithful && *option; option++)
-        arguments_add(&arguments, "%s", *option);
+        add_resource(&arguments, *option, count);
     if (kind == PROBE_WITHOUT_GPUS)
         arguments_add(&arguments, "--gres=none");
     int result = probe_start(srun, &arguments, hostfile, step->policy.node,
