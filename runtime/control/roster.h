@@ -6,7 +6,7 @@
 #include "topo/base/netif.h"
 
 #define TOKEN_SIZE 16
-#define HOST_NAME_SIZE 64
+#define CARD_NAME_SIZE 64
 
 /* How to reach one rank's switchboard. */
 struct contact {
@@ -24,7 +24,7 @@ struct card {
     float oversubscription;
     uint64_t machine; /* equal for ranks that can share memory */
     struct contact contact;
-    char host[HOST_NAME_SIZE];
+    char host[CARD_NAME_SIZE];
     int8_t planned_rails[MAX_RAILS]; /* indexes in `netifs`, or -1 */
     struct netif_list netifs;
 };
@@ -36,7 +36,7 @@ struct member {
 };
 
 struct roster_host {
-    char name[HOST_NAME_SIZE];
+    char name[CARD_NAME_SIZE];
     struct netif_list netifs;
     int8_t rails[MAX_RAILS]; /* indexes in `netifs`; -1 where the host lacks the rail */
 };

@@ -24,7 +24,7 @@ struct signature_text signature_describe(const struct signature *signature)
                           collective == SEND_RECV ? "message" : collective_name(collective),
                           signature->sequence);
     if (collective != BARRIER)
-        snprintf(made.text + length, sizeof made.text - length, " (%s%s%s%s)", count,
-                 type_name(signature->type), op, root);
+        snprintf(made.text + length, sizeof made.text - length, " (%s%s%s%s%s)", count,
+                 type_name(signature->type), op, root, signature->on_device ? ", CUDA memory" : "");
     return made;
 }

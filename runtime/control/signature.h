@@ -13,7 +13,7 @@ struct signature {
     uint8_t collective;
     uint8_t type;
     uint8_t op;
-    uint8_t unused;
+    uint8_t on_device;
 };
 
 static inline bool signature_equal(const struct signature *a, const struct signature *b)

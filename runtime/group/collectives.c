@@ -62,6 +62,7 @@ ct_status group_run_part(ct_group *group, const struct call *whole, const struct
     if (health_status(health) != CT_OK)
         return health_status(health);
     struct signature signature = sign(group, whole);
+    signature.on_device = part != whole;
     if (group->recorder)
         recorder_enter(group->recorder);
     health_enter(health, &signature);
@@ -71,7 +72,7 @@ ct_status group_run_part(ct_group *group, const struct call *whole, const struct
     if (result < 0 || collectives->meters_wanted)
         read_meters(collectives);
     if (group->recorder)
-        recorder_leave(group->recorder, whole);
+        recorder_leave(group->recorder, part);
     return result < 0 ? health_status(health) : CT_OK;
 }
 

@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#define PERIOD 1021 /* of the data: a prime, so that a misplaced block still shows */
 #define GUARD 64
 #define UNTOUCHED 0x5a
 
@@ -166,9 +168,15 @@ static void lay_out(struct trial *trial)
     if (trial->in_place && collects_parts(trial))
         trial->input += own * width;
     char *at = trial->input;
-    for (int part = 0; part < (offers_parts(trial) ? size : 1); part++)
-        for (size_t i = 0; i < part_count(trial, rank, part); i++, at += width)
-            memcpy(at, &(uint64_t){encode(trial->type, value_of(trial, rank, part, i))}, width);
+    for (int part = 0; part < (offers_parts(trial) ? size : 1); part++) {
+        size_t count = part_count(trial, rank, part);
+        for (size_t i = 0; i < MIN(count, PERIOD); i++)
+            memcpy(at + i * width, &(uint64_t){encode(trial->type, value_of(trial, rank, part, i))},
+                   width);
+        for (size_t i = PERIOD; i < count; i += PERIOD)
+            memcpy(at + i * width, at, MIN(count - i, PERIOD) * width);
+        at += count * width;
+    }
 }
 
 static ct_status exchange(struct trial *t, const ct_options *options)
@@ -239,14 +247,18 @@ static void check(const struct trial *trial)
     int source = trial->collective == SEND_RECV ? (rank + size - trial->root) % size : trial->root;
     size_t width = widths[trial->type], at = 0;
     for (int from = 0; from < (collects_parts(trial) ? size : 1); from++) {
-        for (size_t i = 0; i < part_count(trial, from, rank); i++, at++) {
+        size_t count = part_count(trial, from, rank);
+        const char *data = trial->output + at * width;
+        for (size_t i = 0; i < MIN(count, PERIOD); i++) {
             double expected = collective_reduces(trial->collective)
                                   ? reduced(trial, part, i)
                                   : value_of(trial, collects_parts(trial) ? from : source, part, i);
-            if (memcmp(trial->output + at * width, &(uint64_t){encode(trial->type, expected)},
-                       width) != 0)
-                reject(trial, "a wrong element", at);
+            if (memcmp(data + i * width, &(uint64_t){encode(trial->type, expected)}, width) != 0)
+                reject(trial, "a wrong element", at + i);
         }
+        if (count > PERIOD && memcmp(data, data + PERIOD * width, (count - PERIOD) * width) != 0)
+            reject(trial, "a wrong element in the part", at);
+        at += count;
     }
     for (size_t i = 0; i < GUARD && !trial->in_place; i++)
         if (trial->output[at * width + i] != UNTOUCHED || (trial->output - GUARD)[i] != UNTOUCHED)
