@@ -35,6 +35,14 @@ static void delist(ct_group *group)
     pthread_mutex_unlock(&lock);
 }
 
+static void stop_recording(ct_group *group)
+{
+    struct recorder *recorder = group->recorder;
+    group->recorder = NULL;
+    if (recorder)
+        recorder_destroy(recorder);
+}
+
 /* In the middle of an operation there is no goodbye: the peers must see that rank as dead. */
 static void leave(ct_group *group, int64_t deadline)
 {
@@ -42,10 +50,7 @@ static void leave(ct_group *group, int64_t deadline)
     if ((group->collectives && !lane_settle(&group->collectives->lane, deadline)) ||
         (messages && !lane_settle(&messages->lane, deadline)))
         return;
-    struct recorder *recorder = group->recorder;
-    group->recorder = NULL;
-    if (recorder)
-        recorder_destroy(recorder);
+    stop_recording(group);
     monitor_leave(group->monitor);
 }
 
@@ -74,6 +79,7 @@ void group_destroy(ct_group *group)
     if (messages)
         lane_stop(&messages->lane);
     leave(group, INT64_MAX);
+    stop_recording(group);
 
     messages_destroy(group->messages);
     collectives_destroy(group->collectives);
