@@ -78,7 +78,7 @@ static int inner_levels(const struct hierarchy *hierarchy)
 {
     if (hierarchy->host_count == 1)
         return log2_up(hierarchy->size);
-    return hierarchy->scattered ? 0 : log2_up(hierarchy->least_ranks + 1) - 1;
+    return hierarchy->scattered ? 0 : log2_down(hierarchy->least_ranks);
 }
 
 static void build_by_shares(struct builder *builder, const struct pattern *pattern)

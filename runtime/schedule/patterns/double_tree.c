@@ -18,11 +18,6 @@ static int height_at(int position)
     return __builtin_ctz((unsigned)position);
 }
 
-static int top_height(int count)
-{
-    return log2_up(count + 1) - 1;
-}
-
 static struct tree_edge edge_to(const struct layout *layout, int position, int level)
 {
     int index = (position - 1 + layout->shift) % layout->count;
@@ -43,7 +38,7 @@ static int parent_of(int position, int count)
 static void place_member(const struct layout *layout, struct tree *tree, bool rooted)
 {
     const struct team *team = layout->team;
-    int count = layout->count, top = 1 << top_height(count);
+    int count = layout->count, top = 1 << log2_down(count);
     if (rooted && team->me == team->root) {
         tree_add_child(tree, edge_to(layout, top, height_at(top)));
         return;
@@ -66,7 +61,7 @@ static void place_member(const struct layout *layout, struct tree *tree, bool ro
 
 static int height_of(int size, bool rooted)
 {
-    return rooted ? top_height(size - 1) + 1 : top_height(size);
+    return rooted ? log2_down(size - 1) + 1 : log2_down(size);
 }
 
 static void run(struct builder *builder, const struct team *team, enum collective collective)

@@ -4,7 +4,7 @@
 
 static int power_of_two_within(int size)
 {
-    return 1 << (log2_up(size + 1) - 1);
+    return 1 << log2_down(size);
 }
 
 static void move_all(struct builder *builder, const struct team *team, enum move move, int peer)

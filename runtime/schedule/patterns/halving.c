@@ -26,16 +26,16 @@ static void move_even(struct builder *builder, const struct team *team, enum mov
 
 static void run(struct builder *builder, const struct team *team, enum collective collective)
 {
-    int levels = log2_up(team->size);
     if (collective != ALLGATHER)
-        for (int level = 0; level < levels; level++, builder_next(builder)) {
-            move_odd(builder, team, MOVE_PASS, 1 << level);
-            move_even(builder, team, MOVE_COMBINE, 1 << level);
+        for (int distance = 1; distance < team->size; distance *= 2, builder_next(builder)) {
+            move_odd(builder, team, MOVE_PASS, distance);
+            move_even(builder, team, MOVE_COMBINE, distance);
         }
     if (collective != REDUCE_SCATTER)
-        for (int level = levels - 1; level >= 0; level--, builder_next(builder)) {
-            move_even(builder, team, MOVE_SEND, 1 << level);
-            move_odd(builder, team, MOVE_TAKE, 1 << level);
+        for (int distance = (1 << log2_up(team->size)) / 2; distance > 0;
+             distance /= 2, builder_next(builder)) {
+            move_even(builder, team, MOVE_SEND, distance);
+            move_odd(builder, team, MOVE_TAKE, distance);
         }
 }
 

@@ -67,6 +67,11 @@ static inline int log2_up(int count)
     return count <= 1 ? 0 : 32 - __builtin_clz((unsigned)count - 1);
 }
 
+static inline int log2_down(int count)
+{
+    return count <= 1 ? 0 : 31 - __builtin_clz((unsigned)count);
+}
+
 static inline bool is_power_of_two(int count)
 {
     return (count & (count - 1)) == 0;
