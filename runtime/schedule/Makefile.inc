@@ -31,4 +31,13 @@ schedule_sources = \
 	runtime/schedule/tuning.c \
 	runtime/schedule/tuning.h
 
-coll_topo_simulate_sources =
+coll_topo_simulate_sources = \
+	launcher/cli/simulate/job.c \
+	launcher/cli/simulate/options.c \
+	launcher/cli/simulate/simulate.c \
+	launcher/cli/simulate/simulate.h \
+	runtime/schedule/simulate/network.c \
+	runtime/schedule/simulate/network.h \
+	runtime/schedule/simulate/routing.c \
+	runtime/schedule/simulate/simulation.c \
+	runtime/schedule/simulate/simulation.h
