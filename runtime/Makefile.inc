@@ -45,7 +45,7 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $
 	runtime/transport/tcp/tcp.c runtime/transport/tcp/tcp.h \
 	runtime/transport/tcp/wire.h \
 	runtime/transport/transport.h
-runtime_libs = libruntime.la libreduce.la libnvml.la libbase.la -ldl
+runtime_libs = libruntime.la libreduce.la libnvml.la libbase.la -ldl -lm
 
 coll_topo_runtime_sources = launcher/cli/run.c launcher/cli/rendezvous.c
 

@@ -2,21 +2,30 @@
  * part is slow if most of the traffic through it, in and out, is slower than similar traffic that
  * avoids it. Links between leaves are only compared with each other, so a spine that is
  * oversubscribed by design accuses nobody. */
+#include <math.h>
+
 #include "runtime/report/diagnosis/diagnosis.h"
+#include "runtime/report/statistics.h"
 #include "topo/base/array.h"
 
 #define LEAST_BYTES (256 << 10) /* less says more about latency than about bandwidth */
-#define SLOW_BELOW 0.75         /* of the typical rate */
+#define SIMILAR_VOLUME 1.25
 #define SHARE_OF_TRAFFIC 0.7
 #define LEAST_SECONDS 0.02
 #define LEAST_SHARE_OF_RUN 0.02
 
+/* How far below the typical rate a flow must be to count as slow. Less will do where the job's
+ * flows agree closely and many of them pass the part. */
+#define LEAST_SHORTFALL 0.12
+#define ENOUGH_SHORTFALL 0.25
+#define TIMES_THE_SPREAD 10
+#define FLOWS_FOR_A_SPREAD 12
+
 struct flow {
     const struct link *link;
     const struct record *from, *to; /* `to` is some rank of the peer's host */
-    int class;                      /* equal for flows that can be compared */
-    size_t class_first, class_size;
-    bool explained;
+    size_t class_first, class_size; /* the flows that it can be compared with */
+    double explained_rate;          /* that of an accused part on its way; 0 if there is none */
 };
 
 /* One flow's passage through one part. */
@@ -39,6 +48,7 @@ struct search {
     struct flow *flows; /* by class, then by rate */
     struct passage *passages;
     struct suspect *suspects;
+    double spread; /* of the flows' rates around those of their classes, as a share */
     size_t flow_count, passage_count, suspect_count, suspect_capacity;
 };
 
@@ -64,11 +74,25 @@ static bool crosses_leaves(const struct record *from, const struct record *to)
     return from->leaf >= 0 && to->leaf >= 0 && from->leaf != to->leaf;
 }
 
-static int compare_flows(const void *left, const void *right)
+static int compare_volumes(const void *left, const void *right)
+{
+    const struct flow *a = left, *b = right;
+    int order = crosses_leaves(a->from, a->to) - crosses_leaves(b->from, b->to);
+    return order ? order : (a->link->bytes > b->link->bytes) - (a->link->bytes < b->link->bytes);
+}
+
+static int compare_rates(const void *left, const void *right)
 {
     const struct flow *a = left, *b = right;
     double rate_a = link_rate(a->link), rate_b = link_rate(b->link);
-    return a->class != b->class ? a->class - b->class : (rate_a > rate_b) - (rate_a < rate_b);
+    return (rate_a > rate_b) - (rate_a < rate_b);
+}
+
+/* Flows that share a NIC divide its rate by their volumes, so volume is part of being alike. */
+static bool is_like(const struct flow *larger, const struct flow *smaller)
+{
+    return crosses_leaves(larger->from, larger->to) == crosses_leaves(smaller->from, smaller->to) &&
+           (double)larger->link->bytes <= SIMILAR_VOLUME * (double)smaller->link->bytes;
 }
 
 static void list_flows(struct search *search)
@@ -81,15 +105,14 @@ static void list_flows(struct search *search)
             const struct link *link = &from->links[j];
             const struct record *to = record_on(search, link->peer_host);
             if (to && link->bytes >= LEAST_BYTES && link->busy > 0 && !link->lost)
-                flows[count++] = (struct flow){link, from, to,
-                                               .class = size_class_of(link->bytes) / 3 * 2 +
-                                                        crosses_leaves(from, to)};
+                flows[count++] = (struct flow){.link = link, .from = from, .to = to};
         }
     }
-    qsort(flows, count, sizeof *flows, compare_flows);
+    qsort(flows, count, sizeof *flows, compare_volumes);
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && flows[end].class == flows[first].class)
+        while (end < count && is_like(&flows[end], &flows[first]))
             end++;
+        qsort(flows + first, end - first, sizeof *flows, compare_rates);
         for (size_t i = first; i < end; i++) {
             flows[i].class_first = first;
             flows[i].class_size = end - first;
@@ -145,7 +168,27 @@ static double typical_rate(const struct search *search, const struct passage *ow
     return link_rate(search->flows[middle].link);
 }
 
+static double measure_spread(const struct search *search, double *scratch)
+{
+    if (search->flow_count < FLOWS_FOR_A_SPREAD)
+        return INFINITY;
+    for (size_t i = 0; i < search->flow_count; i++) {
+        const struct flow *flow = &search->flows[i];
+        double middle = link_rate(search->flows[flow->class_first + flow->class_size / 2].link);
+        scratch[i] = flow->class_size > 2 ? fabs(link_rate(flow->link) / middle - 1) : INFINITY;
+    }
+    return sort_for_median(scratch, search->flow_count);
+}
+
+/* Noise falls with the square root of the number of flows. */
+static double shortfall_needed(double spread, size_t flows)
+{
+    double needed = TIMES_THE_SPREAD * spread / sqrt((double)flows);
+    return MAX(LEAST_SHORTFALL, MIN(ENOUGH_SHORTFALL, needed));
+}
+
 struct evidence {
+    double shortfall;
     double bytes;                    /* of the flows that could be compared */
     double slow_bytes, busy, needed; /* of the slow ones; `needed` is at the typical rate */
     double longest_delay;
@@ -159,7 +202,7 @@ static void weigh_class(const struct search *search, const struct passage *own, 
         const struct link *link = search->flows[own[i].flow].link;
         double bytes = (double)link->bytes, needed = bytes / typical;
         evidence->bytes += bytes;
-        if (link_rate(link) >= SLOW_BELOW * typical)
+        if (link_rate(link) >= (1 - evidence->shortfall) * typical)
             continue;
         evidence->slow_bytes += bytes;
         evidence->busy += link->busy;
@@ -180,10 +223,10 @@ static struct part part_as_sender_sees_it(const struct passage *passages, size_t
 
 static int examine(struct search *search, const struct passage *passages, size_t count, double run)
 {
-    struct evidence evidence = {0};
+    struct evidence evidence = {.shortfall = shortfall_needed(search->spread, count)};
     for (size_t first = 0, end = 0; first < count; first = end) {
-        int class = search->flows[passages[first].flow].class;
-        while (end < count && search->flows[passages[end].flow].class == class)
+        size_t class = search->flows[passages[first].flow].class_first;
+        while (end < count && search->flows[passages[end].flow].class_first == class)
             end++;
         weigh_class(search, passages + first, end - first, &evidence);
     }
@@ -235,14 +278,24 @@ static bool have_same_flows(const struct suspect *a, const struct suspect *b)
     return i == a->count && i == b->count;
 }
 
-static bool is_mostly_explained(const struct search *search, const struct suspect *suspect)
+/* A part next to an accused one is guilty too only if the rest of its traffic is as slow. */
+static bool is_explained(const struct search *search, const struct suspect *suspect)
 {
-    double balance = 0;
+    double explained = 0, explained_rate = 0, rest = 0, rest_busy = 0;
     for (size_t i = 0; i < suspect->count; i++) {
         const struct flow *flow = &search->flows[suspect->passages[i].flow];
-        balance += flow->explained ? (double)flow->link->bytes : -(double)flow->link->bytes;
+        if (flow->explained_rate > 0) {
+            explained += (double)flow->link->bytes;
+            explained_rate = MAX(explained_rate, flow->explained_rate);
+        } else {
+            rest += (double)flow->link->bytes;
+            rest_busy += flow->link->busy;
+        }
     }
-    return balance > 0;
+    if (rest >= SHARE_OF_TRAFFIC * (explained + rest))
+        return false;
+    return rest < (1 - SHARE_OF_TRAFFIC) * (explained + rest) ||
+           (1 - LEAST_SHORTFALL) * rest / rest_busy > explained_rate;
 }
 
 /* Accuses the fewest parts that explain the slow flows. */
@@ -253,10 +306,10 @@ static int pass_verdicts(struct search *search, struct diagnosis *diagnosis)
     qsort(search->suspects, search->suspect_count, sizeof(struct suspect), most_delay_first);
     struct suspect *end = search->suspects + search->suspect_count;
     for (struct suspect *suspect = search->suspects; suspect < end; suspect++) {
-        if (is_mostly_explained(search, suspect))
+        if (is_explained(search, suspect))
             continue;
         for (size_t i = 0; i < suspect->count; i++)
-            search->flows[suspect->passages[i].flow].explained = true;
+            search->flows[suspect->passages[i].flow].explained_rate = suspect->verdict.own;
         struct straggler *verdict = &suspect->verdict;
         for (struct suspect *other = suspect + 1; other < end && other->delay == suspect->delay;
              other++)
@@ -282,15 +335,18 @@ int diagnosis_find_slow(struct diagnosis *diagnosis)
         .flows = calloc(links, sizeof *search.flows),
         .passages = calloc(4 * links, sizeof *search.passages),
     };
+    double *scratch = calloc(links, sizeof *scratch);
     int result = -1;
-    if (search.by_host && search.flows && search.passages) {
+    if (search.by_host && search.flows && search.passages && scratch) {
         for (size_t i = 0; i < report->count; i++)
             search.by_host[i] = &report->records[i];
         qsort(search.by_host, report->count, sizeof *search.by_host, compare_hosts);
         list_flows(&search);
         list_passages(&search);
+        search.spread = measure_spread(&search, scratch);
         result = list_suspects(&search) < 0 ? -1 : pass_verdicts(&search, diagnosis);
     }
+    free(scratch);
     free(search.by_host);
     free(search.flows);
     free(search.passages);

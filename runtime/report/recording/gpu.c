@@ -6,7 +6,7 @@
 #include "topo/base/array.h"
 #include "topo/node/throttle.h"
 
-static long local_rank(void)
+static long local_rank(int otherwise)
 {
     static const char *const variables[] = {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK",
                                             "MPI_LOCALRANKID", "SLURM_LOCALID"};
@@ -15,13 +15,13 @@ static long local_rank(void)
         if (value)
             return strtol(value, NULL, 10);
     }
-    return -1;
+    return otherwise;
 }
 
-void gpu_identify(struct record *record)
+void gpu_identify(struct record *record, int place_on_host)
 {
     const char *name = getenv("CUDA_VISIBLE_DEVICES");
-    long index = name && strchr(name, ',') ? local_rank() : 0;
+    long index = name && strchr(name, ',') ? local_rank(place_on_host) : 0;
     for (; name && index > 0; index--)
         if ((name = strchr(name, ',')))
             name++;

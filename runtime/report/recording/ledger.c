@@ -156,7 +156,7 @@ struct account *account_open(ct_group *group)
     if (!ledger.opened) {
         ledger.opened = clock_now();
         record_identify(&ledger.identity, group);
-        gpu_identify(&ledger.identity);
+        gpu_identify(&ledger.identity, group->roster->hierarchy->local_of[group->roster->rank]);
     }
     account->older = ledger.newest;
     ledger.newest = account;
