@@ -4,14 +4,12 @@
 
 #include "runtime/group/group.h"
 
-#define PENDING __attribute__((weak))
-
-/* Starts `call`, ordered on options->stream. On failure `error` says why. It keeps its state in
+/* Queues `call` on options->stream. On failure `error` says why. It keeps its state in
  * group->device, and runs under group->device_lock. */
 ct_status device_submit(ct_group *group, const struct call *call, const ct_options *options,
-                        struct error *error) PENDING;
+                        struct error *error);
 
-/* After the group's lanes have drained. Accepts NULL. */
-void device_destroy(struct device *device) PENDING;
+/* Waits for what is pending, which needs the group's lanes to be running still. Accepts NULL. */
+void device_destroy(struct device *device);
 
 #endif

@@ -74,8 +74,7 @@ void group_destroy(ct_group *group)
     struct message_lane *messages = group->messages;
     if (group->collectives)
         lane_stop(&group->collectives->lane);
-    if (device_destroy)
-        device_destroy(group->device);
+    device_destroy(group->device);
     if (messages)
         lane_stop(&messages->lane);
     leave(group, INT64_MAX);

@@ -1,0 +1,258 @@
+#include "runtime/cuda/collectives/job.h"
+
+#include "runtime/reduce/reduce.h"
+#include "topo/base/array.h"
+
+/* A crossing overlaps with others only if there are several chunks, but small ones waste time. */
+#define CHUNKS_TO_OVERLAP 4
+#define SMALLEST_CHUNK_SHARE 8
+
+/* ---- What the algorithms share ---- */
+
+/* Also shows the group's monitor and report that this rank has arrived, and with which call. */
+static uint32_t post_barrier(struct job *job)
+{
+    struct errand errand = {
+        .run = errand_run_part, .whole = job->call, .part = {.collective = BARRIER}};
+    return errands_post(job->errands, &errand, NULL);
+}
+
+void job_gate(struct job *job)
+{
+    if (job->domain->shares_gpus)
+        errands_await(job->errands, post_barrier(job), 0);
+    else
+        domain_gate(job->domain, job->gpu, NULL);
+}
+
+CUdeviceptr job_slot(const struct job *job, int column)
+{
+    const struct domain *domain = job->domain;
+    return domain->windows[column].address + domain_slot_offset(domain, domain->round);
+}
+
+void job_reduce(struct job *job, CUdeviceptr to, size_t offset, size_t bytes)
+{
+    const struct domain *domain = job->domain;
+    bool is_result = job->layout->domains == 1;
+    double divisor = is_result ? job->divisor : 0;
+    if (job->in_switch) {
+        offset += domain_slot_offset(domain, domain->round);
+        struct switch_arguments sum = {.to = to,
+                                       .from = domain->multicast.address + offset,
+                                       .bytes = bytes,
+                                       .divisor = divisor,
+                                       .type = job->call.type,
+                                       .spreads = to - domain->multicast.address <
+                                                  domain->multicast.bytes};
+        gpu_reduce_in_switch(job->gpu, &sum);
+        return;
+    }
+    struct reduce_arguments reduce = {.to = to,
+                                      .bytes = bytes,
+                                      .divisor = divisor,
+                                      .type = job->call.type,
+                                      .op = job->op,
+                                      .count = job->layout->width};
+    for (int column = 0; column < reduce.count; column++)
+        reduce.from[column] = job_slot(job, column) + offset;
+    gpu_reduce(job->gpu, &reduce, REACH_GPUS);
+}
+
+struct moves job_moves(const struct job *job)
+{
+    bool windowless = !job->layout || job->layout->width == 1;
+    bool staged = job->layout && windowless && !job->direct;
+    return (struct moves){.gpu = job->gpu,
+                          .reach = staged ? REACH_HOST : REACH_GPUS,
+                          .may_use_engine = windowless,
+                          .arguments = {.type = job->call.type}};
+}
+
+struct moves job_moves_in(const struct job *job)
+{
+    struct moves moves = job_moves(job);
+    moves.arguments.scales = job->scales;
+    moves.arguments.factor = job->factor;
+    return moves;
+}
+
+struct moves job_moves_out(const struct job *job)
+{
+    struct moves moves = job_moves(job);
+    moves.reach = job->direct ? REACH_GPUS : REACH_HOST;
+    moves.arguments.divisor = job->divisor;
+    return moves;
+}
+
+static void run_pipelined(struct job *job, const struct phases *phases, size_t total, size_t step)
+{
+    const struct domain *domain = job->domain;
+    CUdeviceptr base = job->direct ? domain->direct.base : domain->pinned.base;
+    struct chunk chunks[STAGE_COUNT];
+    size_t count = howmany(total, step);
+    for (size_t tick = 0; tick < count + 2 && !job->gpu->failed; tick++) {
+        if (tick < count) {
+            struct chunk *chunk = &chunks[tick % STAGE_COUNT];
+            *chunk = (struct chunk){.at = tick * step,
+                                    .bytes = clip(total, tick * step, step),
+                                    .stage = base + tick % STAGE_COUNT * 2 * domain->stage_bytes};
+            phases->load(job, chunk);
+        }
+        if (tick >= 1 && tick - 1 < count)
+            crossing_continue(job, &chunks[(tick - 1) % STAGE_COUNT]);
+        if (tick >= 2)
+            phases->unload(job, &chunks[(tick - 2) % STAGE_COUNT]);
+    }
+}
+
+void job_run(struct job *job, const struct phases *phases, size_t limit)
+{
+    size_t total = job->call.count * job->element;
+    if (job->layout->domains > 1) {
+        size_t step = MAX(howmany(total, CHUNKS_TO_OVERLAP), limit / SMALLEST_CHUNK_SHARE);
+        run_pipelined(job, phases, total, MIN(roundup(MAX(step, 1), VECTOR_BYTES), limit));
+        return;
+    }
+    for (size_t at = 0; at < total && !job->gpu->failed; at += limit) {
+        struct chunk chunk = {.at = at, .bytes = clip(total, at, limit)};
+        phases->load(job, &chunk);
+        phases->unload(job, &chunk);
+    }
+}
+
+/* ---- A call from start to end ---- */
+
+static void choose_arithmetic(struct job *job)
+{
+    const struct call *call = &job->call;
+    job->op = call->op;
+    if (!collective_reduces(call->collective))
+        return;
+    if (call->op == CT_SCALED_SUM) {
+        job->op = CT_SUM;
+        job->scales = true;
+        job->factor = call->scale;
+    } else if (call->op == CT_AVERAGE) {
+        /* Shrunk by a power of two first, float16 inputs cannot overflow in their sum. */
+        job->op = CT_SUM;
+        job->scales = call->type == CT_FLOAT16;
+        job->factor = 1;
+        while (job->scales && job->factor * job->size > 1)
+            job->factor /= 2;
+        job->divisor = job->size * job->factor;
+    }
+}
+
+static bool is_exchange(enum collective collective)
+{
+    return collective == GATHER || collective == SCATTER || collective == ALLTOALL ||
+           collective == ALLTOALLV;
+}
+
+static void choose_path(struct job *job)
+{
+    const struct domain *domain = job->domain;
+    const struct layout *layout = domain->layout;
+    const struct call *call = &job->call;
+    bool fixed_tree =
+        job->errands->group->selection.reproducible && collective_reduces(call->collective);
+    bool pointless = layout->width == 1 && !domain->direct.base;
+    if (layout->domains > 1 && (fixed_tree || pointless || is_exchange(call->collective)))
+        layout = domain->flat;
+    job->layout = layout;
+    job->direct = layout != domain->flat && domain->direct.base;
+    job->in_switch = domain->multicast.mapped && !fixed_tree && job->op == CT_SUM &&
+                     type_is_floating(call->type) && call->type != CT_FLOAT64;
+}
+
+static void queue_alone(struct job *job)
+{
+    const struct call *call = &job->call;
+    struct moves moves = job_moves_in(job);
+    CUdeviceptr to = job->output, from = job->input;
+    size_t count = call->count;
+    if (call->collective == ALLTOALLV) {
+        to += call->output_offsets[0] * job->element;
+        from += call->input_offsets[0] * job->element;
+        count = MIN(call->input_counts[0], call->output_counts[0]);
+    }
+    if (call->collective != BARRIER && (to != from || job->scales))
+        moves_add(&moves, to, from, count * job->element);
+    moves_flush(&moves);
+}
+
+static void queue_algorithm(struct job *job)
+{
+    enum collective collective = job->call.collective;
+    if (collective == ALLTOALLV) {
+        exchange_queue(job);
+        return;
+    }
+    /* The ranks compare their calls while the GPUs go ahead. If they differ, that aborts them. */
+    uint32_t agreed = post_barrier(job);
+    if (collective == BARRIER)
+        errands_await(job->errands, agreed, 0);
+    else if (collective_is_vector(collective))
+        vector_queue(job);
+    else if (is_exchange(collective) && job->layout->domains == 1)
+        exchange_queue(job);
+    else
+        parts_queue(job);
+}
+
+static void queue_together(struct job *job)
+{
+    choose_path(job);
+    queue_algorithm(job);
+    /* Another host's driver may take a window away when its process exits, so no rank may finish
+     * while a peer there still reads. */
+    if (job->domain->spans_hosts && !job->domain->shares_gpus)
+        job_gate(job);
+}
+
+static void keep_arrays(struct job *job)
+{
+    struct call *call = &job->call;
+    const size_t **arrays[] = {&call->input_counts, &call->input_offsets, &call->output_counts,
+                               &call->output_offsets};
+    if (!call->input_counts)
+        return;
+    if (!(job->arrays = calloc(job->size, JOB_ARRAYS * sizeof(size_t)))) {
+        job->gpu->failed = error_no_memory(&job->gpu->error);
+        return;
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(arrays); i++)
+        if (*arrays[i])
+            *arrays[i] =
+                memcpy(job->arrays + i * job->size, *arrays[i], job->size * sizeof(size_t));
+}
+
+static void let_go(const struct errand *errand)
+{
+    struct parcel *parcel = errand->context;
+    free(errand->part.output);
+    if (parcel)
+        atomic_store(&parcel->busy, health_status(&errand->owner->group->health) != CT_OK);
+}
+
+void job_submit(struct job *job, ct_request **request)
+{
+    struct gpu *gpu = job->gpu;
+    job->rank = job->errands->group->roster->rank;
+    job->size = job->errands->group->roster->size;
+    job->input = (CUdeviceptr)job->call.input;
+    job->output = (CUdeviceptr)job->call.output;
+    job->element = type_size(job->call.type);
+    choose_arithmetic(job);
+    keep_arrays(job);
+
+    /* Windows and stages serve one collective at a time, whichever stream it is on. */
+    GPU_QUEUE(gpu, cuStreamWaitEvent, gpu->stream, gpu->last_collective, CU_EVENT_WAIT_DEFAULT);
+    if (!gpu->failed)
+        (job->domain ? queue_together : queue_alone)(job);
+    struct errand end = {
+        .clean_up = let_go, .part = {.output = job->arrays}, .context = job->parcel};
+    errands_post(job->errands, &end, request);
+    GPU_QUEUE(gpu, cuEventRecord, gpu->last_collective, gpu->stream);
+}

@@ -1,0 +1,16 @@
+/* Mistakes in a call that would otherwise show only later, as a fault that ends the CUDA context.
+ */
+#ifndef RUNTIME_CUDA_SCREEN_H
+#define RUNTIME_CUDA_SCREEN_H
+
+#include "runtime/cuda/gpu/driver.h"
+#include "runtime/group/group.h"
+
+/* Finds the context of `stream`. `bound` is the one that the group already uses, or NULL. */
+int screen_context(CUstream stream, CUcontext bound, CUcontext *context, struct error *error);
+
+/* With that context current. */
+int screen_call(const struct call *call, const struct roster *roster, CUstream stream,
+                struct error *error);
+
+#endif
