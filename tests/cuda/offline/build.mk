@@ -1,0 +1,69 @@
+# Builds the CUDA tests, and the runtime for them, with nothing but cc, c++ and the toolkit.
+# Run it in an empty folder, with SOURCE set to the top of the tree.
+NVCC ?= nvcc
+CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v $(NVCC))))
+CFLAGS ?= -O2 -g
+TARGETS ?= $(foreach sm,$(filter sm_80 sm_90 sm_100,$(shell $(NVCC) --list-gpu-code)), \
+	-gencode 'arch=$(sm:sm_%=compute_%),code=[$(sm),$(sm:sm_%=compute_%)]')
+FATBIN ?=
+
+includes = -D_GNU_SOURCE -I. -I$(SOURCE) -I$(SOURCE)/runtime/include \
+	$(if $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include)
+flags = $(includes) -MMD -MP -fPIC -pthread -Wall -Wextra -Wno-missing-field-initializers $(CFLAGS)
+objects_in = $(patsubst $(SOURCE)/%.c,%.o,$(shell find $(addprefix $(SOURCE)/,$(1)) -name '*.c'))
+
+runtime = $(filter-out runtime/schedule/tuning.o runtime/cuda/absent.o, \
+	$(call objects_in,$(addprefix runtime/,api control cuda engine group reduce rendezvous \
+		schedule transport) tests/cuda/offline) topo/base/error.o topo/base/netif.o)
+standin = $(call objects_in,tests/cuda/driver) tests/cuda/driver/kernels.o
+checks = $(call objects_in,tests/cuda/check) tests/cuda/ranks.o
+benchmarks = $(call objects_in,tests/cuda/bench) tests/cuda/ranks.o \
+	$(addprefix runtime/cuda/gpu/,driver.o gpu.o image.o) topo/base/error.o
+
+# The programs name both libraries only by soname, so LD_LIBRARY_PATH picks what they run on.
+libraries = lib/libcolltopo.so.0 driver/libcuda.so.1
+link_runtime = mkdir -p $(@D) && $(CC) $(CFLAGS) -shared -Wl,-soname,$(@F),-z,defs,-z,nodelete \
+	-o $@ $^ -pthread -ldl -lm
+
+vpath %.c $(SOURCE)
+vpath %.cc $(SOURCE)
+
+all: check bench
+
+check: $(checks) $(libraries)
+bench: $(benchmarks) $(libraries)
+check bench:
+	$(CC) $(CFLAGS) -o $@ $^ -pthread -ldl
+
+lib/libcolltopo.so.0: $(runtime)
+	$(link_runtime)
+
+driver/libcuda.so.1: $(standin)
+	mkdir -p $(@D) && $(CXX) $(CFLAGS) -shared -Wl,-soname,$(@F),-z,defs,-Bsymbolic -o $@ $^ -pthread
+
+without-toolkit/libcolltopo.so.0: $(filter-out runtime/cuda/%,$(runtime)) runtime/cuda/absent.o
+	$(link_runtime)
+
+# mutants/NAME/changed.c takes the place of REPLACED.
+mutants/%/libcolltopo.so.0: mutants/%/changed.o $(filter-out $(REPLACED:.c=.o),$(runtime))
+	$(link_runtime)
+
+mutants/%: flags += -w
+$(runtime): flags += -fvisibility=hidden
+$(runtime): | config.h
+config.h:
+	echo '#define PACKAGE_VERSION "test build"' >$@
+
+%.o: %.c
+	mkdir -p $(@D) && $(CC) -std=gnu11 $(flags) -c -o $@ $<
+
+%.o: %.cc
+	mkdir -p $(@D) && $(CXX) -std=c++17 -fno-strict-aliasing $(flags) -c -o $@ $<
+
+# FATBIN names one that is already built.
+runtime/cuda/gpu/image.o: runtime/cuda/kernels/kernels.fatbin
+runtime/cuda/kernels/kernels.fatbin: $(wildcard $(SOURCE)/runtime/cuda/kernels/*) $(FATBIN)
+	mkdir -p $(@D) && $(if $(FATBIN),cp $(FATBIN) $@,$(NVCC) $(NVCCFLAGS) -std=c++17 -fatbin $(TARGETS) \
+		-I$(SOURCE) -I$(SOURCE)/runtime/include -o $@ $(SOURCE)/runtime/cuda/kernels/kernels.cu)
+
+-include $(patsubst %.o,%.d,$(runtime) $(standin) $(checks) $(benchmarks))
