@@ -19,6 +19,9 @@ struct health {
     int event; /* readable from then on */
     pthread_mutex_t lock;
 
+    /* A bit for each rail that has failed between any two ranks. */
+    _Atomic uint32_t doubted_rails;
+
     /* The collectives that this rank has entered and finished, and the latest signatures. */
     _Atomic uint64_t entered, finished;
     _Atomic uint64_t history[HISTORY_LENGTH][sizeof(struct signature) / sizeof(uint64_t)];

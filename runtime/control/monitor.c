@@ -142,6 +142,7 @@ static void handle(struct monitor *monitor, struct neighbour *from, const struct
     switch (pulse->kind) {
     case PULSE_BEAT:
         from->beat = *pulse;
+        monitor->health->doubted_rails |= pulse->doubted_rails;
         if (health_recall(monitor->health, pulse->latest.sequence, &mine) &&
             !signature_equal(&mine, &pulse->latest))
             health_mismatch(monitor->health, &mine, from->rank, &pulse->latest);
@@ -227,6 +228,7 @@ static void beat(struct monitor *monitor)
     struct pulse pulse = {.kind = PULSE_BEAT,
                           .rank = monitor->roster->rank,
                           .sequence = entered,
+                          .doubted_rails = monitor->health->doubted_rails,
                           .awaited = monitor->health->finished < entered ? entered : 0};
     if (!health_recall(monitor->health, entered, &pulse.latest))
         pulse.latest.sequence = 0;

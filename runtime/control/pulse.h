@@ -21,6 +21,7 @@ struct pulse {
     int32_t rank;
     uint64_t sequence;
     uint64_t awaited;
+    uint64_t doubted_rails;  /* as far as the sender knows */
     struct signature latest; /* the sender's own */
     struct error reason;     /* only `text_length` bytes of it are sent */
 };

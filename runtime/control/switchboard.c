@@ -15,9 +15,6 @@
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 
-/* Long enough for two lost SYNs. */
-#define DIAL_TIME (5 * SECOND)
-
 /* The token is the called rank's own, and new for each group. So it also keeps groups apart, and
  * tells nothing to a stranger who takes over a dead rank's port. */
 struct greeting {
@@ -202,7 +199,7 @@ static void pin_to(int fd, const struct netif *from, const struct netif *to)
         setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, from->name, strlen(from->name));
 }
 
-static int dial_route(const struct roster *roster, int peer, int route, int cancel)
+static int dial_route(const struct roster *roster, int peer, int route, int64_t time, int cancel)
 {
     bool on_rail = route != ROUTE_MANAGEMENT;
     const struct netif *from =
@@ -222,16 +219,16 @@ static int dial_route(const struct roster *roster, int peer, int route, int canc
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons(roster->members[peer].contact.port),
                                   .sin_addr.s_addr = htonl(to->address)};
-    if (descriptor_connect(fd, &address, sizeof address, clock_now() + DIAL_TIME, cancel) < 0)
+    if (descriptor_connect(fd, &address, sizeof address, clock_now() + time, cancel) < 0)
         descriptor_close(&fd);
     return fd;
 }
 
-static int dial_any(const struct roster *roster, int peer, int cancel)
+static int dial_any(const struct roster *roster, int peer, int64_t time, int cancel)
 {
     int cause = ENETUNREACH;
     for (int route = ROUTE_MANAGEMENT; route < roster->rail_count; route++) {
-        int fd = dial_route(roster, peer, route, cancel);
+        int fd = dial_route(roster, peer, route, time, cancel);
         /* On the management network a refusal may come from a firewall. */
         if (fd >= 0 || errno == ECANCELED || errno == EMFILE ||
             (errno == ECONNREFUSED && route >= 0))
@@ -246,13 +243,19 @@ static int dial_any(const struct roster *roster, int peer, int cancel)
 int switchboard_dial(struct switchboard *board, int peer, int route, enum purpose purpose,
                      uint32_t tag)
 {
+    return switchboard_dial_within(board, peer, route, purpose, tag, DIAL_TIME);
+}
+
+int switchboard_dial_within(struct switchboard *board, int peer, int route, enum purpose purpose,
+                            uint32_t tag, int64_t time)
+{
     const struct roster *roster = board->health->roster;
     const struct contact *contact = &roster->members[peer].contact;
     bool outlives_failure = purpose == PURPOSE_REGROUP || purpose == PURPOSE_REPORT;
     int cancel = outlives_failure ? -1 : board->health->event;
     int fd = roster_is_local(roster, peer) ? dial_local(contact)
-             : route == ROUTE_ANY          ? dial_any(roster, peer, cancel)
-                                           : dial_route(roster, peer, route, cancel);
+             : route == ROUTE_ANY          ? dial_any(roster, peer, time, cancel)
+                                           : dial_route(roster, peer, route, time, cancel);
     struct greeting greeting = {
         .rank = roster->rank, .route = route, .purpose = purpose, .tag = tag};
     memcpy(greeting.token, contact->token, TOKEN_SIZE);

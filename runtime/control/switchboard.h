@@ -4,6 +4,10 @@
 #define RUNTIME_CONTROL_SWITCHBOARD_H
 
 #include "runtime/control/health.h"
+#include "topo/base/clock.h"
+
+/* Long enough for two lost SYNs. */
+#define DIAL_TIME (5 * SECOND)
 
 /* Who in the called rank takes the connection. */
 enum purpose {
@@ -44,6 +48,10 @@ void switchboard_destroy(struct switchboard *board);
  * that the rank is gone. */
 int switchboard_dial(struct switchboard *board, int peer, int route, enum purpose purpose,
                      uint32_t tag);
+
+/* The same, giving each route `time` nanoseconds to answer. */
+int switchboard_dial_within(struct switchboard *board, int peer, int route, enum purpose purpose,
+                            uint32_t tag, int64_t time);
 
 /* Takes the oldest waiting connection, if any. Without one this is a single load. */
 bool switchboard_take(struct switchboard *board, enum purpose purpose,

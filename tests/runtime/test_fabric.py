@@ -105,9 +105,8 @@ def test_a_host_that_loses_every_rail_is_an_error_not_a_hang(cluster):
 
 @pytest.mark.parametrize("how, place", [("cut", "n2"), ("down", "n1"), ("cut", "leaf1")])
 def test_a_lost_rail_moves_the_traffic(cluster, how, place):
-    with FabricJob(cluster, HOSTS, MATRIX, "-n", 300, "-b", 1 << 20) as job:
+    with FabricJob(cluster, HOSTS, MATRIX, "-n", 90, "-b", 1 << 21) as job:
         job.await_ready()
-        time.sleep(0.3)
         cluster.control(how, place, "rail0")
         outputs = job.finish(timeout=120).values()
     assert all("done 8" in output for output, _ in outputs), outputs

@@ -58,9 +58,12 @@ static size_t normalise_lines(char *text, size_t length)
             continue;
         }
         /* Terminal logs end lines with several CRs. */
-        from += strspn(text + from + 1, "\r");
-        if (text[from + 1] != '\n')
-            text[to++] = '\n';
+        size_t run = strspn(text + from, "\r");
+        from += run - 1;
+        if (text[from + 1] == '\n')
+            continue;
+        memset(text + to, '\n', run);
+        to += run;
     }
     text[to] = '\0';
     return to;

@@ -128,6 +128,7 @@ struct network {
     const struct netif *sample;
     int nth; /* a host may have several interfaces in one subnet */
     int hosts;
+    uint32_t mbit; /* of its fastest member */
     bool management;
 };
 
@@ -175,6 +176,7 @@ static void count_hosts(const struct survey *survey, struct network *network)
         }
         first = first ? first : netif;
         network->hosts++;
+        network->mbit = MAX(network->mbit, netif->mbit);
         network->management |= netif->management;
     }
 }
@@ -203,7 +205,7 @@ static int64_t merit(const struct network *network)
 {
     if (network->sample->named)
         return INT64_MAX;
-    return 2 * (int64_t)network->sample->mbit + !network->management;
+    return 2 * (int64_t)network->mbit + !network->management;
 }
 
 /* Keeps the networks as good as the best one that reaches every host, and returns that merit. */

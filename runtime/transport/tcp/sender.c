@@ -7,7 +7,8 @@
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 
-#define RAIL_TIMEOUT (3 * SECOND) /* while another rail is left */
+#define RAIL_TIMEOUT (3 * SECOND)                /* while another rail is left */
+#define DOUBTED_RAIL_TIMEOUT (700 * MILLISECOND) /* ... and this one has failed elsewhere */
 #define PING_INTERVAL SECOND
 #define STRIPE_THRESHOLD 8192 /* below this, a second rail costs more than it saves */
 #define SLABS_PER_PEER 16     /* on the messages lane */
@@ -127,6 +128,22 @@ static void cut_off(struct sender *sender, const char *cause)
     abandon(sender);
 }
 
+static rail_mask *lost_to_host(const struct sender *sender)
+{
+    return &sender->context
+                ->lost_rails[sender->context->config.roster->hierarchy->host_of[sender->peer]];
+}
+
+static bool has_spare_rail(const struct sender *sender)
+{
+    return __builtin_popcount(sender->usable) > 1;
+}
+
+static bool is_doubted(const struct sender *sender, int rail)
+{
+    return has_spare_rail(sender) && sender->context->config.health->doubted_rails & 1U << rail;
+}
+
 static void lose_rail(struct sender *sender, int rail, const char *cause)
 {
     const struct roster *roster = sender->context->config.roster;
@@ -136,12 +153,22 @@ static void lose_rail(struct sender *sender, int rail, const char *cause)
         cut_off(sender, cause);
         return;
     }
-    if (health_status(sender->context->config.health) == CT_OK)
+    if (health_status(sender->context->config.health) == CT_OK &&
+        !(*lost_to_host(sender) & 1U << rail))
         say("warning: %s lost %s to %s (%s); using the other rails",
             roster_describe(roster, roster->rank).text,
             roster_rail(roster, roster->rank, rail)->name,
             roster_describe(roster, sender->peer).text, cause);
+    *lost_to_host(sender) |= 1U << rail;
+    sender->context->config.health->doubted_rails |= 1U << rail;
     start_over(sender);
+}
+
+static void shun_lost_rails(struct sender *sender)
+{
+    rail_mask lost = *lost_to_host(sender) & sender->usable;
+    if (lost && has_spare_rail(sender))
+        lose_rail(sender, __builtin_ctz(lost), "no answer");
 }
 
 /* Returns false if the peer has closed. */
@@ -178,8 +205,9 @@ void sender_collect(struct sender *sender)
 static bool dial(struct sender *sender, int rail)
 {
     const struct transport_config *config = &sender->context->config;
-    sender->outlets[rail].fd = switchboard_dial(config->switchboard, sender->peer, rail,
-                                                config->purpose, sender->generation);
+    sender->outlets[rail].fd = switchboard_dial_within(
+        config->switchboard, sender->peer, rail, config->purpose, sender->generation,
+        is_doubted(sender, rail) ? DOUBTED_RAIL_TIMEOUT : DIAL_TIME);
     if (sender->outlets[rail].fd >= 0)
         return true;
     int cause = errno;
@@ -282,6 +310,7 @@ static size_t stripe_size(size_t bytes, rail_mask rails)
 
 void *sender_reserve(struct sender *sender, rail_mask rails, size_t *bytes)
 {
+    shun_lost_rails(sender);
     if (!has_room(sender, *bytes) || (*bytes > SMALL_FRAGMENT && sender->slabs >= 8))
         sender_collect(sender);
     if (sender->gone)
@@ -324,6 +353,7 @@ void sender_commit(struct sender *sender, const struct signature *signature, siz
 
 void sender_inspect(struct sender *sender, int64_t now)
 {
+    shun_lost_rails(sender);
     sender_collect(sender);
     if (sender_is_settled(sender)) {
         for (int rail = 0; rail < sender->context->rail_count; rail++)
@@ -335,9 +365,10 @@ void sender_inspect(struct sender *sender, int64_t now)
     bool ping = now - sender->last_news >= PING_INTERVAL;
     if (ping)
         sender->last_news = now;
-    int64_t limit =
-        __builtin_popcount(sender->usable) > 1 ? RAIL_TIMEOUT : sender->context->config.patience;
     for (int rail = 0; rail < sender->context->rail_count; rail++) {
+        int64_t limit = is_doubted(sender, rail) ? DOUBTED_RAIL_TIMEOUT
+                        : has_spare_rail(sender) ? RAIL_TIMEOUT
+                                                 : sender->context->config.patience;
         if (limit && outlet_silence(&sender->outlets[rail], now) >= limit) {
             lose_rail(sender, rail, "no answer");
             return;

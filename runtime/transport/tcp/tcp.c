@@ -206,6 +206,7 @@ static void tcp_destroy(struct transport *transport)
     }
     while (tcp->context.slabs.free)
         free(slab_take(&tcp->context.slabs, NULL));
+    free(tcp->context.lost_rails);
     free(tcp->by_peer);
     free(tcp);
 }
@@ -232,14 +233,18 @@ struct transport *tcp_transport_create(const struct transport_config *config, st
     }
     struct tcp *tcp = malloc(sizeof *tcp);
     struct link *by_peer = calloc(config->roster->size, sizeof *by_peer);
-    if (!tcp || !by_peer) {
+    rail_mask *lost_rails = calloc(config->roster->hierarchy->host_count, sizeof *lost_rails);
+    if (!tcp || !by_peer || !lost_rails) {
         free(tcp);
+        free(lost_rails);
         free(by_peer);
         error_format(error, "is out of memory");
         return NULL;
     }
     *tcp = (struct tcp){.base.ops = &tcp_ops,
-                        .context = {.config = *config, .rail_count = config->roster->rail_count},
+                        .context = {.config = *config,
+                                    .rail_count = config->roster->rail_count,
+                                    .lost_rails = lost_rails},
                         .by_peer = by_peer};
     return &tcp->base;
 }

@@ -51,6 +51,7 @@ struct tcp_context {
     int rail_count;
     struct slab_pool slabs;
     size_t slabs_in_flight;
+    rail_mask *lost_rails; /* by host, so that one link's loss spares the others the wait */
 };
 
 #endif
