@@ -4,13 +4,19 @@
 
 /* Filling and draining the pipeline should take this share of a transfer. The rule compares
  * volumes, so it holds even if the links are much slower than they claim. */
-#define FILL_SHARE 0.03
+#define FILL_SHARE 0.05
 #define LEAST_SEGMENTS 4
 
 /* Below the first, headers and wake-ups outweigh the data on any transport. Above the second, a
  * message leaves the cache between its arrival and its reduction. */
 #define LEAST_MESSAGE_BYTES 8192.0
 #define AMPLE_MESSAGE_BYTES 262144.0
+
+/* Flows that start, stop and share links leave gaps, which a ring's do not. */
+#define UNSTEADY_SLOWDOWN 1.1
+
+/* A call waits for its slowest lane, so latency grows by this share as the lanes double. */
+#define LANE_JITTER 0.1
 
 #define CACHE_LINE 64
 
@@ -38,9 +44,13 @@ static struct times times_of(const struct selection *selection, const struct pro
     /* A rank cannot feed its rails faster than it can copy. */
     double host_beta =
         MAX(selection->rail.beta / hierarchy->rail_count, selection->node.beta / profile->lanes);
+    if (!rail->steady && hierarchy->host_count > 2)
+        host_beta *= UNSTEADY_SLOWDOWN;
     double alpha = rail->stages > 0 ? selection->rail.alpha : selection->node.alpha;
     return (struct times){
-        .latency = level_latency(node, selection->node) + level_latency(rail, selection->rail),
+        .latency =
+            level_latency(node, selection->node) +
+            level_latency(rail, selection->rail) * (1 + LANE_JITTER * log2_up(profile->lanes)),
         .path = bytes * (node->path * selection->node.beta + rail->path * host_beta),
         .link =
             bytes * host_beta * MAX(rail->port, rail->uplink / crowd_of_hosts(hierarchy).uplink),

@@ -25,6 +25,7 @@ struct crowd {
 struct traffic {
     int stages;
     bool sparse;     /* a tree or chain: only many segments in flight keep its links busy */
+    bool steady;     /* each link carries one flow from start to end */
     int blocks;      /* that it cuts a vector into */
     int held;        /* shares of members, or blocks of a vector, in scratch at once */
     double path;     /* the volumes of the stages' slowest links, one after another */

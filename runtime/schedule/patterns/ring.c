@@ -50,11 +50,13 @@ static void run(struct builder *builder, const struct team *team, enum collectiv
 static struct traffic estimate(const struct crowd *crowd, enum collective collective)
 {
     int steps = crowd->size - 1;
-    if (collective_has_root(collective))
-        return tree_estimate(crowd, collective, (struct tree_load){steps, 1, 1, 1, 1});
     struct traffic traffic = {.blocks = crowd->size, .held = collective == REDUCE_SCATTER ? 2 : 0};
-    traffic_add(&traffic, crowd, collective == ALLREDUCE ? 2 * steps : steps, 1.0 / crowd->size, 1,
-                crowd_crossing(crowd, 1, false));
+    if (collective_has_root(collective))
+        traffic = tree_estimate(crowd, collective, (struct tree_load){steps, 1, 1, 1, 1});
+    else
+        traffic_add(&traffic, crowd, collective == ALLREDUCE ? 2 * steps : steps, 1.0 / crowd->size,
+                    1, crowd_crossing(crowd, 1, false));
+    traffic.steady = true;
     return traffic;
 }
 

@@ -28,8 +28,9 @@ static struct choice choose(const struct selection *selection, int size, int per
 START_TEST(small_calls_take_few_stages_and_large_ones_few_bytes)
 {
     struct selection selection = defaults();
-    ck_assert_contains(choose(&selection, 256, 4, 64, ALLREDUCE, 8).algorithm->name, "doubling");
-    ck_assert_str_eq(choose(&selection, 14, 2, 4, ALLREDUCE, 64 * MIB).algorithm->name,
+    ck_assert_str_eq(choose(&selection, 256, 4, 64, ALLREDUCE, 8).algorithm->name,
+                     "leader-doubling");
+    ck_assert_str_eq(choose(&selection, 16, 2, 4, ALLREDUCE, 64 * MIB).algorithm->name,
                      "rail-ring");
     ck_assert_str_eq(choose(&selection, 16, 2, 4, BROADCAST, 64 * MIB).algorithm->name,
                      "rail-ring");
@@ -50,7 +51,7 @@ START_TEST(a_chain_fills_in_a_small_share_of_a_large_transfer)
 {
     struct selection selection = defaults();
     struct choice choice = choose(&selection, 16, 2, 4, BROADCAST, 8 * MIB);
-    ck_assert_double_lt(6.0 * (double)choice.segment / (8 * MIB), 0.04);
+    ck_assert_double_lt(6.0 * (double)choice.segment / (8 * MIB), 0.055);
 }
 END_TEST
 
