@@ -18,11 +18,14 @@ struct device {
     struct domain *domain; /* from the first collective on: messages need no other rank's help */
 };
 
-/* The other ranks would wait for this one for ever, so they hear of it too. */
+/* A refused argument can be put right. Otherwise the other ranks would wait for ever, so they hear
+ * of it too. */
 static ct_status fail(ct_group *group, const struct call *call, ct_status status,
                       struct error *error)
 {
     int rank = group->roster->rank;
+    if (status == CT_ERROR_ARGUMENT)
+        return status;
     health_fail(&group->health, status, rank, "%s cannot use its GPU: %s",
                 roster_describe(group->roster, rank).text, error->text);
     return group_explain(group, call, error);
@@ -86,9 +89,11 @@ static ct_status queue(struct device *device, const struct call *call, const ct_
 static ct_status submit_in_context(ct_group *group, CUcontext context, const struct call *call,
                                    const ct_options *options, struct error *error)
 {
-    if (screen_call(call, group->roster, options->stream, error))
-        return CT_ERROR_ARGUMENT;
-    ct_status status = group->device ? CT_OK : open_device(group, context, call, error);
+    ct_status status = screen_call(call, group->roster, options->stream, error);
+    if (status != CT_OK)
+        return fail(group, call, status, error);
+    if (!group->device)
+        status = open_device(group, context, call, error);
     return status == CT_OK ? queue(group->device, call, options, error) : status;
 }
 
@@ -100,11 +105,12 @@ ct_status device_submit(ct_group *group, const struct call *call, const ct_optio
         return group_explain(group, call, error);
     if (driver_open(error))
         return fail(group, call, CT_ERROR_UNSUPPORTED, error);
-    if (screen_context(options->stream, bound, &context, error))
-        return CT_ERROR_ARGUMENT;
+    ct_status status = screen_context(options->stream, bound, &context, error);
+    if (status != CT_OK)
+        return fail(group, call, status, error);
     if (DRIVER_CALL(error, cuCtxPushCurrent, context))
         return fail(group, call, CT_ERROR_SYSTEM, error);
-    ct_status status = submit_in_context(group, context, call, options, error);
+    status = submit_in_context(group, context, call, options, error);
     driver.cuCtxPopCurrent(&context);
     return status;
 }

@@ -2,24 +2,32 @@
 
 #include "topo/base/array.h"
 
-int screen_context(CUstream stream, CUcontext bound, CUcontext *context, struct error *error)
+#define REFUSE(...) (error_format(__VA_ARGS__), CT_ERROR_ARGUMENT)
+
+/* Tells a bad stream from a GPU that no longer works. */
+static ct_status blame(CUresult result, const char *name, struct error *error)
+{
+    if (driver_check(result, name, error) == 0)
+        return CT_OK;
+    return result == CUDA_ERROR_INVALID_HANDLE || result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
+               ? CT_ERROR_ARGUMENT
+               : CT_ERROR_SYSTEM;
+}
+
+ct_status screen_context(CUstream stream, CUcontext bound, CUcontext *context, struct error *error)
 {
     CUresult result = driver.cuStreamGetCtx(stream, context);
     if (result == CUDA_ERROR_INVALID_CONTEXT) {
         *context = bound;
-        return bound ? 0
-                     : error_set(error,
-                                 "this thread has no CUDA context; call cudaSetDevice() first");
+        return bound ? CT_OK
+                     : REFUSE(error, "this thread has no CUDA context; call cudaSetDevice() first");
     }
-    if (driver_check(result, "cuStreamGetCtx", error))
-        return -1;
-    if (bound && *context != bound)
-        return error_set(error,
-                         "the stream is not of the GPU and context that this group first used");
-    return 0;
+    if (result == CUDA_SUCCESS && bound && *context != bound)
+        return REFUSE(error, "the stream is not of the GPU and context that this group first used");
+    return blame(result, "cuStreamGetCtx", error);
 }
 
-static int screen_buffer(const void *buffer, const char *name, struct error *error)
+static ct_status screen_buffer(const void *buffer, const char *name, struct error *error)
 {
     unsigned type = 0, managed = 0;
     int owner = 0;
@@ -31,13 +39,12 @@ static int screen_buffer(const void *buffer, const char *name, struct error *err
     if (DRIVER_CALL(error, cuPointerGetAttributes, ARRAY_LENGTH(wanted), wanted, values,
                     (CUdeviceptr)buffer) ||
         DRIVER_CALL(error, cuCtxGetDevice, &gpu))
-        return -1;
+        return CT_ERROR_SYSTEM;
     if (type == 0)
-        return error_set(error, "the %s (%p) is not CUDA memory", name, buffer);
+        return REFUSE(error, "the %s (%p) is not CUDA memory", name, buffer);
     if (type == CU_MEMORYTYPE_DEVICE && !managed && owner != gpu)
-        return error_set(error, "the %s is on GPU %d, but the stream is on GPU %d", name, owner,
-                         gpu);
-    return 0;
+        return REFUSE(error, "the %s is on GPU %d, but the stream is on GPU %d", name, owner, gpu);
+    return CT_OK;
 }
 
 static bool any_count(const size_t *counts, int size)
@@ -72,16 +79,17 @@ static bool writes_output(const struct call *call, const struct roster *roster)
     return (call->collective != REDUCE && call->collective != GATHER) || roster->rank == call->root;
 }
 
-int screen_call(const struct call *call, const struct roster *roster, CUstream stream,
-                struct error *error)
+ct_status screen_call(const struct call *call, const struct roster *roster, CUstream stream,
+                      struct error *error)
 {
     CUstreamCaptureStatus capture;
-    if (DRIVER_CALL(error, cuStreamIsCapturing, stream, &capture))
-        return -1;
-    if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
-        return error_set(error,
-                         "the stream is capturing a CUDA graph, which cannot hold this call");
-    if (reads_input(call, roster) && screen_buffer(call->input, "input", error))
-        return -1;
-    return writes_output(call, roster) ? screen_buffer(call->output, "output", error) : 0;
+    ct_status status =
+        blame(driver.cuStreamIsCapturing(stream, &capture), "cuStreamIsCapturing", error);
+    if (status == CT_OK && capture != CU_STREAM_CAPTURE_STATUS_NONE)
+        return REFUSE(error, "the stream is capturing a CUDA graph, which cannot hold this call");
+    if (status == CT_OK && reads_input(call, roster))
+        status = screen_buffer(call->input, "input", error);
+    if (status == CT_OK && writes_output(call, roster))
+        status = screen_buffer(call->output, "output", error);
+    return status;
 }

@@ -7,10 +7,10 @@
 #include "runtime/group/group.h"
 
 /* Finds the context of `stream`. `bound` is the one that the group already uses, or NULL. */
-int screen_context(CUstream stream, CUcontext bound, CUcontext *context, struct error *error);
+ct_status screen_context(CUstream stream, CUcontext bound, CUcontext *context, struct error *error);
 
 /* With that context current. */
-int screen_call(const struct call *call, const struct roster *roster, CUstream stream,
-                struct error *error);
+ct_status screen_call(const struct call *call, const struct roster *roster, CUstream stream,
+                      struct error *error);
 
 #endif

@@ -162,8 +162,9 @@ static void choose_path(struct job *job)
         layout = domain->flat;
     job->layout = layout;
     job->direct = layout != domain->flat && domain->direct.base;
-    job->in_switch = domain->multicast.mapped && !fixed_tree && job->op == CT_SUM &&
-                     type_is_floating(call->type) && call->type != CT_FLOAT64;
+    job->in_switch = domain->multicast.mapped && collective_reduces(call->collective) &&
+                     !fixed_tree && job->op == CT_SUM && type_is_floating(call->type) &&
+                     call->type != CT_FLOAT64;
 }
 
 static void queue_alone(struct job *job)
@@ -205,9 +206,10 @@ static void queue_together(struct job *job)
 {
     choose_path(job);
     queue_algorithm(job);
-    /* Another host's driver may take a window away when its process exits, so no rank may finish
-     * while a peer there still reads. */
-    if (job->domain->spans_hosts && !job->domain->shares_gpus)
+    /* A rank that has finished may leave. That takes its window from the switch, and perhaps from
+     * other hosts, so no peer may still be reading it in those ways. */
+    bool ends_in_switch = job->in_switch && !collective_is_vector(job->call.collective);
+    if (ends_in_switch || (job->domain->spans_hosts && !job->domain->shares_gpus))
         job_gate(job);
 }
 

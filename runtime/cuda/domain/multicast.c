@@ -4,6 +4,7 @@
 
 #include "runtime/cuda/domain/survey.h"
 
+#define LIKELY_GRANULE ((size_t)2 << 20) /* only to ask with a size that is not 0 */
 #define NO_SWITCH "the GPUs reduce without the NVLink switch"
 
 static CUmulticastObjectProp properties(int gpus, size_t bytes, bool spans_hosts)
@@ -18,7 +19,7 @@ static CUmulticastObjectProp properties(int gpus, size_t bytes, bool spans_hosts
 
 size_t multicast_granularity(const struct gpu *gpu, int gpus)
 {
-    CUmulticastObjectProp wanted = properties(gpus, 0, false);
+    CUmulticastObjectProp wanted = properties(gpus, LIKELY_GRANULE, false);
     size_t bytes;
     if (!gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED) ||
         DRIVER_CALL(NULL, cuMulticastGetGranularity, &bytes, &wanted,
