@@ -13,7 +13,6 @@
 
 #define USUAL_SECONDS 120
 #define BOARD_BYTES (1 << 20)
-#define LAGGARD_DELAY_US 300
 
 static struct board {
     pthread_barrier_t barrier;
@@ -88,8 +87,8 @@ static int take_seat(const struct cluster *cluster, int rank)
     set_number("STANDIN_GPUS", most < 2 ? 2 : most);
     if (cluster->rack_hosts)
         set_number("STANDIN_RACK", host / cluster->rack_hosts);
-    if (cluster->has_laggard && rank == cluster->ranks - 1)
-        set_number("STANDIN_DELAY_US", LAGGARD_DELAY_US);
+    if (rank == cluster->ranks - 1)
+        set_number("STANDIN_DELAY_US", cluster->lag_us);
     return cluster->interleaved ? rank / hosts : rank % most;
 }
 

@@ -19,7 +19,7 @@ struct cluster {
     int block_hosts;  /* hosts per block of the plan; 0 for no blocks */
     int rack_hosts;   /* hosts per NVLink rack of the stand-in; 0 for no fabric handles */
     bool one_gpu;     /* all ranks of a host use its first */
-    bool has_laggard; /* the stand-in GPU of the last rank is slow */
+    int lag_us;       /* how late each piece of work is on the stand-in GPU of the last rank */
     int seconds;      /* the time limit; 0 for the usual */
 };
 

@@ -43,9 +43,11 @@ static void measure(struct rank *rank, struct setup *setup, int sources, ct_type
     race(rank, pair, 2, CALLS);
     double kernel = (sources ? sources + 1 : 2) * (double)setup->bytes / pair[0].seconds / 1e9;
     double copy = 2 * (double)setup->bytes / pair[1].seconds / 1e9, percent = 100 * kernel / copy;
+    const char *verdict = percent >= TARGET_PERCENT ? "met" : "missed";
+    if (standin_function("standin_fail"))
+        verdict = "(stand-in: means nothing)";
     printf("%-8s %-9s %7d %11.1f %11.1f %6.0f%%  %s\n", sources ? op_name(op) : "move",
-           sources ? type_name(type) : "-", sources ? sources : 1, kernel, copy, percent,
-           percent >= TARGET_PERCENT ? "met" : "missed");
+           sources ? type_name(type) : "-", sources ? sources : 1, kernel, copy, percent, verdict);
 }
 
 void bench_kernels(struct rank *rank)

@@ -53,6 +53,7 @@ void test_reproducible(struct rank *rank);
 void test_large(struct rank *rank);
 void test_two_streams(struct rank *rank);
 void test_two_groups(struct rank *rank);
+void test_leaving_at_once(struct rank *rank);
 void test_far_ahead(struct rank *rank);
 void test_average_of_large_halves(struct rank *rank);
 void test_messages(struct rank *rank);

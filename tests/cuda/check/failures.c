@@ -167,7 +167,7 @@ void test_gpu_fault(struct rank *rank)
 }
 
 /* Rank 0's n-th driver call fails. Then either the ranks fall back and all results are right, or
- * all get an error. A refused argument leaves the group usable, so that call is made again. */
+ * all get an error. */
 void test_failing_call(struct rank *rank)
 {
     static const struct trial trials[] = {{ALLREDUCE, CT_FLOAT32, CT_SUM, .count = 1500},
@@ -178,8 +178,7 @@ void test_failing_call(struct rank *rank)
     ct_status status = CT_OK;
     rank->calls_until_failure = rank->rank == 0 ? rank->attempt : 0;
     for (size_t i = 0; status == CT_OK && i < ARRAY_LENGTH(trials); i++)
-        if ((status = outcome(rank, trials[i])) == CT_ERROR_ARGUMENT)
-            status = outcome(rank, trials[i]);
+        status = outcome(rank, trials[i]);
     status = status == CT_OK ? ct_barrier(rank->group, NULL) : status;
     if (status == CT_OK)
         trials_check();

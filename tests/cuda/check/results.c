@@ -1,5 +1,6 @@
 /* Calls that succeed. */
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/reduce/reduce.h"
 #include "tests/cuda/check/check.h"
@@ -78,9 +79,29 @@ void test_large(struct rank *rank)
     trials_check();
 }
 
+static void expect_no_overtaking(struct rank *rank)
+{
+    ct_options held = {.memory = CT_CUDA_MEMORY, .stream = rank->stream},
+               idle = {.memory = CT_CUDA_MEMORY};
+    uint32_t *words = pinned_take(4 * sizeof *words), *go = words, *input = words + 1,
+             *second = words + 3;
+    *go = *second = 0, *input = 1;
+    CT(ct_barrier(rank->group, &held));
+    CU(cuStreamWaitValue32(rank->stream, (CUdeviceptr)go, 1, 0));
+    CT(ct_allreduce(rank->group, input, words + 2, 1, CT_UINT32, CT_SUM, &held));
+    CT(ct_allreduce(rank->group, input, second, 1, CT_UINT32, CT_SUM, &idle));
+    ranks_meet();
+    usleep(500000);
+    bool overtook = __atomic_load_n(second, __ATOMIC_ACQUIRE) != 0;
+    EXPECT(!overtook);
+    ranks_meet();
+    __atomic_store_n(go, 1, __ATOMIC_RELEASE);
+}
+
 /* Nothing but the group orders these streams. The default one is among them. */
 void test_two_streams(struct rank *rank)
 {
+    expect_no_overtaking(rank);
     for (int turn = 0; turn < 16; turn++) {
         struct trial trial = {ALLREDUCE, CT_INT32, CT_SUM, .count = turn % 2 ? 100 : 20000};
         CT(trial_queue(rank, trial, turn % 2 ? NULL : rank->stream, NULL));
@@ -114,6 +135,25 @@ void test_far_ahead(struct rank *rank)
     CU(cuMemcpyAsync((CUdeviceptr)value, (CUdeviceptr)device, sizeof *value, rank->stream));
     CU(cuStreamSynchronize(rank->stream));
     EXPECT(*value == expected);
+}
+
+/* A rank destroys its group as soon as it has its own result, while a slow one still reads. */
+void test_leaving_at_once(struct rank *rank)
+{
+    enum {
+        PART = 2000
+    };
+    const uint32_t one = 0x3f800000;
+    float *input = device_take(rank->size * PART * sizeof(float)),
+          *output = pinned_take(PART * sizeof(float));
+    CU(cuMemsetD32Async((CUdeviceptr)input, one, rank->size * PART, rank->stream));
+    CT(ct_reduce_scatter(rank->group, input, output, PART, CT_FLOAT32, CT_SUM,
+                         &(ct_options){.memory = CT_CUDA_MEMORY, .stream = rank->stream}));
+    ct_group_destroy(rank->group);
+    rank->group = NULL;
+    CU(cuStreamSynchronize(rank->stream));
+    for (int i = 0; i < PART; i++)
+        EXPECT(output[i] == (float)rank->size);
 }
 
 /* Pinned memory is CUDA memory too. */

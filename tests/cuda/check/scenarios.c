@@ -1,6 +1,7 @@
 #include "tests/cuda/check/check.h"
 
 #define NVLS "COLL_TOPO_CUDA_NVLS=1", "STANDIN_MULTICAST=1"
+#define LAGGARD .lag_us = 300
 #define RDMA "STANDIN_RDMA=1"
 #define ONE_QUEUE "STANDIN_ONE_QUEUE=1"
 #define REPRODUCIBLE "COLL_TOPO_REPRODUCIBLE=1"
@@ -11,12 +12,12 @@ const struct scenario scenarios[] = {
     /* Every collective, on each kind of machine. */
     {"alone", test_collectives, .cluster = {1}},
     {"pair", test_collectives, {2}, .says = {GRID(1, 2) "\n"}},
-    {"node", test_collectives, {3, .has_laggard = true}, {ONE_QUEUE}, .says = {GRID(1, 3) "\n"}},
-    {"shared-gpu", test_collectives, {3, .one_gpu = true, .has_laggard = true},
+    {"node", test_collectives, {3, LAGGARD}, {ONE_QUEUE}, .says = {GRID(1, 3) "\n"}},
+    {"shared-gpu", test_collectives, {3, .one_gpu = true, LAGGARD},
      .says = {GRID(1, 3) ", shared GPUs\n"}},
     {"shared-gpus-on-two-hosts", test_collectives, {4, 2, .one_gpu = true},
      .says = {GRID(2, 2) ", shared GPUs, staging\n"}},
-    {"two-hosts", test_collectives, {4, 2, .has_laggard = true}, {ONE_QUEUE},
+    {"two-hosts", test_collectives, {4, 2, LAGGARD}, {ONE_QUEUE},
      .says = {GRID(2, 2) ", staging\n"}},
     {"interleaved-hosts", test_collectives, {6, 3, .interleaved = true}, .says = {GRID(3, 2)}},
     {"uneven-hosts", test_collectives, {3, 2}, .says = {GRID(3, 1) ", staging\n"}},
@@ -30,7 +31,7 @@ const struct scenario scenarios[] = {
     {"block-without-fabric", test_average_of_large_halves, {4, 2, .block_hosts = 2},
      .needs_standin = true, .says = {GRID(2, 2) ", staging\n"}},
 
-    {"nvls", test_collectives, {3, .has_laggard = true}, {NVLS}, .says = {GRID(1, 3) ", NVLS\n"}},
+    {"nvls", test_collectives, {3, LAGGARD}, {NVLS}, .says = {GRID(1, 3) ", NVLS\n"}},
     {"nvls-arithmetic", test_arithmetic, {4}, {NVLS}, .says = {"NVLS"}},
     {"nvls-racks", test_arithmetic, {4, 4, .block_hosts = 2, .rack_hosts = 2}, {NVLS}, true,
      .says = {GRID(2, 2) ", fabric handles, NVLS, staging\n"}},
@@ -39,7 +40,7 @@ const struct scenario scenarios[] = {
     {"nvls-not-offered", test_average_of_large_halves, {3}, {"COLL_TOPO_CUDA_NVLS=1"}, true,
      .says = {GRID(1, 3) "\n", "its GPU has no multicast"}},
 
-    {"gpudirect", test_collectives, {6, 3, .has_laggard = true}, {RDMA, ONE_QUEUE}, true,
+    {"gpudirect", test_collectives, {6, 3, LAGGARD}, {RDMA, ONE_QUEUE}, true,
      .says = {GRID(3, 2) ", GPUDirect RDMA\n"}},
     {"gpudirect-one-per-host", test_collectives, {3, 3}, {RDMA}, true,
      .says = {GRID(3, 1) ", GPUDirect RDMA\n"}},
@@ -59,11 +60,13 @@ const struct scenario scenarios[] = {
     {"large", test_large, {3}, .settings = {"COLL_TOPO_CUDA_BUFFER="}},
 
     /* Order. */
-    {"two-streams", test_two_streams, .cluster = {3, .has_laggard = true}},
+    {"two-streams", test_two_streams, .cluster = {3, LAGGARD}},
     {"two-groups", test_two_groups, {4, 2}, .settings = {ONE_QUEUE}},
     {"far-ahead", test_far_ahead, .cluster = {3}},
+    {"leaving-at-once", test_leaving_at_once, .cluster = {3, .lag_us = 50000}},
+    {"leaving-the-switch-at-once", test_leaving_at_once, {3, .lag_us = 50000}, .settings = {NVLS}},
     {"returns-before-peers", test_returns_before_peers, .cluster = {4, 2}},
-    {"messages", test_messages, {3, 2, .has_laggard = true}, .settings = {ONE_QUEUE}},
+    {"messages", test_messages, {3, 2, LAGGARD}, .settings = {ONE_QUEUE}},
 
     /* Failure. */
     {"abort", test_abort, .cluster = {3}},

@@ -102,7 +102,7 @@ void *memory_at(uint64_t address, size_t bytes)
 int memory_behind(uint64_t address, void **copies)
 {
     const struct region *region = region_find(address);
-    REQUIRE(region && region->kind == REGION_MULTICAST && region->copy_count > 0);
+    REQUIRE(region && region->kind == REGION_MULTICAST && multicast_is_whole(region->object));
     for (int i = 0; i < region->copy_count; i++)
         copies[i] = region->copies[i] + (address - region->base);
     return region->copy_count;

@@ -291,6 +291,11 @@ CUresult cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev, 
     return CUDA_SUCCESS;
 }
 
+bool multicast_is_whole(const struct object *object)
+{
+    return object->label->bound == object->label->team;
+}
+
 void multicasts_resolve(void)
 {
     for (int i = 0; i < MAX_MULTICASTS; i++) {

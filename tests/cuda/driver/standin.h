@@ -119,6 +119,9 @@ void region_back(struct region *region, int fd, size_t offset);
 /* A file of `bytes` that does not start with zeros. */
 int backing_create(size_t bytes);
 
+/* Whether all of the multicast object's memories are still bound. */
+bool multicast_is_whole(const struct object *object);
+
 /* Looks up the memories of the multicast regions, which by the first launch are all bound. */
 void multicasts_resolve(void);
 

@@ -1,18 +1,19 @@
 # Builds the CUDA tests, and the runtime for them, with nothing but cc, c++ and the toolkit.
 # Run it in an empty folder, with SOURCE set to the top of the tree.
 NVCC ?= nvcc
-CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v $(NVCC))))
+# Empty where the toolkit is spread over the system's own folders.
+toolkit := $(shell $(NVCC) --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^.. TOP=//p')
 CFLAGS ?= -O2 -g
 TARGETS ?= $(foreach sm,$(filter sm_80 sm_90 sm_100,$(shell $(NVCC) --list-gpu-code)), \
 	-gencode 'arch=$(sm:sm_%=compute_%),code=[$(sm),$(sm:sm_%=compute_%)]')
 FATBIN ?=
 
 includes = -D_GNU_SOURCE -I. -I$(SOURCE) -I$(SOURCE)/runtime/include \
-	$(if $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include)
+	$(if $(toolkit),-isystem $(toolkit)/include)
 flags = $(includes) -MMD -MP -fPIC -pthread -Wall -Wextra -Wno-missing-field-initializers $(CFLAGS)
 objects_in = $(patsubst $(SOURCE)/%.c,%.o,$(shell find $(addprefix $(SOURCE)/,$(1)) -name '*.c'))
 
-runtime = $(filter-out runtime/schedule/tuning.o runtime/cuda/absent.o, \
+runtime = $(filter-out runtime/schedule/tuning.o runtime/schedule/simulate/% runtime/cuda/absent.o, \
 	$(call objects_in,$(addprefix runtime/,api control cuda engine group reduce rendezvous \
 		schedule transport) tests/cuda/offline) topo/base/error.o topo/base/netif.o)
 standin = $(call objects_in,tests/cuda/driver) tests/cuda/driver/kernels.o
@@ -32,8 +33,9 @@ all: check bench
 
 check: $(checks) $(libraries)
 bench: $(benchmarks) $(libraries)
+# The run path lets the benchmark find an NCCL in the toolkit.
 check bench:
-	$(CC) $(CFLAGS) -o $@ $^ -pthread -ldl
+	$(CC) $(CFLAGS) -o $@ $^ -pthread -ldl $(if $(toolkit),-Xlinker -rpath=$(toolkit)/lib64)
 
 lib/libcolltopo.so.0: $(runtime)
 	$(link_runtime)
@@ -50,9 +52,13 @@ mutants/%/libcolltopo.so.0: mutants/%/changed.o $(filter-out $(REPLACED:.c=.o),$
 
 mutants/%: flags += -w
 $(runtime): flags += -fvisibility=hidden
-$(runtime): | config.h
+$(runtime): | config.h jansson.h hwloc.h
 config.h:
 	echo '#define PACKAGE_VERSION "test build"' >$@
+
+# These hide the installed ones, so that a new need for them shows on every machine.
+jansson.h hwloc.h:
+	echo '#error "a GPU machine may lack this; see tests/cuda/offline/build.mk"' >$@
 
 %.o: %.c
 	mkdir -p $(@D) && $(CC) -std=gnu11 $(flags) -c -o $@ $<
