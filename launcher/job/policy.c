@@ -87,11 +87,21 @@ static void read_object(struct reader *reader, json_t *object,
     }
 }
 
+/* Templating tools write 3 as 3.0 or "3". Returns -1 for what is no number from 0 to INT_MAX. */
+static int whole_number(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    double number = json_is_number(value) ? json_number_value(value) : -1;
+    if (text && *text && !text[strspn(text, "0123456789")])
+        number = strtod(text, NULL);
+    return number >= 0 && number <= INT_MAX && number == (int)number ? (int)number : -1;
+}
+
 static int read_number(struct reader *reader, json_t *value, int least, int most)
 {
-    json_int_t number = json_integer_value(value);
-    if (json_is_integer(value) && number >= least && number <= most)
-        return (int)number;
+    int number = whole_number(value);
+    if (number >= least && number <= most)
+        return number;
     fault(reader, "\"%s\" must be a whole number from %d to %d", current_key(reader), least, most);
     return least;
 }
@@ -99,9 +109,13 @@ static int read_number(struct reader *reader, json_t *value, int least, int most
 static int read_word(struct reader *reader, json_t *value, const char *const words[])
 {
     char valid[200];
-    int index = json_is_string(value) ? words_find(words, json_string_value(value)) : -1;
-    if (index < 0)
-        expected(reader, words_join(words, valid, sizeof valid));
+    const char *word = json_string_value(value);
+    int index = word ? words_find(words, word) : -1;
+    words_join(words, valid, sizeof valid);
+    if (!word)
+        expected(reader, valid);
+    else if (index < 0)
+        fault(reader, "\"%s\" must be %s, not \"%.60s\"", current_key(reader), valid, word);
     return MAX(index, 0);
 }
 
@@ -391,7 +405,7 @@ static void read_root(struct reader *reader, json_t *root, const char *partition
         return;
     }
     json_t *version = enter_key(reader, root, KEY_VERSION);
-    if (version && json_integer_value(version) != POLICY_VERSION) {
+    if (version && whole_number(version) != POLICY_VERSION) {
         fault(reader, "this release reads \"version\": %d", POLICY_VERSION);
         return;
     }
@@ -405,6 +419,18 @@ static void read_root(struct reader *reader, json_t *root, const char *partition
         read_object(reader, settings, read_setting);
 }
 
+/* jansson names the token, which does not tell someone used to other formats what is wrong. */
+static const char *syntax_hint(const char *text, const json_error_t *syntax)
+{
+    if (!text[strspn(text, " \t\n")])
+        return " (an empty policy is {})";
+    if (strstr(syntax->text, "near '/'") || strstr(syntax->text, "near '#'"))
+        return " (JSON has no comments; use a \"comment\" key)";
+    if (strstr(syntax->text, "'}' expected near '}'") || strstr(syntax->text, "token near ']'"))
+        return " (JSON allows no comma after the last entry)";
+    return "";
+}
+
 static void read_file(struct reader *reader, const char *partition)
 {
     struct error error;
@@ -412,7 +438,8 @@ static void read_file(struct reader *reader, const char *partition)
     char *text = file_read_text(reader->path, POLICY_MAX_BYTES, NULL, &error);
     json_t *root = text ? json_loads(text, JSON_REJECT_DUPLICATES, &syntax) : NULL;
     if (text && !root)
-        error_format(&error, "%s:%d: %s", reader->path, MAX(syntax.line, 1), syntax.text);
+        error_format(&error, "%s:%d: %s%s", reader->path, MAX(syntax.line, 1), syntax.text,
+                     syntax_hint(text, &syntax));
     *reader->policy = (struct policy){.storage = root, .environment = json_object()};
     reader->text = text;
     if (root)

@@ -9,7 +9,7 @@
 
 #define NOBODY (-1)
 
-/* A core, or where there are more tasks than cores, one of its threads. */
+/* A core, or where tasks must share cores, one of its threads. */
 struct grain {
     int first_cpu, cpu_count;
     int numa;
@@ -96,7 +96,10 @@ static void share_grains(struct binder *binder)
 {
     int tasks = binder->host->tasks;
     cut_grains(binder, true);
-    if (binder->grain_count < tasks)
+    /* An odd --cpus-per-task gives whole threads to each task, but not whole cores. */
+    bool only_threads_divide =
+        binder->grain_count % tasks && binder->host->node->cpu_count % tasks == 0;
+    if (binder->grain_count < tasks || only_threads_divide)
         cut_grains(binder, false);
     for (int task = 0; task < tasks; task++)
         take_near(binder, task, binder->grain_count / tasks);

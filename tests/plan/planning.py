@@ -9,6 +9,8 @@ import re
 import subprocess
 from pathlib import Path
 
+from topo.machines import Fabric
+
 CORPUS = Path(os.environ.get("CT_CORPUS", "/nonexistent"))
 SELENE = CORPUS / "ibnetdiscover/selene-compute-8rail.txt"
 
@@ -28,42 +30,21 @@ def host_order(planned):
     return [host for host, _ in itertools.groupby(rank["host"] for rank in planned["ranks"])]
 
 
-def write_fabric(path, group_of, rails, groups_per_pod, uplinks=2, swapped=()):
+def write_fabric(path, group_of, rails, groups_per_pod, swapped=()):
     """Writes ibnetdiscover's view of a rail-optimised tree, with host i, "n<i>", in leaf group
     group_of[i]. Hosts in `swapped` have their first two cables exchanged."""
-    ports = collections.defaultdict(list)
-    guids = collections.defaultdict(itertools.count(1).__next__)
-
-    def label(name):
-        return f'"{"H" if " " in name else "S"}-{guids[name]:016x}"'
-
-    def cable(a, b):
-        ports[a].append((b, len(ports[b]) + 1))
-        ports[b].append((a, len(ports[a])))
-
+    fabric = Fabric(pods=0)
     for host, group in enumerate(group_of):
         for adapter in range(rails):
             rail = adapter ^ 1 if host in swapped and adapter < 2 else adapter
-            cable(f"n{host} mlx5_{adapter}", f"leaf{group}r{rail}")
+            fabric.plug(f"n{host} mlx5_{adapter}", f"leaf{group}r{rail}")
     groups = sorted(set(group_of))
     for rail in range(rails):
-        for group, _ in itertools.product(groups, range(uplinks)):
-            cable(f"leaf{group}r{rail}", f"spine{group // groups_per_pod}r{rail}")
+        for group in groups * 2:
+            fabric.join(f"leaf{group}r{rail}", f"spine{group // groups_per_pod}r{rail}")
         for pod in sorted({group // groups_per_pod for group in groups}):
-            cable(f"spine{pod}r{rail}", "core")
-
-    with open(path, "w") as out:
-        for name, links in ports.items():
-            adapter = " " in name
-            out.write(
-                f'\n{"Ca" if adapter else "Switch"}\t{len(links)} {label(name)}\t# "{name}"\n'
-            )
-            for port, (peer, peer_port) in enumerate(links, 1):
-                own = f"({guids[name]:x})" if adapter else ""
-                far = f"({guids[peer]:x})" if " " in peer else ""
-                out.write(
-                    f'[{port}]{own}\t{label(peer)}[{peer_port}]{far}\t# "{peer}" lid 1 4xHDR\n'
-                )
+            fabric.join(f"spine{pod}r{rail}", "core")
+    path.write_text(fabric.ibnetdiscover())
     return path
 
 

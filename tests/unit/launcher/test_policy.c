@@ -3,8 +3,8 @@
 
 static const char site[] =
     "\xef\xbb\xbf{\"version\": 1, \"mode\": \"on\", \"fabric\": \"fabric.json\",\r\n"
-    " \"nics\": \"^mlx5_4\", \"weights\": {\"dp\": 20, \"pp\": 2}, \"locked\": [\"nics\"],\r\n"
-    " \"environment\": {\"A\": \"a\", \"B\": 2}, \"ib_service_level\": 3, \"max_leaves\": 2,\r\n"
+    " \"nics\": \"^mlx5_4\", \"weights\": {\"dp\": \"20\", \"pp\": 2}, \"locked\": [\"nics\"],\r\n"
+    " \"environment\": {\"A\": \"a\", \"B\": 2}, \"ib_service_level\": 3, \"max_leaves\": 2.0,\r\n"
     " \"partitions\": {\"debug\": {\"mode\": \"off\", \"weights\": {\"pp\": 7},\r\n"
     "   \"environment\": {\"A\": null}, \"fabric\": [\"/x\", \"/y\"], \"bind\": \"none\"}}}\r\n";
 
@@ -50,9 +50,11 @@ START_TEST(faults_name_their_line_and_key)
         {"{\"ib_traffic_class\": 256}", "from 0 to 255"},
         {"{\"mode\": \"on\",\n\"mode\": \"off\"}", ":2: duplicate"},
         {"{\n\"version\": 2, \"novel\": 1}", ":2: this release reads \"version\": 1"},
-        {"{\"mode\": \"on\",\n}", "policy.json:2: "},
+        {"{\"mode\": \"on\",\n}", "no comma after the last entry"},
+        {"{\n// why\n}", "JSON has no comments"},
+        {"{\"max_leaves\": 2.5}", "must be a whole number"},
         {"[]", "a policy is one object"},
-        {"", "policy.json:1: "},
+        {"", "an empty policy is {}"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct policy policy;

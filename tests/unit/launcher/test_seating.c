@@ -189,6 +189,8 @@ START_TEST(a_lopsided_cpuset_is_still_shared_evenly)
     job->nodes[0]->cpu_count = 12; /* five cores of NUMA node 0, and one of node 1 */
     assert_json(bindings(job, ""),
                 "[{'cpus':'0-2,10-12','memory':0},{'cpus':'3-5,13-15','memory':1}]");
+    job->nodes[0]->cpu_count = 6; /* --cpus-per-task=3 */
+    assert_json(bindings(job, ""), "[{'cpus':'0-1,10','memory':0},{'cpus':'2,11-12'}]");
     job->nodes[0]->cpu_count = 2;
     assert_json(bindings(job, ""), "[{'cpus':'0','memory':0},{'cpus':'10'}]");
     job->nodes[0]->cpu_count = 1;
