@@ -47,6 +47,7 @@ libtopo_la_SOURCES = \
 	topo/read/nccl.c \
 	topo/read/nvidia_smi.c \
 	topo/read/readers.h \
+	topo/read/rows.c topo/read/rows.h \
 	topo/read/slurm.c topo/read/slurm.h \
 	topo/read/slurm_conf.c \
 	topo/read/slurm_yaml.c \

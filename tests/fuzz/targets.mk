@@ -7,7 +7,8 @@ CFLAGS := -std=gnu11 -O1 -gline-tables-only -MMD -D_GNU_SOURCE -I$(CT_SOURCE) -I
 	-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 VPATH := $(CT_SOURCE)
 
-sources := $(shell cd $(CT_SOURCE) && find topo launcher -name '*.c' -not -path 'launcher/cli/*')
+sources := $(shell cd $(CT_SOURCE) && find topo launcher runtime/control runtime/transport \
+	runtime/schedule/hierarchy.c -name '*.c' -not -path 'launcher/cli/*')
 targets := $(basename $(notdir $(wildcard $(CT_SOURCE)/tests/fuzz/*.c)))
 
 all: $(targets)

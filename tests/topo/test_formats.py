@@ -1,6 +1,7 @@
 """Each format as people save, paste and damage it. The samples are the fuzzers' seeds."""
 
 import gzip
+import json
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -114,6 +115,16 @@ def test_truncation_is_never_silent(topo, name):
 )
 def test_refusal(topo, text, message):
     assert re.search(message, topo.refusal(text))
+
+
+def test_snapshot_survives_other_json_tools(topo):
+    fabric = Fabric(pods=1)
+    fabric.devices["n1 mlx5_0"].description = 'n1 "ports": [\\ \u00e9]'
+    shown = topo.show(fabric)
+    for style in ({"indent": 2, "sort_keys": True}, {"separators": (",", ":")}):
+        assert topo.show(json.dumps(shown, **style)) == shown
+    shown["links"][3][0] = 999
+    assert "links[3] is not valid" in topo.refusal(json.dumps(shown))
 
 
 def test_hwloc_version_3(topo):

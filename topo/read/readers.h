@@ -5,12 +5,14 @@
 
 #include "topo/fabric/build.h"
 #include "topo/node/draft.h"
+#include "topo/read/rows.h"
 
 struct fabric *read_ibnetdiscover(char *text, const char *name, struct error *error);
 struct fabric *read_ibnetdiscover_ports(char *text, const char *name, struct error *error);
 struct fabric *read_slurm_conf(char *text, const char *name, struct error *error);
 struct fabric *read_slurm_yaml(char *text, const char *name, struct error *error);
-struct fabric *read_snapshot(const json_t *file, const char *name, struct error *error);
+struct fabric *read_snapshot(const json_t *file, const struct rows *rows, const char *name,
+                             struct error *error);
 
 /* These fill a draft, and return 0 or -1. The live probe reads its hwloc topology this way too. */
 int read_hwloc_xml(struct draft *draft, char *text, const char *name, struct error *error);

@@ -1,6 +1,7 @@
 /* The snapshot that topo/fabric/snapshot.c writes. Only what was observed is read; the hierarchy
  * is derived again. */
 #include "topo/base/array.h"
+#include "topo/fabric/description.h"
 #include "topo/hostlist.h"
 #include "topo/read/readers.h"
 #include "topo/util/json.h"
@@ -16,21 +17,6 @@ static bool read_number(const json_t *row, size_t column, int least, int most, i
     json_int_t number = json_integer_value(cell);
     *value = (int)number;
     return json_is_integer(cell) && number >= least && number <= most;
-}
-
-static const char *text_at(const json_t *row, size_t column)
-{
-    return json_string_value(json_array_get(row, column));
-}
-
-static bool read_rate(const json_t *row, size_t column, struct link_rate *rate)
-{
-    int lanes, mbit;
-    if (!read_number(row, column, 0, UINT8_MAX, &lanes) ||
-        !read_number(row, column + 1, 0, INT32_MAX, &mbit))
-        return false;
-    *rate = (struct link_rate){mbit, (uint8_t)lanes};
-    return true;
 }
 
 static bool read_block(struct reader *reader, const json_t *row)
@@ -62,31 +48,61 @@ static bool read_switch(struct reader *reader, const json_t *row)
            builder_switch(reader->builder, guid, name) == reader->switches++;
 }
 
-static bool read_link(struct reader *reader, const json_t *row)
+static bool scan_rate(char **at, struct link_rate *rate)
+{
+    int lanes, mbit;
+    if (!rows_scan_number(at, 0, UINT8_MAX, &lanes, ',') ||
+        !rows_scan_number(at, 0, INT32_MAX, &mbit, ']'))
+        return false;
+    *rate = (struct link_rate){mbit, (uint8_t)lanes};
+    return true;
+}
+
+static bool scan_link(struct reader *reader, char **at)
 {
     struct fabric_link link;
     for (int end = 0; end < 2; end++)
-        if (!read_number(row, 2 * end, 0, reader->switches - 1, &link.ends[end]) ||
-            !read_number(row, 2 * end + 1, 0, FABRIC_MAX_PORT_NUMBER, &link.ports[end]))
+        if (!rows_scan_number(at, 0, reader->switches - 1, &link.ends[end], ',') ||
+            !rows_scan_number(at, 0, FABRIC_MAX_PORT_NUMBER, &link.ports[end], ','))
             return false;
-    if (!read_rate(row, 4, &link.rate))
+    if (!scan_rate(at, &link.rate))
         return false;
     builder_link(reader->builder, link);
     return true;
 }
 
-static bool read_port(struct reader *reader, const json_t *row)
+static bool scan_port(struct reader *reader, char **at)
 {
-    struct fabric_port port = {.device = (char *)text_at(row, 1)};
-    if (!read_number(row, 0, -1, reader->hosts - 1, &port.host) || !port.device ||
-        !read_number(row, 2, 0, FABRIC_MAX_PORT_NUMBER, &port.number) || !text_at(row, 3) ||
-        !json_parse_guid(text_at(row, 3), &port.guid) ||
-        !read_number(row, 4, -1, reader->switches - 1, &port.leaf) ||
-        !read_number(row, 5, 0, FABRIC_MAX_PORT_NUMBER, &port.leaf_port) ||
-        !read_rate(row, 6, &port.rate))
+    char device[DESCRIPTION_SIZE], guid[24];
+    struct fabric_port port = {.device = device};
+    if (!rows_scan_number(at, -1, reader->hosts - 1, &port.host, ',') ||
+        !rows_scan_text(at, device, sizeof device, ',') ||
+        !rows_scan_number(at, 0, FABRIC_MAX_PORT_NUMBER, &port.number, ',') ||
+        !rows_scan_text(at, guid, sizeof guid, ',') || !json_parse_guid(guid, &port.guid) ||
+        !rows_scan_number(at, -1, reader->switches - 1, &port.leaf, ',') ||
+        !rows_scan_number(at, 0, FABRIC_MAX_PORT_NUMBER, &port.leaf_port, ',') ||
+        !scan_rate(at, &port.rate))
         return false;
     builder_port(reader->builder, port);
     return true;
+}
+
+static int refuse_row(const char *key, size_t row, struct error *error)
+{
+    return error_set(
+        error, "%s[%zu] is not valid; write the snapshot again with coll-topo discover", key, row);
+}
+
+static int scan_rows(struct reader *reader, const char *key, char *at,
+                     bool (*scan)(struct reader *reader, char **at), struct error *error)
+{
+    if (!at || !rows_scan_mark(&at, '['))
+        return error_set(error, "the list \"%s\" is missing", key);
+    for (size_t row = 0; !rows_scan_mark(&at, ']') && !builder_failed(reader->builder); row++)
+        if ((row > 0 && !rows_scan_mark(&at, ',')) || !rows_scan_mark(&at, '[') ||
+            !scan(reader, &at))
+            return refuse_row(key, row, error);
+    return 0;
 }
 
 static int read_block_sizes(struct reader *reader, const json_t *list, struct error *error)
@@ -104,11 +120,7 @@ static int read_lists(struct reader *reader, const json_t *file, struct error *e
     static const struct {
         const char *key;
         bool (*read)(struct reader *reader, const json_t *row);
-    } lists[] = {{"blocks", read_block},
-                 {"hosts", read_host},
-                 {"switches", read_switch},
-                 {"links", read_link},
-                 {"ports", read_port}};
+    } lists[] = {{"blocks", read_block}, {"hosts", read_host}, {"switches", read_switch}};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
         const json_t *list = json_object_get(file, lists[i].key);
         if (!json_is_array(list))
@@ -116,20 +128,20 @@ static int read_lists(struct reader *reader, const json_t *file, struct error *e
         for (size_t row = 0; row < json_array_size(list); row++)
             if (!lists[i].read(reader, json_array_get(list, row)) &&
                 !builder_failed(reader->builder))
-                return error_set(error,
-                                 "%s[%zu] is not valid, or repeats an earlier one; write the "
-                                 "snapshot again with coll-topo discover",
-                                 lists[i].key, row);
+                return refuse_row(lists[i].key, row, error);
     }
     return read_block_sizes(reader, json_object_get(file, "block_sizes"), error);
 }
 
-struct fabric *read_snapshot(const json_t *file, const char *name, struct error *error)
+struct fabric *read_snapshot(const json_t *file, const struct rows *rows, const char *name,
+                             struct error *error)
 {
     struct reader reader = {.builder =
                                 builder_create(json_is_true(json_object_get(file, "cabled")))};
-    int result = json_check_version(file, error) < 0 ? -1 : read_lists(&reader, file, error);
-    if (result < 0)
+    bool failed = json_check_version(file, error) < 0 || read_lists(&reader, file, error) < 0 ||
+                  scan_rows(&reader, "links", rows->links, scan_link, error) < 0 ||
+                  scan_rows(&reader, "ports", rows->ports, scan_port, error) < 0;
+    if (failed)
         error_prepend(error, "%s: ", name);
-    return reader_finish(reader.builder, result, name, error);
+    return reader_finish(reader.builder, failed ? -1 : 0, name, error);
 }

@@ -115,21 +115,23 @@ struct fabric *reader_finish(struct builder *builder, int result, const char *na
     return fabric;
 }
 
-static void parse_json(struct source *source, const char *text, const char *name,
-                       struct error *error)
+static void parse_json(struct source *source, char *text, const char *name, struct error *error)
 {
     if (strlen(text) > MAX_JSON_SIZE) {
         error_format(error, "%s: larger than the limit of %d MiB for JSON", name,
                      MAX_JSON_SIZE >> 20);
         return;
     }
-    json_error_t fault;
-    json_t *file = json_loads(text, JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &fault);
+    struct rows rows;
+    json_error_t fault = {.text = "out of memory"};
+    char *rest = rows_set_aside(text, &rows);
+    json_t *file = rest ? json_loads(rest, JSON_REJECT_DUPLICATES, &fault) : NULL;
+    free(rest);
     const char *kind = json_string_value(json_object_get(file, "kind"));
     if (!file)
         error_format(error, "%s:%d: %s", name, fault.line, fault.text);
     else if (kind && strcmp(kind, "fabric") == 0)
-        source->fabric = read_snapshot(file, name, error);
+        source->fabric = read_snapshot(file, &rows, name, error);
     else if (kind ? strcmp(kind, "node") != 0 : !json_object_get(file, "pairs"))
         error_format(error,
                      "%s: this JSON has no \"kind\" of \"node\" or \"fabric\", and no \"pairs\"",

@@ -14,7 +14,7 @@ static inline int json_check_version(const json_t *file, struct error *error)
 {
     json_int_t version = json_integer_value(json_object_get(file, "version"));
     if (version < 1)
-        return error_set(error, "\"version\" is missing; this release writes %d",
+        return error_set(error, "\"version\" must be a whole number; this release writes %d",
                          TOPO_JSON_VERSION);
     if (version > TOPO_JSON_VERSION)
         return error_set(error, "format version %lld needs a newer coll-topo", version);

@@ -1,6 +1,5 @@
 #include "topo/util/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define ESCAPE '\033'
@@ -69,11 +68,17 @@ char *lines_next(struct lines *lines)
     return line;
 }
 
+/* This runs for most bytes of a dump, where tolower()'s look-up of the locale shows. */
+static char lower(char letter)
+{
+    return letter >= 'A' && letter <= 'Z' ? letter | 0x20 : letter;
+}
+
 bool scan_word(char **at, const char *word)
 {
     char *next = skip_blanks(*at);
     for (; *word; word++, next++)
-        if (*next != *word && tolower((unsigned char)*next) != tolower((unsigned char)*word))
+        if (lower(*next) != lower(*word))
             return false;
     *at = next;
     return true;
@@ -95,14 +100,21 @@ bool scan_number(char **at, int most, int *value)
     return true;
 }
 
+/* One more than each hexadecimal digit's value; 0 for other characters. */
+static const uint8_t digit_values[256] = {
+    ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+    12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+};
+
 bool scan_hex(char **at, uint64_t *value)
 {
     char *next = skip_blanks(*at);
     uint64_t number = 0;
     int digits = 0;
-    scan_word(&next, "0x");
-    for (; isxdigit((unsigned char)*next); next++, digits++)
-        number = number << 4 | (*next <= '9' ? *next - '0' : (*next | 0x20) - 'a' + 10);
+    if (next[0] == '0' && lower(next[1]) == 'x')
+        next += 2;
+    for (int digit; (digit = digit_values[(unsigned char)*next]); next++, digits++)
+        number = number << 4 | (digit - 1);
     if (digits == 0 || digits > 16)
         return false;
     *value = number;

@@ -4,10 +4,17 @@
 
 static int find_planes(const struct fabric *fabric, struct planes *planes)
 {
+    int highest = 0;
+    for (int i = 0; i < fabric->switch_count; i++)
+        highest = MAX(highest, fabric->switches[i].level);
     for (int tier = 0; tier < FABRIC_MAX_TIERS; tier++) {
         int *sets = planes->at[tier] = ints_create(fabric->switch_count, -1);
         if (!sets)
             return -1;
+        if (tier > MAX(highest, 1)) { /* Nothing is left to join. */
+            memcpy(sets, planes->at[tier - 1], fabric->switch_count * sizeof *sets);
+            continue;
+        }
         for (int i = 0; tier > 0 && i < fabric->link_count; i++) {
             const int *ends = fabric->links[i].ends;
             int level = MAX(fabric->switches[ends[0]].level, fabric->switches[ends[1]].level);
