@@ -14,7 +14,7 @@
 enum {
     LAYERS = 16,
     WIDTH = 384, /* a layer has WIDTH x WIDTH weights */
-    BATCH = 2048,
+    BATCH = 1024,
     STEPS = 5,
 };
 

@@ -1,5 +1,6 @@
 report_sources = runtime/report/bandwidth.h runtime/report/diagnosis/diagnosis.c \
-	runtime/report/diagnosis/diagnosis.h runtime/report/diagnosis/late.c \
+	runtime/report/diagnosis/diagnosis.h runtime/report/diagnosis/flows.c \
+	runtime/report/diagnosis/flows.h runtime/report/diagnosis/late.c \
 	runtime/report/diagnosis/slow.c runtime/report/document.c runtime/report/document.h \
 	runtime/report/model/record.c runtime/report/model/record.h \
 	runtime/report/model/report.c runtime/report/model/report.h runtime/report/recorder.c \

@@ -144,6 +144,29 @@ START_TEST(a_slow_nic_is_named_wherever_it_sits)
 }
 END_TEST
 
+START_TEST(hosts_upstream_and_the_other_rail_are_excused)
+{
+    make_job(16, 1);
+    for (int sender = 2; sender <= 5; sender++)
+        slow_link(sender, 0);
+    report.records[4].links[1].busy *= 1.45;
+    report.records[5].links[1].busy *= 1.45;
+    check_part(&diagnose(1)->part, "NIC ib of h5 (rail 0)");
+}
+END_TEST
+
+START_TEST(a_host_that_is_slow_on_both_rails_is_named_twice)
+{
+    make_job(16, 1);
+    for (int rail = 0; rail < RAILS; rail++) {
+        slow_link(4, rail);
+        slow_link(5, rail);
+    }
+    const struct straggler *found = diagnose(2);
+    ck_assert(found[0].part.record->rank == 5 && found[1].part.record->rank == 5);
+}
+END_TEST
+
 START_TEST(a_slow_uplink_is_told_from_its_nics)
 {
     make_job(8, 4);
@@ -226,6 +249,8 @@ UNIT_SUITE("diagnosis", healthy_jobs_accuse_nobody, a_late_rank_is_named_with_it
            one_long_stall_counts_and_shows_when_it_was,
            an_older_record_is_compared_over_the_same_calls,
            ranks_are_compared_only_within_their_groups, a_slow_nic_is_named_wherever_it_sits,
-           a_slow_uplink_is_told_from_its_nics, two_leaves_share_the_blame,
-           an_oversubscribed_spine_is_no_fault, several_faults_come_worst_first,
-           a_document_reads_back_to_the_same_verdict, quantiles_are_close_at_every_scale)
+           hosts_upstream_and_the_other_rail_are_excused,
+           a_host_that_is_slow_on_both_rails_is_named_twice, a_slow_uplink_is_told_from_its_nics,
+           two_leaves_share_the_blame, an_oversubscribed_spine_is_no_fault,
+           several_faults_come_worst_first, a_document_reads_back_to_the_same_verdict,
+           quantiles_are_close_at_every_scale)
