@@ -3,7 +3,7 @@
 #include "tests/unit/schedule/expression.h"
 
 /* Beyond this, schedules are built several times over and kept for a range of stages each time. */
-#define STEPS_IN_MEMORY ((size_t)6 << 20)
+#define STEPS_IN_MEMORY ((size_t)36 << 20)
 
 struct cell {
     expression value;
