@@ -3,14 +3,6 @@
 
 #define LIMITS_TIME_LIMIT (10 * SECOND)
 
-static void pass_option(struct arguments *request, const char *name)
-{
-    char *value = option_value(name);
-    if (value)
-        arguments_add(request, "--%s=%s", name, value);
-    free(value);
-}
-
 /* The user's own value stands. */
 static void adopt_option(const struct child *helper, const char *name)
 {
@@ -27,8 +19,8 @@ void allocator_limit_request(const struct settings *settings)
     struct child helper = {0};
     struct child_setup setup = {.arguments = &request};
     helper_request(&request, "limits", settings);
-    pass_option(&request, "partition");
-    pass_option(&request, "nodes");
+    helper_pass_option(&request, "partition");
+    helper_pass_option(&request, "nodes");
     if (helper_ask(&helper, &setup, LIMITS_TIME_LIMIT, NULL) == 0) {
         adopt_option(&helper, REPLY_SWITCHES);
         adopt_option(&helper, REPLY_SEGMENT);

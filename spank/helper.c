@@ -3,6 +3,8 @@
 #include <libgen.h>
 #include <string.h>
 
+#include "spank/internals.h"
+
 void helper_request(struct arguments *request, const char *action, const struct settings *settings)
 {
     arguments_add(request, "%s", INSTALLED_COMMAND);
@@ -20,6 +22,14 @@ void helper_request(struct arguments *request, const char *action, const struct 
     if (command)
         arguments_add(request, "--slurm=%s", dirname(command));
     free(command);
+}
+
+void helper_pass_option(struct arguments *request, const char *name)
+{
+    char *value = option_value(name);
+    if (value)
+        arguments_add(request, "--%s=%s", name, value);
+    free(value);
 }
 
 int helper_ask(struct child *helper, const struct child_setup *setup, int64_t time_limit,

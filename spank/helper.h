@@ -9,6 +9,9 @@
 /* Starts a request. `settings` may be NULL. */
 void helper_request(struct arguments *request, const char *action, const struct settings *settings);
 
+/* Adds one of the command's own options, if it was given. */
+void helper_pass_option(struct arguments *request, const char *name);
+
 /* Runs it, and leaves its whole reply in `helper`, which the caller stops in any case. */
 int helper_ask(struct child *helper, const struct child_setup *setup, int64_t time_limit,
                struct error *error);

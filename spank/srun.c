@@ -98,14 +98,6 @@ static void note_choices(struct arguments *choices)
         arguments_add(choices, "--oci-container");
 }
 
-static void note_resource(struct arguments *resources, const char *name)
-{
-    char *value = option_value(name);
-    if (value)
-        arguments_add(resources, "--%s=%s", name, value);
-    free(value);
-}
-
 static void note_resources(struct arguments *resources)
 {
     static const char *const names[] = {
@@ -113,10 +105,10 @@ static void note_resources(struct arguments *resources)
         "gpus-per-node", "gpus-per-socket", "gpus-per-task",    "gres",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
-        note_resource(resources, names[i]);
+        helper_pass_option(resources, names[i]);
     /* Slurm repeats those two in --tres-per-task, and then refuses to be given both. */
     if (!option_given("cpus-per-task") && !option_given("gpus-per-task"))
-        note_resource(resources, "tres-per-task");
+        helper_pass_option(resources, "tres-per-task");
     if (asks_for_gpus_per_task())
         arguments_add(resources, "--gpu-bind=none");
     if ((option_given("exact") || option_given("exclusive")) && !option_given("whole"))

@@ -70,14 +70,19 @@ slurm_start_daemon() {
     setsid env --default-signal "${drop[@]}" "$@" -D </dev/null &>>"$LOGS/$1.out" &
 }
 
+# Each host needs its own munged: a shared one takes a credential's second reader for a replay.
+slurm_start_munge() {
+    [[ -f $STATE/munge.key ]] || return 0
+    mkdir -p /run/munge
+    mount -t tmpfs -o mode=755 tmpfs /run/munge
+    munged --force --key-file="$STATE/munge.key" --seed-file=/run/munge/seed \
+        --log-file="$LOGS/munged-$(hostname).log"
+}
+
 slurm_start_controller() {
     local try
-    if [[ $MUNGE ]]; then
-        mkdir /run/munge
-        (umask 077 && head -c 128 /dev/urandom >"$STATE/munge.key")
-        munged --force --key-file="$STATE/munge.key" --seed-file="$STATE/munge.seed" \
-            --log-file="$LOGS/munged.log"
-    fi
+    [[ -z $MUNGE ]] || (umask 077 && head -c 128 /dev/urandom >"$STATE/munge.key")
+    slurm_start_munge
     slurm_start_daemon slurmctld
     # A slurmd that finds no controller waits a second before it tries again.
     for ((try = 0; try < 1000; try++)); do

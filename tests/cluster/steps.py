@@ -2,11 +2,15 @@
 
 import itertools
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 PREFIX = Path(os.environ["CT_PREFIX"])
 ADAPTER = PREFIX / "lib" / "libcolltopo-mpi.so"
 
+SLURMD = shutil.which("slurmd") or "/usr/sbin/slurmd"
+SLURM_SORTS_BY_LEAF = subprocess.check_output([SLURMD, "-V"], text=True).split()[1] >= "26.05"
 SLURM_ORDER = ["n1", "n2", "n3", "n4", "n5", "n6"]
 
 # Each task prints its rank and its host.

@@ -51,9 +51,9 @@ def test_without_a_topology_the_job_runs_in_slurms_order():
 
 
 @pytest.fixture(scope="module")
-def faulty():
+def faulty(two_leaves):
     """On n2 the plugin is not configured. A test may hide or replace coll-topo on any host."""
-    with Cluster("--hosts", 4, "--rate", "none") as cluster:
+    with Cluster("--hosts", 4, *two_leaves) as cluster:
         cluster.control("on", "n2", "mount", "--bind", "/dev/null", "/run/cluster/plugstack.conf")
         yield cluster
 

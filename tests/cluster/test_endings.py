@@ -5,12 +5,11 @@ from pathlib import Path
 import pytest
 from steps import job_record
 
-# Rank 0 shows that the step is under way. srun is started as from a terminal, with SIGINT live.
+# srun is started as from a terminal, with SIGINT live.
 SCENARIO = """
-rm -f started
 env --default-signal srun -N4 -J ending {flag} sh -c '
     trap "echo caught; exit 0" USR1
-    touch started$SLURM_PROCID; {body}' &
+    touch started$SLURM_PROCID; {body}' 2>errors &
 until [ -e started0 -a -e started1 -a -e started2 -a -e started3 ]; do sleep 0.02; done
 {action}
 wait $!
@@ -23,7 +22,7 @@ ENDINGS = {
     "a task is killed": ("[ $SLURM_PROCID = 2 ] && kill -KILL $$; true", ""),
     "SIGUSR1 is passed on": (LINGER, "sleep 0.2; kill -USR1 $!"),
     "SIGTERM": (LINGER, "sleep 0.2; kill -TERM $!"),
-    "Ctrl-C twice": (LINGER, "sleep 0.2; kill -INT $!; sleep 0.2; kill -INT $!"),
+    "Ctrl-C twice": (LINGER, "until grep -q Ctrl-C errors; do kill -INT $!; sleep 0.3; done"),
     "srun is killed": (LINGER, "kill -KILL $!"),
     "scancel": (LINGER, "scancel --name=ending"),
 }

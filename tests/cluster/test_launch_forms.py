@@ -66,14 +66,16 @@ def test_without_the_flag_nothing_changes(cluster):
 
 
 def test_slurms_own_variables_differ_only_by_rank(cluster):
-    def on_last_host(options):
+    def on_n2(options):
         cluster.wait_until_idle()
         tasks = environments(cluster, f"srun -N6 -n12 -c2 -J same {options}")
         return next(task for task in tasks if task["SLURMD_NODENAME"] == "n2")
 
-    plain, planned = on_last_host(""), on_last_host("--coll-topo")
+    plain, planned = on_n2(""), on_n2("--coll-topo")
     changed = {name for name in plain if plain[name] != planned.get(name)}
-    by_job = {name for name in changed if name.endswith(("JOBID", "_ID", "PID", "PORT", "_TIME"))}
+    by_job = {
+        name for name in changed if name.endswith(("JOBID", "_ID", "SLUID", "PID", "PORT", "_TIME"))
+    }
     assert changed - by_job == {"SLURM_PROCID", "SLURM_GTIDS"}
 
 

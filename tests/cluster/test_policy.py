@@ -2,9 +2,17 @@ import json
 
 import pytest
 from lib.cluster import Cluster
-from steps import SLURM_ORDER, WHERE, assert_leaf_order, environments, host_order, our_lines
+from steps import (
+    SLURM_ORDER,
+    SLURM_SORTS_BY_LEAF,
+    WHERE,
+    assert_leaf_order,
+    environments,
+    host_order,
+    our_lines,
+)
 
-UNCHANGED = SLURM_ORDER[:4]
+UNCHANGED = ["n1", "n3", "n2", "n4"] if SLURM_SORTS_BY_LEAF else SLURM_ORDER[:4]
 
 
 class Site(Cluster):
@@ -58,7 +66,9 @@ def test_off(site):
 def test_on_by_default_in_one_partition_with_an_opt_out(site):
     site.set_policy(partitions={"other": {"mode": "on"}})
     assert site.order() == UNCHANGED
-    assert site.order("-p other") != UNCHANGED
+    assert site.order("-p other") == ["n1", "n3", "n2", "n4"]
+    assert "RANK" in environments(site, "srun -p other")[0]
+    assert "RANK" not in environments(site, "srun -p other --coll-topo=off")[0]
     assert site.order("-p other --coll-topo=off") == UNCHANGED
     assert_leaf_order(site.run(f"salloc -p other -N4 srun {WHERE}").stdout)
 
@@ -105,7 +115,7 @@ def test_missing_topology_can_be_refused(bare_site):
     bare_site.set_policy(missing_topology="refuse")
     result = bare_site.run("srun -N4 --coll-topo echo ran", check=False)
     assert (result.returncode, result.stdout) == (1, "") and "topology" in result.stderr
-    assert bare_site.order() == UNCHANGED
+    assert bare_site.order() == SLURM_ORDER[:4]
 
 
 def test_a_fabric_file_stands_in_for_slurms_topology(bare_site):

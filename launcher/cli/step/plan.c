@@ -98,7 +98,8 @@ static int start_probe(const struct step *step, enum probe_kind kind, struct chi
     if (!out)
         return error_no_memory(error);
     for (int i = 0; i < count; i++) {
-        fprintf(out, "%s*%d\n", step->hosts[i].name, even ? 1 : step->hosts[i].tasks);
+        /* In a --nodefile, Slurm 26.05 takes any HOST*COUNT for no host at all. */
+        fprintf(out, even ? "%s\n" : "%s*%d\n", step->hosts[i].name, step->hosts[i].tasks);
         tasks += faithful ? step->hosts[i].tasks : 1;
     }
     fclose(out);
