@@ -33,4 +33,4 @@ EXTRA_DIST += examples/policy.json \
 	tests/plan/suite tests/plan/packages tests/plan/planning.py tests/plan/test_plan.py \
 	tests/plan/test_corpus.py \
 	tests/plan-benchmark/suite tests/plan-benchmark/packages tests/plan-benchmark/on-request \
-	tests/plan-benchmark/test_targets.py tests/plan-benchmark/anneal.c
+	tests/plan-benchmark/test_targets.py
