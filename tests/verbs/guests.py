@@ -12,6 +12,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 LINKS = ("mgmt", "rail0", "rail1")
+QUICK_BOOT = "mitigations=off cryptomgr.notests rodata=off noreplace-smp"
 
 
 def await_true(condition, timeout, describe):
@@ -28,7 +29,8 @@ def read(path):
 class Job:
     """A shell script that runs in a guest."""
 
-    def __init__(self, stem):
+    def __init__(self, guest, stem):
+        self.guest = guest
         self.stem = stem
 
     @property
@@ -38,10 +40,18 @@ class Job:
     def await_output(self, text, timeout=120):
         await_true(lambda: text in self.output, timeout, lambda: self.output)
 
+    @property
+    def ended(self):
+        return read(self.stem.with_suffix(".status")).endswith("\n")
+
     def wait(self, timeout=240):
-        status = self.stem.with_suffix(".status")
-        await_true(lambda: read(status).endswith("\n"), timeout, lambda: self.output)
-        return int(read(status))
+        await_true(lambda: self.ended, timeout, lambda: self.output)
+        return int(read(self.stem.with_suffix(".status")))
+
+    def kill(self):
+        if not self.ended:
+            self.guest.run(f"kill -KILL $(cat {self.stem}.pid) || true")
+            self.wait()
 
     def check(self, timeout=240):
         assert self.wait(timeout) == 0, self.output
@@ -55,10 +65,10 @@ class Guest:
         self.jobs = itertools.count()
         self.console = scratch / f"{self.name}.console"
         share = "local,security_model=none,multidevs=remap"
-        boot = f"console=ttyS0 quiet panic=-1 mitigations=off guest={number} scratch={scratch}"
+        boot = f"console=ttyS0 quiet panic=-1 {QUICK_BOOT} guest={number} scratch={scratch}"
         command = [
             *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64"),
-            *("-accel", "tcg,thread=multi", "-cpu", "max", "-smp", str(cpus), "-m", "1024"),
+            *("-accel", "tcg,thread=multi", "-cpu", "max", "-smp", str(cpus), "-m", "768"),
             *("-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"),
             *("-kernel", image / "kernel", "-initrd", image / "initrd", "-append", boot),
             *("-virtfs", f"{share},mount_tag=host,path=/,readonly=on"),
@@ -75,16 +85,21 @@ class Guest:
             )
 
     def await_file(self, name):
-        await_true((self.scratch / name).exists, 180, lambda: read(self.console))
+        await_true((self.scratch / name).exists, 300, lambda: read(self.console))
 
     def start(self, script):
         stem = self.scratch / f"{self.name}-{next(self.jobs)}"
-        stem.with_suffix(".sh").write_text(script + "\n")
+        stem.with_suffix(".sh").write_text(f"echo $$ >{stem}.pid\n{script}\n")
         self.process.stdin.write(f"{stem.name}\n".encode())
-        return Job(stem)
+        return Job(self, stem)
 
     def run(self, script, timeout=240):
         return self.start(script).check(timeout)
+
+    def packets_sent(self):
+        """By Soft-RoCE, on each rail."""
+        counters = "/sys/class/infiniband/rxe?/ports/1/hw_counters/sent_pkts"
+        return [int(count) for count in self.run(f"cat {counters}").split()]
 
 
 class Guests:

@@ -7,8 +7,8 @@
 #define SHORTEST_TIMEOUT 14
 #define LONGEST_TIMEOUT 22
 #define TIMEOUT_UNIT INT64_C(4096) /* nanoseconds */
-#define RETRIES 7
-#define RETRY_FOR_EVER 7 /* when the peer has no receive posted */
+#define RETRIES 6                  /* Soft-RoCE takes 7 to mean for ever */
+#define RETRY_FOR_EVER 7           /* when the peer has no receive posted */
 #define RNR_PAUSE_640_US 12
 #define PACKET_NUMBER_MASK 0xffffff
 #define HOP_LIMIT 255

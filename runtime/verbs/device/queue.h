@@ -10,7 +10,7 @@
 struct traffic_policy {
     int service_level;
     int traffic_class;
-    int timeout; /* a packet is sent again after 4.096 us x 2^timeout, seven times; 0 if unset */
+    int timeout; /* a packet is sent again after 4.096 us x 2^timeout, six times; 0 if unset */
 };
 
 /* One end of a connection, as told to the other. */

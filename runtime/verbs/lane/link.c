@@ -5,6 +5,7 @@
  * Neither reuses ring space until the other's end is closed, so a late packet can harm nothing. */
 #include "runtime/verbs/lane/lane.h"
 
+#define PORT_DOWN "the port went down"
 #define TURN_BYTES ((size_t)32 << 10)
 
 struct link *link_to(struct lane *lane, int peer)
@@ -166,7 +167,7 @@ void link_avoid_failed_ports(struct link *link)
 {
     rail_mask down = link->lane->down;
     for (rail_mask failed = link->alive & down; failed && link->alive & ~down;)
-        link_lose_rail(link, rail_take(&failed), "the port went down");
+        link_lose_rail(link, rail_take(&failed), PORT_DOWN);
 }
 
 /* Called once another rail has worked, which shows that the fault is not the peer's. */
@@ -180,7 +181,8 @@ void link_report_losses(struct link *link)
         if (!(atomic_fetch_or(&reported, RAIL(rail)) & RAIL(rail)))
             say("%s lost rail %d (%s) to %s: %s; traffic moves to the other rails",
                 roster_describe(roster, roster->rank).text, rail, verbs->ports[rail].name,
-                roster_describe(roster, link->peer).text, link->loss);
+                roster_describe(roster, link->peer).text,
+                verbs->down & RAIL(rail) ? PORT_DOWN : link->loss);
     }
 }
 

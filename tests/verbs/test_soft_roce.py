@@ -1,0 +1,138 @@
+"""The runtime on the kernel's Soft-RoCE, between two guests with two rails."""
+
+import contextlib
+import re
+
+import pytest
+from guests import Guests, await_true
+from ranks import MATRIX, RAILS, Ranks
+
+AS_USER = "setpriv --inh-caps=-ipc_lock --bounding-set=-ipc_lock"
+TWO_EACH = ["n1", "n1", "n2", "n2"]
+ONE_EACH = ["n1", "n2"]
+
+
+@pytest.fixture(scope="module")
+def guests():
+    with Guests() as booted:
+        yield booted
+
+
+def matrix(rounds, max_bytes=300_000, flags=""):
+    return f"{MATRIX} -n {rounds} -b {max_bytes} {flags}"
+
+
+def run_counting_packets(guests, *arguments, **options):
+    before = guests.n1.packets_sent()
+    with Ranks(guests, *arguments, **options) as ranks:
+        output = ranks.check()
+    return output, [now - then for now, then in zip(guests.n1.packets_sent(), before, strict=True)]
+
+
+@contextlib.contextmanager
+def link_down(guest, *interfaces):
+    guest.run("; ".join(f"ip link set {name} down" for name in interfaces))
+    try:
+        yield
+    finally:
+        guest.run("; ".join(f"ip link set {name} up" for name in interfaces))
+        await_true(lambda: guest.run("rdma link").count("ACTIVE") == 2, 30, lambda: "ports")
+
+
+@contextlib.contextmanager
+def packets_lost(guest, *interfaces):
+    """The ports stay up."""
+    guest.run("; ".join(f"tc qdisc add dev {name} root netem loss 100%" for name in interfaces))
+    try:
+        yield
+    finally:
+        guest.run("; ".join(f"tc qdisc del dev {name} root" for name in interfaces))
+
+
+def test_verbs_is_chosen_by_itself_and_runs_the_matrix_on_both_rails(guests):
+    output, packets = run_counting_packets(guests, TWO_EACH, matrix(240, flags="-g"), rails=[])
+    assert "coll-topo:" not in output
+    assert min(packets) > 200
+
+
+def test_registered_buffers_among_three_hosts(guests):
+    hosts = ["n1", "n2", "n2b"]
+    output, packets = run_counting_packets(guests, hosts, matrix(120, 2 << 20, "-r"))
+    assert "coll-topo:" not in output
+    assert min(packets) > 200
+
+
+@pytest.mark.parametrize("nics", ["rail1", "^rxe0"])
+def test_nics_are_chosen_by_interface_or_device(guests, nics):
+    _, packets = run_counting_packets(guests, ONE_EACH, matrix(12), rails=[], NICS=nics)
+    assert packets[0] == 0 and packets[1] > 0
+
+
+def test_the_default_memlock_limit_is_enough(guests):
+    limited = dict.fromkeys((0, 1), f"prlimit --memlock={8 << 20} {AS_USER}")
+    with Ranks(guests, ONE_EACH, matrix(45), prefixes=limited, TRANSPORT="verbs") as ranks:
+        ranks.check()
+
+
+def test_a_small_memlock_limit_on_one_rank_moves_all_to_tcp(guests):
+    limited = {1: f"prlimit --memlock=65536 {AS_USER}"}
+    output, packets = run_counting_packets(guests, ONE_EACH, matrix(12), prefixes=limited)
+    [line] = re.findall("coll-topo: .*", output)
+    assert "using TCP" in line and "rank 1 (n2)" in line and "memlock limit is 64 KiB" in line
+    assert packets == [0, 0]
+
+
+def test_a_rank_without_the_library_moves_all_to_tcp(guests):
+    hide = "mount --bind /dev/null $(realpath /usr/lib/*/libibverbs.so.1)"
+    without = {1: f"unshare -m sh -c '{hide} && exec \"$@\"' -"}
+    with Ranks(guests, ONE_EACH, matrix(6), prefixes=without) as ranks:
+        assert re.search(r"using TCP .*rank 1 \(n2\): .*libibverbs", ranks.check())
+
+
+def test_a_dead_port_is_named_when_verbs_is_demanded(guests):
+    with (
+        link_down(guests.n2, "rail0"),
+        Ranks(guests, ONE_EACH, matrix(6), rails=RAILS[:1], TRANSPORT="verbs") as ranks,
+    ):
+        assert ranks.wait() == [1, 1]
+        assert ranks.output.count("rank 1 (n2): port rxe0:1 is down") == 2
+
+
+def test_a_rail_missing_at_the_start_is_routed_around(guests):
+    with link_down(guests.n2, "rail0"):
+        output, packets = run_counting_packets(guests, TWO_EACH, matrix(30), TRANSPORT="verbs")
+    assert re.findall("coll-topo: (.*)", output) == [
+        "rank 2 (n2) does without rail 0: port rxe0:1 is down"
+    ]
+    assert packets[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "rail", "flags"), [(link_down, 0, ""), (packets_lost, 1, "-r")], ids=["down", "silent"]
+)
+def test_a_rail_lost_in_mid_collective(guests, fault, rail, flags):
+    command = matrix(120, 2 << 20, flags)
+    with Ranks(guests, ONE_EACH, command, TRANSPORT="verbs", IB_TIMEOUT=17) as ranks:
+        ranks.await_ready()
+        with fault(guests.n2, f"rail{rail}"):
+            output = ranks.check()
+    assert set(re.findall(r"lost rail (\d) \(rxe\d:1\)", output)) == {str(rail)}
+
+
+def test_losing_every_rail_is_an_error_on_all_ranks(guests):
+    with Ranks(guests, ONE_EACH, matrix(10**6), TRANSPORT="verbs", IB_TIMEOUT=16) as ranks:
+        ranks.await_ready()
+        with packets_lost(guests.n2, "rail0", "rail1"):
+            assert ranks.wait() == [1, 1]
+        assert len(re.findall("failed .* on every RDMA rail", ranks.output)) == 2, ranks.output
+
+
+def test_survivors_name_a_killed_rank_and_carry_on(guests):
+    command = matrix(10**6, 100_000, "-k -r")
+    with Ranks(guests, ["n1", "n2", "n2b"], command, TRANSPORT="verbs") as ranks:
+        ranks.await_ready()
+        ranks.jobs[2].kill()
+        assert ranks.wait() == [0, 0, 137], ranks.output
+        for job in ranks.jobs[:2]:
+            assert re.search(r"failed \S+ 2 .*rank 2 \(n2b\)", job.output), ranks.output
+            assert "done 2" in job.output and "lost rail" not in job.output
