@@ -38,7 +38,8 @@ class Job:
         return read(self.stem.with_suffix(".out"))
 
     def await_output(self, text, timeout=120):
-        await_true(lambda: text in self.output, timeout, lambda: self.output)
+        await_true(lambda: text in self.output or self.ended, timeout, lambda: self.output)
+        assert text in self.output
 
     @property
     def ended(self):

@@ -25,9 +25,8 @@ class Ranks:
 
     def __init__(self, guests, hosts, command, rails=RAILS, prefixes=None, **variables):
         self.guests = [getattr(guests, host[:2]) for host in hosts]
-        self.server = guests.n1.start(
-            f"mkfifo $TMPDIR/$$; exec {BUILD}/coll-topo rendezvous --ranks={len(hosts)} <>$TMPDIR/$$"
-        )
+        server = f"{BUILD}/coll-topo rendezvous --ranks={len(hosts)}"
+        self.server = guests.n1.start(f"mkfifo $TMPDIR/$$; exec {server} <>$TMPDIR/$$")
         self.server.await_output("SECRET")
         shared = self.server.output.split()
         shared += [f"COLL_TOPO_{name}={value}" for name, value in variables.items()]
@@ -50,7 +49,8 @@ class Ranks:
         return "".join(job.output for job in self.jobs)
 
     def await_ready(self):
-        await_true(lambda: self.output.count("ready") == len(self.jobs), 120, lambda: self.output)
+        for job in self.jobs:
+            job.await_output("ready")
 
     def wait(self):
         await_true(lambda: all(job.ended for job in self.jobs), 300, lambda: self.output)

@@ -108,7 +108,9 @@ def test_a_rail_missing_at_the_start_is_routed_around(guests):
 
 
 @pytest.mark.parametrize(
-    ("fault", "rail", "flags"), [(link_down, 0, ""), (packets_lost, 1, "-r")], ids=["down", "silent"]
+    ("fault", "rail", "flags"),
+    [(link_down, 0, ""), (packets_lost, 1, "-r")],
+    ids=["down", "silent"],
 )
 def test_a_rail_lost_in_mid_collective(guests, fault, rail, flags):
     command = matrix(120, 2 << 20, flags)
