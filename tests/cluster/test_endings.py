@@ -22,7 +22,11 @@ ENDINGS = {
     "a task is killed": ("[ $SLURM_PROCID = 2 ] && kill -KILL $$; true", ""),
     "SIGUSR1 is passed on": (LINGER, "sleep 0.2; kill -USR1 $!"),
     "SIGTERM": (LINGER, "sleep 0.2; kill -TERM $!"),
-    "Ctrl-C twice": (LINGER, "until grep -q Ctrl-C errors; do kill -INT $!; sleep 0.3; done"),
+    # srun sends SIGINT and SIGKILL at once, so a task that heeds the first may die of either.
+    "Ctrl-C twice": (
+        f'trap "" INT; {LINGER}',
+        "until grep -q Ctrl-C errors; do kill -INT $!; sleep 0.3; done",
+    ),
     "srun is killed": (LINGER, "kill -KILL $!"),
     "scancel": (LINGER, "scancel --name=ending"),
 }
