@@ -36,6 +36,9 @@ void probe_answer(const char *node_file, const char *nic_filter)
     const char *name = getenv("SLURMD_NODENAME"), *local_rank = getenv("SLURM_LOCALID");
     if (!name || !local_rank || strcmp(local_rank, "0") != 0)
         return;
+    /* Loading hwloc's plugins is a third of the probe's time, and it uses one only to read XML. */
+    if (!getenv("HWLOC_XMLFILE"))
+        setenv("HWLOC_PLUGINS_PATH", "/nonexistent", 0);
     json_t *answer = describe_host(node_file, nic_filter);
     char *text = json_dumps(answer, JSON_COMPACT | JSON_ENSURE_ASCII);
     for (size_t at = 0, length = text ? strlen(text) : 0; at < length; at += PIECE_SIZE)
