@@ -13,7 +13,7 @@ static const struct machine {
 } machines[] = {
     {72, 4, 18, 72, true, 72, true},   /* a whole rack */
     {288, 4, 18, 72, true, 72, true},  /* four of them */
-    {136, 4, 18, 72, true, 8, false},  /* 72 + 64 */
+    {136, 4, 18, 72, true, 8, true},   /* 72 + 64 */
     {72, 4, 18, 72, false, 4, true},   /* no IMEX channel */
     {256, 8, 32, 8, true, 8, true},    /* a block of Slurm's, which NVLink does not span */
     {144, 8, 18, 144, true, 72, true}, /* more than a kernel takes */
