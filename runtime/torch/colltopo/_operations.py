@@ -1,0 +1,132 @@
+"""The operations that torch.distributed calls, under the names that it uses."""
+
+from typing import Any, TypeVar
+
+import torch.distributed as dist
+from torch import Tensor
+
+from . import _calls
+from ._calls import Call
+from ._group import Group
+from ._messages import Messages
+from ._work import Work
+
+# PyTorch has an options class for each operation, with the fields asyncOp, reduceOp and rootRank.
+Options = Any
+_Item = TypeVar("_Item")
+
+
+def _only(items: list[_Item]) -> _Item:
+    if len(items) != 1:
+        raise ValueError(f"coll-topo: expected one tensor per process, but got {len(items)}")
+    return items[0]
+
+
+class Operations:
+    def _attach(self, group: Group) -> None:
+        self._group = group
+        self._messages = Messages(group)
+        self._place = (group.rank, group.size)
+
+    def _run(self, options: Options, *calls: Call) -> Work | None:
+        group = self._group
+        if options.asyncOp and not group.is_in_callback():
+            return group.start(list(calls))
+        for call in calls:
+            group.run(call)
+        return group.finished(calls) if options.asyncOp else None
+
+    def allreduce(self, tensors: list[Tensor], opts: Options) -> Work | None:
+        return self._run(opts, _calls.allreduce(_only(tensors), opts.reduceOp))
+
+    allreduce_sparse = allreduce
+
+    def allreduce_coalesced(self, tensors: list[Tensor], opts: Options) -> Work | None:
+        return self._run(opts, *(_calls.allreduce(tensor, opts.reduceOp) for tensor in tensors))
+
+    def reduce(self, tensors: list[Tensor], opts: Options) -> Work | None:
+        call = _calls.reduce(_only(tensors), opts.reduceOp, opts.rootRank, self._group.rank)
+        return self._run(opts, call)
+
+    def broadcast(self, tensors: list[Tensor], opts: Options) -> Work | None:
+        return self._run(opts, _calls.broadcast(_only(tensors), opts.rootRank, self._group.rank))
+
+    def allgather(
+        self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Options
+    ) -> Work | None:
+        return self._run(opts, _calls.allgather(_only(outputs), _only(inputs), *self._place))
+
+    def all_gather_single(self, output: Tensor, tensor: Tensor, opts: Options) -> Work | None:
+        return self._run(opts, _calls.allgather(output, tensor, *self._place))
+
+    def all_gather_single_coalesced(
+        self, outputs: list[Tensor], inputs: list[Tensor], opts: Options
+    ) -> Work | None:
+        pairs = zip(outputs, inputs, strict=True)
+        return self._run(opts, *(_calls.allgather(*pair, *self._place) for pair in pairs))
+
+    def allgather_coalesced(
+        self, outputs_by_rank: list[list[Tensor]], inputs: list[Tensor], opts: Options
+    ) -> Work | None:
+        pairs = zip(map(list, zip(*outputs_by_rank, strict=True)), inputs, strict=True)
+        return self._run(opts, *(_calls.allgather(*pair, *self._place) for pair in pairs))
+
+    def reduce_scatter(
+        self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Options
+    ) -> Work | None:
+        call = _calls.reduce_scatter(_only(outputs), _only(inputs), opts.reduceOp, *self._place)
+        return self._run(opts, call)
+
+    def reduce_scatter_single(self, output: Tensor, tensor: Tensor, opts: Options) -> Work | None:
+        return self._run(opts, _calls.reduce_scatter(output, tensor, opts.reduceOp, *self._place))
+
+    def reduce_scatter_single_coalesced(
+        self, outputs: list[Tensor], inputs: list[Tensor], opts: Options
+    ) -> Work | None:
+        pairs = zip(outputs, inputs, strict=True)
+        calls = (_calls.reduce_scatter(*pair, opts.reduceOp, *self._place) for pair in pairs)
+        return self._run(opts, *calls)
+
+    def gather(
+        self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Options
+    ) -> Work | None:
+        output = _only(outputs or [[]])
+        return self._run(opts, _calls.gather(output, _only(inputs), opts.rootRank, *self._place))
+
+    def gather_single(self, output: Tensor, tensor: Tensor, opts: Options) -> Work | None:
+        return self._run(opts, _calls.gather(output, tensor, opts.rootRank, *self._place))
+
+    def scatter(
+        self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Options
+    ) -> Work | None:
+        parts = _only(inputs or [[]])
+        return self._run(opts, _calls.scatter(_only(outputs), parts, opts.rootRank, *self._place))
+
+    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Options) -> Work | None:
+        return self._run(opts, _calls.alltoall(outputs, inputs, self._group.size))
+
+    def all_to_all_single(
+        self,
+        output: Tensor,
+        tensor: Tensor,
+        output_rows: list[int],
+        input_rows: list[int],
+        opts: Options,
+    ) -> Work | None:
+        call = _calls.alltoall_single(output, tensor, output_rows, input_rows, self._group.size)
+        return self._run(opts, call)
+
+    def barrier(self, opts: Options) -> Work | None:
+        return self._run(opts, _calls.barrier())
+
+    def monitored_barrier(self, opts: dist.BarrierOptions, wait_all_ranks: bool = False) -> None:
+        self._group.start([_calls.barrier()]).wait(opts.timeout)
+
+    def send(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
+        return self._messages.send(_only(tensors), peer, tag)
+
+    def recv(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
+        return self._messages.receive(_only(tensors), peer, tag)
+
+    def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work:
+        raise NotImplementedError("coll-topo: a receive must name its source; pass src=RANK")
