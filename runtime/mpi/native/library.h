@@ -58,6 +58,7 @@ typedef int mpi_delete_function(mpi_handle, int, void *, void *);
     X(Comm_set_attr, (mpi_handle, int, void *))                                                    \
     X(Comm_set_errhandler, (mpi_handle, mpi_handle))                                               \
     X(Comm_call_errhandler, (mpi_handle, int))                                                     \
+    X(Add_error_class, (int *))                                                                    \
     X(Add_error_code, (int, int *))                                                                \
     X(Add_error_string, (int, const char *))                                                       \
     X(Group_intersection, (mpi_handle, mpi_handle, mpi_handle *))                                  \

@@ -111,8 +111,10 @@ int local_raise(mpi_handle comm, const char *text)
     say("%s", text);
     char message[MAX_ERROR_TEXT];
     snprintf(message, sizeof message, "coll-topo: %s", text);
-    int code;
-    if (mpi.Add_error_code(mpi.is.error_other, &code) != MPI_SUCCESS ||
+    /* In a class of its own, since MPICH 4.0 loses the text of a code in a predefined class. */
+    int class, code;
+    if (mpi.Add_error_class(&class) != MPI_SUCCESS ||
+        mpi.Add_error_code(class, &code) != MPI_SUCCESS ||
         mpi.Add_error_string(code, message) != MPI_SUCCESS)
         code = mpi.is.error_other;
     mpi.Comm_call_errhandler(comm, code);

@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Installs PyTorch and the colltopo package. Needs suite.sh.
+
+TORCH_CURRENT=2.16
+TORCH_PREVIOUS=2.15
+TORCH_ENV=$CT_CACHE/torch-$TORCH_CURRENT
+TORCH_PREVIOUS_PATH=$CT_CACHE/torch-$TORCH_PREVIOUS-alone
+COLLTOPO_PATH=$CT_BUILD/python
+
+# uv unpacks these gigabytes several times faster than pip.
+run_uv() { "$(python_env uv uv)/bin/uv" --quiet --no-cache "$@"; }
+
+# Importing once leaves the byte code that the tests need.
+finish_torch() {
+    PYTHONDONTWRITEBYTECODE='' PYTHONPATH=$1 \
+        "$TORCH_ENV/bin/python" -c 'import pytest, torch._dynamo, torch.distributed.fsdp'
+    touch "$1/complete"
+}
+
+install_current_torch() {
+    [[ -e $TORCH_ENV/complete ]] && return
+    echo "Installing PyTorch $TORCH_CURRENT from PyPI into $TORCH_ENV (5 GB)" >&2
+    /usr/bin/python3 -m venv --clear "$TORCH_ENV"
+    run_uv pip install --python "$TORCH_ENV/bin/python" --excludes <(echo triton) \
+        "torch==$TORCH_CURRENT.*" numpy pytest mypy hatchling
+    finish_torch "$TORCH_ENV"
+}
+
+# It goes ahead of the current release on PYTHONPATH, and borrows its dependencies.
+install_previous_torch() {
+    [[ -e $TORCH_PREVIOUS_PATH/complete ]] && return
+    echo "Installing PyTorch $TORCH_PREVIOUS from PyPI into $TORCH_PREVIOUS_PATH (1 GB)" >&2
+    run_uv pip install --python "$TORCH_ENV/bin/python" --no-deps --target "$TORCH_PREVIOUS_PATH" \
+        "torch==$TORCH_PREVIOUS.*"
+    ln -sfn "$TORCH_ENV"/lib/python*/site-packages/nvidia "$TORCH_PREVIOUS_PATH/nvidia"
+    finish_torch "$TORCH_PREVIOUS_PATH"
+}
+
+install_colltopo() {
+    rm -rf "$COLLTOPO_PATH"
+    quietly "$TORCH_ENV/bin/pip" install --no-deps --target "$COLLTOPO_PATH" "$CT_SOURCE"
+}

@@ -1,0 +1,55 @@
+"""Training gives the losses that it gives on Gloo."""
+
+import pytest
+import torch
+import torch.distributed as dist
+from ranks import run_ranks
+from torch import nn
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
+from torch.nn.parallel import DistributedDataParallel
+
+
+def ddp(model):
+    return DistributedDataParallel(model, bucket_cap_mb=0.001, find_unused_parameters=True)
+
+
+def fsdp(model, shape=(4,)):
+    mesh = init_device_mesh("cpu", shape, mesh_dim_names=("replicate", "shard")[-len(shape) :])
+    for part in model[0], model[3], model:
+        fully_shard(part, mesh=mesh)
+    return model
+
+
+def hybrid_fsdp(model):
+    return fsdp(model, (2, 2))
+
+
+def fsdp_with_own_divisor(model):
+    for part in fsdp(model)[0], model[3], model:
+        part.set_gradient_divide_factor(8)
+        part.set_force_sum_reduction_for_comms(dist.get_backend() == "gloo")  # no PREMUL_SUM there
+    return model
+
+
+@pytest.mark.parametrize("wrap", [ddp, fsdp, hybrid_fsdp, fsdp_with_own_divisor])
+def test_same_losses_as_gloo(wrap):
+    def train(rank, size):
+        torch.manual_seed(0)
+        layers = nn.Linear(9, 33), nn.BatchNorm1d(33), nn.Tanh(), nn.Linear(33, 1)
+        model = wrap(nn.Sequential(*layers))
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
+        torch.manual_seed(1 + rank)
+        losses = []
+        for _ in range(12):
+            inputs = torch.randn(32, 9)
+            loss = (model(inputs) - inputs.sum(1, keepdim=True)).square().mean()
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            losses.append(loss.item())
+        return losses
+
+    ours, gloo = (torch.tensor(run_ranks(train, 4, backend)) for backend in ("colltopo", "gloo"))
+    torch.testing.assert_close(ours, gloo, rtol=1e-4, atol=1e-6)
+    assert ours[:, -1].mean() < ours[:, 0].mean() / 2
