@@ -4,12 +4,15 @@ process that touches its memory from the host."""
 import pytest
 from lib.mpis import ADAPTER, BUILD, MPICH4, outcomes
 
+DRIVER = BUILD / "tests/cuda/built/driver"
+pytestmark = pytest.mark.skipif(not DRIVER.exists(), reason="the stand-in needs the CUDA toolkit")
+
 PASSED = "communicator carries GPU memory"
 
 
 def run_with_devices(mask, words):
     library = MPICH4.build("cuda_aware.c", "-shared", "-fPIC", "-Wl,--no-as-needed")
-    driver = {"LD_LIBRARY_PATH": BUILD / "tests/cuda/built/driver"}
+    driver = {"LD_LIBRARY_PATH": DRIVER}
     command = (MPICH4.build("devices.c"), mask)
     return outcomes(MPICH4.run(2, *command, words=words, preload=(ADAPTER, library), env=driver))
 

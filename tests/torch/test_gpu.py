@@ -5,12 +5,15 @@ import contextlib
 import ctypes
 import os
 import types
+from pathlib import Path
 
+import pytest
 import torch
 import torch.distributed as dist
 from ranks import on_ranks, run_ranks
 
 COUNT = 50000
+DRIVER = Path(os.environ["CT_BUILD"], "tests/cuda/built/driver/libcuda.so.1")
 
 
 @on_ranks(2)
@@ -29,9 +32,10 @@ def test_another_backend_keeps_cuda():
     assert run_ranks(check, 2, "cpu:colltopo,cuda:gloo") == [(["colltopo", "gloo"], 2)] * 2
 
 
+@pytest.mark.skipif(not DRIVER.exists(), reason="the stand-in needs the CUDA toolkit")
 @on_ranks(2, backend="cpu:colltopo,cuda:colltopo")
 def test_opted_in(rank, size):
-    driver = ctypes.CDLL(f"{os.environ['CT_BUILD']}/tests/cuda/built/driver/libcuda.so.1")
+    driver = ctypes.CDLL(DRIVER)
     context, stream, memory = (ctypes.c_void_p() for _ in range(3))
     host = torch.arange(float(COUNT)) + rank
     address, length = ctypes.c_void_p(host.data_ptr()), ctypes.c_size_t(host.nbytes)
@@ -41,7 +45,8 @@ def test_opted_in(rank, size):
         or driver.cuCtxSetCurrent(context)
         or driver.cuStreamCreate(ctypes.byref(stream), 1)
         or driver.cuMemAlloc_v2(ctypes.byref(memory), length)
-        or driver.cuMemcpyHtoDAsync_v2(memory, address, length, stream)
+        or driver.cuMemcpyHtoD_v2(memory, address, length)
+        or driver.cuStreamSynchronize(None)
     )
 
     class OnDevice(torch.Tensor):

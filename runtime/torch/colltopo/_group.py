@@ -3,7 +3,9 @@
 import atexit
 import ctypes
 import os
+import sys
 import threading
+import time
 from collections.abc import Callable, Hashable, Sequence
 
 import torch
@@ -14,6 +16,7 @@ from ._tensors import distribute
 from ._work import Lane, StreamWork, Work
 
 COLLECTIVES = "collectives"
+EXIT_PATIENCE = 30  # seconds
 
 _open_groups: set["Group"] = set()
 
@@ -150,7 +153,12 @@ class Group:
 @atexit.register
 def _close_all() -> None:
     """No thread of ours may come back into PyTorch while the interpreter is being taken apart."""
+    crashed = hasattr(sys, "last_value")
+    limit = time.monotonic() + (0 if crashed else EXIT_PATIENCE)
     for group in list(_open_groups):
+        # Other ranks may be waiting for what this one started; not so for a receive.
+        while time.monotonic() < limit and any(w.source < 0 for w in list(group.unfinished)):
+            time.sleep(0.01)
         if group.unfinished:
             group.abort("its program ended with operations pending")
         group.close()
