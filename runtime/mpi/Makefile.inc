@@ -10,7 +10,8 @@ libcolltopo_mpi_la_SOURCES = topo/base/error.c \
 	runtime/mpi/serve/communicator.c runtime/mpi/serve/communicator.h \
 	runtime/mpi/serve/gpu.c runtime/mpi/serve/gpu.h runtime/mpi/serve/loader.c \
 	runtime/mpi/serve/loader.h runtime/mpi/serve/region.c runtime/mpi/serve/region.h \
-	runtime/mpi/serve/serve.c runtime/mpi/serve/serve.h runtime/mpi/serve/team.c \
+	runtime/mpi/serve/serve.c runtime/mpi/serve/serve.h \
+	runtime/mpi/serve/shortcut.c runtime/mpi/serve/shortcut.h runtime/mpi/serve/team.c \
 	runtime/mpi/serve/team.h runtime/mpi/serve/transfer.c runtime/mpi/serve/transfer.h \
 	runtime/mpi/stats.c runtime/mpi/stats.h
 libcolltopo_mpi_la_LIBADD = -ldl

@@ -14,3 +14,4 @@ EXTRA_DIST += tests/lib/conda.sh tests/lib/mpis.py tests/lib/torch.sh \
 	tests/mpi/test_results.py tests/torch/packages tests/torch/ranks.py tests/torch/suite \
 	tests/torch/test_collectives.py tests/torch/test_faults.py tests/torch/test_gpu.py \
 	tests/torch/test_launching.py tests/torch/test_training.py
+EXTRA_DIST += tests/mpi-large

@@ -156,13 +156,18 @@ static bool keeps_order(mpi_handle type)
     return ordered;
 }
 
-bool datatype_layout(mpi_handle type, struct layout *layout)
+int64_t datatype_plain_size(mpi_handle type)
 {
     int index = index_of(type, type_handles, LENGTH(types));
-    if (index >= 0) {
-        int64_t size = predefined_size(index);
+    return index < 0 ? 0 : predefined_size(index);
+}
+
+bool datatype_layout(mpi_handle type, struct layout *layout)
+{
+    int64_t size = datatype_plain_size(type);
+    if (size > 0) {
         *layout = (struct layout){.size = size, .extent = size, .dense = true};
-        return size > 0;
+        return true;
     }
     int64_t lower_bound, span;
     if (!type || type == mpi.type_null || mpi.Type_size_x(type, &layout->size) != MPI_SUCCESS ||
@@ -197,5 +202,6 @@ bool datatype_reduction(mpi_handle type, mpi_handle op, struct reduction *reduct
     bool pairs = types[index].family == COMPLEX;
     reduction->op = ops[op_index].op;
     reduction->lanes = pairs ? 2 : 1;
-    return element_type(types[index].family, predefined_size(index) >> pairs, &reduction->type);
+    reduction->size = (int)predefined_size(index);
+    return element_type(types[index].family, reduction->size >> pairs, &reduction->type);
 }

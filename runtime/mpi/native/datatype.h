@@ -16,6 +16,7 @@ struct reduction {
     ct_type type;
     ct_op op;
     int lanes; /* elements of `type` in one MPI element */
+    int size;  /* of one MPI element */
 };
 
 /* Once, before the others. */
@@ -23,6 +24,9 @@ void datatypes_init(void);
 
 /* False for an invalid type. */
 bool datatype_layout(mpi_handle type, struct layout *layout);
+
+/* The size of a common predefined type, and 0 for any other. */
+int64_t datatype_plain_size(mpi_handle type);
 
 /* False unless the runtime computes what the MPI library would. */
 bool datatype_reduction(mpi_handle type, mpi_handle op, struct reduction *reduction);

@@ -14,6 +14,9 @@
 #define WORTHWHILE_BYTES ((size_t)4 << 20)
 #define CALL_BYTES ((size_t)16 << 10)
 
+/* Read on every call, so without the function call that the default model takes. */
+#define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
+
 struct release {
     mpi_handle handle;
     const struct release *outer;
@@ -26,12 +29,12 @@ static struct team *_Atomic world_team;
 
 /* The library reuses handles, so each release makes every thread forget its last look-up. */
 static atomic_ulong releases;
-static _Thread_local struct {
+static PER_THREAD struct {
     mpi_handle handle;
     struct communicator *comm;
     unsigned long releases;
 } last;
-static _Thread_local const struct release *releasing;
+static PER_THREAD const struct release *releasing;
 
 static int copy_nothing(mpi_handle handle, int keyval, void *extra, void *value, void *copy,
                         int *copied)

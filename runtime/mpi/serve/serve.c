@@ -7,12 +7,11 @@
 #include "runtime/mpi/options.h"
 #include "runtime/mpi/serve/gpu.h"
 #include "runtime/mpi/serve/loader.h"
+#include "runtime/mpi/serve/shortcut.h"
 #include "runtime/mpi/serve/transfer.h"
 
 /* Below this, asking all ranks where their buffers are costs more than serving gains. */
 #define SMALL_BYTES ((size_t)16 << 10)
-/* From here on, a packed copy might not fit in memory, and asking about that costs nothing. */
-#define HUGE_BYTES ((size_t)64 << 20)
 #define LONGEST_GPU_PAUSE 1023
 
 /* Polled together with the bits of enum location. */
@@ -130,9 +129,15 @@ enum verdict serve_call(const struct mpi_call *call, int *status)
 {
     struct communicator *comm;
     struct transfer transfer;
+    ct_status result;
     enum verdict verdict = communicator_find(handle_clean(call->comm), &comm);
     if (verdict == PASS_NO_MEMORY) {
         *status = local_raise(handle_clean(call->comm), "no memory for a communicator's state");
+        return SERVE;
+    }
+    if (verdict == SERVE && comm->team && !comm->team->near_gpus &&
+        shortcut_run(call, comm, &result)) {
+        *status = result == CT_OK ? MPI_SUCCESS : local_raise(comm->handle, ct.last_error());
         return SERVE;
     }
     if (verdict == SERVE)

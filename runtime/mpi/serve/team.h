@@ -4,6 +4,7 @@
 
 #include <colltopo.h>
 
+#include "runtime/mpi/native/datatype.h"
 #include "runtime/mpi/stats.h"
 
 struct team {
@@ -14,6 +15,10 @@ struct team {
     bool cuda;             /* all ranks asked for CUDA memory to be served */
     int64_t waiting_since; /* cleared for each call */
     int64_t last_turn;
+    struct {
+        mpi_handle type, op; /* predefined, so they never change their meaning */
+        struct reduction how;
+    } last_reduction;
     struct team *next;
     size_t numbers[]; /* room for four arrays with an entry per rank */
 };

@@ -5,6 +5,9 @@
 #include "runtime/mpi/serve/communicator.h"
 #include "runtime/mpi/serve/region.h"
 
+/* From here on, a packed copy might not fit in memory, and asking about that costs nothing. */
+#define HUGE_BYTES ((size_t)64 << 20)
+
 struct transfer {
     const struct mpi_call *call;
     const struct communicator *comm;
