@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from lib.cluster import Cluster
-from lib.mpis import ALL, CACHE, MPICH4, OPENMPI4, PROGRAMS, STANDARD_ABI, outcomes, run
+from lib.mpis import ALL, CACHE, MPICH4, MPICH5, OPENMPI4, PROGRAMS, STANDARD_ABI, outcomes, run
 
 COLLECTIVES = {
     *("Allreduce", "Reduce", "Bcast", "Allgather", "Reduce_scatter", "Reduce_scatter_block"),
@@ -47,11 +47,13 @@ def test_random_calls_through_slurm(mpi, plugin):
     assert served(ours) == COLLECTIVES
 
 
-@pytest.mark.parametrize("flags", [(), ("-DF08",)], ids=["mpi", "mpi_f08"])
 @with_bindings
-def test_fortran(mpi, flags):
-    result = mpi.run(2, mpi.build("bindings.F90", *flags))
-    assert outcomes(result) == {(name, "served"): 1 for name in COLLECTIVES}
+def test_fortran(mpi):
+    # conda-forge's MPICH has modules for a newer gfortran than Debian 12's.
+    modules = [] if mpi is MPICH5 else ["-DMODULE=mpi", "-DMODULE=mpi_f08"]
+    for flag in ["-fallow-argument-mismatch", *modules]:
+        result = mpi.run(2, mpi.build("bindings.F90", flag))
+        assert outcomes(result) == {(name, "served"): 1 for name in COLLECTIVES}
 
 
 @with_bindings

@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-import torch.distributed as dist
 from torch._C._distributed_c10d import Backend as TorchBackend
+from torch._C._distributed_c10d import Store
 from torch.distributed.constants import default_pg_timeout
 
 from ._group import Group
@@ -14,7 +14,7 @@ from ._rendezvous import create_group
 NAME = "colltopo"
 
 
-class Backend(Operations, TorchBackend):  # type: ignore[misc]
+class Backend(Operations, TorchBackend):
     def __init__(self, group: Group, timeout: timedelta) -> None:
         TorchBackend.__init__(self, group.rank, group.size)
         self._attach(group)
@@ -31,9 +31,7 @@ class Backend(Operations, TorchBackend):  # type: ignore[misc]
     def supports_splitting(self) -> bool:
         return True
 
-    def split(
-        self, store: dist.Store, ranks: list[int], opts: TorchBackend.Options
-    ) -> "Backend | None":
+    def split(self, store: Store, ranks: list[int], opts: TorchBackend.Options) -> "Backend | None":
         if self._group.rank not in ranks:
             return None
         return create_backend(store, ranks.index(self._group.rank), len(ranks), opts._timeout)
@@ -68,7 +66,7 @@ class Backend(Operations, TorchBackend):  # type: ignore[misc]
         self._group.close()
 
 
-def create_backend(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Backend:
+def create_backend(store: Store, rank: int, size: int, timeout: timedelta) -> Backend:
     # A late rank is no failure unless the user chose a limit.
     deadline = 0.0 if timeout == default_pg_timeout else timeout.total_seconds()
     return Backend(Group(create_group(store, rank, size, deadline)), timeout)

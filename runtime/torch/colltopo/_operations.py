@@ -90,7 +90,7 @@ class Operations:
     def gather(
         self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Options
     ) -> Work | None:
-        output = _only(outputs or [[]])
+        output = _only(outputs) if outputs else []
         return self._run(opts, _calls.gather(output, _only(inputs), opts.rootRank, *self._place))
 
     def gather_single(self, output: Tensor, tensor: Tensor, opts: Options) -> Work | None:
@@ -99,7 +99,7 @@ class Operations:
     def scatter(
         self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Options
     ) -> Work | None:
-        parts = _only(inputs or [[]])
+        parts = _only(inputs) if inputs else []
         return self._run(opts, _calls.scatter(_only(outputs), parts, opts.rootRank, *self._place))
 
     def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Options) -> Work | None:

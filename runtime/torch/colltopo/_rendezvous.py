@@ -2,7 +2,7 @@
 
 import ctypes
 
-import torch.distributed as dist
+from torch._C._distributed_c10d import PrefixStore, Store
 
 from ._library import AllgatherFunction, GroupConfig, last_error, library
 
@@ -10,10 +10,10 @@ from ._library import AllgatherFunction, GroupConfig, last_error, library
 class _Meeting:
     """All-gathers by way of rank 0, so that the store handles O(ranks) requests."""
 
-    def __init__(self, store: dist.Store, rank: int, size: int) -> None:
+    def __init__(self, store: Store, rank: int, size: int) -> None:
         # A group that is made again under an old name finds the old keys.
         attempt = store.add(f"colltopo/attempts/{rank}", 1)
-        self.store = dist.PrefixStore(f"colltopo/{attempt}", store)
+        self.store = PrefixStore(f"colltopo/{attempt}", store)
         self.rank, self.size = rank, size
         self.rounds = 0
         self.failure: BaseException | None = None
@@ -54,7 +54,7 @@ class _Meeting:
                 self.store.delete_key(f"{number}/all")
 
 
-def create_group(store: dist.Store, rank: int, size: int, deadline: float) -> int:
+def create_group(store: Store, rank: int, size: int, deadline: float) -> int:
     meeting = _Meeting(store, rank, size)
     config = GroupConfig(rank, size, AllgatherFunction(meeting.allgather), deadline=deadline)
     group = ctypes.c_void_p()

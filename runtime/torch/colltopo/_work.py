@@ -77,7 +77,7 @@ class StreamWork(Work):
         return True
 
     def is_completed(self) -> bool:
-        return self._event.query()
+        return bool(self._event.query())
 
     def get_future(self) -> Future[list[Tensor]]:
         future: Future[list[Tensor]] = Future(devices=[self._device])

@@ -1,11 +1,12 @@
-! Each collective from Fortran. Built with -DF08 for the mpi_f08 module.
+! Each collective from Fortran. -DMODULE=NAME picks a module in place of mpif.h.
 program bindings
-#ifdef F08
-  use mpi_f08
-#else
-  use mpi
-#endif
+#ifdef MODULE
+  use MODULE
   implicit none
+#else
+  implicit none
+  include "mpif.h"
+#endif
   integer :: rank, ranks, error, i, total
   integer, allocatable :: mine(:), all(:), ones(:), offsets(:)
   double precision :: x(3)

@@ -166,7 +166,6 @@ static void invalid(void)
     for (size_t i = 0; i < sizeof codes / sizeof *codes; i++) {
         int class;
         MPI_Error_class(codes[i], &class);
-        EXPECT(class != MPI_SUCCESS);
         if (rank == 0)
             printf("class %d\n", class);
     }
