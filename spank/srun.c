@@ -189,6 +189,8 @@ static int ask_for_plan(struct child *helper, spank_t spank, const struct settin
     arguments_add(&request, "--job=%u", job_id);
     if (getenv("SLURM_JOB_PARTITION"))
         arguments_add(&request, "--partition=%s", getenv("SLURM_JOB_PARTITION"));
+    if (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 5, 0))
+        arguments_add(&request, "--named-topologies");
     if ((layout->task_dist & SLURM_DIST_NODEMASK) == SLURM_DIST_ARBITRARY)
         arguments_add(&request, "--keep-order");
     for (int i = 0; i < step.choices.count; i++)

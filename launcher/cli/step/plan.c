@@ -131,14 +131,14 @@ static int start_probe(const struct step *step, enum probe_kind kind, struct chi
 /* A source that cannot be read is left out: the plan then says what it lacks. */
 static struct fabric *read_fabric(const struct step *step)
 {
+    const char *partition = step->request->named_topologies ? step->request->partition : NULL;
     struct fabric *sources[POLICY_MAX_FABRICS + 1];
     struct error error;
     int count = 0;
     for (int i = 0; i <= step->policy.fabric_count; i++) {
-        sources[count] =
-            i < step->policy.fabric_count
-                ? fabric_read(step->policy.fabrics[i], &error)
-                : slurm_read_topology(step->request->slurm, step->request->partition, &error);
+        sources[count] = i < step->policy.fabric_count
+                             ? fabric_read(step->policy.fabrics[i], &error)
+                             : slurm_read_topology(step->request->slurm, partition, &error);
         if (sources[count])
             count++;
         else

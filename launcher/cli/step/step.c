@@ -132,6 +132,7 @@ static int parse_request(struct step_request *request, int argc, char **argv)
         {"keep-memory", &request->keep_memory},
         {"keep-gpus", &request->keep_gpus},
         {"oci-container", &request->oci_container},
+        {"named-topologies", &request->named_topologies},
         {"node-file", &request->node_file},
         {"nics", &request->nics},
     };

@@ -18,7 +18,8 @@ struct step_request {
     const char *slurm; /* the folder of Slurm's commands */
     const char *host, *rank, *local_rank, *step, *resources;
     const char *inherited, *keep_order, *keep_cpus, *keep_memory, *oci_container;
-    const char *keep_gpus; /* the option that hides other tasks' GPUs, or "" */
+    const char *keep_gpus;        /* the option that hides other tasks' GPUs, or "" */
+    const char *named_topologies; /* this Slurm lets each partition have its own */
     const char *node_file, *nics;
     char *const *operands; /* ends with NULL */
 };
