@@ -66,8 +66,8 @@ void test_abort(struct rank *rank)
 /* Once a wait has been given up, no later kernel may write: its result would be made of nothing. */
 void test_abort_spoils_no_result(struct rank *rank)
 {
-    uint32_t *values = pinned_take(2 * sizeof *values);
     warm_up(rank);
+    uint32_t *values = pinned_take(2 * sizeof *values);
     values[0] = 1, values[1] = 77;
     if (!is_last(rank))
         CT(ct_allreduce(rank->group, values, values + 1, 1, CT_UINT32, CT_SUM,
@@ -149,9 +149,9 @@ void test_uneven_alltoallv(struct rank *rank)
 void test_gpu_fault(struct rank *rank)
 {
     void (*fault)(CUstream) = standin_function("standin_fault");
-    uint32_t *gate = pinned_take(sizeof *gate);
     ct_request *request;
     warm_up(rank);
+    uint32_t *gate = pinned_take(sizeof *gate);
     *gate = 0;
     if (is_last(rank)) {
         CU(cuStreamWaitValue32(rank->stream, (CUdeviceptr)gate, 1, 0));
