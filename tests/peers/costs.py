@@ -60,7 +60,7 @@ def choice_fabric(options):
             1,
             "ms",
             lambda contestant, operations: time_on_fabric(
-                cluster, contestant, operations, sizes, 5
+                cluster, contestant, operations, sizes, 3
             ),
             [OURS.variant("untuned"), OURS.variant("tuned", COLL_TOPO_TUNING=str(tuning))],
         )

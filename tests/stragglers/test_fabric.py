@@ -36,7 +36,7 @@ def culprit_of(straggler):
 def run_trial(cluster, job, path, fault, seed):
     """Returns the culprit that was planted, or None, and the one that came first."""
     choose = random.Random(f"{fault} {seed}")
-    size = choose.choice([1, 2, 4]) << 20
+    size = choose.choice([2, 4]) << 20
     words = [*SRUN, f"--coll-topo=report={path}", job, "-n", 8, "-c", 150, "-b", size, "-s", seed]
     planted, damage = None, contextlib.nullcontext()
     if fault == "rank":

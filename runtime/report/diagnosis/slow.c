@@ -7,7 +7,7 @@
 #include "topo/base/array.h"
 
 #define SHARE_OF_TRAFFIC 0.7
-#define LEAST_SECONDS 0.02
+#define LEAST_SECONDS 0.25 /* a receiver without a core delays TCP's answers by 40 ms at a time */
 #define LEAST_SHARE_OF_RUN 0.02
 #define AS_SLOW 1.15 /* a rate up to this many times another is about as slow */
 

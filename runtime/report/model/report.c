@@ -58,13 +58,11 @@ int report_add(struct report *report, struct record *record, bool displaces)
 
 static int read_heading(struct report *report, json_t *document, struct error *error)
 {
-    json_t *version = json_object_get(document, "version");
+    double version = json_number_value(json_object_get(document, "version"));
     const char *state = json_string_value(json_object_get(document, "state"));
-    if (json_integer_value(version) > REPORT_VERSION)
-        return error_set(error, "format version %lld needs a newer coll-topo",
-                         json_integer_value(version));
-    if (json_integer_value(version) < 1 || !state ||
-        !json_is_array(json_object_get(document, "ranks")))
+    if (version > REPORT_VERSION)
+        return error_set(error, "format version %g needs a newer coll-topo", version);
+    if (version < 1 || !state || !json_is_array(json_object_get(document, "ranks")))
         return error_set(error, "not a report; jobs write one with --coll-topo=report=FILE");
     while (strcmp(state, job_state_name(report->state)) != 0)
         if (report->state++ == JOB_FAILED)
