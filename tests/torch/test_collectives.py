@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import weakref
 from datetime import timedelta
 
 import pytest
@@ -177,12 +178,23 @@ def test_futures(rank, size):
 
 
 @on_ranks(2)
+def test_finished_work_lets_go_of_its_tensors(rank, size):
+    tensor = torch.ones(1)
+    dist.all_reduce(tensor, async_op=True).get_future().wait()
+    dist.barrier(async_op=True).wait()
+    held = weakref.ref(tensor.untyped_storage())
+    del tensor
+    assert held() is None
+
+
+@on_ranks(2)
 def test_async_calls_return_before_the_peer_arrives(rank, size):
     token = torch.zeros(1)
     if rank == 1:
         dist.recv(token, 0)
     work = dist.barrier(async_op=True)
     if rank == 0:
+        assert not work.is_completed()
         with pytest.raises(dist.DistBackendError, match="still running"):
             work.wait(timedelta(milliseconds=20))
         dist.send(token, 1)

@@ -15,6 +15,10 @@ NAME = "colltopo"
 
 
 class Backend(Operations, TorchBackend):
+    # Spelled out, since PyTorch 2.15 recurses without end on those that a subclass inherits.
+    supports_splitting = supports_shrinking = True
+    supports_coalescing = supports_reconfigure = supports_window = _supports_time_estimate = False
+
     def __init__(self, group: Group, timeout: timedelta) -> None:
         TorchBackend.__init__(self, group.rank, group.size)
         self._attach(group)
@@ -27,18 +31,10 @@ class Backend(Operations, TorchBackend):
     def options(self) -> TorchBackend.Options:
         return self._options
 
-    @property
-    def supports_splitting(self) -> bool:
-        return True
-
     def split(self, store: Store, ranks: list[int], opts: TorchBackend.Options) -> "Backend | None":
         if self._group.rank not in ranks:
             return None
         return create_backend(store, ranks.index(self._group.rank), len(ranks), opts._timeout)
-
-    @property
-    def supports_shrinking(self) -> bool:
-        return True
 
     def shrink(
         self,

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.futures import Future
 
 from ._library import CollectiveError
+from ._older import note_asked_for_future, note_made
 
 
 class Work(dist.Work):
@@ -22,6 +23,8 @@ class Work(dist.Work):
         self._done = threading.Event()
         self._lock = threading.Lock()
         self._signal: Future[None] | None = None
+        self._future: Future[list[Tensor]] | None = None
+        note_made(self)
 
     def complete(self, error: Exception | None = None) -> None:
         with self._lock:
@@ -55,13 +58,15 @@ class Work(dist.Work):
         return self._outputs
 
     def get_future(self) -> Future[list[Tensor]]:
+        note_asked_for_future(self)
         with self._lock:
-            if self._signal is None:
+            if self._future is None:
                 self._signal = Future()
+                # Only an exception out of a callback is an error to C++ code such as DDP's.
+                self._future = self._signal.then(lambda _: self.result())
                 if self._done.is_set():
                     self._signal.set_result(None)
-        # Only an exception out of a callback counts as an error for C++ code such as DDP's.
-        return self._signal.then(lambda _: self.result())
+            return self._future
 
 
 class StreamWork(Work):
@@ -80,6 +85,7 @@ class StreamWork(Work):
         return bool(self._event.query())
 
     def get_future(self) -> Future[list[Tensor]]:
+        note_asked_for_future(self)
         future: Future[list[Tensor]] = Future(devices=[self._device])
         future.set_result(self.result())
         return future
