@@ -74,10 +74,10 @@ def test_a_sweep_of_healthy_links(cluster):
 
 
 def test_a_sweep_names_each_weak_link(cluster):
-    with half_rate(cluster, "n3", 0), half_rate(cluster, "leaf1", 1):
+    with half_rate(cluster, "n4", 0), half_rate(cluster, "leaf1", 1):
         result = cluster.run([*SWEEP, "--json"], check=False)
     found = sorted(map(culprit_of, json.loads(result.stdout)["stragglers"]))
-    assert (result.returncode, found) == (1, [("slow", "leaf1", 1), ("slow", "n3", 0)])
+    assert (result.returncode, found) == (1, [("slow", "leaf1", 1), ("slow", "n4", 0)])
 
 
 def test_tuning_finds_the_rate_of_a_rail(cluster, tmp_path):

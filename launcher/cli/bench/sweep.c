@@ -81,7 +81,7 @@ static int gather_records(ct_group *group, double elapsed, struct report *report
         ct_group_abort(group, "out of memory");
         result = error_no_memory(error);
     } else if (result == 0) {
-        memcpy(texts, own, strlen(own));
+        memcpy(texts, own, strlen(own) + 1);
         result = bench_check(ct_gather(group, texts, texts, room, CT_UINT8, 0, NULL), error);
     }
     if (result == 0 && ct_group_rank(group) == 0)

@@ -189,17 +189,20 @@ static bool is_explained(const struct search *search, const struct suspect *susp
            rest / rest_busy > AS_SLOW * explained_rate;
 }
 
-/* Ranks use their rails in step, so a slow one drags the others of its host or leaf part way. */
-static bool is_dragged_along(const struct search *search, const struct suspect *suspect)
+/* Hosts use their rails in step, so a slow flow drags its twins on other rails part of the way. */
+static void explain_with_twins(struct search *search, struct flow *slow, double rate)
 {
-    for (const struct suspect *worse = search->suspects; worse < suspect; worse++) {
-        struct part twin = worse->verdict.part;
-        twin.rail = suspect->verdict.part.rail;
-        if (part_compare(&twin, &suspect->verdict.part) == 0 &&
-            pace_of(&suspect->verdict) > AS_SLOW * pace_of(&worse->verdict))
-            return true;
+    slow->explained_rate = rate;
+    for (int rail = 0; rail < MAX_RAILS; rail++) {
+        size_t count;
+        const struct passage *passages =
+            flows_through(&search->flows, &(struct part){PART_NIC, slow->from, rail}, &count);
+        for (size_t i = 0; i < count && rail != slow->link->rail; i++) {
+            struct flow *twin = flow_of(search, &passages[i]);
+            if (twin->to == slow->to && link_rate(twin->link) > AS_SLOW * link_rate(slow->link))
+                twin->explained_rate = rate;
+        }
     }
-    return false;
 }
 
 /* Accuses the fewest parts that explain the slow flows. */
@@ -208,11 +211,11 @@ static int pass_verdicts(struct search *search, struct diagnosis *diagnosis)
     qsort(search->suspects, search->count, sizeof *search->suspects, most_delay_first);
     struct suspect *end = search->suspects + search->count;
     for (struct suspect *suspect = search->suspects; suspect < end; suspect++) {
-        if (is_explained(search, suspect) || is_dragged_along(search, suspect))
+        if (is_explained(search, suspect))
             continue;
         struct straggler *verdict = &suspect->verdict;
         for (size_t i = 0; i < suspect->count; i++)
-            flow_of(search, &suspect->passages[i])->explained_rate = verdict->own;
+            explain_with_twins(search, flow_of(search, &suspect->passages[i]), verdict->own);
         for (struct suspect *other = suspect + 1; other < end && other->delay == suspect->delay;
              other++)
             if (verdict->rival_count < MAX_RIVALS && have_same_flows(suspect, other))
