@@ -14,7 +14,7 @@
 enum {
     LAYERS = 16,
     WIDTH = 384, /* a layer has WIDTH x WIDTH weights */
-    BATCH = 1024,
+    BATCH = 512,
     STEPS = 5,
 };
 

@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "launcher/cli/cli.h"
+#include "launcher/cli/simulate/simulate.h"
 #include "runtime/schedule/algorithm.h"
-
-int command_simulate(int argc, char **argv) PENDING;
 
 static void list_algorithms(enum collective collective)
 {
