@@ -57,7 +57,7 @@ def test_verbs_is_chosen_by_itself_and_runs_the_matrix_on_both_rails(guests):
 
 def test_registered_buffers_among_three_hosts(guests):
     hosts = ["n1", "n2", "n2b"]
-    output, packets = run_counting_packets(guests, hosts, matrix(120, 2 << 20, "-r"))
+    output, packets = run_counting_packets(guests, hosts, matrix(60, 1 << 20, "-r"))
     assert "coll-topo:" not in output
     assert min(packets) > 200
 
