@@ -16,8 +16,10 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $
 	runtime/control/signature.c runtime/control/signature.h \
 	runtime/control/switchboard.c runtime/control/switchboard.h \
 	runtime/control/thread.h \
+	runtime/direct/direct.c runtime/direct/direct.h \
+	runtime/direct/patterns.c runtime/direct/patterns.h \
+	runtime/direct/transfer.c runtime/direct/transfer.h \
 	runtime/engine/call.h \
-	runtime/engine/direct.c runtime/engine/direct.h \
 	runtime/engine/engine.c runtime/engine/engine.h \
 	runtime/engine/layout.h \
 	runtime/engine/port.c runtime/engine/port.h \

@@ -128,7 +128,7 @@ static void combine(const struct pass *pass, char *to, struct operand left, stru
             copy(pass, scaled[side], sides[side], length);
             sides[side].data = scaled[side];
         }
-        pass->reduce(to + at, sides[0].data, sides[1].data, length / pass->layout.element);
+        pass->reduce(to + at, sides[0].data, sides[1].data, length / pass->layout.element, NULL);
     }
 }
 

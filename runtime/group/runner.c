@@ -146,10 +146,9 @@ static int compare_counts(struct runner *runner, const struct call *call,
     for (int rank = 0; rank < team->hierarchy->size; rank++) {
         if (runner->announced[rank] == call->output_counts[rank])
             continue;
-        int peer = team->members ? team->members[rank] : rank;
-        health_fail(&group->health, CT_ERROR_MISMATCH, peer,
+        health_fail(&group->health, CT_ERROR_MISMATCH, rank,
                     "the ranks disagree: %s sends %zu elements to %s, which expects %zu",
-                    roster_describe(group->roster, peer).text, runner->announced[rank],
+                    roster_describe(group->roster, rank).text, runner->announced[rank],
                     roster_describe(group->roster, group->config.rank).text,
                     call->output_counts[rank]);
         return -1;
@@ -179,7 +178,8 @@ int runner_run(struct runner *runner, const struct call *call, const struct sign
             .collective = BARRIER, .type = CT_UINT8, .count = 1, .input = &token, .output = &token};
         return move_data(runner, &barrier, signature, team);
     }
-    if ((call->collective == ALLTOALLV && compare_counts(runner, call, signature, team) < 0) ||
+    if ((call->collective == ALLTOALLV && !team->members &&
+         compare_counts(runner, call, signature, team) < 0) ||
         move_data(runner, call, signature, team) < 0)
         return -1;
     if (call->op == CT_AVERAGE)

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_GROUP_RUNNER_H
 #define RUNTIME_GROUP_RUNNER_H
 
-#include "runtime/engine/direct.h"
+#include "runtime/direct/direct.h"
 #include "runtime/engine/engine.h"
 #include "runtime/group/group.h"
 

@@ -20,16 +20,6 @@ INLINE bits narrow_f16(struct widened value)
                                   _mm256_cvtps_ph(value.first, _MM_FROUND_TO_NEAREST_INT));
 }
 
-INLINE void store_streaming(char *to, bits value)
-{
-    _mm256_stream_si256((void *)to, (__m256i)value);
-}
-
-INLINE void fence_streaming(void)
-{
-    _mm_sfence();
-}
-
 #include "runtime/reduce/kernels.h"
 
 static bool usable(void)

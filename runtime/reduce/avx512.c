@@ -31,16 +31,6 @@ INLINE bits narrow_f16(struct widened value)
     return (bits)_mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
 }
 
-INLINE void store_streaming(char *to, bits value)
-{
-    _mm512_stream_si512((void *)to, (__m512i)value);
-}
-
-INLINE void fence_streaming(void)
-{
-    _mm_sfence();
-}
-
 #include "runtime/reduce/kernels.h"
 
 static bool usable(void)

@@ -12,7 +12,7 @@ struct isa {
     reduce_fn reduce[TYPE_COUNT][OP_COUNT];
     scale_fn multiply[TYPE_COUNT]; /* these two are for floating types */
     scale_fn divide[TYPE_COUNT];
-    void (*copy_streaming)(void *to, const void *from, size_t bytes);
+    void (*copy)(void *to, const void *from, size_t bytes, const struct lookahead *ahead);
 };
 
 extern const struct isa isa_avx512, isa_avx2, isa_neon, isa_portable;

@@ -1,5 +1,5 @@
 /* The kernels, written once for vectors of any width. Each instruction set's file includes this
- * after it has defined widen_f16(), narrow_f16(), store_streaming() and fence_streaming(), and then
+ * after it has defined widen_f16() and narrow_f16(), and then
  * fills its table with ISA_KERNELS. */
 #ifndef RUNTIME_REDUCE_KERNELS_H
 #define RUNTIME_REDUCE_KERNELS_H
@@ -110,8 +110,10 @@ INLINE size_t bytes_before_alignment(const void *to, size_t bytes, size_t elemen
 /* to = lanes(left, right), or lanes(left, constant) if `constant` is given. The outer loop takes
  * the partial vectors at both ends, so that their code is compiled once. */
 INLINE void apply(lanes_fn lanes, char *to, const char *left, const char *right,
-                  const bits *constant, size_t bytes, size_t element)
+                  const bits *constant, size_t bytes, size_t element,
+                  const struct lookahead *lookahead)
 {
+    struct lookahead ahead = lookahead ? *lookahead : (struct lookahead){0};
     size_t at = 0, part = bytes_before_alignment(to, bytes, element);
     do {
         if (part) {
@@ -119,16 +121,24 @@ INLINE void apply(lanes_fn lanes, char *to, const char *left, const char *right,
             store_part(to + at, lanes(load_part(left + at, part), other), part);
             at += part;
         }
-        for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES)
+        for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES) {
+            if (ahead.read)
+                fetch_line(ahead.read + at);
+            if (ahead.write[0])
+                claim_line(ahead.write[0] + at);
+            if (ahead.write[1])
+                claim_line(ahead.write[1] + at);
             store(to + at, lanes(load(left + at), constant ? *constant : load(right + at)));
+        }
         part = bytes - at;
     } while (part);
 }
 
 #define REDUCE(name, lanes, element)                                                               \
-    static TARGET void name(void *to, const void *left, const void *right, size_t count)           \
+    static TARGET void name(void *to, const void *left, const void *right, size_t count,           \
+                            const struct lookahead *ahead)                                         \
     {                                                                                              \
-        apply(lanes, to, left, right, NULL, (count) * (element), element);                         \
+        apply(lanes, to, left, right, NULL, (count) * (element), element, ahead);                  \
     }
 
 /* Subtracting zero, unlike adding it, spreads a factor of -0 over the lanes unchanged. */
@@ -136,7 +146,7 @@ INLINE void apply(lanes_fn lanes, char *to, const char *left, const char *right,
     static TARGET void name(void *to, const void *from, size_t count, double factor)               \
     {                                                                                              \
         bits constant = (bits)((scalar)factor - (VECTOR_OF(scalar)){0});                           \
-        apply(lanes, to, from, NULL, &constant, (count) * (element), element);                     \
+        apply(lanes, to, from, NULL, &constant, (count) * (element), element, NULL);               \
     }
 
 #define ORDER_KERNELS(type, element)                                                               \
@@ -150,9 +160,9 @@ INLINE void apply(lanes_fn lanes, char *to, const char *left, const char *right,
 
 #define BITWISE_KERNEL(op, width)                                                                  \
     static void reduce_##op##_u##width(void *to, const void *left, const void *right,              \
-                                       size_t count)                                               \
+                                       size_t count, const struct lookahead *ahead)                \
     {                                                                                              \
-        reduce_##op##_bytes(to, left, right, (count) * ((width) / 8));                             \
+        reduce_##op##_bytes(to, left, right, (count) * ((width) / 8), ahead);                      \
     }
 
 /* Signed integers wrap as unsigned ones do, and differ only in their order. */
@@ -180,25 +190,16 @@ FLOATING_KERNELS(bf16, 2, scaled_bf16, float)
 FLOATING_KERNELS(f32, 4, product_f32, float)
 FLOATING_KERNELS(f64, 8, product_f64, double)
 
-/* Streams whole cache lines only: a partial one would have to be read first. */
-static TARGET void stream_copy(void *destination, const void *source, size_t bytes)
+INLINE bits first_of(bits left, bits right)
 {
-    enum {
-        LINE = 64
-    };
-    char *to = destination;
-    const char *from = source;
-    size_t at = -(uintptr_t)to % LINE;
-    if (bytes < at + LINE) {
-        memcpy(to, from, bytes);
-    } else {
-        size_t end = at + (bytes - at) / LINE * LINE;
-        memcpy(to, from, at);
-        for (; at < end; at += VECTOR_BYTES)
-            store_streaming(to + at, load(from + at));
-        memcpy(to + end, from + end, bytes - end);
-    }
-    fence_streaming();
+    (void)right;
+    return left;
+}
+
+static TARGET void copy_kernel(void *to, const void *from, size_t bytes,
+                               const struct lookahead *ahead)
+{
+    apply(first_of, to, from, from, NULL, bytes, 1, ahead);
 }
 
 /* ---- The table ---- */
@@ -226,6 +227,6 @@ static TARGET void stream_copy(void *destination, const void *source, size_t byt
                [CT_FLOAT16] = {FLOATING_OPS(f16)},   [CT_BFLOAT16] = {FLOATING_OPS(bf16)},         \
                [CT_FLOAT32] = {FLOATING_OPS(f32)},   [CT_FLOAT64] = {FLOATING_OPS(f64)}},          \
     .multiply = {BY_FLOATING_TYPE(multiply)}, .divide = {BY_FLOATING_TYPE(divide)},                \
-    .copy_streaming = stream_copy
+    .copy = copy_kernel
 
 #endif

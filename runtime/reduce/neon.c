@@ -21,17 +21,6 @@ INLINE bits narrow_f16(struct widened value)
     return (bits)vcvt_high_f16_f32(low, (float32x4_t)value.second);
 }
 
-/* Server cores notice a run of whole-line stores, and bypass the cache by themselves. */
-INLINE void store_streaming(char *to, bits value)
-{
-    store(to, value);
-}
-
-INLINE void fence_streaming(void)
-{
-    __atomic_thread_fence(__ATOMIC_RELEASE);
-}
-
 #include "runtime/reduce/kernels.h"
 
 static bool usable(void)

@@ -37,15 +37,6 @@ INLINE bits narrow_f16(struct widened value)
     return f16_of_f32(value.first) | f16_of_f32(value.second) << 16;
 }
 
-INLINE void store_streaming(char *to, bits value)
-{
-    store(to, value);
-}
-
-INLINE void fence_streaming(void)
-{
-}
-
 #include "runtime/reduce/kernels.h"
 
 static bool usable(void)

@@ -83,8 +83,7 @@ void reduce_divide(void *data, size_t count, ct_type type, double divisor)
         divide_integers[type](data, count, divisor);
 }
 
-void copy_streaming(void *to, const void *from, size_t bytes)
+void reduce_copy(void *to, const void *from, size_t bytes, const struct lookahead *ahead)
 {
-    if (to != from)
-        isa_chosen()->copy_streaming(to, from, bytes);
+    isa_chosen()->copy(to, from, bytes, ahead);
 }

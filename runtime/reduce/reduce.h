@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 #include "colltopo.h"
+#include "runtime/reduce/lookahead.h"
 
 #define TYPE_COUNT (CT_FLOAT64 + 1)
 #define OP_COUNT (CT_XOR + 1)
@@ -42,7 +43,8 @@ static inline const char *op_name(ct_op op)
 /* to = left (op) right. Half types are widened to float32 and rounded once; integers wrap. Every
  * NaN result is the positive quiet NaN with no payload, and -0 is less than +0, so swapping the
  * operands never changes a bit. */
-typedef void (*reduce_fn)(void *to, const void *left, const void *right, size_t count);
+typedef void (*reduce_fn)(void *to, const void *left, const void *right, size_t count,
+                          const struct lookahead *ahead);
 
 /* NULL if `op` does not apply to `type`. CT_SCALED_SUM and CT_AVERAGE give the sum's kernel. */
 reduce_fn reduce_kernel(ct_type type, ct_op op);
@@ -53,8 +55,8 @@ void reduce_scale(void *to, const void *from, size_t count, ct_type type, double
 /* data /= divisor, in place. For integer types the divisor is a positive whole number. */
 void reduce_divide(void *data, size_t count, ct_type type, double divisor);
 
-/* memcpy() that bypasses the cache, for outputs too large to stay in it. It ends with a fence. */
-void copy_streaming(void *to, const void *from, size_t bytes);
+/* to = from. Unlike memcpy(), it can look ahead. */
+void reduce_copy(void *to, const void *from, size_t bytes, const struct lookahead *ahead);
 
 /* The instruction set in use, for people. */
 const char *reduce_isa_name(void);

@@ -184,7 +184,7 @@ static bool reduction_differs(reduce_fn kernel, size_t count, ct_type type, ct_o
         if (form)
             memcpy(output, left, bytes);
         const unsigned char *first = form ? output : left;
-        kernel(output, form == 2 ? right : first, form == 2 ? first : right, count);
+        kernel(output, form == 2 ? right : first, form == 2 ? first : right, count, NULL);
         if (differs(output, count, type, op_name(op)))
             return true;
     }
@@ -261,7 +261,7 @@ const char *compare_copies(const struct isa *isa)
         const unsigned char *from = left + next_random() % 64;
         unsigned char *output = fresh_output(bytes);
         memcpy(expected, from, bytes);
-        isa->copy_streaming(output, from, bytes);
+        isa->copy(output, from, bytes, NULL);
         if (differs(output, bytes, CT_UINT8, "copy"))
             return difference;
     }

@@ -30,7 +30,7 @@ START_TEST(every_half_value_rounds_right)
 }
 END_TEST
 
-START_TEST(streaming_copies_are_exact)
+START_TEST(copies_are_exact)
 {
     check_each_isa(compare_copies);
 }
@@ -43,7 +43,9 @@ static const char *reduce_up_to_a_guard_page(const struct isa *isa)
     ck_assert(memory != MAP_FAILED && mprotect(memory + page, page, PROT_NONE) == 0);
     for (size_t count = 1; count < 200; count++) {
         char *data = memset(memory + page - count, 3, count);
-        isa->reduce[CT_INT8][CT_SUM](data, data, data, count);
+        isa->reduce[CT_INT8][CT_SUM](
+            data, data, data, count,
+            &(struct lookahead){(char *)data + 4096, {(char *)data + 4096}});
         ck_assert_int_eq(data[count - 1], 6);
     }
     munmap(memory, 2 * page);
@@ -85,5 +87,5 @@ START_TEST(unknown_types_and_ops_have_no_kernel)
 END_TEST
 
 UNIT_SUITE("reduce", reductions_match_the_reference, scaling_matches_the_reference,
-           every_half_value_rounds_right, streaming_copies_are_exact, nothing_is_read_past_the_end,
+           every_half_value_rounds_right, copies_are_exact, nothing_is_read_past_the_end,
            integer_averages_round_toward_zero, unknown_types_and_ops_have_no_kernel)

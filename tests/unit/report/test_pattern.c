@@ -14,7 +14,7 @@ static void reduce_inputs(const struct pattern *pattern, int left_out)
             continue;
         pattern_write(pattern, is_first ? sum : input, rank, 7, COUNT);
         if (!is_first)
-            reduce_kernel(pattern->type, pattern->op)(sum, sum, input, COUNT);
+            reduce_kernel(pattern->type, pattern->op)(sum, sum, input, COUNT, NULL);
         is_first = false;
     }
     if (pattern->op == CT_SCALED_SUM)

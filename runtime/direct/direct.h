@@ -1,7 +1,7 @@
 /* Collectives of a group that is all on one host, straight through the ranks' boards. One write
  * serves all readers, and there is no schedule to interpret. */
-#ifndef RUNTIME_ENGINE_DIRECT_H
-#define RUNTIME_ENGINE_DIRECT_H
+#ifndef RUNTIME_DIRECT_DIRECT_H
+#define RUNTIME_DIRECT_DIRECT_H
 
 #include "runtime/engine/call.h"
 #include "runtime/engine/port.h"
@@ -10,7 +10,8 @@
 struct direct {
     struct port *port;
     const struct segment *segment;
-    uint64_t round; /* the last that this rank has posted; all ranks count alike */
+    uint64_t round;  /* the last that this rank has posted; all ranks count alike */
+    unsigned turned; /* a bit per slot: see box() */
 };
 
 static inline bool direct_serves(const struct direct *direct, const struct call *call)

@@ -1,0 +1,249 @@
+#include "runtime/direct/patterns.h"
+
+#include "runtime/direct/transfer.h"
+#include "topo/base/array.h"
+
+#define CACHE_BUDGET ((size_t)768 << 10) /* for both buffers: most of a server core's L2 */
+#define ONE_STEP_TRAFFIC 8192 /* up to here, reading everyone's vector beats a second round */
+#define SHORTEST_CHUNK 2048
+
+static char *slot_data(const struct job *job, int rank, size_t step)
+{
+    return segment_slot(job->segment, rank, job->first + step) + job->data_at;
+}
+
+/* Where `from` puts what `to` reads. A box with one reader is written next time by that reader, who
+ * has its lines already: so a line crosses between cores once per use, not twice. */
+static struct span box(const struct job *job, int from, int to, size_t step)
+{
+    bool turned =
+        job->turns && (job->turned >> (job->first + step) % BOARD_SLOTS ^ step / BOARD_SLOTS) & 1;
+    char *at = slot_data(job, turned ? to : from, step) + (turned ? from : to) * job->share;
+    if (!job->turns)
+        return (struct span){at, WITH_PEER};
+    return (struct span){at, from == job->me ? NEAR : FOR_KEEPING};
+}
+
+static size_t chunk_length(const struct job *job, size_t index)
+{
+    return index < job->chunks ? MIN(job->chunk, job->bytes - index * job->chunk) : 0;
+}
+
+static struct span input(const struct job *job, int part, size_t index)
+{
+    return (struct span){(char *)job->call->input + part * job->bytes + index * job->chunk,
+                         job->far ? FAR : NEAR};
+}
+
+static struct span output(const struct job *job, int part, size_t index)
+{
+    return (struct span){(char *)job->call->output + part * job->bytes + index * job->chunk,
+                         job->far ? FAR : NEAR};
+}
+
+static struct span past(struct span span, size_t bytes)
+{
+    return (struct span){span.at + bytes, span.whereabouts};
+}
+
+static struct span just_used(struct span span)
+{
+    return (struct span){span.at, NEAR};
+}
+
+static void copy(struct span to, struct span from, size_t bytes)
+{
+    if (to.at != from.at && bytes <= CACHE_LINE)
+        memcpy(to.at, from.at, bytes);
+    else if (to.at != from.at)
+        transfer_run(&(struct transfer){.to = to, .from = from, .element = 1}, bytes);
+}
+
+static bool wants_result(const struct job *job)
+{
+    return !collective_has_root(job->call->collective) || job->me == job->call->root;
+}
+
+/* to = from (op) what each rank but `skipped` has for this one, in rank order. */
+static void fold(const struct job *job, struct transfer sum, int skipped, size_t step, size_t bytes)
+{
+    sum.reduce = job->reduce;
+    sum.element = job->element;
+    for (int rank = 0; rank < job->size; rank++) {
+        if (rank == skipped)
+            continue;
+        sum.with = box(job, rank, job->me, step);
+        transfer_run(&sum, bytes);
+        sum.from = sum.to = just_used(sum.to);
+    }
+}
+
+/* ---- Each rank offers one chunk, the same to all ---- */
+
+static void offer_whole(const struct job *job, size_t index)
+{
+    enum collective collective = job->call->collective;
+    size_t length = chunk_length(job, index);
+    bool is_root = job->me == job->call->root;
+    struct span from = input(job, 0, index);
+    if (collective == BROADCAST ? is_root : collective != GATHER || !is_root) {
+        copy(box(job, job->me, (job->me + 1) % job->size, index), from, length);
+        from = just_used(from);
+    }
+    if (!collective_is_vector(collective) && wants_result(job))
+        copy(output(job, job->me, index), from, length);
+}
+
+static void take_from_root(const struct job *job, size_t index)
+{
+    if (job->me != job->call->root)
+        copy(output(job, 0, index), box(job, job->call->root, job->me, index),
+             chunk_length(job, index));
+}
+
+static void take_each_part(const struct job *job, size_t index)
+{
+    for (int rank = 0; rank < job->size && wants_result(job); rank++)
+        if (rank != job->me)
+            copy(output(job, rank, index), box(job, rank, job->me, index),
+                 chunk_length(job, index));
+}
+
+/* All ranks must add in one order. For two that is so anyway, as the kernels commute. */
+static void take_sum(const struct job *job, size_t index)
+{
+    bool pair = job->size == 2;
+    struct transfer sum = {.to = output(job, 0, index),
+                           .from = pair ? just_used(input(job, 0, index))
+                                        : box(job, 0, job->me, index)};
+    if (wants_result(job))
+        fold(job, sum, pair ? job->me : 0, index, chunk_length(job, index));
+}
+
+/* ---- Each rank offers every other a chunk of that one's own part ---- */
+
+static void offer_parts(const struct job *job, size_t index)
+{
+    enum collective collective = job->call->collective;
+    size_t length = chunk_length(job, index);
+    for (int rank = 0; rank < job->size && wants_result(job); rank++)
+        if (rank != job->me)
+            copy(box(job, job->me, rank, index), input(job, rank, index), length);
+    if (collective == SCATTER && wants_result(job))
+        copy(output(job, 0, index), input(job, job->me, index), length);
+}
+
+static void take_exchanged(const struct job *job, size_t index)
+{
+    take_each_part(job, index);
+    copy(output(job, job->me, index), input(job, job->me, index), chunk_length(job, index));
+}
+
+static void take_own_sum(const struct job *job, size_t index)
+{
+    struct transfer sum = {.to = output(job, 0, index), .from = input(job, job->me, index)};
+    fold(job, sum, job->me, index, chunk_length(job, index));
+}
+
+/* ---- A long vector: each rank sums one share of a chunk, and posts that lag + 1 rounds later, in
+ * the box that it would have with itself ---- */
+
+static size_t share_length(const struct job *job, size_t index, int rank)
+{
+    size_t length = chunk_length(job, index), start = rank * job->share;
+    return start < length ? MIN(job->share, length - start) : 0;
+}
+
+static void offer_shares(const struct job *job, size_t index)
+{
+    for (int rank = 0; rank < job->size; rank++)
+        if (rank != job->me && share_length(job, index, rank))
+            copy(box(job, job->me, rank, index), past(input(job, 0, index), rank * job->share),
+                 share_length(job, index, rank));
+}
+
+static struct span posted_sum(const struct job *job, int rank, size_t step)
+{
+    return (struct span){slot_data(job, rank, step) + rank * job->share, WITH_PEER};
+}
+
+static void take_shares(const struct job *job, size_t step)
+{
+    size_t own = job->me * job->share, length = share_length(job, step, job->me);
+    if (length) {
+        struct transfer sum = {.to = posted_sum(job, job->me, step + job->lag + 1),
+                               .from = past(input(job, 0, step), own)};
+        fold(job, sum, job->me, step, length);
+        if (wants_result(job))
+            copy(past(output(job, 0, step), own), just_used(sum.to), length);
+    }
+    if (step <= job->lag || !wants_result(job))
+        return;
+    size_t index = step - job->lag - 1;
+    for (int rank = 0; rank < job->size; rank++)
+        if (rank != job->me && share_length(job, index, rank))
+            copy(past(output(job, 0, index), rank * job->share), posted_sum(job, rank, step),
+                 share_length(job, index, rank));
+}
+
+/* ---- Planning ---- */
+
+static void choose_pattern(struct job *job)
+{
+    enum collective collective = job->call->collective;
+    bool by_parts = collective == ALLTOALL || collective == SCATTER || collective == REDUCE_SCATTER;
+    job->offer = by_parts ? offer_parts : offer_whole;
+    if (collective == BROADCAST || collective == SCATTER) {
+        job->take = take_from_root;
+    } else if (collective == ALLGATHER || collective == GATHER) {
+        job->take = take_each_part;
+    } else if (by_parts) {
+        job->take = collective == ALLTOALL ? take_exchanged : take_own_sum;
+    } else if (job->size == 2 || job->bytes * (job->size - 1) <= ONE_STEP_TRAFFIC) {
+        job->take = take_sum;
+    } else {
+        job->offer = offer_shares;
+        job->take = take_shares;
+    }
+}
+
+static void cut_into_chunks(struct job *job)
+{
+    size_t room = job->segment->slot_size, grain = CACHE_LINE, wanted = job->bytes;
+    if (job->offer == offer_parts || job->size == 2)
+        room /= job->size;
+    else if (job->offer == offer_shares)
+        grain *= job->size;
+    /* Where data flows one way, only chunks let the reader work while the writer does. */
+    if (collective_has_root(job->call->collective))
+        wanted = MAX(job->bytes / BOARD_SLOTS, MIN(job->bytes, SHORTEST_CHUNK));
+    job->chunk = MIN(roundup(wanted, grain), room);
+    job->chunks = job->bytes <= job->chunk ? 1 : howmany(job->bytes, job->chunk);
+    job->lag = MIN(job->chunks - 1, MAX_LAG);
+}
+
+void job_plan(struct job *job)
+{
+    const struct call *call = job->call;
+    job->size = job->segment->count;
+    job->me = job->segment->me;
+    job->element = type_size(call->type);
+    job->bytes = job->chunk = call->count * job->element;
+    job->chunks = 1;
+    job->reduce = reduce_kernel(call->type, call->op);
+    choose_pattern(job);
+
+    bool brief =
+        job->offer != offer_shares &&
+        job->bytes * (job->offer == offer_parts ? job->size : 1) <= sizeof((struct slot *)0)->brief;
+    job->data_at = brief ? offsetof(struct slot, brief) : offsetof(struct slot, data);
+    if (!brief)
+        cut_into_chunks(job);
+    job->share = job->offer == offer_parts    ? job->chunk
+                 : job->offer == offer_shares ? job->chunk / job->size
+                                              : 0;
+    job->rounds = job->chunks + (job->offer == offer_shares ? job->lag + 1 : 0);
+    job->turns = !brief && !collective_has_root(call->collective) && (job->share || job->size == 2);
+    size_t parts = collective_is_vector(call->collective) ? 1 : job->size;
+    job->far = job->bytes * parts * (call->input == call->output ? 1 : 2) > CACHE_BUDGET;
+}

@@ -1,0 +1,30 @@
+/* Copies and reductions between a rank's buffers and the boards, which ask for the right cache
+ * lines ahead of time. */
+#ifndef RUNTIME_DIRECT_TRANSFER_H
+#define RUNTIME_DIRECT_TRANSFER_H
+
+#include "runtime/reduce/reduce.h"
+
+/* Where an operand's lines are expected to be. */
+enum whereabouts {
+    NEAR,        /* in this core's cache */
+    FAR,         /* in memory, and so is what follows */
+    WITH_PEER,   /* in another core's cache */
+    FOR_KEEPING, /* the same, and this core will be the next to write them */
+};
+
+struct span {
+    char *at;
+    enum whereabouts whereabouts;
+};
+
+struct transfer {
+    struct span to, from;
+    struct span with; /* to = from (op) with, if `reduce` is set */
+    reduce_fn reduce;
+    size_t element;
+};
+
+void transfer_run(const struct transfer *transfer, size_t bytes);
+
+#endif
