@@ -1,4 +1,5 @@
-EXTRA_DIST += tests/run tests/lib/suite.sh tests/conftest.py tests/unit/suite
+EXTRA_DIST += tests/run tests/conftest.py tests/lib tests/lint tests/races tests/runtime tests/soak \
+	tests/unit/suite
 
 if HAVE_CHECK
 check_LTLIBRARIES += libunit.la
@@ -19,9 +20,9 @@ include tests/cluster/Makefile.inc
 include tests/verbs/Makefile.inc
 include tests/cuda/Makefile.inc
 include tests/mpi/Makefile.inc
+include tests/topo/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/peers/Makefile.inc
 
-.PHONY: print-units
 print-units:
 	@echo $(TESTS)

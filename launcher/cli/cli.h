@@ -12,17 +12,16 @@ enum {
 };
 
 /* Each command gets its own name as argv[0], and returns the exit status. */
-#define PENDING __attribute__((weak))
-int command_show(int argc, char **argv) PENDING;
-int command_discover(int argc, char **argv) PENDING;
-int command_check(int argc, char **argv) PENDING;
-int command_plan(int argc, char **argv) PENDING;
-int command_run(int argc, char **argv) PENDING;
-int command_bench(int argc, char **argv) PENDING;
-int command_report(int argc, char **argv) PENDING;
+int command_show(int argc, char **argv);
+int command_discover(int argc, char **argv);
+int command_check(int argc, char **argv);
+int command_plan(int argc, char **argv);
+int command_run(int argc, char **argv);
+int command_bench(int argc, char **argv);
+int command_report(int argc, char **argv);
 /* For the plugin alone. */
-int command_step(int argc, char **argv) PENDING;
-int command_rendezvous(int argc, char **argv) PENDING;
+int command_step(int argc, char **argv);
+int command_rendezvous(int argc, char **argv);
 
 /* Says what is wrong and where the help is. Returns EXIT_USAGE. */
 int cli_usage_error(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,3 +1,1 @@
 EXTRA_DIST += tests/fuzz
-
-include tests/topo/Makefile.inc

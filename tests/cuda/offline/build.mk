@@ -14,7 +14,7 @@ flags = $(includes) -MMD -MP -fPIC -pthread -Wall -Wextra -Wno-missing-field-ini
 objects_in = $(patsubst $(SOURCE)/%.c,%.o,$(shell find $(addprefix $(SOURCE)/,$(1)) -name '*.c'))
 
 runtime = $(filter-out runtime/schedule/tuning.o runtime/schedule/simulate/% runtime/cuda/absent.o, \
-	$(call objects_in,$(addprefix runtime/,api control cuda engine group reduce rendezvous \
+	$(call objects_in,$(addprefix runtime/,api control cuda direct engine group reduce rendezvous \
 		schedule transport) tests/cuda/offline) topo/base/error.o topo/base/netif.o)
 standin = $(call objects_in,tests/cuda/driver) tests/cuda/driver/kernels.o
 checks = $(call objects_in,tests/cuda/check) tests/cuda/ranks.o
