@@ -3,7 +3,8 @@
 #include "runtime/direct/transfer.h"
 #include "topo/base/array.h"
 
-#define CACHE_BUDGET ((size_t)768 << 10) /* for both buffers: most of a server core's L2 */
+#define CACHE_BUDGET ((size_t)6 << 20) /* for both buffers: about one core's share of the caches   \
+                                        */
 #define ONE_STEP_TRAFFIC 8192 /* up to here, reading everyone's vector beats a second round */
 #define SHORTEST_CHUNK 2048
 
@@ -51,12 +52,16 @@ static struct span just_used(struct span span)
     return (struct span){span.at, NEAR};
 }
 
+/* Among caches libc is quickest, as its string moves write whole lines without reading them first.
+ */
 static void copy(struct span to, struct span from, size_t bytes)
 {
-    if (to.at != from.at && bytes <= CACHE_LINE)
-        memcpy(to.at, from.at, bytes);
-    else if (to.at != from.at)
+    if (to.at == from.at)
+        return;
+    if (to.whereabouts == FAR || from.whereabouts == FAR)
         transfer_run(&(struct transfer){.to = to, .from = from, .element = 1}, bytes);
+    else
+        memcpy(to.at, from.at, bytes);
 }
 
 static bool wants_result(const struct job *job)
@@ -210,7 +215,7 @@ static void choose_pattern(struct job *job)
 static void cut_into_chunks(struct job *job)
 {
     size_t room = job->segment->slot_size, grain = CACHE_LINE, wanted = job->bytes;
-    if (job->offer == offer_parts || job->size == 2)
+    if (job->offer == offer_parts)
         room /= job->size;
     else if (job->offer == offer_shares)
         grain *= job->size;
