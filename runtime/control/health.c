@@ -73,10 +73,12 @@ void health_mismatch(struct health *health, const struct signature *mine, int pe
     if (mine->collective != SEND_RECV && health_recall(health, theirs->sequence, &earlier) &&
         !signature_equal(&earlier, theirs))
         mine = &earlier;
-    /* If the peer has gone past this collective, the heartbeats will show what it called instead. */
-if (mine->collective != SEND_RECV && theirs->sequence > mine->sequence)
- descriptor_await(health->event, POLLIN, clock_now() + 3 * NEWS_DELAY);
-const struct roster *roster = health->roster; health_fail(health, CT_ERROR_MISMATCH, peer,
+    /* If the peer has gone past this collective, the heartbeats will show what it called instead.
+     */
+    if (mine->collective != SEND_RECV && theirs->sequence > mine->sequence)
+        descriptor_await(health->event, POLLIN, clock_now() + 3 * NEWS_DELAY);
+    const struct roster *roster = health->roster;
+    health_fail(health, CT_ERROR_MISMATCH, peer,
                 "the ranks disagree: %s called %s, but %s called %s",
                 roster_describe(roster, roster->rank).text, signature_describe(mine).text,
                 roster_describe(roster, peer).text, signature_describe(theirs).text);

@@ -3,8 +3,8 @@
 #include "runtime/direct/transfer.h"
 #include "topo/base/array.h"
 
-#define CACHE_BUDGET ((size_t)6 << 20) /* for both buffers: about one core's share of the caches   \
-                                        */
+/* For both buffers: about one core's share of the caches. */
+#define CACHE_BUDGET ((size_t)6 << 20)
 #define ONE_STEP_TRAFFIC 8192 /* up to here, reading everyone's vector beats a second round */
 #define SHORTEST_CHUNK 2048
 

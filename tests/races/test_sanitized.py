@@ -21,7 +21,9 @@ def test_threads_that_share_a_group(layout):
 
 
 @PATHS
-@pytest.mark.parametrize("scenario", [("desert", "abort"), ("desert", "exit"), ("mismatch", "type")])
+@pytest.mark.parametrize(
+    "scenario", [("desert", "abort"), ("desert", "exit"), ("mismatch", "type")]
+)
 def test_failures(layout, scenario):
     assert " failed: " in run_local(layout, *FIXED, SCENARIOS, *scenario, check=False).stdout
 

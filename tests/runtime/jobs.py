@@ -20,10 +20,11 @@ eval "$BEFORE"; exec "$@" """
 def run_local(layout, *command, env=None, before="", check=True, timeout=120):
     """`before` is shell code for each rank."""
     launch = ["coll-topo", "run", "-n", str(len(layout)), "--", "bash", "-c", SEAT, "seat"]
-    variables = {"LAYOUT": layout, "BEFORE": before, "COLL_TOPO_NICS": "lo"} | (env or {})
+    variables = {"LAYOUT": layout, "BEFORE": before, "COLL_TOPO_NICS": "lo"}
+    variables |= {"COLL_TOPO_TRANSPORT": "tcp"} | (env or {})
     result = subprocess.run(
         [*launch, *map(str, command)],
-        env=os.environ | variables | {"COLL_TOPO_TRANSPORT": variables.get("COLL_TOPO_TRANSPORT", "tcp")},
+        env=os.environ | variables,
         capture_output=True,
         text=True,
         timeout=timeout,

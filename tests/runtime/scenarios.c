@@ -212,7 +212,7 @@ static ct_status background(void)
         BYTES = 8 << 20
     };
     static char sum[BYTES], message[BYTES];
-    ct_request *reduction, *send;
+    ct_request *reduction, *send = NULL;
     sum[BYTES - 1] = 1;
     message[BYTES - 1] = (char)(rank == 0 ? 9 : 0);
     if (rank == 0)

@@ -66,7 +66,9 @@ def test_a_full_dev_shm_does_not_matter_and_a_killed_job_leaves_no_file():
     script = f"""mount -t tmpfs -o size=4k none /dev/shm && head -c 4096 /dev/zero >/dev/shm/full &&
         ip link set lo up && coll-topo run -n 3 -- {MATRIX} -n 60 &&
         ! coll-topo run -n 3 -- timeout -s KILL 0.5 {MATRIX} -n 9999999 && ls /dev/shm"""
-    output = subprocess.check_output(["unshare", "-Urmn", "sh", "-c", script], text=True, timeout=60)
+    output = subprocess.check_output(
+        ["unshare", "-Urmn", "sh", "-c", script], text=True, timeout=60
+    )
     assert output.count("done 3") == 3 and output.endswith("\nfull\n")
 
 

@@ -30,7 +30,9 @@ def test_a_random_fault_gives_no_hang_and_no_wrong_result(seed):
     command = [MATRIX, "-k", "-n", 10**9, "-s", seed, "-b", 1 << 18]
     with (
         Cluster("--hosts", 4, "--rate", "none") as cluster,
-        FabricJob(cluster, hosts, *command, env={"COLL_TOPO_TIMEOUT": 2 if fault == "stop" else 60}) as job,
+        FabricJob(
+            cluster, hosts, *command, env={"COLL_TOPO_TIMEOUT": 2 if fault == "stop" else 60}
+        ) as job,
     ):
         job.await_ready()
         time.sleep(chance.random() / 4)

@@ -97,7 +97,7 @@ static int find_chain(const struct pairing *pairing, struct assignment *state, i
     for (int i = 0; i <= state->seat_count; i++)
         slack[i] = INT64_MAX;
     while (state->rows[seat] >= 0) {
-        int row = state->rows[seat], nearest = -1;
+        int row = state->rows[seat], nearest = state->seat_count;
         reached[seat] = true;
         for (int i = 0; i < state->seat_count; i++) {
             if (reached[i])
@@ -108,7 +108,7 @@ static int find_chain(const struct pairing *pairing, struct assignment *state, i
                 slack[i] = cost;
                 previous[i] = seat;
             }
-            if (nearest < 0 || slack[i] < slack[nearest])
+            if (slack[i] < slack[nearest])
                 nearest = i;
         }
         int64_t step = slack[nearest];

@@ -215,14 +215,13 @@ static bool dial(struct sender *sender, int rail)
     if (exhausted)
         health_fail_here(config->health, "cannot open a connection: %s",
                          descriptor_strerror(cause));
-    if (exhausted || cause == ECANCELED)
-        abandon(sender);
-    else if (cause != ECONNREFUSED)
-        lose_rail(sender, rail, strerror(cause));
-    else if (sender->generation > 0) /* it took calls before, so it has closed */
+    /* A peer that took calls before and now refuses has closed. */
+    bool refused = cause == ECONNREFUSED;
+    if (exhausted || cause == ECANCELED || (refused && sender->generation > 0))
         abandon(sender);
     else
-        lose_rail(sender, rail, "it has left, or a firewall refuses the connection");
+        lose_rail(sender, rail,
+                  refused ? "it has left, or a firewall refuses the connection" : strerror(cause));
     return false;
 }
 
