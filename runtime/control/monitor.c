@@ -128,6 +128,8 @@ static void spread_failure(struct monitor *monitor)
 
 static void note_departure(struct monitor *monitor, const struct pulse *pulse)
 {
+    /* If a failure is why the rank left, that news must go first. */
+    spread_failure(monitor);
     if (monitor->departure.rank >= 0 && monitor->departure.sequence <= pulse->sequence)
         return;
     monitor->departure = *pulse;

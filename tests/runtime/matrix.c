@@ -3,7 +3,7 @@
  * Usage: matrix [-n ROUNDS] [-b MAX_BYTES] [-s SEED] [-r] [-g] [-k]
  *   -r registers the buffers, -g also runs on sub-groups, and -k shrinks after a failure.
  * It prints "ready" after the first round, "failed TIME RANK TEXT" for an error, and at the end
- * "done RANKS FIRST_KIB LAST_KIB" with its resident memory after a fifth of the rounds and after
+ * "done RANKS FIRST_KIB LAST_KIB" with its private memory after a fifth of the rounds and after
  * all. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +21,8 @@ struct plan {
     long early_kib;
 };
 
-static long resident_kib(void)
+/* Shared memory is left out: its size is fixed, but its pages count only as they are first used. */
+static long private_kib(void)
 {
     char line[128] = "", *rest;
     FILE *file = fopen("/proc/self/statm", "r");
@@ -29,7 +30,8 @@ static long resident_kib(void)
         abort();
     fclose(file);
     strtol(line, &rest, 10);
-    return strtol(rest, NULL, 10) * sysconf(_SC_PAGESIZE) / 1024;
+    long resident = strtol(rest, &rest, 10), shared = strtol(rest, NULL, 10);
+    return (resident - shared) * sysconf(_SC_PAGESIZE) / 1024;
 }
 
 static void report_failure(const ct_group *group)
@@ -59,7 +61,7 @@ static bool run_rounds(ct_group *group, struct plan *plan, long rounds, bool out
         if (round == 0 && outermost)
             puts("ready");
         if (round <= rounds / 5 && outermost)
-            plan->early_kib = resident_kib();
+            plan->early_kib = private_kib();
     }
     return true;
 }
@@ -119,7 +121,7 @@ int main(int argc, char **argv)
     }
     bool passed = run(&group, &plan);
     if (passed)
-        printf("done %d %ld %ld\n", ct_group_size(group), plan.early_kib, resident_kib());
+        printf("done %d %ld %ld\n", ct_group_size(group), plan.early_kib, private_kib());
     ct_group_destroy(group);
     return !passed;
 }
