@@ -66,6 +66,6 @@ python_env() {
 sanitized_build() {
     local folder=$CT_BUILD-$1 flags="-O1 -g -fsanitize=$2 -fno-sanitize-recover=all"
     shift 2
-    configure_in "$folder" --without-cuda CFLAGS="$flags -fno-omit-frame-pointer"
+    configure_in "$folder" CFLAGS="$flags -fno-omit-frame-pointer"
     make -s -C "$folder" -j"$(nproc)" "$@"
 }
