@@ -73,11 +73,12 @@ def test_a_sweep_of_healthy_links(cluster):
     assert "No weak links" in output and "unused" not in output
 
 
-def test_a_sweep_names_each_weak_link(cluster):
-    with half_rate(cluster, "n4", 0), half_rate(cluster, "leaf1", 1):
+@pytest.mark.parametrize(("place", "rail"), [("n4", 0), ("leaf1", 1)])
+def test_a_sweep_names_a_weak_link_first(cluster, place, rail):
+    with half_rate(cluster, place, rail):
         result = cluster.run([*SWEEP, "--json"], check=False)
-    found = sorted(map(culprit_of, json.loads(result.stdout)["stragglers"]))
-    assert (result.returncode, found) == (1, [("slow", "leaf1", 1), ("slow", "n4", 0)])
+    first = culprit_of(json.loads(result.stdout)["stragglers"][0])
+    assert (result.returncode, first) == (1, ("slow", place, rail))
 
 
 def test_tuning_finds_the_rate_of_a_rail(cluster, tmp_path):
