@@ -32,6 +32,8 @@ CT_CUDA
 CT_MPI
 CT_SUMMARY([Unit tests (Check)], [$have_check])
 
+AM_CONDITIONAL([CAN_RUN_COMMAND], [test "$cross_compiling" = no])
+
 AC_CONFIG_FILES([Makefile runtime/colltopo.pc])
 AC_OUTPUT
 

@@ -26,11 +26,3 @@ liblauncher_la_SOURCES = $(spec_sources) \
 # These need only libc and topo/base/error.c, so the plugin builds them too.
 spec_sources = launcher/job/shape.c launcher/job/shape.h launcher/job/spec.c launcher/job/spec.h \
 	launcher/job/words.c launcher/job/words.h
-
-coll_topo_launcher_sources = launcher/cli/plan.c
-
-EXTRA_DIST += examples/policy.json \
-	tests/plan/suite tests/plan/packages tests/plan/planning.py tests/plan/test_plan.py \
-	tests/plan/test_corpus.py \
-	tests/plan-benchmark/suite tests/plan-benchmark/packages tests/plan-benchmark/on-request \
-	tests/plan-benchmark/test_targets.py

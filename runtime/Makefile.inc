@@ -4,17 +4,17 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $
 	runtime/api/groups.c \
 	runtime/api/operations.c \
 	runtime/api/validate.c \
-	runtime/control/descriptor.c runtime/control/descriptor.h \
+	runtime/control/connect/descriptor.c runtime/control/connect/descriptor.h \
 	runtime/control/digest.h \
 	runtime/control/health.c runtime/control/health.h \
-	runtime/control/huddle.c runtime/control/huddle.h \
-	runtime/control/lobby.c runtime/control/lobby.h \
-	runtime/control/monitor.c runtime/control/monitor.h \
-	runtime/control/pulse.c runtime/control/pulse.h \
-	runtime/control/roll_call.c runtime/control/roll_call.h \
+	runtime/control/connect/huddle.c runtime/control/connect/huddle.h \
+	runtime/control/connect/lobby.c runtime/control/connect/lobby.h \
+	runtime/control/watch/monitor.c runtime/control/watch/monitor.h \
+	runtime/control/watch/pulse.c runtime/control/watch/pulse.h \
+	runtime/control/watch/roll_call.c runtime/control/watch/roll_call.h \
 	runtime/control/roster.c runtime/control/roster.h \
 	runtime/control/signature.c runtime/control/signature.h \
-	runtime/control/switchboard.c runtime/control/switchboard.h \
+	runtime/control/connect/switchboard.c runtime/control/connect/switchboard.h \
 	runtime/control/thread.h \
 	runtime/direct/direct.c runtime/direct/direct.h \
 	runtime/direct/patterns.c runtime/direct/patterns.h \
@@ -24,16 +24,16 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $
 	runtime/engine/layout.h \
 	runtime/engine/port.c runtime/engine/port.h \
 	runtime/engine/program.c runtime/engine/program.h \
-	runtime/group/collectives.c runtime/group/collectives.h \
+	runtime/group/lanes/collectives.c runtime/group/lanes/collectives.h \
 	runtime/group/create.c \
 	runtime/group/destroy.c \
 	runtime/group/group.h \
-	runtime/group/lane.c runtime/group/lane.h \
+	runtime/group/lanes/lane.c runtime/group/lanes/lane.h \
 	runtime/group/life.h \
-	runtime/group/messages.c runtime/group/messages.h \
+	runtime/group/lanes/messages.c runtime/group/lanes/messages.h \
 	runtime/group/regroup.c \
 	runtime/group/request.c runtime/group/request.h \
-	runtime/group/runner.c runtime/group/runner.h \
+	runtime/group/lanes/runner.c runtime/group/lanes/runner.h \
 	runtime/group/settings.c runtime/group/settings.h \
 	runtime/group/submit.c \
 	runtime/rendezvous/client.c runtime/rendezvous/client.h \
@@ -48,8 +48,6 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $
 	runtime/transport/tcp/wire.h \
 	runtime/transport/transport.h
 runtime_libs = libruntime.la libreduce.la libnvml.la libbase.la -ldl -lm
-
-coll_topo_runtime_sources = launcher/cli/run.c launcher/cli/rendezvous.c
 
 include_HEADERS = runtime/include/colltopo.h
 pkgconfig_DATA = runtime/colltopo.pc

@@ -2,13 +2,6 @@
 step_shared_sources = launcher/cli/step/child.c launcher/cli/step/child.h \
 	launcher/cli/step/protocol.h
 
-coll_topo_step_sources = $(step_shared_sources) \
-	launcher/cli/step/check.c \
-	launcher/cli/step/plan.c \
-	launcher/cli/step/probe.c launcher/cli/step/probe.h \
-	launcher/cli/step/slurm.c launcher/cli/step/slurm.h \
-	launcher/cli/step/step.c launcher/cli/step/step.h
-
 AM_CPPFLAGS += -DINSTALLED_COMMAND='"$(bindir)/coll-topo"' \
 	-DINSTALLED_ADAPTER='"$(libdir)/libcolltopo-mpi.so"'
 
@@ -34,12 +27,10 @@ sitedir = $(pkgdatadir)
 site_DATA = spank/coll-topo.conf
 site_SCRIPTS = spank/60-coll-topo.sh
 CLEANFILES += $(site_DATA) $(site_SCRIPTS)
-fill_site_paths = $(MKDIR_P) spank && \
-	sed -e 's|@libdir[@]|$(libdir)|g' -e 's|@sysconfdir[@]|$(sysconfdir)|g'
 
 spank/coll-topo.conf: spank/coll-topo.conf.in Makefile
-	$(AM_V_GEN)$(fill_site_paths) $(srcdir)/spank/coll-topo.conf.in >$@
+	$(AM_V_GEN)$(fill_paths) $(srcdir)/spank/coll-topo.conf.in >$@
 
 spank/60-coll-topo.sh: spank/enroot-hook.sh.in Makefile
-	$(AM_V_GEN)$(fill_site_paths) $(srcdir)/spank/enroot-hook.sh.in >$@
+	$(AM_V_GEN)$(fill_paths) $(srcdir)/spank/enroot-hook.sh.in >$@
 endif

@@ -1,6 +1,3 @@
-EXTRA_DIST += tests/run tests/conftest.py tests/lib tests/lint tests/races tests/runtime tests/soak \
-	tests/unit/suite
-
 if HAVE_CHECK
 check_LTLIBRARIES += libunit.la
 libunit_la_SOURCES = tests/unit/unit.c tests/unit/unit.h
@@ -9,20 +6,15 @@ libunit_la_LIBADD = $(CHECK_LIBS)
 include tests/unit/base/Makefile.inc
 include tests/unit/topo/Makefile.inc
 include tests/unit/launcher/Makefile.inc
-include tests/unit/runtime/Makefile.inc
 include tests/unit/schedule/Makefile.inc
 include tests/unit/reduce/Makefile.inc
 include tests/unit/report/Makefile.inc
 endif
 
 include tests/runtime/Makefile.inc
-include tests/cluster/Makefile.inc
 include tests/verbs/Makefile.inc
 include tests/cuda/Makefile.inc
-include tests/mpi/Makefile.inc
 include tests/topo/Makefile.inc
-include tests/fuzz/Makefile.inc
-include tests/peers/Makefile.inc
 
 print-units:
 	@echo $(TESTS)

@@ -68,16 +68,10 @@ libtopo_la_SOURCES = \
 libtopo_la_LIBADD = libnvml.la $(HWLOC_LIBS) $(TOPO_LIBS)
 AM_CPPFLAGS += $(TOPO_CFLAGS)
 
-coll_topo_topo_sources = \
-	launcher/cli/topology/check.c \
-	launcher/cli/topology/discover.c \
-	launcher/cli/topology/inputs.c launcher/cli/topology/inputs.h \
-	launcher/cli/topology/show.c
-
 systemdunitdir = $(prefix)/lib/systemd/system
 dist_systemdunit_DATA = topo/systemd/coll-topo-discover.timer
 nodist_systemdunit_DATA = coll-topo-discover.service
 EXTRA_DIST += topo/systemd/coll-topo-discover.service.in
 CLEANFILES += coll-topo-discover.service
 coll-topo-discover.service: topo/systemd/coll-topo-discover.service.in Makefile
-	$(AM_V_GEN)sed 's|[@]bindir@|$(bindir)|' $(srcdir)/topo/systemd/$@.in >$@
+	$(AM_V_GEN)$(fill_paths) $(srcdir)/topo/systemd/$@.in >$@

@@ -1,5 +1,37 @@
 bin_PROGRAMS += coll-topo
-coll_topo_SOURCES = launcher/cli/main.c launcher/cli/cli.c launcher/cli/cli.h \
-	$(coll_topo_topo_sources) $(coll_topo_launcher_sources) $(coll_topo_step_sources) \
-	$(coll_topo_runtime_sources) $(coll_topo_bench_sources) $(coll_topo_simulate_sources)
+coll_topo_SOURCES = $(step_shared_sources) $(simulator_sources) \
+	launcher/cli/bench/bench.c launcher/cli/bench/bench.h \
+	launcher/cli/bench/options.c \
+	launcher/cli/bench/pattern.c launcher/cli/bench/pattern.h \
+	launcher/cli/bench/sweep.c \
+	launcher/cli/bench/table.c \
+	launcher/cli/bench/timing.c \
+	launcher/cli/bench/tune.c \
+	launcher/cli/bench/workload.c launcher/cli/bench/workload.h \
+	launcher/cli/cli.c launcher/cli/cli.h \
+	launcher/cli/flags.c launcher/cli/flags.h \
+	launcher/cli/main.c \
+	launcher/cli/plan.c \
+	launcher/cli/rendezvous.c \
+	launcher/cli/report/heat_map.c \
+	launcher/cli/report/prometheus.c \
+	launcher/cli/report/report.c launcher/cli/report/report.h \
+	launcher/cli/report/traffic.c \
+	launcher/cli/report/words.c \
+	launcher/cli/run.c \
+	launcher/cli/simulate/job.c \
+	launcher/cli/simulate/options.c \
+	launcher/cli/simulate/simulate.c launcher/cli/simulate/simulate.h \
+	launcher/cli/step/check.c \
+	launcher/cli/step/plan.c \
+	launcher/cli/step/probe.c launcher/cli/step/probe.h \
+	launcher/cli/step/slurm.c launcher/cli/step/slurm.h \
+	launcher/cli/step/step.c launcher/cli/step/step.h \
+	launcher/cli/topology/check.c \
+	launcher/cli/topology/discover.c \
+	launcher/cli/topology/inputs.c launcher/cli/topology/inputs.h \
+	launcher/cli/topology/show.c
 coll_topo_LDADD = liblauncher.la libtopo.la $(runtime_libs)
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = launcher/cli/completion/coll-topo

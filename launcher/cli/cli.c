@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,16 +16,6 @@ int cli_usage_error(const char *command, const char *format, ...)
     va_end(arguments);
     say("%s (see coll-topo %s --help)", text, command);
     return EXIT_USAGE;
-}
-
-int cli_option_error(int result, char **argv)
-{
-    const char *word = argv[optind - 1];
-    if (result == ':')
-        return cli_usage_error(argv[0], "%s needs a value", word);
-    if (optopt > 0 && optopt < 128 && isgraph(optopt) && strncmp(word, "--", 2) != 0)
-        return cli_usage_error(argv[0], "unknown option -%c", optopt);
-    return cli_usage_error(argv[0], "unknown option %s", word);
 }
 
 int cli_fail(const struct error *error)
@@ -50,4 +39,9 @@ int cli_parse_number(const char *text, int64_t least, int64_t most, int64_t *val
         return -1;
     *value = number;
     return 0;
+}
+
+bool cli_is_standard_stream(const char *path)
+{
+    return path && strcmp(path, "-") == 0;
 }

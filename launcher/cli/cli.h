@@ -1,6 +1,7 @@
 #ifndef LAUNCHER_CLI_CLI_H
 #define LAUNCHER_CLI_CLI_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "topo/base/error.h"
@@ -26,15 +27,14 @@ int command_rendezvous(int argc, char **argv);
 /* Says what is wrong and where the help is. Returns EXIT_USAGE. */
 int cli_usage_error(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* The same for the '?' or ':' that getopt_long() just returned; start its option string with ':'.
- */
-int cli_option_error(int result, char **argv);
-
 /* Prints the error. Returns EXIT_FAULT. */
 int cli_fail(const struct error *error);
 
 /* Parses a whole number, with an optional K, M or G (powers of 1,024). Returns 0, or -1 if it is
  * malformed or outside [least, most]. */
 int cli_parse_number(const char *text, int64_t least, int64_t most, int64_t *value);
+
+/* `path` may be NULL. */
+bool cli_is_standard_stream(const char *path);
 
 #endif

@@ -1,37 +1,14 @@
 #include "launcher/plan.h"
 
-#include <getopt.h>
+#include <stdio.h>
 
-#include "launcher/cli/cli.h"
+#include "launcher/cli/flags.h"
 #include "launcher/seating/assumed.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 #include "topo/hostlist.h"
 
 #define MAX_TASKS_PER_NODE 65535
-
-static const char help[] =
-    "Usage: coll-topo plan --fabric FILE [OPTION...]\n"
-    "\n"
-    "Places ranks as srun --coll-topo would, and shows what that gains over Slurm's order.\n"
-    "\n"
-    "  --fabric FILE       a snapshot, ibnetdiscover output or Slurm topology; may be repeated\n"
-    "  --nodes HOSTLIST    the job's hosts, rank 0's first (default: all of the fabric's)\n"
-    "  --tasks-per-node N  (default: one for each GPU of --node, or 1)\n"
-    "  --node FILE         what each host holds: hwloc or NCCL XML, or nvidia-smi topo -m\n"
-    "  --shape SPEC        as after --coll-topo=, such as tp=8,dp=16,pp=4\n"
-    "  --policy FILE       apply a policy, and by default take its fabric\n"
-    "  --partition NAME    apply that partition's part of the policy\n"
-    "  --json              print the plan as JSON\n"
-    "  --hostfile FILE     write a file for SLURM_HOSTFILE and srun --distribution=arbitrary\n"
-    "  --rankfile FILE     write a file for Open MPI's mpirun --rankfile\n"
-    "  --svg FILE          draw the rings on the fabric\n"
-    "\n"
-    "A FILE of - is standard input or output.\n"
-    "\n"
-    "Example:\n"
-    "  coll-topo plan --fabric fabric.json --nodes 'gpu[01-64]' --tasks-per-node 8 \\\n"
-    "      --shape tp=8,dp=16,pp=4 --svg plan.svg\n";
 
 enum output {
     OUTPUT_JSON,
@@ -42,13 +19,11 @@ enum output {
 };
 
 struct options {
-    int fabric_count;
-    const char *fabrics[POLICY_MAX_FABRICS];
+    struct flag_list fabrics;
     const char *nodes, *node, *policy, *partition;
     int64_t tasks;
     struct spec spec;
     const char *outputs[OUTPUT_COUNT];
-    bool help;
 };
 
 struct inputs {
@@ -64,87 +39,60 @@ static int count_standard_outputs(const struct options *options)
 {
     int count = 0;
     for (int i = 0; i < OUTPUT_COUNT; i++)
-        count += options->outputs[i] && !strcmp(options->outputs[i], "-");
+        count += cli_is_standard_stream(options->outputs[i]);
     return count;
-}
-
-static int take_option(struct options *options, int option, char **argv)
-{
-    struct error error;
-    switch (option) {
-    case 'f':
-        if (options->fabric_count == POLICY_MAX_FABRICS)
-            return cli_usage_error("plan", "more than %d fabric files", POLICY_MAX_FABRICS);
-        options->fabrics[options->fabric_count++] = optarg;
-        break;
-    case 't':
-        if (cli_parse_number(optarg, 1, MAX_TASKS_PER_NODE, &options->tasks) < 0)
-            return cli_usage_error("plan",
-                                   "--tasks-per-node needs a number from 1 to %d, not \"%s\"",
-                                   MAX_TASKS_PER_NODE, optarg);
-        break;
-    case 's':
-        if (spec_parse(&options->spec, optarg, &error) < 0)
-            return cli_usage_error("plan", "--shape: %s", error.text);
-        break;
-    case 'w':
-        options->nodes = optarg;
-        break;
-    case 'n':
-        options->node = optarg;
-        break;
-    case 'P':
-        options->policy = optarg;
-        break;
-    case 'p':
-        options->partition = optarg;
-        break;
-    case OUTPUT_JSON:
-    case OUTPUT_HOSTFILE:
-    case OUTPUT_RANKFILE:
-    case OUTPUT_SVG:
-        options->outputs[option] = option == OUTPUT_JSON ? "-" : optarg;
-        break;
-    case 'h':
-        options->help = true;
-        break;
-    default:
-        return cli_option_error(option, argv);
-    }
-    return EXIT_FINE;
 }
 
 static int parse_options(struct options *options, int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"fabric", required_argument, NULL, 'f'},
-        {"nodes", required_argument, NULL, 'w'},
-        {"tasks-per-node", required_argument, NULL, 't'},
-        {"node", required_argument, NULL, 'n'},
-        {"shape", required_argument, NULL, 's'},
-        {"policy", required_argument, NULL, 'P'},
-        {"partition", required_argument, NULL, 'p'},
-        {"json", no_argument, NULL, OUTPUT_JSON},
-        {"hostfile", required_argument, NULL, OUTPUT_HOSTFILE},
-        {"rankfile", required_argument, NULL, OUTPUT_RANKFILE},
-        {"svg", required_argument, NULL, OUTPUT_SVG},
-        {"help", no_argument, NULL, 'h'},
+    const char *shape = NULL, **outputs = options->outputs;
+    bool json = false;
+    const struct flag flags[] = {
+        {"fabric", 0, "FILE", "a snapshot, ibnetdiscover output or Slurm topology; may be repeated",
+         AS_LIST(&options->fabrics, POLICY_MAX_FABRICS)},
+        {"nodes", 0, "HOSTLIST", "the job's hosts, rank 0's first (default: all of the fabric's)",
+         AS_TEXT(&options->nodes)},
+        {"tasks-per-node", 0, "N", "default: one for each GPU of --node, or 1",
+         AS_NUMBER(&options->tasks, 1, MAX_TASKS_PER_NODE)},
+        {"node", 0, "FILE", "what each host holds: hwloc or NCCL XML, or nvidia-smi topo -m",
+         AS_TEXT(&options->node)},
+        {"shape", 0, "SPEC", "as after --coll-topo=, such as tp=8,dp=16,pp=4", AS_TEXT(&shape)},
+        {"policy", 0, "FILE", "apply a policy, and by default take its fabric",
+         AS_TEXT(&options->policy)},
+        {"partition", 0, "NAME", "apply that partition's part of the policy",
+         AS_TEXT(&options->partition)},
+        {"json", 0, NULL, "print the plan as JSON", AS_SWITCH(&json)},
+        {"hostfile", 0, "FILE", "write a file for SLURM_HOSTFILE and srun --distribution=arbitrary",
+         AS_TEXT(&outputs[OUTPUT_HOSTFILE])},
+        {"rankfile", 0, "FILE", "write a file for Open MPI's mpirun --rankfile",
+         AS_TEXT(&outputs[OUTPUT_RANKFILE])},
+        {"svg", 0, "FILE", "draw the rings on the fabric", AS_TEXT(&outputs[OUTPUT_SVG])},
         {0},
     };
-    for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
-        int status = take_option(options, option, argv);
-        if (status != EXIT_FINE || options->help)
-            return status;
-    }
-    if (optind < argc)
-        return cli_usage_error("plan", "unexpected argument \"%s\"", argv[optind]);
-    if (!options->fabric_count && !options->policy)
+    const struct syntax syntax = {
+        "plan",
+        "--fabric FILE [OPTION...]",
+        .about =
+            "Places ranks as srun --coll-topo would, and shows what that gains over Slurm's order.",
+        .notes = "A FILE of - is standard input or output.",
+        .example = "coll-topo plan --fabric fabric.json --nodes 'gpu[01-64]' \\\n"
+                   "      --tasks-per-node 8 --shape tp=8,dp=16,pp=4 --svg plan.svg",
+        .flags = {flags},
+    };
+    struct error error;
+    int status = flags_parse(&syntax, argc, argv, NULL);
+    if (status != GO_ON)
+        return status;
+    outputs[OUTPUT_JSON] = json ? "-" : NULL;
+    if (spec_parse(&options->spec, shape, &error) < 0)
+        return cli_usage_error("plan", "--shape: %s", error.text);
+    if (!options->fabrics.count && !options->policy)
         return cli_usage_error("plan", "name the fabric with --fabric FILE");
     if (options->partition && !options->policy)
         return cli_usage_error("plan", "--partition needs --policy");
     if (count_standard_outputs(options) > 1)
         return cli_usage_error("plan", "only one output can go to standard output");
-    return EXIT_FINE;
+    return GO_ON;
 }
 
 static struct fabric *read_fabrics(const char *const paths[], int count, struct error *error)
@@ -188,8 +136,8 @@ static int read_files(struct inputs *inputs, const struct options *options, stru
     const struct policy *policy = &inputs->policy;
     if (policy_load(&inputs->policy, options->policy, options->partition, error) < 0)
         return -1;
-    inputs->fabric = options->fabric_count
-                         ? read_fabrics(options->fabrics, options->fabric_count, error)
+    inputs->fabric = options->fabrics.count
+                         ? read_fabrics(options->fabrics.items, options->fabrics.count, error)
                          : read_fabrics(policy->fabrics, policy->fabric_count, error);
     if (!inputs->fabric)
         return -1;
@@ -286,9 +234,7 @@ int command_plan(int argc, char **argv)
 {
     struct options options = {0};
     int status = parse_options(&options, argc, argv);
-    if (options.help)
-        fputs(help, stdout);
-    if (status != EXIT_FINE || options.help)
+    if (status != GO_ON)
         return status;
     struct inputs inputs = {0};
     status = run_plan(&inputs, &options);

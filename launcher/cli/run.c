@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <hwloc.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,19 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "launcher/cli/cli.h"
+#include "launcher/cli/flags.h"
 #include "runtime/rendezvous/server.h"
 
 #define RANK_LIMIT 1024
-
-static const char help[] =
-    "Usage: coll-topo run -n N [--no-bind] [--] COMMAND [ARGUMENT...]\n"
-    "Starts N ranks of COMMAND on this machine, for programs that use libcolltopo.\n\n"
-    "  -n, --ranks N   how many, from 1 to 1024\n"
-    "      --no-bind   do not give each rank its own share of the CPUs\n\n"
-    "Rank 0 gets the standard input. When a rank fails the others go on, and get an error from\n"
-    "their next operation. The exit status is that of the first rank to fail.\n\n"
-    "Example:\n  coll-topo run -n 2 -- coll-topo bench\n";
 
 struct job {
     int size;
@@ -145,33 +135,38 @@ static int launch(struct job *job)
 
 int command_run(int argc, char **argv)
 {
-    static const struct option options[] = {{"ranks", required_argument, NULL, 'n'},
-                                            {"no-bind", no_argument, NULL, 'B'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
     static struct job job;
     int64_t size = 0;
-    bool bind = true;
-    for (int option; (option = getopt_long(argc, argv, "+:n:h", options, NULL)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout) < 0 ? EXIT_FAULT : EXIT_FINE;
-        if (option == '?' || option == ':')
-            return cli_option_error(option, argv);
-        if (option == 'B')
-            bind = false;
-        else if (cli_parse_number(optarg, 1, RANK_LIMIT, &size) < 0)
-            return cli_usage_error("run", "-n takes 1 to %d, not \"%s\"", RANK_LIMIT, optarg);
-    }
-    if (size == 0 || optind == argc)
+    bool unbound = false;
+    const struct flag flags[] = {
+        {"ranks", 'n', "N", "how many, from 1 to 1024", AS_NUMBER(&size, 1, RANK_LIMIT)},
+        {"no-bind", 0, NULL, "do not give each rank its own share of the CPUs",
+         AS_SWITCH(&unbound)},
+        {0},
+    };
+    const struct syntax syntax = {
+        "run",
+        "-n N [--no-bind] [--] COMMAND [ARGUMENT...]",
+        .about = "Starts N ranks of COMMAND on this machine, for programs that use libcolltopo.",
+        .notes =
+            "Rank 0 gets the standard input. When a rank fails the others go on, and get an error "
+            "from their next operation. The exit status is that of the first rank to fail.",
+        .example = "coll-topo run -n 2 -- coll-topo bench",
+        .flags = {flags},
+        .runs_command = true,
+    };
+    int status = flags_parse(&syntax, argc, argv, &job.command);
+    if (status != GO_ON)
+        return status;
+    if (size == 0 || !job.command[0])
         return cli_usage_error("run", size ? "no command to run" : "-n is missing");
 
     struct error error;
     job.size = (int)size;
-    job.command = argv + optind;
     job.server = rendezvous_create(job.size, true, &error);
     if (!job.server)
         return cli_fail(&error);
-    if (bind)
+    if (!unbound)
         share_cpus(&job);
     return launch(&job);
 }

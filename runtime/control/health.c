@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "runtime/control/descriptor.h"
+#include "runtime/control/connect/descriptor.h"
 #include "runtime/schedule/collective.h"
 #include "topo/base/clock.h"
 

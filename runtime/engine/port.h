@@ -2,7 +2,7 @@
 #ifndef RUNTIME_ENGINE_PORT_H
 #define RUNTIME_ENGINE_PORT_H
 
-#include "runtime/control/monitor.h"
+#include "runtime/control/watch/monitor.h"
 #include "runtime/transport/transport.h"
 
 struct port {

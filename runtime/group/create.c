@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "runtime/group/collectives.h"
+#include "runtime/group/lanes/collectives.h"
 #include "runtime/group/life.h"
 #include "runtime/report/recorder.h"
 #include "runtime/verbs/verbs.h"

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "runtime/cuda/device.h"
-#include "runtime/group/collectives.h"
+#include "runtime/group/lanes/collectives.h"
+#include "runtime/group/lanes/messages.h"
 #include "runtime/group/life.h"
-#include "runtime/group/messages.h"
 #include "runtime/report/recorder.h"
 #include "runtime/verbs/verbs.h"
 #include "topo/base/clock.h"

@@ -2,8 +2,8 @@
  * its own hierarchy. */
 #include <stdlib.h>
 
-#include "runtime/control/huddle.h"
-#include "runtime/control/roll_call.h"
+#include "runtime/control/connect/huddle.h"
+#include "runtime/control/watch/roll_call.h"
 #include "runtime/group/life.h"
 #include "topo/base/clock.h"
 

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "runtime/control/monitor.h"
+#include "runtime/control/watch/monitor.h"
 #include "topo/base/seat.h"
 
 enum transport_wish {

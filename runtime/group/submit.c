@@ -1,8 +1,8 @@
 /* Hands an operation to its lane. */
 #include <inttypes.h>
 
-#include "runtime/group/collectives.h"
-#include "runtime/group/messages.h"
+#include "runtime/group/lanes/collectives.h"
+#include "runtime/group/lanes/messages.h"
 #include "runtime/report/recorder.h"
 
 ct_status group_explain(ct_group *group, const struct call *call, struct error *error)

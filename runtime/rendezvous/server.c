@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <sys/random.h>
 
+#include "runtime/control/connect/lobby.h"
 #include "runtime/control/digest.h"
-#include "runtime/control/lobby.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 #include "topo/base/netif.h"

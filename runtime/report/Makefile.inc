@@ -11,11 +11,3 @@ report_sources = runtime/report/bandwidth.h runtime/report/diagnosis/diagnosis.c
 	runtime/report/recording/links.h runtime/report/recording/relay.c \
 	runtime/report/recording/relay.h runtime/report/recording/tally.c \
 	runtime/report/recording/tally.h runtime/report/statistics.h
-
-coll_topo_bench_sources = launcher/cli/bench/bench.c launcher/cli/bench/bench.h \
-	launcher/cli/bench/options.c launcher/cli/bench/pattern.c launcher/cli/bench/pattern.h \
-	launcher/cli/bench/sweep.c launcher/cli/bench/table.c launcher/cli/bench/timing.c \
-	launcher/cli/bench/tune.c launcher/cli/bench/workload.c launcher/cli/bench/workload.h \
-	launcher/cli/report/heat_map.c launcher/cli/report/prometheus.c \
-	launcher/cli/report/report.c launcher/cli/report/report.h launcher/cli/report/traffic.c \
-	launcher/cli/report/words.c

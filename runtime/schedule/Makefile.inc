@@ -31,11 +31,8 @@ schedule_sources = \
 	runtime/schedule/tuning.c \
 	runtime/schedule/tuning.h
 
-coll_topo_simulate_sources = \
-	launcher/cli/simulate/job.c \
-	launcher/cli/simulate/options.c \
-	launcher/cli/simulate/simulate.c \
-	launcher/cli/simulate/simulate.h \
+# Only the command simulates.
+simulator_sources = \
 	runtime/schedule/simulate/network.c \
 	runtime/schedule/simulate/network.h \
 	runtime/schedule/simulate/routing.c \

@@ -6,9 +6,9 @@
 #ifndef RUNTIME_TRANSPORT_TRANSPORT_H
 #define RUNTIME_TRANSPORT_TRANSPORT_H
 
-#include "runtime/control/descriptor.h"
+#include "runtime/control/connect/descriptor.h"
+#include "runtime/control/connect/switchboard.h"
 #include "runtime/control/health.h"
-#include "runtime/control/switchboard.h"
 #include "runtime/schedule/schedule.h"
 
 /* What one instance may hold in buffers for the collectives. Their lane sends in an order that all

@@ -117,7 +117,7 @@ def test_the_example_policy_is_valid(job):
     [
         (["--shape", "tp=2,dp=3"], 2, "tp=2 x dp=3 = 6, not 16 tasks"),
         (["--shape", "pipeline=2"], 2, "valid are tp=N"),
-        (["--tasks-per-node", "0"], 2, "--tasks-per-node needs a number"),
+        (["--tasks-per-node", "0"], 2, "is not a whole number from 1"),
         (["--nodes", "n[0-8]"], 1, "n8 is not in the fabric"),
         (["--nodes", "n1,n2,n1"], 1, "n1 is listed twice"),
         (["--nodes", ""], 1, "--nodes is empty"),

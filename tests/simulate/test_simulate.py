@@ -152,7 +152,7 @@ def test_one_rank_and_no_bytes():
         (["--nodes"], 2, "needs a value"),
         (["--colour"], 2, "--colour"),
         (["-a", "rign"], 2, "rail-ring"),
-        (["alltoall", "-a", "ring"], 2, "ring does not serve alltoall"),
+        (["alltoall", "-a", "ring"], 2, "ring cannot do alltoall"),
         (["sendrecv"], 2, "no schedule"),
         (["--axis", "dp"], 2, "--axis needs --shape"),
         (["--shape", "tp=1", "--axis", "x"], 2, "--axis takes"),

@@ -1,8 +1,3 @@
-EXTRA_DIST += tests/verbs/suite tests/verbs/packages tests/verbs/make-image tests/verbs/init \
-	tests/verbs/guests.py tests/verbs/ranks.py tests/verbs/test_soft_roce.py \
-	tests/verbs/bandwidth.py tests/verbs-bandwidth/suite tests/verbs-bandwidth/packages \
-	tests/verbs-bandwidth/on-request
-
 check_PROGRAMS += tests/verbs/stream
 tests_verbs_stream_LDADD = $(runtime_libs)
 

@@ -3,31 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "launcher/cli/cli.h"
 #include "launcher/cli/simulate/simulate.h"
-#include "runtime/schedule/algorithm.h"
 
-static void list_algorithms(enum collective collective)
-{
-    for (size_t i = 0; i < algorithm_count; i++)
-        if (algorithm_find(algorithms[i].name, collective) == &algorithms[i])
-            puts(algorithms[i].name);
-}
-
-/* Returns an exit status. */
-static int check_algorithm(const struct bench_options *options)
-{
-    struct selection selection;
-    struct error error;
-    if (!options->algorithm)
-        return EXIT_FINE;
-    if (selection_force(&selection, options->algorithm, &error) < 0)
-        return cli_usage_error("bench", "%s", error.text);
-    if (selection.forced[0] && !algorithm_find(selection.forced, options->collective))
-        return cli_usage_error("bench", "%s cannot do %s; --algorithm list shows what can",
-                               selection.forced, collective_name(options->collective));
-    return EXIT_FINE;
-}
+#define MOST_CALLS 1000000
 
 void bench_force(ct_group *group, const char *algorithm)
 {
@@ -55,6 +33,42 @@ static int run_in_group(ct_group *group, const struct bench_options *options)
     return result < 0 ? EXIT_FAULT : EXIT_FINE;
 }
 
+static int parse_options(struct bench_options *options, int argc, char **argv)
+{
+    bool simulate = false;
+    const struct flag flags[] = {
+        {"iterations", 'n', "N", "timed calls per size (default: 3 to 200, as fit in 0.1 s)",
+         AS_NUMBER(&options->iterations, 1, MOST_CALLS)},
+        {"warmups", 'w', "N", "untimed calls before them (default: 1 to 20)",
+         AS_NUMBER(&options->warmups, 0, MOST_CALLS)},
+        {"tune", 0, "FILE", "measure latency and bandwidth, for COLL_TOPO_TUNING",
+         AS_TEXT(&options->tuning_file)},
+        {"sweep", 0, NULL, "load every NIC and uplink, and name the weak ones",
+         AS_SWITCH(&options->sweep)},
+        {"simulate", 0, NULL, "predict times on any fabric; see --simulate --help",
+         AS_SWITCH(&simulate)},
+        {0},
+    };
+    const struct syntax syntax = {
+        "bench",
+        "[OPERATION] [OPTION...]",
+        .about = "Times an operation over a range of sizes, and checks its results. Start it on "
+                 "every rank, with srun --coll-topo or coll-topo run. OPERATION is allreduce (the "
+                 "default), reduce, broadcast, barrier, reduce_scatter, reduce_scatterv, "
+                 "allgather, gather, scatter, alltoall, alltoallv or sendrecv.",
+        .notes = "Exits with 1 if a result is wrong, or a link is weak.",
+        .example = "coll-topo run -n 4 -- coll-topo bench allgather -b 4K -e 64M -d bfloat16\n"
+                   "  srun -N 16 --coll-topo coll-topo bench --sweep",
+        .flags = {NULL, flags},
+    };
+    int status = bench_parse_options(options, syntax, argc, argv);
+    if (status == GO_ON && simulate)
+        return cli_usage_error("bench", "write --simulate in full");
+    if (status == GO_ON && options->sweep && options->tuning_file)
+        return cli_usage_error("bench", "--sweep and --tune cannot be combined");
+    return status;
+}
+
 int command_bench(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++)
@@ -62,24 +76,14 @@ int command_bench(int argc, char **argv)
             return command_simulate(argc, argv);
 
     struct bench_options options;
-    if (bench_parse_options(&options, argc, argv) != EXIT_FINE)
-        return EXIT_USAGE;
-    if (options.help) {
-        bench_print_help();
-        return EXIT_FINE;
-    }
-    if (options.algorithm && strcmp(options.algorithm, "list") == 0) {
-        list_algorithms(options.collective);
-        return EXIT_FINE;
-    }
-    if (check_algorithm(&options) != EXIT_FINE)
-        return EXIT_USAGE;
-
+    int status = parse_options(&options, argc, argv);
+    if (status != GO_ON)
+        return status;
     ct_group *group;
     struct error error;
     if (bench_check(ct_group_join(&group), &error) < 0)
         return cli_fail(&error);
-    int status = run_in_group(group, &options);
+    status = run_in_group(group, &options);
     /* A launcher may end all ranks as soon as one fails, so none leaves before all has been said.
      */
     fflush(stdout);

@@ -1,6 +1,7 @@
 #ifndef LAUNCHER_CLI_BENCH_BENCH_H
 #define LAUNCHER_CLI_BENCH_BENCH_H
 
+#include "launcher/cli/flags.h"
 #include "runtime/group/group.h"
 
 struct bench_options {
@@ -15,12 +16,10 @@ struct bench_options {
     const char *tuning_file;
     bool sweep;
     bool json;
-    bool help;
 };
 
-/* Returns an exit status. */
-int bench_parse_options(struct bench_options *options, int argc, char **argv);
-void bench_print_help(void);
+/* As flags_parse(). The flags that describe the operation become the first table of `syntax`. */
+int bench_parse_options(struct bench_options *options, struct syntax syntax, int argc, char **argv);
 
 /* The command's three modes. All ranks call them. Each returns 0, or -1 with `error` set; its text
  * is empty on ranks that leave the telling to another. */

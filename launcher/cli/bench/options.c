@@ -1,48 +1,13 @@
-#include <getopt.h>
 #include <stdio.h>
 #include <strings.h>
 
 #include "launcher/cli/bench/bench.h"
-#include "launcher/cli/cli.h"
+#include "launcher/cli/flags.h"
 #include "runtime/reduce/reduce.h"
+#include "runtime/schedule/algorithm.h"
 #include "topo/base/array.h"
 
 #define MOST_BYTES (INT64_C(1) << 40)
-#define MOST_CALLS 1000000
-
-void bench_print_help(void)
-{
-    fputs("Usage: coll-topo bench [OPERATION] [OPTION...]\n"
-          "\n"
-          "Times an operation over a range of sizes, and checks its results. Start it on every\n"
-          "rank, with srun --coll-topo or coll-topo run. OPERATION is allreduce (the default),\n"
-          "reduce, broadcast, barrier, reduce_scatter, reduce_scatterv, allgather, gather,\n"
-          "scatter, alltoall, alltoallv or sendrecv.\n"
-          "\n"
-          "  -b, --min-bytes SIZE  first size of the larger buffer; K, M and G work (default 8)\n"
-          "  -e, --max-bytes SIZE  last size (default 32M)\n"
-          "  -f, --factor N        from one size to the next (default 2)\n"
-          "  -d, --type TYPE       int8 to uint64, float16, bfloat16, float32 (default), float64\n"
-          "  -o, --op OP           sum (default), scaled_sum, product, min, max, average, and,\n"
-          "                        or, xor\n"
-          "  -r, --root RANK       (default 0)\n"
-          "  -n, --iterations N    timed calls per size (default: 3 to 200, as fit in 0.1 s)\n"
-          "  -w, --warmups N       untimed calls before them (default: 1 to 20)\n"
-          "  -a, --algorithm NAME  force this algorithm; \"list\" shows those for the operation\n"
-          "      --json            print JSON\n"
-          "      --tune FILE       measure latency and bandwidth, for COLL_TOPO_TUNING\n"
-          "      --sweep           load every NIC and uplink, and name the weak ones\n"
-          "      --simulate        predict times on any fabric; see --simulate --help\n"
-          "\n"
-          "Exits with 1 if a result is wrong, or a link is weak.\n"
-          "\n"
-          "Examples:\n"
-          "  coll-topo run -n 4 -- coll-topo bench allgather -b 4K -e 64M -d bfloat16\n"
-          "  srun -N 16 --coll-topo coll-topo bench --sweep\n",
-          stdout);
-}
-
-/* ---- Names ---- */
 
 static const char *collective_at(int index)
 {
@@ -73,8 +38,9 @@ static const char *own_spelling(const char *word)
     return word;
 }
 
-/* The index of `word` among `count` names, or -1 after saying which there are. */
-static int find_name(const char *word, const char *what, const char *(*name_at)(int), int count)
+/* The index of `word` among `count` names, or -1 with `error` listing them. */
+static int find_name(const char *word, const char *what, const char *(*name_at)(int), int count,
+                     struct error *error)
 {
     char wanted[64], valid[256] = "";
     snprintf(wanted, sizeof wanted, "%s", word);
@@ -86,117 +52,100 @@ static int find_name(const char *word, const char *what, const char *(*name_at)(
         size_t used = strlen(valid);
         snprintf(valid + used, sizeof valid - used, "%s%s", i ? ", " : "", name_at(i));
     }
-    cli_usage_error("bench", "unknown %s \"%s\"; choose from %s", what, word, valid);
-    return -1;
+    return error_set(error, "unknown %s \"%s\"; choose from %s", what, word, valid);
 }
 
-/* ---- Options ---- */
-
-static int take_number(const char *flag, int64_t least, int64_t most, int64_t *value)
+static int take_type(const struct flag *flag, char *text, struct error *error)
 {
-    if (cli_parse_number(optarg, least, most, value) == 0)
-        return EXIT_FINE;
-    return cli_usage_error("bench", "%s takes a whole number from %jd to %jd, not \"%s\"", flag,
-                           (intmax_t)least, (intmax_t)most, optarg);
+    int index = find_name(text, "type", type_at, TYPE_COUNT, error);
+    *(ct_type *)flag->value = index;
+    return MIN(index, 0);
 }
 
-enum {
-    JSON = 256,
-    TUNE,
-    SWEEP
-};
-
-static int take_option(struct bench_options *options, int option, char **argv)
+static int take_op(const struct flag *flag, char *text, struct error *error)
 {
-    int index = 0;
-    switch (option) {
-    case 'b':
-        return take_number("--min-bytes", 0, MOST_BYTES, &options->min_bytes);
-    case 'e':
-        return take_number("--max-bytes", 0, MOST_BYTES, &options->max_bytes);
-    case 'f':
-        return take_number("--factor", 2, 1 << 20, &options->factor);
-    case 'r':
-        return take_number("--root", 0, INT32_MAX, &options->root);
-    case 'n':
-        return take_number("--iterations", 1, MOST_CALLS, &options->iterations);
-    case 'w':
-        return take_number("--warmups", 0, MOST_CALLS, &options->warmups);
-    case 'd':
-        options->type = index = find_name(optarg, "type", type_at, TYPE_COUNT);
-        break;
-    case 'o':
-        options->op = index = find_name(optarg, "op", op_at, OP_COUNT);
-        break;
-    case 'a':
-        options->algorithm = optarg;
-        break;
-    case 'h':
-        options->help = true;
-        break;
-    case JSON:
-        options->json = true;
-        break;
-    case TUNE:
-        options->tuning_file = optarg;
-        break;
-    case SWEEP:
-        options->sweep = true;
-        break;
-    default:
-        return cli_option_error(option, argv);
-    }
-    return index < 0 ? EXIT_USAGE : EXIT_FINE;
+    int index = find_name(text, "op", op_at, OP_COUNT, error);
+    *(ct_op *)flag->value = index;
+    return MIN(index, 0);
 }
 
-static int settle(struct bench_options *options)
+static int take_operation(struct bench_options *options, char **operands, struct error *error)
+{
+    if (!operands[0])
+        return 0;
+    if (operands[1])
+        return error_set(error, "unexpected \"%s\": name one operation", operands[1]);
+    int index = find_name(operands[0], "operation", collective_at, COLLECTIVE_COUNT, error);
+    options->collective = index;
+    return MIN(index, 0);
+}
+
+static int settle_sizes(struct bench_options *options, struct error *error)
 {
     if (options->max_bytes < 0)
         options->max_bytes = MAX(32 << 20, options->min_bytes);
     if (options->min_bytes < 0)
         options->min_bytes = MIN(8, options->max_bytes);
     if (options->min_bytes > options->max_bytes)
-        return cli_usage_error("bench", "--min-bytes is more than --max-bytes");
+        return error_set(error, "--min-bytes is more than --max-bytes");
     if (options->collective == BARRIER)
         options->min_bytes = options->max_bytes = 0;
     if (collective_reduces(options->collective) && !reduce_kernel(options->type, options->op))
-        return cli_usage_error("bench", "%s does not apply to %s", op_name(options->op),
-                               type_name(options->type));
-    if (options->sweep && options->tuning_file)
-        return cli_usage_error("bench", "--sweep and --tune cannot be combined");
+        return error_set(error, "%s does not apply to %s", op_name(options->op),
+                         type_name(options->type));
+    return 0;
+}
+
+static int check_algorithm(const struct bench_options *options, struct error *error)
+{
+    struct selection selection = {0};
+    if (options->algorithm && selection_force(&selection, options->algorithm, error) < 0)
+        return -1;
+    if (selection.forced[0] && !algorithm_find(selection.forced, options->collective))
+        return error_set(error, "%s cannot do %s; --algorithm list shows what can",
+                         selection.forced, collective_name(options->collective));
+    return 0;
+}
+
+static int list_algorithms(enum collective collective)
+{
+    for (size_t i = 0; i < algorithm_count; i++)
+        if (algorithm_find(algorithms[i].name, collective) == &algorithms[i])
+            puts(algorithms[i].name);
     return EXIT_FINE;
 }
 
-int bench_parse_options(struct bench_options *options, int argc, char **argv)
+int bench_parse_options(struct bench_options *options, struct syntax syntax, int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"min-bytes", required_argument, NULL, 'b'},
-        {"max-bytes", required_argument, NULL, 'e'},
-        {"factor", required_argument, NULL, 'f'},
-        {"type", required_argument, NULL, 'd'},
-        {"op", required_argument, NULL, 'o'},
-        {"root", required_argument, NULL, 'r'},
-        {"iterations", required_argument, NULL, 'n'},
-        {"warmups", required_argument, NULL, 'w'},
-        {"algorithm", required_argument, NULL, 'a'},
-        {"json", no_argument, NULL, JSON},
-        {"tune", required_argument, NULL, TUNE},
-        {"sweep", no_argument, NULL, SWEEP},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
     *options = (struct bench_options){
         .type = CT_FLOAT32, .min_bytes = -1, .max_bytes = -1, .factor = 2, .warmups = -1};
-    for (int option; (option = getopt_long(argc, argv, ":b:e:f:d:o:r:n:w:a:h", known, NULL)) >= 0;)
-        if (take_option(options, option, argv) != EXIT_FINE)
-            return EXIT_USAGE;
-    if (argc - optind > 1)
-        return cli_usage_error("bench", "unexpected \"%s\": name one operation", argv[optind + 1]);
-    if (optind < argc) {
-        int index = find_name(argv[optind], "operation", collective_at, COLLECTIVE_COUNT);
-        if (index < 0)
-            return EXIT_USAGE;
-        options->collective = index;
-    }
-    return settle(options);
+    const struct flag flags[] = {
+        {"min-bytes", 'b', "SIZE", "first size of the larger buffer; K, M and G work (default 8)",
+         AS_NUMBER(&options->min_bytes, 0, MOST_BYTES)},
+        {"max-bytes", 'e', "SIZE", "last size (default 32M)",
+         AS_NUMBER(&options->max_bytes, 0, MOST_BYTES)},
+        {"factor", 'f', "N", "from one size to the next (default 2)",
+         AS_NUMBER(&options->factor, 2, 1 << 20)},
+        {"type", 'd', "TYPE", "int8 to uint64, float16, bfloat16, float32 (default), float64",
+         TAKEN_BY(take_type, &options->type)},
+        {"op", 'o', "OP", "sum (default), scaled_sum, product, min, max, average, and, or, xor",
+         TAKEN_BY(take_op, &options->op)},
+        {"root", 'r', "RANK", "of an operation that has one (default 0)",
+         AS_NUMBER(&options->root, 0, INT32_MAX)},
+        {"algorithm", 'a', "NAME", "force this algorithm; \"list\" shows those for the operation",
+         AS_TEXT(&options->algorithm)},
+        {"json", 0, NULL, "print JSON", AS_SWITCH(&options->json)},
+        {0},
+    };
+    syntax.flags[0] = flags;
+    char **operands;
+    struct error error;
+    int status = flags_parse(&syntax, argc, argv, &operands);
+    if (status != GO_ON)
+        return status;
+    bool lists = options->algorithm && strcmp(options->algorithm, "list") == 0;
+    if (take_operation(options, operands, &error) < 0 || settle_sizes(options, &error) < 0 ||
+        (!lists && check_algorithm(options, &error) < 0))
+        return cli_usage_error(syntax.command, "%s", error.text);
+    return lists ? list_algorithms(options->collective) : GO_ON;
 }

@@ -157,14 +157,16 @@ static int print_json(struct predictor *predictor, struct error *error)
     return result;
 }
 
-static int run(struct predictor *predictor, const struct selection *forcing, struct error *error)
+static int run(struct predictor *predictor, struct error *error)
 {
+    const char *algorithm = predictor->options->bench->algorithm;
     if (simulated_job_create(&predictor->job, predictor->options, error) < 0)
         return -1;
     if (predictor->options->bench->root >= predictor->job.groups[0]->size)
         return error_set(error, "--root must be below the group's %d ranks",
                          predictor->job.groups[0]->size);
-    memcpy(predictor->job.selection.forced, forcing->forced, sizeof forcing->forced);
+    if (selection_force(&predictor->job.selection, algorithm ? algorithm : "", error) < 0)
+        return -1;
     if (predictor->options->bench->json)
         return print_json(predictor, error);
     print_heading(predictor);
@@ -175,22 +177,12 @@ int command_simulate(int argc, char **argv)
 {
     struct simulate_options options;
     struct bench_options bench;
-    struct selection forcing = {0};
     struct error error;
-    if (simulate_parse_options(&options, &bench, argc, argv) != EXIT_FINE)
-        return EXIT_USAGE;
-    if (bench.help) {
-        simulate_print_help();
-        return EXIT_FINE;
-    }
-    if (bench.algorithm && selection_force(&forcing, bench.algorithm, &error) < 0)
-        return cli_usage_error(COMMAND, "%s", error.text);
-    if (forcing.forced[0] && !algorithm_find(forcing.forced, bench.collective))
-        return cli_usage_error(COMMAND, "%s does not serve %s", forcing.forced,
-                               collective_name(bench.collective));
-
+    int status = simulate_parse_options(&options, &bench, argc, argv);
+    if (status != GO_ON)
+        return status;
     struct predictor predictor = {.options = &options};
-    int result = run(&predictor, &forcing, &error);
+    int result = run(&predictor, &error);
     simulation_destroy(predictor.simulation);
     simulated_job_release(&predictor.job);
     return result < 0 ? cli_fail(&error) : EXIT_FINE;

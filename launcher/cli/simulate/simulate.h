@@ -21,11 +21,11 @@ struct simulate_options {
     bool no_plan, unpipelined, reproducible;
 };
 
-/* These two return an exit status. */
+/* Returns an exit status. */
 int command_simulate(int argc, char **argv);
+/* As flags_parse(). */
 int simulate_parse_options(struct simulate_options *options, struct bench_options *bench, int argc,
                            char **argv);
-void simulate_print_help(void);
 
 /* The imagined job: its network, and the groups of ranks that each run the operation. */
 struct simulated_job {

@@ -1,6 +1,6 @@
-#include <getopt.h>
+#include <stdio.h>
 
-#include "launcher/cli/cli.h"
+#include "launcher/cli/flags.h"
 #include "launcher/cli/step/slurm.h"
 #include "launcher/cli/step/step.h"
 #include "launcher/cli/topology/inputs.h"
@@ -10,22 +10,11 @@
 #include "topo/check/check.h"
 #include "topo/util/json.h"
 
-static const char help[] =
-    "Usage: coll-topo check [OPTION...] [FILE...]\n\n"
-    "Names miscabled and degraded hosts, each with its remedy. Exits with 1 if it finds any.\n"
-    "A FILE is anything that coll-topo show reads. A sweep is compared with Slurm's topology if\n"
-    "both are given, and nodes with each other. With nothing to check, it checks this node.\n\n"
-    "  --fabric FILE      the same as FILE\n"
-    "  --policy FILE      validate a policy, and check the fabrics that it names\n"
-    "  --cluster[=NODES]  take the running Slurm's topology too, and run a step to prove that\n"
-    "                     the plugin is loaded on each node\n"
-    "  --json             print the findings as JSON\n"
-    "  -h, --help         print this help\n\n"
-    "Example:\n  coll-topo check --fabric fabric.json --fabric /etc/slurm/topology.conf\n";
-
 struct check {
-    const char *policy, *nodes;
-    bool cluster, json;
+    struct flag_list fabrics;
+    const char *policy;
+    const char *cluster; /* its nodes, or "" for all */
+    bool json;
     int proven; /* nodes with the plugin */
     struct inputs inputs;
     struct findings findings;
@@ -59,10 +48,8 @@ static int check_cluster(struct check *check, struct error *error)
     struct source slurm = {.fabric = slurm_read_topology(NULL, NULL, error)};
     if (!slurm.fabric || inputs_add(&check->inputs, &slurm, error) < 0)
         return -1;
-    return step_check_plugin(check->nodes, found_on_node, &check->findings, &check->proven, error) <
-                   0
-               ? -1
-               : 0;
+    const char *nodes = *check->cluster ? check->cluster : NULL;
+    return MIN(0, step_check_plugin(nodes, found_on_node, &check->findings, &check->proven, error));
 }
 
 /* The sweeps and the nodes' NVLink domains as one fabric, to be destroyed. NULL on failure. */
@@ -136,6 +123,9 @@ static void print_text(const struct check *check)
 
 static int run_checks(struct check *check, char **paths, struct error *error)
 {
+    for (int i = 0; i < check->fabrics.count; i++)
+        if (inputs_read(&check->inputs, check->fabrics.items[i], error) < 0)
+            return -1;
     for (; *paths; paths++)
         if (inputs_read(&check->inputs, *paths, error) < 0)
             return -1;
@@ -155,49 +145,38 @@ static int run_checks(struct check *check, char **paths, struct error *error)
     return 0;
 }
 
-/* Returns an exit status, or -1 to go on. */
-static int read_options(struct check *check, int argc, char **argv)
-{
-    static const struct option known[] = {
-        {"fabric", required_argument, NULL, 'f'},  {"policy", required_argument, NULL, 'p'},
-        {"cluster", optional_argument, NULL, 'c'}, {"json", no_argument, NULL, 'j'},
-        {"help", no_argument, NULL, 'h'},          {0},
-    };
-    struct error error;
-    for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
-        switch (option) {
-        case 'f':
-            if (inputs_read(&check->inputs, optarg, &error) < 0)
-                return cli_fail(&error);
-            break;
-        case 'p':
-            check->policy = optarg;
-            break;
-        case 'c':
-            check->cluster = true;
-            check->nodes = optarg;
-            break;
-        case 'j':
-            check->json = true;
-            break;
-        case 'h':
-            fputs(help, stdout);
-            return EXIT_FINE;
-        default:
-            return cli_option_error(option, argv);
-        }
-    }
-    return -1;
-}
-
 int command_check(int argc, char **argv)
 {
     struct check check = {0};
+    const struct flag flags[] = {
+        {"fabric", 0, "FILE", "the same as FILE", AS_LIST(&check.fabrics, FLAG_LIST_LIMIT)},
+        {"policy", 0, "FILE", "validate a policy, and check the fabrics that it names",
+         AS_TEXT(&check.policy)},
+        {"cluster", 0, "[=NODES]",
+         "take the running Slurm's topology too, and run a step to prove that the plugin is loaded "
+         "on each node",
+         AS_TEXT(&check.cluster)},
+        {"json", 0, NULL, "print the findings as JSON", AS_SWITCH(&check.json)},
+        {0},
+    };
+    const struct syntax syntax = {
+        "check",
+        "[OPTION...] [FILE...]",
+        .about = "Names miscabled and degraded hosts, each with its remedy. Exits with 1 if it "
+                 "finds any. A FILE is anything that coll-topo show reads. A sweep is compared "
+                 "with Slurm's topology if both are given, and nodes with each other. With nothing "
+                 "to check, it checks this node.",
+        .example = "coll-topo check --fabric fabric.json --fabric /etc/slurm/topology.conf",
+        .flags = {flags},
+    };
+    char **paths;
     struct error error;
-    int status = read_options(&check, argc, argv);
-    if (status < 0 && run_checks(&check, argv + optind, &error) < 0)
+    int status = flags_parse(&syntax, argc, argv, &paths);
+    if (status != GO_ON)
+        return status;
+    if (run_checks(&check, paths, &error) < 0)
         status = cli_fail(&error);
-    else if (status < 0)
+    else
         status = check.findings.count > 0 ? EXIT_FAULT : EXIT_FINE;
     inputs_clear(&check.inputs);
     findings_clear(&check.findings);

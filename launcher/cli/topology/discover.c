@@ -1,8 +1,7 @@
-#include <getopt.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "launcher/cli/cli.h"
+#include "launcher/cli/flags.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 #include "topo/probe/sweep.h"
@@ -10,18 +9,6 @@
 
 #define MAX_SUBNETS 32
 #define DIAGS_CONFIG "/etc/infiniband-diags/ibdiag.conf"
-
-static const char help[] =
-    "Usage: coll-topo discover [OPTION...]\n\n"
-    "Sweeps the InfiniBand fabric, and writes a snapshot for jobs to read. It usually needs "
-    "root.\n\n"
-    "  -o, --output FILE         replace FILE atomically, instead of printing to stdout\n"
-    "  -d, --device NAME[:PORT]  sweep from this port; repeat it for separate subnets\n"
-    "  --m-key-file FILE         read the M_Key from FILE (default: m_key in\n"
-    "                            " DIAGS_CONFIG ")\n"
-    "  --force                   replace FILE even if over half of its ports are gone\n"
-    "  -h, --help                print this help\n\n"
-    "Example:\n  coll-topo discover -o /var/lib/coll-topo/fabric.json\n";
 
 struct options {
     const char *output, *key_file;
@@ -103,56 +90,49 @@ static int discover(struct options *options, struct error *error)
     return result;
 }
 
-static bool add_subnet(struct options *options, char *text)
+static int take_subnet(const struct flag *flag, char *text, struct error *error)
 {
+    struct options *options = flag->value;
     char *colon = strchr(text, ':');
     int64_t port = 0;
     if (options->subnet_count == MAX_SUBNETS ||
         (colon && cli_parse_number(colon + 1, 1, 254, &port) < 0))
-        return false;
+        return error_set(error, "give NAME or NAME:PORT, up to %d times", MAX_SUBNETS);
     if (colon)
         *colon = '\0';
     options->subnets[options->subnet_count++] = (struct sweep_options){text, (int)port, 0};
-    return true;
+    return 0;
 }
 
 int command_discover(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"device", required_argument, NULL, 'd'},
-        {"m-key-file", required_argument, NULL, 'k'},
-        {"force", no_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},
+    struct options options = {.output = "-"};
+    const struct flag flags[] = {
+        {"output", 'o', "FILE", "replace FILE atomically, instead of printing to stdout",
+         AS_TEXT(&options.output)},
+        {"device", 'd', "NAME[:PORT]", "sweep from this port; repeat it for separate subnets",
+         TAKEN_BY(take_subnet, &options)},
+        {"m-key-file", 0, "FILE", "read the M_Key from FILE (default: m_key in " DIAGS_CONFIG ")",
+         AS_TEXT(&options.key_file)},
+        {"force", 0, NULL, "replace FILE even if over half of its ports are gone",
+         AS_SWITCH(&options.force)},
         {0},
     };
-    struct options options = {.output = "-"};
-    for (int option; (option = getopt_long(argc, argv, ":o:d:h", known, NULL)) != -1;) {
-        switch (option) {
-        case 'o':
-            options.output = optarg;
-            break;
-        case 'd':
-            if (!add_subnet(&options, optarg))
-                return cli_usage_error(
-                    "discover", "--device takes NAME or NAME:PORT, up to %d times", MAX_SUBNETS);
-            break;
-        case 'k':
-            options.key_file = optarg;
-            break;
-        case 'f':
-            options.force = true;
-            break;
-        case 'h':
-            fputs(help, stdout);
-            return EXIT_FINE;
-        default:
-            return cli_option_error(option, argv);
-        }
-    }
-    if (optind < argc)
+    const struct syntax syntax = {
+        "discover",
+        "[OPTION...]",
+        .about = "Sweeps the InfiniBand fabric, and writes a snapshot for jobs to read. It usually "
+                 "needs root.",
+        .example = "coll-topo discover -o /var/lib/coll-topo/fabric.json",
+        .flags = {flags},
+    };
+    char **operands;
+    int status = flags_parse(&syntax, argc, argv, &operands);
+    if (status != GO_ON)
+        return status;
+    if (*operands)
         return cli_usage_error("discover", "unexpected \"%s\"; the snapshot's file follows -o",
-                               argv[optind]);
+                               *operands);
     struct error error;
     return discover(&options, &error) < 0 ? cli_fail(&error) : EXIT_FINE;
 }

@@ -1,29 +1,17 @@
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "launcher/cli/cli.h"
+#include "launcher/cli/flags.h"
 #include "launcher/cli/topology/inputs.h"
 #include "topo/base/file.h"
 #include "topo/show/show.h"
 #include "topo/util/json.h"
 
-static const char help[] =
-    "Usage: coll-topo show [OPTION...] [FILE...]\n\n"
-    "Describes this node, or the files; - is stdin. Formats are told by content: hwloc XML,\n"
-    "NCCL or RCCL XML, nvidia-smi topo -m, ibnetdiscover, topology.conf, topology.yaml,\n"
-    "scontrol show topology, and coll-topo's own JSON. Several fabrics are merged.\n\n"
-    "  --json                  print JSON, which coll-topo reads back\n"
-    "  --svg FILE              draw a picture too\n"
-    "  --topology-conf[=KIND]  print Slurm's topology.conf; KIND is tree or block\n"
-    "  --override FILE         correct a node's PCI paths or pairings from a node file\n"
-    "  -h, --help              print this help\n\n"
-    "Example:\n  ibnetdiscover | coll-topo show --svg fabric.svg -\n";
-
 struct options {
-    bool json, conf;
-    const char *svg, *conf_kind, *override;
+    bool json;
+    const char *svg, *override;
+    const char *conf; /* its kind, or "" for whichever the fabric has */
 };
 
 static int draw_node(FILE *out, const void *node)
@@ -34,11 +22,6 @@ static int draw_node(FILE *out, const void *node)
 static int draw_fabric(FILE *out, const void *fabric)
 {
     return fabric_draw(fabric, out);
-}
-
-static bool draws_to_stdout(const struct options *options)
-{
-    return options->svg && strcmp(options->svg, "-") == 0;
 }
 
 /* "show --svg dump.txt" is an easy slip, and would replace the dump with a picture of this node. */
@@ -54,10 +37,10 @@ static bool is_topology_file(const char *path)
 
 static int export_conf(const struct fabric *fabric, const char *kind, struct error *error)
 {
-    bool blocks = kind ? strcmp(kind, "block") == 0 : fabric->group_count == 0;
+    bool blocks = *kind ? strcmp(kind, "block") == 0 : fabric->group_count == 0;
     if (blocks ? fabric->block_count == 0 : fabric->group_count == 0)
         return error_set(error, "there is nothing to export: the input puts no host %s",
-                         !kind    ? "under a switch or in a block"
+                         !*kind   ? "under a switch or in a block"
                          : blocks ? "in a block"
                                   : "under a switch");
     int result = blocks ? fabric_export_blocks(fabric, stdout) : fabric_export_tree(fabric, stdout);
@@ -70,10 +53,10 @@ static int show_fabric(struct inputs *inputs, const struct options *options, str
     if (!fabric || (options->svg && file_write(options->svg, draw_fabric, fabric, error) < 0))
         return -1;
     if (options->conf)
-        return export_conf(fabric, options->conf_kind, error);
+        return export_conf(fabric, options->conf, error);
     if (options->json)
         return fabric_write_json(fabric, "-", error);
-    if (draws_to_stdout(options))
+    if (cli_is_standard_stream(options->svg))
         return 0;
     for (int i = 0; i < inputs->node_count; i++) {
         node_print(inputs->nodes[i], stdout);
@@ -108,7 +91,7 @@ static int show_nodes(const struct inputs *inputs, const struct options *options
         return -1;
     if (options->json)
         return print_nodes_json(inputs, error);
-    for (int i = 0; i < inputs->node_count && !draws_to_stdout(options); i++) {
+    for (int i = 0; i < inputs->node_count && !cli_is_standard_stream(options->svg); i++) {
         fputs(i ? "\n" : "", stdout);
         node_print(inputs->nodes[i], stdout);
     }
@@ -140,41 +123,34 @@ static int gather(struct inputs *inputs, char **paths, const struct options *opt
 
 int command_show(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"json", no_argument, NULL, 'j'},
-        {"svg", required_argument, NULL, 's'},
-        {"topology-conf", optional_argument, NULL, 't'},
-        {"override", required_argument, NULL, 'o'},
-        {"help", no_argument, NULL, 'h'},
+    struct options options = {0};
+    const struct flag flags[] = {
+        {"json", 0, NULL, "print JSON, which coll-topo reads back", AS_SWITCH(&options.json)},
+        {"svg", 0, "FILE", "draw a picture too", AS_TEXT(&options.svg)},
+        {"topology-conf", 0, "[=KIND]", "print Slurm's topology.conf; KIND is tree or block",
+         AS_TEXT(&options.conf)},
+        {"override", 0, "FILE", "correct a node's PCI paths or pairings from a node file",
+         AS_TEXT(&options.override)},
         {0},
     };
-    struct options options = {0};
-    for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
-        switch (option) {
-        case 'j':
-            options.json = true;
-            break;
-        case 's':
-            options.svg = optarg;
-            break;
-        case 't':
-            options.conf = true;
-            options.conf_kind = optarg;
-            if (optarg && strcmp(optarg, "tree") != 0 && strcmp(optarg, "block") != 0)
-                return cli_usage_error("show",
-                                       "--topology-conf takes tree or block, and prints to stdout");
-            break;
-        case 'o':
-            options.override = optarg;
-            break;
-        case 'h':
-            fputs(help, stdout);
-            return EXIT_FINE;
-        default:
-            return cli_option_error(option, argv);
-        }
-    }
-    if (options.json + options.conf + draws_to_stdout(&options) > 1)
+    const struct syntax syntax = {
+        "show",
+        "[OPTION...] [FILE...]",
+        .about = "Describes this node, or the files; - is stdin. Formats are told by content: "
+                 "hwloc XML, NCCL or RCCL XML, nvidia-smi topo -m, ibnetdiscover, topology.conf, "
+                 "topology.yaml, scontrol show topology, and coll-topo's own JSON. Several fabrics "
+                 "are merged.",
+        .example = "ibnetdiscover | coll-topo show --svg fabric.svg -",
+        .flags = {flags},
+    };
+    char **paths;
+    int status = flags_parse(&syntax, argc, argv, &paths);
+    if (status != GO_ON)
+        return status;
+    const char *kind = options.conf;
+    if (kind && *kind && strcmp(kind, "tree") != 0 && strcmp(kind, "block") != 0)
+        return cli_usage_error("show", "--topology-conf takes tree or block, and prints to stdout");
+    if (options.json + (kind != NULL) + cli_is_standard_stream(options.svg) > 1)
         return cli_usage_error("show",
                                "only one of --json, --topology-conf and --svg - can have stdout");
     if (options.svg && is_topology_file(options.svg))
@@ -184,7 +160,7 @@ int command_show(int argc, char **argv)
                                options.svg);
     struct inputs inputs = {0};
     struct error error;
-    int result = gather(&inputs, argv + optind, &options, &error);
+    int result = gather(&inputs, paths, &options, &error);
     if (result == 0)
         result = inputs.fabric_count > 0 || options.conf ? show_fabric(&inputs, &options, &error)
                                                          : show_nodes(&inputs, &options, &error);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "runtime/control/descriptor.h"
+#include "runtime/control/connect/descriptor.h"
 #include "topo/base/clock.h"
 
 /* A sender writes as soon as it has connected. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "runtime/control/descriptor.h"
+#include "runtime/control/connect/descriptor.h"
 #include "runtime/control/thread.h"
 #include "topo/base/clock.h"
 

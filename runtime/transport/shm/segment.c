@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "runtime/control/descriptor.h"
+#include "runtime/control/connect/descriptor.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 

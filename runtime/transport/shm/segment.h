@@ -5,7 +5,7 @@
 
 #include <sys/un.h>
 
-#include "runtime/control/switchboard.h"
+#include "runtime/control/connect/switchboard.h"
 
 #define CACHE_LINE 64
 #define LINE_PAIR 128 /* CPUs prefetch the neighbouring line, so writers keep this far apart */

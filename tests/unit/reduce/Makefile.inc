@@ -3,5 +3,3 @@ TESTS += tests/unit/reduce/test_reduce
 tests_unit_reduce_test_reduce_SOURCES = tests/unit/reduce/test_reduce.c \
 	tests/unit/reduce/reference.c tests/unit/reduce/reference.h
 tests_unit_reduce_test_reduce_LDADD = libunit.la libreduce.la -lm
-
-EXTRA_DIST += tests/kernels/suite tests/kernels/packages tests/kernels/compare.c

@@ -5,9 +5,3 @@ tests_unit_report_test_diagnosis_LDADD = libunit.la $(runtime_libs)
 tests_unit_report_test_pattern_SOURCES = tests/unit/report/test_pattern.c \
 	launcher/cli/bench/pattern.c
 tests_unit_report_test_pattern_LDADD = libunit.la libreduce.la
-
-EXTRA_DIST += tests/stragglers/suite tests/stragglers/packages tests/stragglers/job.c \
-	tests/stragglers/commands.py tests/stragglers/conftest.py tests/stragglers/test_bench.py \
-	tests/stragglers/test_fabric.py tests/stragglers/test_recording.py \
-	tests/stragglers/test_report.py tests/straggler-trials/suite \
-	tests/straggler-trials/packages tests/straggler-trials/on-request

@@ -13,7 +13,3 @@ tests_unit_schedule_test_checker_LDADD = $(schedule_test_libs)
 tests_unit_schedule_test_proofs_LDADD = $(schedule_test_libs)
 tests_unit_schedule_test_selection_LDADD = $(schedule_test_libs)
 tests_unit_schedule_test_topology_LDADD = $(schedule_test_libs)
-
-EXTRA_DIST += tests/lib/simulator.py tests/simulate/suite tests/simulate/test_simulate.py \
-	tests/scale/suite tests/scale/packages tests/scale/on-request tests/scale/prediction.py \
-	tests/scale/selene.py
