@@ -64,6 +64,9 @@ const char *group_transport_name(const ct_group *group);
 /* Replaces the selection. All ranks must do it at the same point, with nothing pending. */
 void group_set_selection(ct_group *group, const struct selection *selection);
 
+/* Likewise, for the rails that collectives send on. 0 leaves them to the algorithm again. */
+void group_confine_to_rails(ct_group *group, rail_mask rails);
+
 /* Visits the links that collectives have used, as of the last fraction of a second, or exactly if
  * none is running. Any thread may call it, but not from recorder_enter() or recorder_leave(). */
 void group_meter(ct_group *group, void (*visit)(void *context, const struct link_meter *),

@@ -73,12 +73,11 @@ def test_a_sweep_of_healthy_links(cluster):
     assert "No weak links" in output and "unused" not in output
 
 
-@pytest.mark.parametrize(("place", "rail"), [("n4", 0), ("leaf1", 1)])
-def test_a_sweep_names_a_weak_link_first(cluster, place, rail):
-    with half_rate(cluster, place, rail):
+def test_a_sweep_names_each_weak_link(cluster):
+    with half_rate(cluster, "n4", 0), half_rate(cluster, "leaf1", 1):
         result = cluster.run([*SWEEP, "--json"], check=False)
-    first = culprit_of(json.loads(result.stdout)["stragglers"][0])
-    assert (result.returncode, first) == (1, ("slow", place, rail))
+    culprits = sorted(map(culprit_of, json.loads(result.stdout)["stragglers"]))
+    assert (result.returncode, culprits) == (1, [("slow", "leaf1", 1), ("slow", "n4", 0)])
 
 
 def test_tuning_finds_the_rate_of_a_rail(cluster, tmp_path):

@@ -1,4 +1,5 @@
-/* A ring in leaf order loads every NIC and every uplink in both directions, with one flow each. The
+/* A ring of one rank a host, in leaf order, loads every NIC and every uplink in both directions,
+ * with one flow each. It takes the rails in turn, as a weak link would hold up the others too. The
  * links' own meters then go through the same diagnosis as a job's report. */
 #include <unistd.h>
 
@@ -10,29 +11,42 @@
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 
-#define SWEEP_SECONDS 2
+#define SECONDS_PER_RAIL 2
 #define FIRST_BYTES (1 << 20)
 #define MOST_BYTES (128 << 20)
 #define LONG_ENOUGH_SECONDS 0.2
 
-static int load_links(ct_group *group, struct error *error)
+static int load_each_rail(const struct workload *load, double *quickest, double *spent,
+                          struct error *error)
+{
+    static const struct bench_options once = {.iterations = 1};
+    for (int rail = 0; rail < load->group->roster->hierarchy->rail_count; rail++) {
+        struct measurement measurement;
+        group_confine_to_rails(load->group, 1U << rail);
+        if (workload_measure(load, &once, &measurement, error) < 0)
+            return -1;
+        if (measurement.wrong)
+            return load->rank ? -1 : error_set(error, "an allreduce gave a wrong result");
+        *quickest = rail ? MIN(*quickest, measurement.seconds) : measurement.seconds;
+        *spent += measurement.seconds;
+    }
+    return 0;
+}
+
+static int load_links(ct_group *group, double seconds, struct error *error)
 {
     struct bench_options options = {
-        .collective = ALLREDUCE, .type = CT_FLOAT32, .max_bytes = MOST_BYTES, .iterations = 1};
+        .collective = ALLREDUCE, .type = CT_FLOAT32, .max_bytes = MOST_BYTES};
     struct workload load;
     if (workload_init(&load, group, &options, error) < 0)
         return -1;
     int result = 0;
     size_t bytes = FIRST_BYTES;
-    for (double spent = 0; result == 0 && spent < SWEEP_SECONDS;) {
-        struct measurement measurement;
+    for (double spent = 0, quickest = 0; result == 0 && spent < seconds;) {
         workload_resize(&load, bytes, false);
-        result = workload_measure(&load, &options, &measurement, error);
-        if (result == 0 && measurement.wrong)
-            result = load.rank ? -1 : error_set(error, "an allreduce gave a wrong result");
-        if (measurement.seconds < LONG_ENOUGH_SECONDS)
+        result = load_each_rail(&load, &quickest, &spent, error);
+        if (quickest < LONG_ENOUGH_SECONDS)
             bytes = MIN(2 * bytes, MOST_BYTES);
-        spent += measurement.seconds;
     }
     workload_release(&load);
     return result;
@@ -105,25 +119,38 @@ static int print_findings(const struct report *report, bool json, struct error *
     return result;
 }
 
-int bench_sweep(ct_group *group, const struct bench_options *options, struct error *error)
+static int sweep_hosts(ct_group *leaders, const struct bench_options *options, struct error *error)
 {
-    bool leads = ct_group_rank(group) == 0;
-    if (group->roster->hierarchy->host_count < 2)
-        return leads ? error_set(error, "a sweep needs two hosts or more: start it with srun "
-                                        "--coll-topo")
-                     : -1;
-    if (leads && isatty(STDERR_FILENO))
-        say("loading the links of %d hosts for %d s", group->roster->hierarchy->host_count,
-            SWEEP_SECONDS);
-    if (!options->algorithm)
-        bench_force(group, "rail-ring");
+    const struct hierarchy *hierarchy = leaders->roster->hierarchy;
+    int seconds = SECONDS_PER_RAIL * hierarchy->rail_count;
+    bool speaks = ct_group_rank(leaders) == 0;
+    if (speaks && isatty(STDERR_FILENO))
+        say("loading the links of %d hosts for %d s", hierarchy->host_count, seconds);
+    bench_force(leaders, options->algorithm ? options->algorithm : "rail-ring");
     struct report report = {.state = JOB_FINISHED};
     int64_t start = clock_now();
-    int result = load_links(group, error);
+    int result = load_links(leaders, seconds, error);
     if (result == 0)
-        result = gather_records(group, (double)(clock_now() - start) / SECOND, &report, error);
-    if (result == 0 && leads)
+        result = gather_records(leaders, (double)(clock_now() - start) / SECOND, &report, error);
+    if (result == 0 && speaks)
         result = print_findings(&report, options->json, error);
     report_release(&report);
+    return result;
+}
+
+int bench_sweep(ct_group *group, const struct bench_options *options, struct error *error)
+{
+    const struct hierarchy *hierarchy = group->roster->hierarchy;
+    int rank = ct_group_rank(group);
+    if (hierarchy->host_count < 2)
+        return rank ? -1
+                    : error_set(error,
+                                "a sweep needs two hosts or more: start it with srun --coll-topo");
+    ct_group *leaders;
+    if (bench_check(ct_group_split(group, hierarchy->local_of[rank] ? -1 : 0, 0, &leaders), error) <
+        0)
+        return -1;
+    int result = leaders ? sweep_hosts(leaders, options, error) : 0;
+    ct_group_destroy(leaders);
     return result;
 }

@@ -133,6 +133,13 @@ void group_set_selection(ct_group *group, const struct selection *selection)
     pthread_mutex_unlock(&group->collectives->lane.driver);
 }
 
+void group_confine_to_rails(ct_group *group, rail_mask rails)
+{
+    pthread_mutex_lock(&group->collectives->lane.driver);
+    group->collectives->runner.rails = rails;
+    pthread_mutex_unlock(&group->collectives->lane.driver);
+}
+
 const char *group_algorithm_name(const ct_group *group, const struct call *call)
 {
     return runner_algorithm_name(&group->collectives->runner, call);

@@ -170,7 +170,8 @@ int runner_run(struct runner *runner, const struct call *call, const struct sign
                const struct team *team)
 {
     const struct roster *roster = runner->group->roster;
-    struct team everyone = {.hierarchy = roster->hierarchy, .rank = roster->rank};
+    struct team everyone = {
+        .hierarchy = roster->hierarchy, .rank = roster->rank, .rails = runner->rails};
     team = team ? team : &everyone;
     if (call->collective == BARRIER) {
         uint8_t token = 0;

@@ -14,6 +14,7 @@ struct runner {
     struct direct direct;
     struct schedule schedule;
     size_t *announced; /* what each peer says it will send in an ALLTOALLV */
+    rail_mask rails;   /* of the whole group, as in struct team */
     uint64_t clock;
     struct cached_choice {
         const struct hierarchy *hierarchy;
