@@ -5,6 +5,8 @@
 
 /* PMI2 clients take no longer value. */
 #define MAX_PMI_MAPPING 1000
+/* PMIx's is a variable of each task, and execve() takes none over 128 KiB. */
+#define MAX_PMIX_MAPPING 131000
 
 char *layout_describe(const slurm_step_layout_t *layout)
 {
@@ -63,13 +65,33 @@ static char *describe_for_pmi(const slurm_step_layout_t *layout, const uint32_t 
     return NULL;
 }
 
-int layout_reorder(slurm_step_layout_t *layout, const char *order_text, char **pmi_mapping,
-                   struct error *error)
+/* Slurm writes that mapping in the same form, but with the hosts' own numbers. */
+static bool fits_pmix(const slurm_step_layout_t *layout, const uint32_t order[])
+{
+    size_t length = 0;
+    for (uint32_t first = 0, next = 1; first < layout->node_cnt; first = next++) {
+        uint16_t tasks = layout->tasks[order[first]];
+        while (next < layout->node_cnt && order[next] == order[next - 1] + 1 &&
+               layout->tasks[order[next]] == tasks)
+            next++;
+        length += snprintf(NULL, 0, ",(%u,%u,%u)", order[first], next - first, tasks);
+    }
+    return length <= MAX_PMIX_MAPPING;
+}
+
+int layout_reorder(slurm_step_layout_t *layout, const char *order_text, bool for_pmix,
+                   char **pmi_mapping, struct error *error)
 {
     uint32_t *order = parse_order(order_text, layout->node_cnt), rank = 0;
     bool counts_in_place = true;
     if (!order)
         return error_set(error, "the plan does not fit the step");
+    if (for_pmix && !fits_pmix(layout, order)) {
+        free(order);
+        return error_set(
+            error,
+            "PMIx cannot carry a new order of so many hosts (give --mpi=none or --mpi=pmi2)");
+    }
     for (uint32_t place = 0; place < layout->node_cnt; place++) {
         uint32_t host = order[place];
         counts_in_place = counts_in_place && layout->tasks[host] == layout->tasks[place];

@@ -4,6 +4,7 @@
 #define SPANK_LAYOUT_H
 
 #include <slurm/slurm.h>
+#include <stdbool.h>
 
 #include "topo/base/error.h"
 
@@ -14,7 +15,7 @@ char *layout_describe(const slurm_step_layout_t *layout);
  * number of tasks, and so its resources. After a failure nothing has changed.
  *
  * `*pmi_mapping` becomes NULL, or text to free that must replace the one from Slurm's PMI2. */
-int layout_reorder(slurm_step_layout_t *layout, const char *order, char **pmi_mapping,
-                   struct error *error);
+int layout_reorder(slurm_step_layout_t *layout, const char *order, bool for_pmix,
+                   char **pmi_mapping, struct error *error);
 
 #endif

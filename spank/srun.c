@@ -15,7 +15,7 @@
 
 /* Read before srun rewrites its options and its environment for the step. */
 static struct {
-    bool wanted, owns_job;
+    bool wanted, owns_job, may_use_pmix;
     struct arguments choices;   /* the user's own, for the planner */
     struct arguments resources; /* options by which the probe gets the step's CPUs and GPUs */
 } step;
@@ -137,6 +137,9 @@ void srun_read_options(const struct settings *settings)
     }
     note_choices(&step.choices);
     note_resources(&step.resources);
+    char *mpi = option_value("mpi");
+    step.may_use_pmix = !mpi || !strncmp(mpi, "pmix", strlen("pmix"));
+    free(mpi);
     step.wanted = true;
 }
 
@@ -254,7 +257,7 @@ static int apply_plan(const struct child *helper, slurm_step_layout_t *layout, s
     char *pmi_mapping = NULL;
     if (!handout)
         return 0;
-    if (order && layout_reorder(layout, order, &pmi_mapping, error) < 0)
+    if (order && layout_reorder(layout, order, step.may_use_pmix, &pmi_mapping, error) < 0)
         return -1;
     if (pmi_mapping && helper_reply(helper, REPLY_LOADED, NULL))
         setenv(CARRIED_PMI_MAPPING, pmi_mapping, 1);

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import threading
@@ -47,6 +48,18 @@ def test_killed_rank_is_named_through_ddp(rank, size):
     lose_rank_1(rank)
     with pytest.raises(RuntimeError, match=RANK_1):
         loss.backward()
+
+
+def test_a_report_names_the_late_rank(monkeypatch, tmp_path):
+    def train(rank, size):
+        for _ in range(12):
+            time.sleep(0.08 if rank == 1 else 0.01)
+            dist.all_reduce(torch.ones(1024))
+
+    monkeypatch.setenv("COLL_TOPO_REPORT", str(tmp_path / "report.json"))
+    run_ranks(train)
+    [straggler] = json.loads((tmp_path / "report.json").read_text())["stragglers"]
+    assert (straggler["rank"], straggler["kind"]) == (1, "late")
 
 
 def test_stopped_rank_is_named(monkeypatch):

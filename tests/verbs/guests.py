@@ -49,9 +49,12 @@ class Job:
         await_true(lambda: self.ended, timeout, lambda: self.output)
         return int(read(self.stem.with_suffix(".status")))
 
+    def signal(self, name):
+        self.guest.run(f"kill -{name} $(cat {self.stem}.pid) || true")
+
     def kill(self):
         if not self.ended:
-            self.guest.run(f"kill -KILL $(cat {self.stem}.pid) || true")
+            self.signal("KILL")
             self.wait()
 
     def check(self, timeout=240):

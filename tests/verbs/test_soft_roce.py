@@ -1,6 +1,7 @@
 """The runtime on the kernel's Soft-RoCE, between two guests with two rails."""
 
 import contextlib
+import json
 import re
 
 import pytest
@@ -138,3 +139,20 @@ def test_survivors_name_a_killed_rank_and_carry_on(guests):
         for job in ranks.jobs[:2]:
             assert re.search(r"failed \S+ 2 .*rank 2 \(n2b\)", job.output), ranks.output
             assert "done 2" in job.output and "lost rail" not in job.output
+
+
+def test_a_stopped_rank_is_named(guests):
+    with Ranks(guests, ONE_EACH, matrix(10**6), TRANSPORT="verbs", TIMEOUT=5) as ranks:
+        ranks.await_ready()
+        ranks.jobs[1].signal("STOP")
+        assert ranks.jobs[0].wait() == 1
+        assert re.search(r"failed \S+ 1 .*rank 1 \(n2\)", ranks.jobs[0].output), ranks.output
+
+
+def test_a_report_has_both_rails(guests):
+    path = guests.n1.scratch / "report.json"
+    with Ranks(guests, ONE_EACH, matrix(24), TRANSPORT="verbs", REPORT=path) as ranks:
+        ranks.check()
+    for rank in (ranks := json.loads(path.read_text())["ranks"]):
+        assert {link["nic"] for link in rank["links"] if link["bytes"]} == {"rxe0", "rxe1"}
+    assert len(ranks) == 2

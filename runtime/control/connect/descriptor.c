@@ -215,14 +215,17 @@ int event_create(void)
     return eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 }
 
+/* An event that could not be made must not cost the caller its errno. */
 void event_raise(int event)
 {
-    eventfd_write(event, 1);
+    if (event >= 0)
+        eventfd_write(event, 1);
 }
 
 void event_clear(int event)
 {
-    eventfd_read(event, &(eventfd_t){0});
+    if (event >= 0)
+        eventfd_read(event, &(eventfd_t){0});
 }
 
 void poll_set_add(struct poll_set *set, int fd, short events)

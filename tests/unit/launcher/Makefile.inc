@@ -11,3 +11,11 @@ tests_unit_launcher_test_policy_LDADD = $(launcher_unit_libs)
 tests_unit_launcher_test_order_LDADD = $(launcher_unit_libs)
 tests_unit_launcher_test_seating_LDADD = $(launcher_unit_libs)
 tests_unit_launcher_test_task_LDADD = $(launcher_unit_libs)
+
+if HAVE_SLURM
+check_PROGRAMS += tests/unit/launcher/test_layout
+TESTS += tests/unit/launcher/test_layout
+tests_unit_launcher_test_layout_SOURCES = tests/unit/launcher/test_layout.c spank/layout.c
+tests_unit_launcher_test_layout_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CPPFLAGS)
+tests_unit_launcher_test_layout_LDADD = libunit.la libbase.la
+endif
