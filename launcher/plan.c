@@ -75,14 +75,20 @@ static int add_hosts(struct plan *plan, struct error *error)
     return 0;
 }
 
+static int gpus_on(const struct plan *plan, int index)
+{
+    const struct request_host *host = &plan->request.hosts[index];
+    return host->node && host->node->gpu_count ? host->node->gpu_count : host->granted_gpus;
+}
+
 /* 0 unless every host has GPUs. */
 static int64_t count_gpus(const struct plan *plan)
 {
     int64_t gpus = 0;
     for (int i = 0; i < plan->host_count; i++) {
-        if (!plan->hosts[i].node || !plan->hosts[i].node->gpu_count)
+        if (!gpus_on(plan, i))
             return 0;
-        gpus += plan->hosts[i].node->gpu_count;
+        gpus += gpus_on(plan, i);
     }
     return gpus;
 }
@@ -104,7 +110,7 @@ static int fit_given_shape(struct plan *plan, struct error *error)
     plan->shape = plan->counts_gpus ? by_gpus : by_tasks;
     plan->shaped = true;
     for (int i = 0; plan->counts_gpus && i < plan->host_count; i++)
-        plan->hosts[i].width = plan->hosts[i].node->gpu_count;
+        plan->hosts[i].width = gpus_on(plan, i);
     return 0;
 }
 

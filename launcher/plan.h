@@ -20,6 +20,7 @@ struct request_host {
     const struct node *node;
     /* Any text that stands for the step's CPUs and GPUs on the host, or NULL. See task.h. */
     const char *resources;
+    int granted_gpus; /* by Slurm, which may know GPUs that `node` lacks */
 };
 
 /* What it points to must outlive the plan. */

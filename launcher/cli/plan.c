@@ -76,7 +76,7 @@ static int parse_options(struct options *options, int argc, char **argv)
             "Places ranks as srun --coll-topo would, and shows what that gains over Slurm's order.",
         .notes = "A FILE of - is standard input or output.",
         .example = "coll-topo plan --fabric fabric.json --nodes 'gpu[01-64]' \\\n"
-                   "      --tasks-per-node 8 --shape tp=8,dp=16,pp=4 --svg plan.svg",
+                   "    --tasks-per-node 8 --shape tp=8,dp=16,pp=4 --svg plan.svg",
         .flags = {flags},
     };
     struct error error;

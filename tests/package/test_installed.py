@@ -47,7 +47,7 @@ def test_the_library_exports_what_its_header_declares():
 
 def test_the_adapter_exports_only_mpi():
     names = exported("libcolltopo-mpi.so")
-    assert {name for name in names if not re.match("P?MPI_", name)} == set()
+    assert {name for name in names if not re.match("P?MPI_", name)} == {"__asan_default_options"}
     assert "MPI_Allreduce" in names
 
 

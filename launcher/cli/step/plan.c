@@ -242,6 +242,7 @@ static struct plan *make_plan(struct step *step, enum plan_failure *failure, str
             .tasks = host->tasks,
             .node = host->node,
             .resources = host->resources,
+            .granted_gpus = resources_count_gpus(host->resources),
         };
     }
     struct plan_request wanted = {

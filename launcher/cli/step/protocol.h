@@ -7,6 +7,7 @@
 #define LAUNCHER_CLI_STEP_PROTOCOL_H
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "topo/base/clock.h"
 
@@ -40,8 +41,19 @@
 #define CARRIED_PMI_MAPPING CARRIED "PMI_MAPPING"
 #define CARRIED_FAILURE CARRIED "FAILURE" /* no task may start; rank 0 exits with this status */
 #define CARRIED_PROBE CARRIED "PROBE"     /* marks a step of our own */
-/* The plugin sets this in such a step, which proves that the node has loaded it. */
+/* The plugin sets this in such a step, which proves that the node has loaded it. It is
+ * "CORES/GPU,GPU,...". */
 #define PROBE_RESOURCES CARRIED "RESOURCES"
+
+/* `resources` is that variable's value, or NULL. */
+static inline int resources_count_gpus(const char *resources)
+{
+    int count = 0;
+    for (const char *at = resources ? strchr(resources, '/') : NULL; at && at[1];
+         at = strchr(at + 1, ','))
+        count++;
+    return count;
+}
 
 /* How long the probe may take. It may have to wait for the job's prolog. */
 static inline int64_t probe_time_limit(void)
