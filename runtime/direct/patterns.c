@@ -3,8 +3,6 @@
 #include "runtime/direct/transfer.h"
 #include "topo/base/array.h"
 
-/* For both buffers: about one core's share of the caches. */
-#define CACHE_BUDGET ((size_t)6 << 20)
 #define ONE_STEP_TRAFFIC 8192 /* up to here, reading everyone's vector beats a second round */
 #define SHORTEST_CHUNK 2048
 
@@ -39,7 +37,9 @@ static struct span input(const struct job *job, int part, size_t index)
 static struct span output(const struct job *job, int part, size_t index)
 {
     return (struct span){(char *)job->call->output + part * job->bytes + index * job->chunk,
-                         job->far ? FAR : NEAR};
+                         !job->far               ? NEAR
+                         : job->overwrites_input ? FAR
+                                                 : UNTOUCHED};
 }
 
 static struct span past(struct span span, size_t bytes)
@@ -50,18 +50,6 @@ static struct span past(struct span span, size_t bytes)
 static struct span just_used(struct span span)
 {
     return (struct span){span.at, NEAR};
-}
-
-/* Among caches libc is quickest, as its string moves write whole lines without reading them first.
- */
-static void copy(struct span to, struct span from, size_t bytes)
-{
-    if (to.at == from.at)
-        return;
-    if (to.whereabouts == FAR || from.whereabouts == FAR)
-        transfer_run(&(struct transfer){.to = to, .from = from, .element = 1}, bytes);
-    else
-        memcpy(to.at, from.at, bytes);
 }
 
 static bool wants_result(const struct job *job)
@@ -92,26 +80,26 @@ static void offer_whole(const struct job *job, size_t index)
     bool is_root = job->me == job->call->root;
     struct span from = input(job, 0, index);
     if (collective == BROADCAST ? is_root : collective != GATHER || !is_root) {
-        copy(box(job, job->me, (job->me + 1) % job->size, index), from, length);
+        transfer_copy(box(job, job->me, (job->me + 1) % job->size, index), from, length);
         from = just_used(from);
     }
     if (!collective_is_vector(collective) && wants_result(job))
-        copy(output(job, job->me, index), from, length);
+        transfer_copy(output(job, job->me, index), from, length);
 }
 
 static void take_from_root(const struct job *job, size_t index)
 {
     if (job->me != job->call->root)
-        copy(output(job, 0, index), box(job, job->call->root, job->me, index),
-             chunk_length(job, index));
+        transfer_copy(output(job, 0, index), box(job, job->call->root, job->me, index),
+                      chunk_length(job, index));
 }
 
 static void take_each_part(const struct job *job, size_t index)
 {
     for (int rank = 0; rank < job->size && wants_result(job); rank++)
         if (rank != job->me)
-            copy(output(job, rank, index), box(job, rank, job->me, index),
-                 chunk_length(job, index));
+            transfer_copy(output(job, rank, index), box(job, rank, job->me, index),
+                          chunk_length(job, index));
 }
 
 /* All ranks must add in one order. For two that is so anyway, as the kernels commute. */
@@ -133,15 +121,16 @@ static void offer_parts(const struct job *job, size_t index)
     size_t length = chunk_length(job, index);
     for (int rank = 0; rank < job->size && wants_result(job); rank++)
         if (rank != job->me)
-            copy(box(job, job->me, rank, index), input(job, rank, index), length);
+            transfer_copy(box(job, job->me, rank, index), input(job, rank, index), length);
     if (collective == SCATTER && wants_result(job))
-        copy(output(job, 0, index), input(job, job->me, index), length);
+        transfer_copy(output(job, 0, index), input(job, job->me, index), length);
 }
 
 static void take_exchanged(const struct job *job, size_t index)
 {
     take_each_part(job, index);
-    copy(output(job, job->me, index), input(job, job->me, index), chunk_length(job, index));
+    transfer_copy(output(job, job->me, index), input(job, job->me, index),
+                  chunk_length(job, index));
 }
 
 static void take_own_sum(const struct job *job, size_t index)
@@ -163,8 +152,9 @@ static void offer_shares(const struct job *job, size_t index)
 {
     for (int rank = 0; rank < job->size; rank++)
         if (rank != job->me && share_length(job, index, rank))
-            copy(box(job, job->me, rank, index), past(input(job, 0, index), rank * job->share),
-                 share_length(job, index, rank));
+            transfer_copy(box(job, job->me, rank, index),
+                          past(input(job, 0, index), rank * job->share),
+                          share_length(job, index, rank));
 }
 
 static struct span posted_sum(const struct job *job, int rank, size_t step)
@@ -180,15 +170,45 @@ static void take_shares(const struct job *job, size_t step)
                                .from = past(input(job, 0, step), own)};
         fold(job, sum, job->me, step, length);
         if (wants_result(job))
-            copy(past(output(job, 0, step), own), just_used(sum.to), length);
+            transfer_copy(past(output(job, 0, step), own), just_used(sum.to), length);
     }
     if (step <= job->lag || !wants_result(job))
         return;
     size_t index = step - job->lag - 1;
     for (int rank = 0; rank < job->size; rank++)
         if (rank != job->me && share_length(job, index, rank))
-            copy(past(output(job, 0, index), rank * job->share), posted_sum(job, rank, step),
-                 share_length(job, index, rank));
+            transfer_copy(past(output(job, 0, index), rank * job->share),
+                          posted_sum(job, rank, step), share_length(job, index, rank));
+}
+
+/* ---- The same for two ranks. A share fills a slot, and its sum goes back in that slot, so the
+ * lines that cross between the cores always carry data. ---- */
+
+static void offer_half(const struct job *job, size_t index)
+{
+    int peer = !job->me;
+    if (share_length(job, index, peer))
+        transfer_copy((struct span){slot_data(job, job->me, index), WITH_PEER},
+                      past(input(job, 0, index), peer * job->share),
+                      share_length(job, index, peer));
+}
+
+static void take_and_return(const struct job *job, size_t step)
+{
+    int peer = !job->me;
+    size_t own = job->me * job->share, length = share_length(job, step, job->me);
+    if (length) {
+        struct span sum = {slot_data(job, peer, step), FOR_KEEPING};
+        transfer_run(&(struct transfer){just_used(sum), past(input(job, 0, step), own), sum,
+                                        job->reduce, job->element},
+                     length);
+        transfer_copy(past(output(job, 0, step), own), just_used(sum), length);
+    }
+    size_t index = step - job->lag - 1;
+    if (step > job->lag && share_length(job, index, peer))
+        transfer_copy(past(output(job, 0, index), peer * job->share),
+                      (struct span){slot_data(job, job->me, index), FOR_KEEPING},
+                      share_length(job, index, peer));
 }
 
 /* ---- Planning ---- */
@@ -204,6 +224,9 @@ static void choose_pattern(struct job *job)
         job->take = take_each_part;
     } else if (by_parts) {
         job->take = collective == ALLTOALL ? take_exchanged : take_own_sum;
+    } else if (job->size == 2 && collective == ALLREDUCE && job->bytes > SHORTEST_CHUNK) {
+        job->offer = offer_half;
+        job->take = take_and_return;
     } else if (job->size == 2 || job->bytes * (job->size - 1) <= ONE_STEP_TRAFFIC) {
         job->take = take_sum;
     } else {
@@ -212,19 +235,28 @@ static void choose_pattern(struct job *job)
     }
 }
 
+static bool sums_shares(const struct job *job)
+{
+    return job->offer == offer_shares || job->offer == offer_half;
+}
+
 static void cut_into_chunks(struct job *job)
 {
     size_t room = job->segment->slot_size, grain = CACHE_LINE, wanted = job->bytes;
     if (job->offer == offer_parts)
         room /= job->size;
-    else if (job->offer == offer_shares)
+    if (job->offer == offer_half)
+        room *= 2;
+    if (sums_shares(job))
         grain *= job->size;
     /* Where data flows one way, only chunks let the reader work while the writer does. */
     if (collective_has_root(job->call->collective))
         wanted = MAX(job->bytes / BOARD_SLOTS, MIN(job->bytes, SHORTEST_CHUNK));
     job->chunk = MIN(roundup(wanted, grain), room);
     job->chunks = job->bytes <= job->chunk ? 1 : howmany(job->bytes, job->chunk);
-    job->lag = MIN(job->chunks - 1, MAX_LAG);
+    /* A returned sum stays in its slot for lag + 1 more rounds. With more lag than one, the peer's
+     * next call could write there before it is read. */
+    job->lag = MIN(job->chunks - 1, job->take == take_and_return ? 1 : MAX_LAG);
 }
 
 void job_plan(struct job *job)
@@ -238,17 +270,18 @@ void job_plan(struct job *job)
     job->reduce = reduce_kernel(call->type, call->op);
     choose_pattern(job);
 
-    bool brief =
-        job->offer != offer_shares &&
-        job->bytes * (job->offer == offer_parts ? job->size : 1) <= sizeof((struct slot *)0)->brief;
+    bool brief = !sums_shares(job) && job->bytes * (job->offer == offer_parts ? job->size : 1) <=
+                                          sizeof((struct slot *)0)->brief;
     job->data_at = brief ? offsetof(struct slot, brief) : offsetof(struct slot, data);
     if (!brief)
         cut_into_chunks(job);
-    job->share = job->offer == offer_parts    ? job->chunk
-                 : job->offer == offer_shares ? job->chunk / job->size
-                                              : 0;
-    job->rounds = job->chunks + (job->offer == offer_shares ? job->lag + 1 : 0);
-    job->turns = !brief && !collective_has_root(call->collective) && (job->share || job->size == 2);
+    job->share = job->offer == offer_parts ? job->chunk
+                 : sums_shares(job)        ? job->chunk / job->size
+                                           : 0;
+    job->rounds = job->chunks + (sums_shares(job) ? job->lag + 1 : 0);
+    job->turns = !brief && job->take != take_and_return && !collective_has_root(call->collective) &&
+                 (job->share || job->size == 2);
     size_t parts = collective_is_vector(call->collective) ? 1 : job->size;
-    job->far = job->bytes * parts * (call->input == call->output ? 1 : 2) > CACHE_BUDGET;
+    job->far = job->bytes * parts * (call->input == call->output ? 1 : 2) > transfer_cache_budget();
+    job->overwrites_input = call->input == call->output && collective_reduces(call->collective);
 }

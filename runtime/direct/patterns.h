@@ -34,6 +34,7 @@ struct job {
     size_t share;   /* of a slot, per rank; 0 if a rank offers the same to all */
     size_t data_at; /* in a slot */
     bool far;       /* the buffers do not fit in the cache */
+    bool overwrites_input;
     reduce_fn reduce;
 };
 

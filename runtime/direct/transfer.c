@@ -1,17 +1,42 @@
 #include "runtime/direct/transfer.h"
 
+#include <stdint.h>
+
 #include "topo/base/array.h"
 
-#define LINE 64
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 #define CACHE_AHEAD 1024
 #define MEMORY_AHEAD 2048
+
+static bool is_amd(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}
+
+/* About what one core can keep of the caches while its neighbours are as busy. */
+size_t transfer_cache_budget(void)
+{
+    return (size_t)(is_amd() ? 12 : 6) << 20;
+}
+
+static bool is_in_memory(struct span span)
+{
+    return span.whereabouts == FAR || span.whereabouts == UNTOUCHED;
+}
 
 static void look_ahead(struct lookahead *ahead, struct span span, bool written, size_t bytes)
 {
     if (span.whereabouts == NEAR)
         return;
     bool claims = written || span.whereabouts == FOR_KEEPING;
-    for (size_t at = 0; span.whereabouts != FAR && at < MIN(bytes, CACHE_AHEAD); at += LINE) {
+    for (size_t at = 0; !is_in_memory(span) && at < MIN(bytes, CACHE_AHEAD); at += LINE_BYTES) {
         if (claims)
             claim_line(span.at + at);
         else
@@ -20,7 +45,7 @@ static void look_ahead(struct lookahead *ahead, struct span span, bool written, 
     if (claims)
         ahead->write[!written] = span.at + CACHE_AHEAD;
     else
-        ahead->read = span.at + (span.whereabouts == FAR ? MEMORY_AHEAD : CACHE_AHEAD);
+        ahead->read = span.at + (is_in_memory(span) ? MEMORY_AHEAD : CACHE_AHEAD);
 }
 
 static void move(const struct transfer *transfer, size_t at, size_t bytes,
@@ -35,7 +60,7 @@ static void move(const struct transfer *transfer, size_t at, size_t bytes,
 
 static struct span past_the_box(struct span span, size_t at)
 {
-    return span.whereabouts == FAR ? (struct span){span.at + at, FAR} : (struct span){0};
+    return is_in_memory(span) ? (struct span){span.at + at, FAR} : (struct span){0};
 }
 
 void transfer_run(const struct transfer *transfer, size_t bytes)
@@ -44,11 +69,40 @@ void transfer_run(const struct transfer *transfer, size_t bytes)
     look_ahead(&ahead, transfer->from, false, bytes);
     look_ahead(&ahead, transfer->with, false, bytes);
     look_ahead(&ahead, transfer->to, true, bytes);
-    size_t body = bytes > CACHE_AHEAD ? (bytes - CACHE_AHEAD) / LINE * LINE : 0;
+    size_t body = bytes > CACHE_AHEAD ? (bytes - CACHE_AHEAD) / LINE_BYTES * LINE_BYTES : 0;
     if (body)
         move(transfer, 0, body, &ahead);
     /* The lines after a box are a peer's, and must be left where they are. */
     look_ahead(&last, past_the_box(transfer->from, body), false, 0);
     look_ahead(&last, past_the_box(transfer->to, body), true, 0);
     move(transfer, body, bytes - body, &last);
+}
+
+/* Stores that pass the cache by save reading the line first. That gains a third on AMD's cores, but
+ * loses to prefetching on a Skylake Xeon. */
+static void stream(char *to, const char *from, size_t bytes)
+{
+    size_t at = MIN(bytes, -(uintptr_t)to % LINE_BYTES);
+    memcpy(to, from, at);
+#ifdef __x86_64__
+#pragma GCC unroll 4
+    for (size_t end = at + (bytes - at) / LINE_BYTES * LINE_BYTES; at < end; at += sizeof(__m128i))
+        _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+    _mm_sfence();
+#endif
+    memcpy(to + at, from + at, bytes - at);
+}
+
+/* Among caches libc is quickest, as its string moves write whole lines without reading them first.
+ */
+void transfer_copy(struct span to, struct span from, size_t bytes)
+{
+    if (to.at == from.at)
+        return;
+    if (to.whereabouts == UNTOUCHED && is_amd())
+        stream(to.at, from.at, bytes);
+    else if (is_in_memory(to) || is_in_memory(from))
+        transfer_run(&(struct transfer){.to = to, .from = from, .element = 1}, bytes);
+    else
+        memcpy(to.at, from.at, bytes);
 }

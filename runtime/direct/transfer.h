@@ -9,6 +9,7 @@
 enum whereabouts {
     NEAR,        /* in this core's cache */
     FAR,         /* in memory, and so is what follows */
+    UNTOUCHED,   /* the same, and this call only writes it */
     WITH_PEER,   /* in another core's cache */
     FOR_KEEPING, /* the same, and this core will be the next to write them */
 };
@@ -26,5 +27,9 @@ struct transfer {
 };
 
 void transfer_run(const struct transfer *transfer, size_t bytes);
+void transfer_copy(struct span to, struct span from, size_t bytes);
+
+/* Buffers of more than this, in all, are FAR. */
+size_t transfer_cache_budget(void);
 
 #endif

@@ -121,16 +121,19 @@ INLINE void apply(lanes_fn lanes, char *to, const char *left, const char *right,
             store_part(to + at, lanes(load_part(left + at, part), other), part);
             at += part;
         }
-        for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES) {
+        for (; at + LINE_BYTES <= bytes; at += LINE_BYTES) {
             if (ahead.read)
                 fetch_line(ahead.read + at);
             if (ahead.write[0])
                 claim_line(ahead.write[0] + at);
             if (ahead.write[1])
                 claim_line(ahead.write[1] + at);
-            store(to + at, lanes(load(left + at), constant ? *constant : load(right + at)));
+#pragma GCC unroll 2
+            for (size_t i = 0; i < LINE_BYTES; i += VECTOR_BYTES)
+                store(to + at + i,
+                      lanes(load(left + at + i), constant ? *constant : load(right + at + i)));
         }
-        part = bytes - at;
+        part = bytes - at < VECTOR_BYTES ? bytes - at : VECTOR_BYTES;
     } while (part);
 }
 

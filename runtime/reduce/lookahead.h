@@ -3,6 +3,8 @@
 #ifndef RUNTIME_REDUCE_LOOKAHEAD_H
 #define RUNTIME_REDUCE_LOOKAHEAD_H
 
+#define LINE_BYTES 64
+
 /* At byte i, a kernel asks for byte i of each of these that is not NULL. They need not be mapped.
  */
 struct lookahead {

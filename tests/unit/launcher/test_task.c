@@ -207,7 +207,7 @@ START_TEST(the_handout_of_131072_ranks_is_under_a_megabyte)
                         "SwitchName=b Nodes=gpu-node-[08192-16383]\nSwitchName=c Switches=a,b\n");
     for (int i = 0; i < HOSTS; i++) {
         snprintf(names[i], sizeof names[i], "gpu-node-%05d", i);
-        hosts[i] = (struct request_host){names[i], 8, job->nodes[0], "all"};
+        hosts[i] = (struct request_host){names[i], 8, job->nodes[0], "all", 0};
     }
     job->request.hosts = hosts;
     job->request.host_count = HOSTS;
