@@ -30,10 +30,9 @@ struct times {
     double turnaround; /* the least between two segments, as the stride limits those in flight */
 };
 
-static double level_latency(const struct traffic *traffic, struct level_cost cost)
+static double level_latency(const struct traffic *traffic, struct level_cost cost, double gap)
 {
-    return cost.alpha *
-           (traffic->stages + COST_GAP_SHARE * MAX(0, traffic->messages - traffic->stages));
+    return cost.alpha * (traffic->stages + gap * MAX(0, traffic->messages - traffic->stages));
 }
 
 static struct times times_of(const struct selection *selection, const struct profile *profile,
@@ -48,15 +47,15 @@ static struct times times_of(const struct selection *selection, const struct pro
         host_beta *= UNSTEADY_SLOWDOWN;
     double alpha = rail->stages > 0 ? selection->rail.alpha : selection->node.alpha;
     return (struct times){
-        .latency =
-            level_latency(node, selection->node) +
-            level_latency(rail, selection->rail) * (1 + LANE_JITTER * log2_up(profile->lanes)),
+        .latency = level_latency(node, selection->node, COST_GAP_SHARE) +
+                   level_latency(rail, selection->rail, selection->rail_gap) *
+                       (1 + LANE_JITTER * log2_up(profile->lanes)),
         .path = bytes * (node->path * selection->node.beta + rail->path * host_beta),
         .link =
             bytes * host_beta * MAX(rail->port, rail->uplink / crowd_of_hosts(hierarchy).uplink),
         .copying = bytes * node->port * selection->node.beta,
-        .overhead = COST_GAP_SHARE * (node->messages * selection->node.alpha +
-                                      rail->messages * selection->rail.alpha),
+        .overhead = COST_GAP_SHARE * node->messages * selection->node.alpha +
+                    selection->rail_gap * rail->messages * selection->rail.alpha,
         /* With a root, data flows one way and no sender waits for an answer. */
         .turnaround = collective_has_root(collective) ? 0 : profile_stride(profile) * alpha,
     };

@@ -4,7 +4,8 @@
 
 #include "runtime/schedule/selection.h"
 
-/* The share of a message's latency during which its sender can start no other. */
+/* The share of a message's latency during which its sender can start no other, in shared memory and
+ * over RDMA. */
 #define COST_GAP_SHARE 0.25
 
 /* `algorithm` serves `collective`. The other arguments are those of selection_choose(). */

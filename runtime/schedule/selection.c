@@ -19,6 +19,8 @@ void selection_defaults(struct selection *selection, enum network_kind network, 
     memset(selection, 0, sizeof *selection);
     selection->node = (struct level_cost){0.5e-6, 1 / 10e9};
     selection->rail = (struct level_cost){rdma ? 3e-6 : 20e-6, 8 / (rail_mbit * 1e6)};
+    /* Over TCP the CPU does most of a message's work itself. */
+    selection->rail_gap = rdma ? COST_GAP_SHARE : 2 * COST_GAP_SHARE;
 }
 
 static int refuse_algorithm(const char *name, struct error *error)

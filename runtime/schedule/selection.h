@@ -16,6 +16,7 @@ struct level_cost {
 struct selection {
     struct level_cost node;
     struct level_cost rail;
+    double rail_gap; /* the share of a message's latency in which its sender can start no other */
     bool reproducible;
     char forced[32]; /* an algorithm's name, or "" */
 };

@@ -127,8 +127,8 @@ def time_on_fabric(cluster, contestant, operations, sizes, calls=3, hosts=8, per
     return _parse(cluster.run(words, env=env, timeout=300).stdout)
 
 
-def interleave(contestants, rounds, measure):
-    """Lets each take a turn in each round. Returns times[name][operation, size], as medians."""
+def interleave(contestants, rounds, measure, summary=statistics.median):
+    """Lets each take a turn in each round. Returns times[name][operation, size]."""
     samples = {contestant.name: defaultdict(list) for contestant in contestants}
     for number in range(rounds):
         print(f"round {number + 1} of {rounds}:", end="", flush=True)
@@ -138,6 +138,6 @@ def interleave(contestants, rounds, measure):
                 samples[contestant.name][case].append(seconds)
         print()
     return {
-        name: {case: statistics.median(values) for case, values in cases.items()}
+        name: {case: summary(values) for case, values in cases.items()}
         for name, cases in samples.items()
     }

@@ -22,7 +22,8 @@ def _compare_choice(options, rounds, unit, time, automatic):
         return time(contestant, wanted)
 
     forced = [OURS.variant(name, COLL_TOPO_ALGORITHM=name) for name in names]
-    times = interleave(automatic + forced, options.rounds or rounds, measure)
+    # The best of many rivals would be the luckiest, so each counts with its own best turn.
+    times = interleave(automatic + forced, options.rounds or rounds, measure, min)
     print_times(times, unit)
     for contestant in automatic:
         for operation in serves:
@@ -41,7 +42,7 @@ def choice_memory(options):
     sizes = [8, 512, 4 * KIB, 32 * KIB, 256 * KIB, 2 * MIB, 16 * MIB]
     _compare_choice(
         options,
-        5,
+        11,
         "us",
         lambda contestant, operations: time_in_memory(contestant, operations, sizes),
         [OURS.variant("automatic")],
@@ -57,7 +58,7 @@ def choice_fabric(options):
         print(cluster.run([*srun(8, 2), "--coll-topo", COMMAND, "bench", "--tune", tuning]).stdout)
         _compare_choice(
             options,
-            1,
+            3,
             "ms",
             lambda contestant, operations: time_on_fabric(
                 cluster, contestant, operations, sizes, 3

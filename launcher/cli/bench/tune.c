@@ -1,9 +1,11 @@
-/* Measures the cost model's constants between rank 0 and one partner on each level. */
+/* Measures the cost model's constants: between rank 0 and one partner on each level, and then the
+ * rails' latency in a call of all ranks. */
 #include <stdio.h>
 
 #include "launcher/cli/bench/workload.h"
 #include "runtime/report/diagnosis/diagnosis.h"
 #include "runtime/schedule/tuning.h"
+#include "topo/base/array.h"
 
 #define FIRST_BYTES (256 << 10)
 #define MOST_BYTES (16 << 20)
@@ -60,6 +62,32 @@ static int measure_level(ct_group *group, int partner, struct level_cost *cost, 
     return bench_check(ct_barrier(group, NULL), error);
 }
 
+static double modelled_seconds(const ct_group *group, double rail_alpha)
+{
+    struct selection selection = group->selection;
+    selection.rail.alpha = rail_alpha;
+    return selection_choose(&selection, group->roster->hierarchy, ALLREDUCE, 1, 1).seconds;
+}
+
+/* A stage of a collective lasts until its slowest message is through, with every rank busy. So the
+ * latency that counts is the one at which the model gives the time of a real, tiny allreduce. */
+static int measure_latency_under_load(ct_group *group, double *alpha, struct error *error)
+{
+    static const struct bench_options options = {
+        .collective = ALLREDUCE, .type = CT_UINT8, .max_bytes = 1, .warmups = -1};
+    struct workload load;
+    struct measurement measurement;
+    bench_force(group, "leader-doubling");
+    if (workload_init(&load, group, &options, error) < 0)
+        return -1;
+    workload_resize(&load, 1, false);
+    int result = workload_measure(&load, &options, &measurement, error);
+    workload_release(&load);
+    double rest = modelled_seconds(group, 0), stages = modelled_seconds(group, 1) - rest;
+    *alpha = MAX(*alpha, (measurement.seconds - rest) / stages);
+    return result;
+}
+
 static void print_level(const char *name, const struct level_cost *cost)
 {
     printf("%-28s%s, %s\n", name, seconds_figure(cost->alpha).text,
@@ -79,6 +107,8 @@ int bench_tune(ct_group *group, const struct bench_options *options, struct erro
         return -1;
     if (has_rail &&
         measure_level(group, hierarchy->ranks[hierarchy->hosts[1].first], &rail, error) < 0)
+        return -1;
+    if (has_rail && measure_latency_under_load(group, &rail.alpha, error) < 0)
         return -1;
     if (!leads)
         return 0;

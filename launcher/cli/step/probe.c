@@ -1,6 +1,8 @@
 #include "launcher/cli/step/probe.h"
 
+#include <linux/capability.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "launcher/cli/step/protocol.h"
@@ -31,6 +33,18 @@ static json_t *describe_host(const char *node_file, const char *nic_filter)
     return answer;
 }
 
+/* With it, hwloc reads four times as much of each PCI device's registers, which is slow and tells
+ * the probe nothing. */
+static void drop_admin_capability(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    if (syscall(SYS_capget, &header, sets) < 0)
+        return;
+    sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+    syscall(SYS_capset, &header, sets);
+}
+
 void probe_answer(const char *node_file, const char *nic_filter)
 {
     const char *name = getenv("SLURMD_NODENAME"), *local_rank = getenv("SLURM_LOCALID");
@@ -39,6 +53,7 @@ void probe_answer(const char *node_file, const char *nic_filter)
     /* Loading hwloc's plugins is a third of the probe's time, and it uses one only to read XML. */
     if (!getenv("HWLOC_XMLFILE"))
         setenv("HWLOC_PLUGINS_PATH", "/nonexistent", 0);
+    drop_admin_capability();
     json_t *answer = describe_host(node_file, nic_filter);
     char *text = json_dumps(answer, JSON_COMPACT | JSON_ENSURE_ASCII);
     for (size_t at = 0, length = text ? strlen(text) : 0; at < length; at += PIECE_SIZE)
