@@ -1,7 +1,8 @@
 /* Hides a training step's gradient allreduce behind its backward pass.
  *
  * Each layer's gradients are one bucket. As soon as a bucket is computed, its allreduce starts in
- * the background, and the next layer's arithmetic goes on.
+ * the background, and the next layer's arithmetic goes on. Only arithmetic that lasts as long can
+ * hide it, so the batch is first grown to that.
  *
  *   cc -O2 overlap.c $(pkg-config --cflags --libs colltopo) -o overlap
  *   srun -N2 --coll-topo ./overlap
@@ -14,7 +15,8 @@
 enum {
     LAYERS = 16,
     WIDTH = 384, /* a layer has WIDTH x WIDTH weights */
-    BATCH = 512,
+    SAMPLES = 256,
+    MOST_REPEATS = 64,
     STEPS = 5,
 };
 
@@ -25,7 +27,8 @@ enum style {
     STYLES
 };
 
-static float activations[BATCH][WIDTH], errors[BATCH][WIDTH], gradients[LAYERS][WIDTH][WIDTH];
+static float activations[SAMPLES][WIDTH], errors[SAMPLES][WIDTH], gradients[LAYERS][WIDTH][WIDTH];
+static int repeats = 1; /* of the samples, in a batch */
 
 static void check(ct_status status)
 {
@@ -47,11 +50,11 @@ static void backward(int layer)
 {
     for (int in = 0; in < WIDTH; in++) {
         float row[WIDTH] = {0};
-        for (int sample = 0; sample < BATCH; sample++)
+        for (int i = 0; i < repeats * SAMPLES; i++)
             for (int out = 0; out < WIDTH; out++)
-                row[out] += activations[sample][in] * errors[sample][out];
+                row[out] += activations[i % SAMPLES][in] * errors[i % SAMPLES][out];
         for (int out = 0; out < WIDTH; out++)
-            gradients[layer][in][out] = row[out];
+            gradients[layer][in][out] = row[out] / (float)repeats;
     }
 }
 
@@ -100,12 +103,16 @@ int main(void)
     ct_group *group;
     check(ct_group_join(&group));
     int rank = ct_group_rank(group), ranks = ct_group_size(group);
-    for (int sample = 0; sample < BATCH; sample++) {
+    for (int sample = 0; sample < SAMPLES; sample++) {
         for (int i = 0; i < WIDTH; i++) {
             activations[sample][i] = (float)rank + 1;
-            errors[sample][i] = 1.0F / BATCH;
+            errors[sample][i] = 1.0F / SAMPLES;
         }
     }
+
+    double communication = step(group, COMMUNICATE_ONLY);
+    while (repeats < MOST_REPEATS && step(group, COMPUTE_ONLY) < communication)
+        repeats++;
 
     double seconds[STYLES][STEPS];
     for (int i = 0; i < STEPS; i++)

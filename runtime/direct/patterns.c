@@ -193,6 +193,17 @@ static void offer_half(const struct job *job, size_t index)
                       share_length(job, index, peer));
 }
 
+/* `next` is the chunk whose same half is needed next. */
+static void keep_half(const struct job *job, int half, size_t index, struct span sum, size_t next)
+{
+    struct span to = past(output(job, 0, index), half * job->share);
+    size_t length = share_length(job, index, half);
+    if (job->far)
+        transfer_copy_fetching(to, sum, length, past(input(job, 0, next), half * job->share).at);
+    else
+        transfer_copy(to, sum, length);
+}
+
 static void take_and_return(const struct job *job, size_t step)
 {
     int peer = !job->me;
@@ -202,13 +213,12 @@ static void take_and_return(const struct job *job, size_t step)
         transfer_run(&(struct transfer){just_used(sum), past(input(job, 0, step), own), sum,
                                         job->reduce, job->element},
                      length);
-        transfer_copy(past(output(job, 0, step), own), just_used(sum), length);
+        keep_half(job, job->me, step, just_used(sum), step + 1);
     }
     size_t index = step - job->lag - 1;
     if (step > job->lag && share_length(job, index, peer))
-        transfer_copy(past(output(job, 0, index), peer * job->share),
-                      (struct span){slot_data(job, job->me, index), FOR_KEEPING},
-                      share_length(job, index, peer));
+        keep_half(job, peer, index, (struct span){slot_data(job, job->me, index), FOR_KEEPING},
+                  step + job->lag + 1);
 }
 
 /* ---- Planning ---- */

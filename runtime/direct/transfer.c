@@ -80,15 +80,21 @@ void transfer_run(const struct transfer *transfer, size_t bytes)
 
 /* Stores that pass the cache by save reading the line first. That gains a third on AMD's cores, but
  * loses to prefetching on a Skylake Xeon. */
-static void stream(char *to, const char *from, size_t bytes)
+static void stream(char *to, const char *from, size_t bytes, const char *next)
 {
     size_t at = MIN(bytes, -(uintptr_t)to % LINE_BYTES);
     memcpy(to, from, at);
 #ifdef __x86_64__
+    for (; at + LINE_BYTES <= bytes; at += LINE_BYTES) {
+        if (next)
+            fetch_line(next + at);
 #pragma GCC unroll 4
-    for (size_t end = at + (bytes - at) / LINE_BYTES * LINE_BYTES; at < end; at += sizeof(__m128i))
-        _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+        for (size_t i = at; i < at + LINE_BYTES; i += sizeof(__m128i))
+            _mm_stream_si128((__m128i *)(to + i), _mm_loadu_si128((const __m128i *)(from + i)));
+    }
     _mm_sfence();
+#else
+    (void)next;
 #endif
     memcpy(to + at, from + at, bytes - at);
 }
@@ -100,9 +106,19 @@ void transfer_copy(struct span to, struct span from, size_t bytes)
     if (to.at == from.at)
         return;
     if (to.whereabouts == UNTOUCHED && is_amd())
-        stream(to.at, from.at, bytes);
+        stream(to.at, from.at, bytes, NULL);
     else if (is_in_memory(to) || is_in_memory(from))
         transfer_run(&(struct transfer){.to = to, .from = from, .element = 1}, bytes);
     else
         memcpy(to.at, from.at, bytes);
+}
+
+void transfer_copy_fetching(struct span to, struct span from, size_t bytes, const char *next)
+{
+    if (to.whereabouts == UNTOUCHED && is_amd())
+        stream(to.at, from.at, bytes, next);
+    else
+        reduce_copy(
+            to.at, from.at, bytes,
+            &(struct lookahead){next, {to.whereabouts == UNTOUCHED ? to.at + CACHE_AHEAD : NULL}});
 }

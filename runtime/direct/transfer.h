@@ -28,6 +28,9 @@ struct transfer {
 
 void transfer_run(const struct transfer *transfer, size_t bytes);
 void transfer_copy(struct span to, struct span from, size_t bytes);
+/* The same for an output that is FAR or UNTOUCHED. Memory would be idle meanwhile, so it also
+ * fetches as many bytes at `next`. */
+void transfer_copy_fetching(struct span to, struct span from, size_t bytes, const char *next);
 
 /* Buffers of more than this, in all, are FAR. */
 size_t transfer_cache_budget(void);
