@@ -2,7 +2,7 @@
  *
  * Each layer's gradients are one bucket. As soon as a bucket is computed, its allreduce starts in
  * the background, and the next layer's arithmetic goes on. Only arithmetic that lasts as long can
- * hide it, so the batch is first grown to that.
+ * hide it, so the batch is first grown until it takes half as long again.
  *
  *   cc -O2 overlap.c $(pkg-config --cflags --libs colltopo) -o overlap
  *   srun -N2 --coll-topo ./overlap
@@ -17,7 +17,7 @@ enum {
     WIDTH = 384, /* a layer has WIDTH x WIDTH weights */
     SAMPLES = 256,
     MOST_REPEATS = 64,
-    STEPS = 5,
+    STEPS = 9,
 };
 
 enum style {
@@ -78,24 +78,21 @@ static double step(ct_group *group, enum style style)
     return seconds;
 }
 
-static int compare(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-static void print_times(double seconds[STYLES][STEPS])
+static void print_times(const double seconds[STYLES])
 {
     static const char *const names[] = {"arithmetic alone", "communication alone", "overlapped"};
-    double median[STYLES];
-    for (int style = 0; style < STYLES; style++) {
-        qsort(seconds[style], STEPS, sizeof(double), compare);
-        median[style] = seconds[style][STEPS / 2];
-        printf("%-22s%6.0f ms\n", names[style], median[style] * 1e3);
-    }
-    double exposed = median[OVERLAPPED] - median[COMPUTE_ONLY];
+    for (int style = 0; style < STYLES; style++)
+        printf("%-22s%6.0f ms\n", names[style], seconds[style] * 1e3);
+    double exposed = seconds[OVERLAPPED] - seconds[COMPUTE_ONLY];
     printf("%-22s%6.0f%%\n", "communication hidden",
-           100 - 100 * exposed / median[COMMUNICATE_ONLY]);
+           100 - 100 * exposed / seconds[COMMUNICATE_ONLY]);
+}
+
+/* Other work on the machine can only add time, so the quickest step is the truest. */
+static double quickest_step(ct_group *group, enum style style, double so_far)
+{
+    double seconds = step(group, style);
+    return so_far > 0 && so_far < seconds ? so_far : seconds;
 }
 
 int main(void)
@@ -110,14 +107,15 @@ int main(void)
         }
     }
 
-    double communication = step(group, COMMUNICATE_ONLY);
-    while (repeats < MOST_REPEATS && step(group, COMPUTE_ONLY) < communication)
+    double communication = step(group, COMMUNICATE_ONLY), seconds[STYLES] = {0}, arithmetic = 0;
+    for (int i = 0; i < STEPS; i++)
+        arithmetic = quickest_step(group, COMPUTE_ONLY, arithmetic);
+    while (repeats < MOST_REPEATS && repeats * arithmetic < 1.5 * communication)
         repeats++;
 
-    double seconds[STYLES][STEPS];
     for (int i = 0; i < STEPS; i++)
         for (int style = 0; style < STYLES; style++)
-            seconds[style][i] = step(group, style);
+            seconds[style] = quickest_step(group, style, seconds[style]);
     ct_group_destroy(group);
 
     float mean = ((float)ranks + 1) / 2;

@@ -7,9 +7,11 @@
 
 /* A header and a short fragment come in one read. */
 #define READ_AHEAD 2048
+#define MOST_AWAITED 49152 /* more would not fit a new socket's buffer */
 
 struct inlet {
     int fd;
+    int awaited; /* bytes that poll() waits for, if more than one */
     bool has_header;
     struct frame_header header;
     size_t taken; /* of the data after that header */
@@ -44,8 +46,19 @@ struct receiver *receiver_create(struct tcp_context *context)
 static void close_inlet(struct inlet *inlet)
 {
     descriptor_close(&inlet->fd);
+    inlet->awaited = 0;
     inlet->has_header = false;
     inlet->start = inlet->end = 0;
+}
+
+/* Waking for each packet of a fragment would take the core from the program each time. */
+static void await_bytes(struct inlet *inlet, size_t bytes, struct poll_set *set)
+{
+    int awaited = bytes > READ_AHEAD ? (int)MIN(bytes, MOST_AWAITED) : 0;
+    if (awaited != inlet->awaited && inlet->fd >= 0)
+        setsockopt(inlet->fd, SOL_SOCKET, SO_RCVLOWAT, &(int){MAX(awaited, 1)}, sizeof(int));
+    inlet->awaited = awaited;
+    poll_set_add(set, inlet->fd, POLLIN);
 }
 
 static void close_inlets(struct receiver *receiver)
@@ -205,19 +218,19 @@ void receiver_say_farewell(struct receiver *receiver)
     receiver->closing = true;
 }
 
-void receiver_arm(const struct receiver *receiver, struct poll_set *set)
+void receiver_arm(struct receiver *receiver, struct poll_set *set)
 {
     if (!receiver->awaited || receiver->closing)
         return;
     /* While the next fragment is coming in on one rail, the others are not read. */
-    const struct inlet *current = &receiver->inlets[receiver->rail];
+    struct inlet *current = &receiver->inlets[receiver->rail];
     if (current->has_header && current->header.number == receiver->consumed + 1) {
-        poll_set_add(set, current->fd, POLLIN);
+        await_bytes(current, current->header.bytes - current->taken, set);
         return;
     }
     for (int rail = 0; rail < receiver->context->rail_count; rail++) {
-        const struct inlet *inlet = &receiver->inlets[rail];
+        struct inlet *inlet = &receiver->inlets[rail];
         if (!inlet->has_header || inlet->header.number <= receiver->consumed)
-            poll_set_add(set, inlet->fd, POLLIN);
+            await_bytes(inlet, 1, set);
     }
 }

@@ -23,6 +23,6 @@ void receiver_acknowledge(struct receiver *receiver, bool urgent_only);
 /* Tells the sender that nothing more will be read. */
 void receiver_say_farewell(struct receiver *receiver);
 
-void receiver_arm(const struct receiver *receiver, struct poll_set *set);
+void receiver_arm(struct receiver *receiver, struct poll_set *set);
 
 #endif
