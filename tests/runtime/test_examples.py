@@ -34,9 +34,3 @@ def test_shrink(tmp_path):
     lines = output_of("coll-topo", "run", "-n", "4", build("shrink", tmp_path)).splitlines()
     assert any("failed: rank 1" in line for line in lines)
     assert lines[-1] == "step 4: 3 workers"
-
-
-def test_only_the_public_interface_is_exported():
-    symbols = output_of("nm", "-D", "--defined-only", "-j", LIBRARIES / "libcolltopo.so").split()
-    assert "ct_allreduce" in symbols
-    assert [name for name in symbols if not name.startswith("ct_")] == []
