@@ -24,6 +24,7 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $
 	runtime/engine/layout.h \
 	runtime/engine/port.c runtime/engine/port.h \
 	runtime/engine/program.c runtime/engine/program.h \
+	runtime/group/lanes/census.c runtime/group/lanes/census.h \
 	runtime/group/lanes/collectives.c runtime/group/lanes/collectives.h \
 	runtime/group/create.c \
 	runtime/group/destroy.c \

@@ -13,12 +13,13 @@ struct call {
     ct_op op;
     int root;     /* 0 if there is none; the peer for SEND_RECV */
     bool sending; /* SEND_RECV: `input` goes out, rather than `output` coming in */
-    size_t count; /* of the vector, or of one part (the longest, for REDUCE_SCATTERV) */
+    size_t count; /* of the vector, or of one part (the longest, if they differ) */
     double scale;
     const void *input;
     void *output;
     /* One entry per rank, in elements. REDUCE_SCATTERV has the first two, ALLTOALLV all four. */
     const size_t *input_counts, *input_offsets, *output_counts, *output_offsets;
+    const size_t *host_counts; /* ALLTOALLV: the input_counts of this host's ranks, row by row */
 };
 
 #endif

@@ -254,13 +254,14 @@ static int provide_scratch(struct engine *engine, struct layout *layout)
 
 int engine_run(struct engine *engine, const struct run *run)
 {
-    struct pass pass = {.run = run,
-                        .port = engine->port,
-                        .layout = layout_of(run->call, run->program, run->segment),
-                        .reduce = reduce_kernel(run->call->type, run->call->op),
-                        .cursors = {{.queue = &run->program->queues[SENDS]},
-                                    {.queue = &run->program->queues[OTHERS]}},
-                        .awaited = -1};
+    struct pass pass = {
+        .run = run,
+        .port = engine->port,
+        .layout = layout_of(run->call, run->program, run->segment, engine->port->roster->hierarchy),
+        .reduce = reduce_kernel(run->call->type, run->call->op),
+        .cursors = {{.queue = &run->program->queues[SENDS]},
+                    {.queue = &run->program->queues[OTHERS]}},
+        .awaited = -1};
     if (provide_scratch(engine, &pass.layout) < 0)
         return -1;
     struct cursor *sends = &pass.cursors[SENDS], *others = &pass.cursors[OTHERS];

@@ -9,6 +9,7 @@
 
 struct layout {
     const struct call *call;
+    const int *local_of;
     size_t element;
     bool vector;
     size_t blocks;
@@ -20,18 +21,15 @@ struct layout {
 
 /* All but `scratch`, which must then have room for slots x slot_bytes. */
 static inline struct layout layout_of(const struct call *call, const struct program *program,
-                                      size_t segment)
+                                      size_t segment, const struct hierarchy *hierarchy)
 {
     struct layout layout = {.call = call,
+                            .local_of = hierarchy->local_of,
                             .element = type_size(call->type),
                             .vector = collective_is_vector(call->collective),
                             .blocks = MAX(program->blocks, 1),
-                            .segment = MIN(segment, call->count),
-                            .segments = 1};
-    if (call->collective == ALLTOALLV)
-        layout.segment = SIZE_MAX;
-    else
-        layout.segments = call->count ? howmany(call->count, layout.segment) : 0;
+                            .segment = MIN(segment, call->count)};
+    layout.segments = call->count ? howmany(call->count, layout.segment) : 0;
     size_t block = layout.vector ? howmany(layout.segment, layout.blocks) : layout.segment;
     layout.slots = MIN(program->slots, MAX(layout.segments, 1));
     layout.slot_bytes = program->scratch_blocks * block * layout.element;
@@ -50,6 +48,17 @@ static inline size_t layout_span(const struct layout *layout, size_t total, int6
     return start < total ? MIN(total - start, layout->segment) : 0;
 }
 
+static inline size_t layout_uneven_part(const struct layout *layout, const struct step *step,
+                                        int piece)
+{
+    const struct call *call = layout->call;
+    struct place place = step->kind == STEP_SEND ? step->from : step->to;
+    if (place.buffer == SCRATCH)
+        return call
+            ->host_counts[layout->local_of[step->block + piece] * layout->blocks + step->addressee];
+    return (place.buffer == INPUT ? call->input_counts : call->output_counts)[place.block + piece];
+}
+
 static inline size_t layout_bytes(const struct layout *layout, const struct step *step, int piece,
                                   int64_t segment)
 {
@@ -57,10 +66,8 @@ static inline size_t layout_bytes(const struct layout *layout, const struct step
     size_t total = call->count;
     if (call->collective == REDUCE_SCATTERV)
         total = call->input_counts[step->block + piece];
-    else if (call->collective == ALLTOALLV && step->kind == STEP_SEND)
-        total = call->input_counts[step->from.block + piece];
     else if (call->collective == ALLTOALLV)
-        total = call->output_counts[step->to.block + piece];
+        total = layout_uneven_part(layout, step, piece);
     size_t span = layout_span(layout, total, segment);
     if (!layout->vector)
         return span * layout->element;

@@ -33,7 +33,6 @@ const struct algorithm algorithms[] = {
     {"direct", &flat_composition, &direct_pattern, WHOLE_AND_SHARES, ON_ONE_HOST},
     {"direct", &flat_composition, &direct_pattern, SERVES_ROOTED_SHARES, ANYWHERE},
     {"direct", &direct_alltoall_composition, NULL, SERVES(ALLTOALL), ON_ONE_HOST},
-    {"direct", &direct_alltoall_composition, NULL, SERVES(ALLTOALLV), ANYWHERE},
     {"pairwise", &pairwise_composition, &ring_pattern, REDUCTIONS, WHEN_REPRODUCIBLE},
     {"pairwise-halving", &pairwise_composition, &halving_pattern, SERVES(ALLREDUCE),
      WHEN_REPRODUCIBLE},

@@ -31,7 +31,6 @@ static bool find_home(const struct builder *builder, int block, struct place *ho
         home->block = 0;
         return block == builder->rank;
     case ALLTOALL:
-    case ALLTOALLV:
         return false;
     default:
         return true;
@@ -72,7 +71,7 @@ static bool step_continues(const struct step *last, const struct step *step)
 {
     return last->kind == step->kind && last->stage == step->stage && last->peer == step->peer &&
            last->swapped == step->swapped && last->rails == step->rails &&
-           last->block + last->count == step->block &&
+           last->addressee == step->addressee && last->block + last->count == step->block &&
            (step->kind == STEP_SEND || place_follows(last->to, last->count, step->to)) &&
            (step->kind == STEP_RECV || place_follows(last->from, last->count, step->from));
 }

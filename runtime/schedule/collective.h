@@ -51,6 +51,8 @@ static inline enum collective collective_scheduled_as(enum collective collective
 {
     if (collective == BARRIER)
         return ALLREDUCE;
+    if (collective == ALLTOALLV)
+        return ALLTOALL;
     return collective == REDUCE_SCATTERV ? REDUCE_SCATTER : collective;
 }
 

@@ -6,7 +6,7 @@
  *    ceil(length / blocks) elements; the last ones may be short or empty. A broadcast has its one
  *    buffer as both INPUT and OUTPUT. A barrier is run as an allreduce of one byte.
  *  - Otherwise block r is the segment's piece of rank r's part. A buffer with one part has only
- *    block 0. ALLTOALLV runs as one segment, and may use no scratch.
+ *    block 0. In an all-to-all, scratch holds only parts from ranks of this host.
  *
  * Stages. A send and its receive carry the same stage number. Steps are listed by stage; within a
  * stage come sends, then receives, then local steps. The sends run in order, and beside them the
@@ -65,6 +65,7 @@ struct step {
      * `block` onward of the vector, or of the parts of ranks `block` onward. */
     int block;
     int count;
+    int addressee; /* of the parts that an all-to-all relays through scratch; `block` sent them */
     struct place to, from, with;
 };
 

@@ -77,8 +77,6 @@ struct choice selection_choose(const struct selection *selection, const struct h
                                enum collective collective, size_t count, size_t element_size)
 {
     bool exact = selection->reproducible && collective_reduces(collective);
-    if (collective == ALLTOALLV)
-        count = 1;
     const struct algorithm *forced =
         selection->forced[0] ? algorithm_find(selection->forced, collective) : NULL;
     if (forced && (!exact || forced->scope == WHEN_REPRODUCIBLE))

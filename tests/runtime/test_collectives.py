@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -70,3 +71,9 @@ def test_the_choice_can_be_seen():
     errors = run_local("aabb", SCENARIOS, "rounding", 60000, env=env).stderr
     assert "4 ranks on 2 hosts, over tcp on 1 rails" in errors
     assert "allreduce of 240000 bytes uses ring" in errors
+
+
+def test_an_uneven_alltoall_is_relayed_inside_each_host():
+    command = ["coll-topo", "bench", "alltoallv", "-e", "24M", "-f", 64, "-n", 1, "-w", 0, "--json"]
+    rows = json.loads(run_local("abacaab", *command).stdout)["results"]
+    assert {(row["algorithm"], row["wrong"]) for row in rows} == {("rail-direct", 0)}

@@ -65,9 +65,8 @@ static int predict(struct predictor *predictor, size_t count, struct prediction 
     if (simulate_algorithm(predictor, choice.algorithm, error) < 0)
         return -1;
     row->bytes = count * element * collective_parts(bench->collective, group->size);
-    row->segments = predictor->options->unpipelined || bench->collective == ALLTOALLV
-                        ? 1
-                        : MAX(1, (count + choice.segment - 1) / choice.segment);
+    row->segments =
+        predictor->options->unpipelined ? 1 : MAX(1, (count + choice.segment - 1) / choice.segment);
     simulation_run(predictor->simulation, (double)row->bytes, (double)row->segments, &row->outcome);
     row->bandwidth = row->outcome.seconds > 0 ? (double)row->bytes / row->outcome.seconds : 0;
     row->bus_bandwidth = row->bandwidth * bus_factor(bench->collective, group->size);

@@ -1,6 +1,7 @@
 #include "runtime/group/lanes/runner.h"
 
 #include "runtime/reduce/reduce.h"
+#include "runtime/schedule/algorithm.h"
 #include "topo/base/array.h"
 
 void runner_init(struct runner *runner, ct_group *group, struct port *port)
@@ -15,7 +16,7 @@ void runner_release(struct runner *runner)
     schedule_release(&runner->schedule);
     for (int i = 0; i < CACHED_PROGRAMS; i++)
         program_release(&runner->programs[i].program);
-    free(runner->announced);
+    census_release(&runner->census);
 }
 
 void runner_forget_choices(struct runner *runner)
@@ -111,14 +112,10 @@ static const struct program *cached_program(struct runner *runner, const struct 
     return &oldest->program;
 }
 
-static int move_data(struct runner *runner, const struct call *call,
-                     const struct signature *signature, const struct team *team)
+static int run_program(struct runner *runner, const struct call *call,
+                       const struct signature *signature, const struct team *team,
+                       const struct choice *choice)
 {
-    if (!team->members && goes_direct(runner, call))
-        return direct_run(&runner->direct, call, signature);
-    if (call->count == 0 && call->collective != ALLTOALLV)
-        return 0;
-    const struct choice *choice = cached_choice(runner, team->hierarchy, call);
     struct run run = {.call = call,
                       .signature = signature,
                       .program = cached_program(runner, team, choice->algorithm, call),
@@ -129,31 +126,44 @@ static int move_data(struct runner *runner, const struct call *call,
     return run.program ? engine_run(&runner->engine, &run) : out_of_memory(runner);
 }
 
-/* No signature can cover counts that differ from pair to pair, so the ranks exchange them. */
-static int compare_counts(struct runner *runner, const struct call *call,
-                          const struct signature *signature, const struct team *team)
+static int move_data(struct runner *runner, const struct call *call,
+                     const struct signature *signature, const struct team *team)
 {
-    ct_group *group = runner->group;
-    if (!runner->announced && !(runner->announced = calloc(group->config.size, sizeof(size_t))))
+    if (!team->members && goes_direct(runner, call))
+        return direct_run(&runner->direct, call, signature);
+    if (call->count == 0)
+        return 0;
+    return run_program(runner, call, signature, team, cached_choice(runner, team->hierarchy, call));
+}
+
+/* Sends each part whole, straight to its rank. For that, no rank needs the others' counts. */
+static int exchange_unrelayed(struct runner *runner, struct call call,
+                              const struct signature *signature, const struct team *team)
+{
+    struct choice choice = {.algorithm = algorithm_find("direct", ALLTOALLV),
+                            .segment = SIZE_MAX / 2};
+    call.count = choice.segment;
+    return run_program(runner, &call, signature, team, &choice);
+}
+
+static int exchange_uneven(struct runner *runner, struct call call,
+                           const struct signature *signature, const struct team *team)
+{
+    const struct roster *roster = runner->group->roster;
+    struct census *census = &runner->census;
+    if (team->members)
+        return exchange_unrelayed(runner, call, signature, team);
+    if (census_open(census, roster) < 0)
         return out_of_memory(runner);
-    struct call exchange = {.collective = ALLTOALL,
-                            .type = CT_UINT8,
-                            .count = sizeof(size_t),
-                            .input = call->input_counts,
-                            .output = runner->announced};
-    if (move_data(runner, &exchange, signature, team) < 0)
+    struct call claims = census_of_parts(census, roster, &call);
+    if (move_data(runner, &claims, signature, team) < 0 ||
+        census_settle(census, &runner->group->health, &call) < 0)
         return -1;
-    for (int rank = 0; rank < team->hierarchy->size; rank++) {
-        if (runner->announced[rank] == call->output_counts[rank])
-            continue;
-        health_fail(&group->health, CT_ERROR_MISMATCH, rank,
-                    "the ranks disagree: %s sends %zu elements to %s, which expects %zu",
-                    roster_describe(group->roster, rank).text, runner->announced[rank],
-                    roster_describe(group->roster, group->config.rank).text,
-                    call->output_counts[rank]);
+    if (roster->hierarchy->host_count > 1 &&
+        exchange_unrelayed(runner, census_of_host(census, roster, &call), signature, team) < 0)
         return -1;
-    }
-    return 0;
+    call.host_counts = census->host_counts;
+    return move_data(runner, &call, signature, team);
 }
 
 static void finish_average(const struct call *call, const struct team *team)
@@ -179,9 +189,9 @@ int runner_run(struct runner *runner, const struct call *call, const struct sign
             .collective = BARRIER, .type = CT_UINT8, .count = 1, .input = &token, .output = &token};
         return move_data(runner, &barrier, signature, team);
     }
-    if ((call->collective == ALLTOALLV && !team->members &&
-         compare_counts(runner, call, signature, team) < 0) ||
-        move_data(runner, call, signature, team) < 0)
+    if (call->collective == ALLTOALLV)
+        return exchange_uneven(runner, *call, signature, team);
+    if (move_data(runner, call, signature, team) < 0)
         return -1;
     if (call->op == CT_AVERAGE)
         finish_average(call, team);

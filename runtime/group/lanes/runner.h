@@ -5,6 +5,7 @@
 #include "runtime/direct/direct.h"
 #include "runtime/engine/engine.h"
 #include "runtime/group/group.h"
+#include "runtime/group/lanes/census.h"
 
 #define CACHED_PROGRAMS 16
 
@@ -13,8 +14,8 @@ struct runner {
     struct engine engine;
     struct direct direct;
     struct schedule schedule;
-    size_t *announced; /* what each peer says it will send in an ALLTOALLV */
-    rail_mask rails;   /* of the whole group, as in struct team */
+    struct census census;
+    rail_mask rails; /* of the whole group, as in struct team */
     uint64_t clock;
     struct cached_choice {
         const struct hierarchy *hierarchy;

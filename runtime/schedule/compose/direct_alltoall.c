@@ -1,5 +1,5 @@
 /* Every rank sends each part straight to its rank. It needs no scratch, and no rank needs to know
- * the lengths of other ranks' parts, so it serves uneven counts. */
+ * the lengths of other ranks' parts. */
 #include "runtime/schedule/compose/compose.h"
 
 static void build(struct builder *builder, const struct pattern *pattern)

@@ -41,14 +41,15 @@ static struct place relay_place(const struct exchange *exchange, int offset, int
 
 static void send_part(const struct exchange *exchange, int peer, int block, struct place from)
 {
-    builder_emit(exchange->builder,
-                 (struct step){STEP_SEND, .peer = peer, .block = block, .from = from});
+    builder_emit(exchange->builder, (struct step){STEP_SEND, .peer = peer, .block = block,
+                                                  .addressee = peer, .from = from});
 }
 
-static void receive_part(const struct exchange *exchange, int peer, int block, struct place to)
+static void receive_part(const struct exchange *exchange, int peer, int block, int addressee,
+                         struct place to)
 {
-    builder_emit(exchange->builder,
-                 (struct step){STEP_RECV, .peer = peer, .block = block, .to = to});
+    builder_emit(exchange->builder, (struct step){STEP_RECV, .peer = peer, .block = block,
+                                                  .addressee = addressee, .to = to});
 }
 
 /* Brings the parts for hosts `first` to `end` - 1 places on to their relays. On this host itself,
@@ -67,7 +68,7 @@ static void collect(const struct exchange *exchange, int first, int end)
                 send_part(exchange, rank_on(exchange, 0, relay), rank, (struct place){INPUT, rank});
             }
             for (int target = exchange->local; target < targets; target += neighbours)
-                receive_part(exchange, sender, sender,
+                receive_part(exchange, sender, sender, rank_on(exchange, offset, target),
                              offset == 0 ? (struct place){OUTPUT, sender}
                                          : relay_place(exchange, offset, target, source));
         }
@@ -90,7 +91,7 @@ static void forward(const struct exchange *exchange, int offset)
     int relay = rank_on(exchange, -offset, exchange->local % sources);
     for (int source = 0; source < sources; source++) {
         int rank = rank_on(exchange, -offset, source);
-        receive_part(exchange, relay, rank, (struct place){OUTPUT, rank});
+        receive_part(exchange, relay, rank, exchange->builder->rank, (struct place){OUTPUT, rank});
     }
 }
 

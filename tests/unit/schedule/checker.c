@@ -46,7 +46,7 @@ static void *allocate(size_t count, size_t size)
 
 static bool is_alltoall(const struct checker *checker)
 {
-    return checker->collective == ALLTOALL || checker->collective == ALLTOALLV;
+    return checker->collective == ALLTOALL;
 }
 
 static bool has_one_part(const struct checker *checker, enum buffer buffer)

@@ -112,7 +112,6 @@ static void misplace_part(struct schedule *schedule, int rank)
 START_TEST(a_misplaced_part_is_found)
 {
     expect_fault("direct", ALLTOALL, 3, misplace_part, "is wrong");
-    expect_fault("direct", ALLTOALLV, 3, misplace_part, "length of another block");
 }
 END_TEST
 
