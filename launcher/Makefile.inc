@@ -2,6 +2,7 @@ noinst_LTLIBRARIES += liblauncher.la
 liblauncher_la_SOURCES = $(spec_sources) \
 	launcher/job/json_line.c launcher/job/json_line.h \
 	launcher/job/policy.c launcher/job/policy.h \
+	launcher/job/policy_reader.c launcher/job/policy_reader.h \
 	launcher/order/anneal.c launcher/order/anneal.h \
 	launcher/order/graph.c launcher/order/graph.h \
 	launcher/order/locate.c launcher/order/locate.h \

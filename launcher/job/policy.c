@@ -1,9 +1,8 @@
 #include "launcher/job/policy.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 
-#include "launcher/job/json_line.h"
+#include "launcher/job/policy_reader.h"
 #include "launcher/job/words.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
@@ -12,143 +11,17 @@
 
 #define POLICY_VERSION 1
 #define POLICY_MAX_BYTES (1 << 20)
-#define POLICY_MAX_FAULTS 50
-#define POLICY_MAX_DEPTH 4 /* partitions.NAME.weights.AXIS */
-
-struct reader {
-    const char *path;
-    const char *text;
-    bool read_files;
-    void (*found)(const char *fault, void *data);
-    void *data;
-    int fault_count;
-    const char *keys[POLICY_MAX_DEPTH]; /* the way to the value being read */
-    int depth;
-    struct policy *policy;
-};
-
-static void report(struct reader *reader, const struct error *error)
-{
-    if (reader->fault_count++ < POLICY_MAX_FAULTS)
-        reader->found(error->text, reader->data);
-}
-
-PRINTF_LIKE(2, 3) static void fault(struct reader *reader, const char *format, ...)
-{
-    if (reader->fault_count >= POLICY_MAX_FAULTS)
-        return;
-    struct error error;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error.text, sizeof error.text, format, arguments);
-    va_end(arguments);
-    error_prepend(&error, "%s:%d: ", reader->path,
-                  json_line_of(reader->text, reader->keys, reader->depth));
-    report(reader, &error);
-}
-
-static const char *current_key(const struct reader *reader)
-{
-    return reader->keys[reader->depth - 1];
-}
-
-static void expected(struct reader *reader, const char *what)
-{
-    fault(reader, "\"%.60s\" must be %s", current_key(reader), what);
-}
-
-/* The index of the current key in `known`, or -1 after a fault. */
-static int find_key(struct reader *reader, const char *const known[])
-{
-    char valid[300];
-    int index = words_find(known, current_key(reader));
-    if (index >= 0)
-        return index;
-    const char *nearest = words_nearest(known, current_key(reader));
-    if (nearest)
-        fault(reader, "unknown key \"%.60s\" (did you mean \"%s\"?)", current_key(reader), nearest);
-    else
-        fault(reader, "unknown key \"%.60s\"; use %s", current_key(reader),
-              words_join(known, valid, sizeof valid));
-    return -1;
-}
-
-static void read_object(struct reader *reader, json_t *object,
-                        void (*read_member)(struct reader *reader, json_t *value))
-{
-    const char *key;
-    json_t *value;
-    if (!json_is_object(object))
-        expected(reader, "an object");
-    json_object_foreach (object, key, value) {
-        reader->keys[reader->depth++] = key;
-        read_member(reader, value);
-        reader->depth--;
-    }
-}
-
-/* Templating tools write 3 as 3.0 or "3". Returns -1 for what is no number from 0 to INT_MAX. */
-static int whole_number(const json_t *value)
-{
-    const char *text = json_string_value(value);
-    double number = json_is_number(value) ? json_number_value(value) : -1;
-    if (text && *text && !text[strspn(text, "0123456789")])
-        number = strtod(text, NULL);
-    return number >= 0 && number <= INT_MAX && number == (int)number ? (int)number : -1;
-}
-
-static int read_number(struct reader *reader, json_t *value, int least, int most)
-{
-    int number = whole_number(value);
-    if (number >= least && number <= most)
-        return number;
-    fault(reader, "\"%s\" must be a whole number from %d to %d", current_key(reader), least, most);
-    return least;
-}
-
-static int read_word(struct reader *reader, json_t *value, const char *const words[])
-{
-    char valid[200];
-    const char *word = json_string_value(value);
-    int index = word ? words_find(words, word) : -1;
-    words_join(words, valid, sizeof valid);
-    if (!word)
-        expected(reader, valid);
-    else if (index < 0)
-        fault(reader, "\"%s\" must be %s, not \"%.60s\"", current_key(reader), valid, word);
-    return MAX(index, 0);
-}
 
 static enum spec_choice read_choice(struct reader *reader, json_t *value, const char *yes,
                                     const char *no)
 {
-    return read_word(reader, value, (const char *const[]){yes, no, NULL}) ? CHOICE_NO : CHOICE_YES;
-}
-
-/* A relative path starts from the policy's folder. It is made absolute in place. */
-static const char *read_path(struct reader *reader, json_t *value)
-{
-    const char *path = json_string_value(value);
-    if (!path || !*path) {
-        expected(reader, "a file name");
-        return NULL;
-    }
-    if (*path == '/')
-        return path;
-    char *policy_path = realpath(reader->path, NULL), *absolute;
-    if (policy_path &&
-        asprintf(&absolute, "%.*s/%s", (int)(strrchr(policy_path, '/') - policy_path), policy_path,
-                 path) >= 0) {
-        json_string_set_nocheck(value, absolute);
-        free(absolute);
-    }
-    free(policy_path);
-    return json_string_value(value);
+    return reader_word(reader, value, (const char *const[]){yes, no, NULL}) ? CHOICE_NO
+                                                                            : CHOICE_YES;
 }
 
 static void add_fabric(struct reader *reader, json_t *value)
 {
-    const char *path = read_path(reader, value);
+    const char *path = reader_path(reader, value);
     if (!path)
         return;
     reader->policy->fabrics[reader->policy->fabric_count++] = path;
@@ -157,7 +30,7 @@ static void add_fabric(struct reader *reader, json_t *value)
     struct error error;
     struct fabric *fabric = fabric_read(path, &error);
     if (!fabric)
-        fault(reader, "\"fabric\": %s", error.text);
+        reader_fault(reader, "\"fabric\": %s", error.text);
     fabric_destroy(fabric);
 }
 
@@ -167,7 +40,7 @@ static void read_fabrics(struct reader *reader, json_t *value)
     if (!json_is_array(value))
         add_fabric(reader, value);
     else if (json_array_size(value) > POLICY_MAX_FABRICS)
-        fault(reader, "\"fabric\" names more than %d files", POLICY_MAX_FABRICS);
+        reader_fault(reader, "\"fabric\" names more than %d files", POLICY_MAX_FABRICS);
     else
         for (size_t i = 0; i < json_array_size(value); i++)
             add_fabric(reader, json_array_get(value, i));
@@ -175,25 +48,25 @@ static void read_fabrics(struct reader *reader, json_t *value)
 
 static void read_node(struct reader *reader, json_t *value)
 {
-    reader->policy->node = json_is_null(value) ? NULL : read_path(reader, value);
+    reader->policy->node = json_is_null(value) ? NULL : reader_path(reader, value);
     if (!reader->policy->node || !reader->read_files)
         return;
     struct error error;
     struct node *node = node_read_override(reader->policy->node, &error);
     if (!node)
-        fault(reader, "\"node\": %s", error.text);
+        reader_fault(reader, "\"node\": %s", error.text);
     node_destroy(node);
 }
 
 static void set_variable(struct reader *reader, const char *name, json_t *value)
 {
     if (json_object_set_new(reader->policy->environment, name, value) < 0)
-        fault(reader, "cannot set %.60s", name);
+        reader_fault(reader, "cannot set %.60s", name);
 }
 
 static void read_tuning(struct reader *reader, json_t *value)
 {
-    const char *path = read_path(reader, value);
+    const char *path = reader_path(reader, value);
     if (!path)
         return;
     set_variable(reader, "COLL_TOPO_TUNING", json_incref(value));
@@ -202,17 +75,17 @@ static void read_tuning(struct reader *reader, json_t *value)
     struct error error;
     json_t *tuning = file_read_json(path, POLICY_MAX_BYTES, &error);
     if (!tuning)
-        fault(reader, "\"tuning\": %s", error.text);
+        reader_fault(reader, "\"tuning\": %s", error.text);
     json_decref(tuning);
 }
 
 static void read_variable(struct reader *reader, json_t *value)
 {
-    const char *name = current_key(reader), *end = name;
+    const char *name = reader_key(reader), *end = name;
     while (isalnum((unsigned char)*end) || *end == '_')
         end++;
     if (*end || end == name || isdigit((unsigned char)*name))
-        fault(reader, "\"%.60s\" is not a variable's name", name);
+        reader_fault(reader, "\"%.60s\" is not a variable's name", name);
     else if (json_is_string(value))
         set_variable(reader, name, json_incref(value));
     else if (json_is_integer(value))
@@ -221,14 +94,14 @@ static void read_variable(struct reader *reader, json_t *value)
     else if (json_is_null(value))
         json_object_del(reader->policy->environment, name);
     else
-        expected(reader, "a string, a whole number or null");
+        reader_expected(reader, "a string, a whole number or null");
 }
 
 static void read_weight(struct reader *reader, json_t *value)
 {
-    int axis = find_key(reader, axis_names);
+    int axis = reader_find_key(reader, axis_names);
     if (axis >= 0)
-        reader->policy->weights[axis] = read_number(reader, value, 1, SHAPE_MAX_WEIGHT);
+        reader->policy->weights[axis] = reader_number(reader, value, 1, SHAPE_MAX_WEIGHT);
 }
 
 static void read_locked(struct reader *reader, json_t *value)
@@ -238,16 +111,16 @@ static void read_locked(struct reader *reader, json_t *value)
                                         "weights", "nics",  "environment", NULL};
     reader->policy->locked = 0;
     if (!json_is_array(value))
-        expected(reader, "a list, such as [\"bind\"]");
+        reader_expected(reader, "a list, such as [\"bind\"]");
     for (size_t i = 0; i < json_array_size(value); i++)
-        reader->policy->locked |= 1U << read_word(reader, json_array_get(value, i), locks);
+        reader->policy->locked |= 1U << reader_word(reader, json_array_get(value, i), locks);
 }
 
 static void read_nics(struct reader *reader, json_t *value)
 {
     reader->policy->nics = json_string_value(value);
     if (!reader->policy->nics)
-        expected(reader, "a string, such as \"mlx5_*\" or \"^mlx5_4,mlx5_10\"");
+        reader_expected(reader, "a string, such as \"mlx5_*\" or \"^mlx5_4,mlx5_10\"");
 }
 
 enum key {
@@ -301,9 +174,9 @@ static void read_setting(struct reader *reader, json_t *value)
 {
     static const char *const modes[] = {"opt-in", "off", "on", NULL}; /* as enum policy_mode */
     struct policy *policy = reader->policy;
-    switch (find_key(reader, key_names)) {
+    switch (reader_find_key(reader, key_names)) {
     case KEY_MODE:
-        policy->mode = read_word(reader, value, modes);
+        policy->mode = reader_word(reader, value, modes);
         break;
     case KEY_FABRIC:
         read_fabrics(reader, value);
@@ -315,7 +188,7 @@ static void read_setting(struct reader *reader, json_t *value)
         read_nics(reader, value);
         break;
     case KEY_WEIGHTS:
-        read_object(reader, value, read_weight);
+        reader_object(reader, value, read_weight);
         break;
     case KEY_ORDER:
         policy->order = read_choice(reader, value, "auto", "keep");
@@ -330,27 +203,27 @@ static void read_setting(struct reader *reader, json_t *value)
         read_locked(reader, value);
         break;
     case KEY_ENVIRONMENT:
-        read_object(reader, value, read_variable);
+        reader_object(reader, value, read_variable);
         break;
     case KEY_TUNING:
         read_tuning(reader, value);
         break;
     case KEY_SERVICE_LEVEL:
         set_variable(reader, "COLL_TOPO_IB_SERVICE_LEVEL",
-                     json_sprintf("%d", read_number(reader, value, 0, 15)));
+                     json_sprintf("%d", reader_number(reader, value, 0, 15)));
         break;
     case KEY_TRAFFIC_CLASS:
         set_variable(reader, "COLL_TOPO_IB_TRAFFIC_CLASS",
-                     json_sprintf("%d", read_number(reader, value, 0, 255)));
+                     json_sprintf("%d", reader_number(reader, value, 0, 255)));
         break;
     case KEY_MAX_LEAVES:
-        policy->max_leaves = read_number(reader, value, 0, 1000000);
+        policy->max_leaves = reader_number(reader, value, 0, 1000000);
         break;
     case KEY_MAX_LEAVES_WAIT:
-        policy->max_leaves_wait = read_number(reader, value, 0, 31536000);
+        policy->max_leaves_wait = reader_number(reader, value, 0, 31536000);
         break;
     case KEY_SEGMENT_SIZE:
-        policy->segment_size = read_number(reader, value, 0, 65535);
+        policy->segment_size = reader_number(reader, value, 0, 65535);
         break;
     case KEY_MISSING_TOPOLOGY:
         policy->refuse_without_topology = read_choice(reader, value, "warn", "refuse") == CHOICE_NO;
@@ -358,7 +231,7 @@ static void read_setting(struct reader *reader, json_t *value)
     case KEY_VERSION:
     case KEY_PARTITIONS:
         if (reader->depth > 1)
-            fault(reader, "\"%s\" belongs at the top level", current_key(reader));
+            reader_fault(reader, "\"%s\" belongs at the top level", reader_key(reader));
         break;
     default:
         break;
@@ -369,7 +242,7 @@ static void check_partition(struct reader *reader, json_t *settings)
 {
     struct policy *kept = reader->policy, scratch = {.environment = json_object()};
     reader->policy = &scratch;
-    read_object(reader, settings, read_setting);
+    reader_object(reader, settings, read_setting);
     reader->policy = kept;
     policy_clear(&scratch);
 }
@@ -401,22 +274,22 @@ static json_t *find_partition(json_t *partitions, const char *list)
 static void read_root(struct reader *reader, json_t *root, const char *partition)
 {
     if (!json_is_object(root)) {
-        fault(reader, "a policy is one object, such as {\"version\": 1}");
+        reader_fault(reader, "a policy is one object, such as {\"version\": 1}");
         return;
     }
     json_t *version = enter_key(reader, root, KEY_VERSION);
-    if (version && whole_number(version) != POLICY_VERSION) {
-        fault(reader, "this release reads \"version\": %d", POLICY_VERSION);
+    if (version && json_whole_number(version) != POLICY_VERSION) {
+        reader_fault(reader, "this release reads \"version\": %d", POLICY_VERSION);
         return;
     }
     reader->depth = 0;
-    read_object(reader, root, read_setting);
+    reader_object(reader, root, read_setting);
     json_t *partitions = enter_key(reader, root, KEY_PARTITIONS);
     if (partitions)
-        read_object(reader, partitions, check_partition);
+        reader_object(reader, partitions, check_partition);
     json_t *settings = find_partition(partitions, partition);
     if (settings && !reader->fault_count)
-        read_object(reader, settings, read_setting);
+        reader_object(reader, settings, read_setting);
 }
 
 /* jansson names the token, which does not tell someone used to other formats what is wrong. */
@@ -445,7 +318,7 @@ static void read_file(struct reader *reader, const char *partition)
     if (root)
         read_root(reader, root, partition);
     else
-        report(reader, &error);
+        reader_report(reader, &error);
     free(text);
 }
 
