@@ -15,12 +15,12 @@ NEW_GLIBC = "".join(f"GLIBC_2.{minor}\0" for minor in range(100))
 def run_hook(tmp_path):
     def run(job, image="", glibc=NEW_GLIBC):
         libraries = tmp_path / "root" / "usr" / "lib64"
-        libraries.mkdir(parents=True)
+        libraries.mkdir(parents=True, exist_ok=True)
         if glibc:
             (libraries / "libc.so.6").write_text(glibc)
         environ, mounts = tmp_path / "environ", tmp_path / "mounts"
         environ.write_text(image)
-        mounts.touch()
+        mounts.write_text("")
         enroot = {
             "PATH": "/usr/bin:/bin",
             "ENROOT_ROOTFS": tmp_path / "root",
@@ -53,3 +53,12 @@ def test_the_adapter_is_mounted_and_goes_before_the_images_preload(run_hook):
 def test_an_image_with_an_old_libc_or_another_gets_no_adapter(run_hook, glibc):
     variables, mounts = run_hook(INJECTED, glibc=glibc)
     assert not mounts and "LD_PRELOAD" not in variables
+
+
+def test_a_container_that_is_started_again_gets_the_same_mounts(run_hook, tmp_path):
+    _, mounts = run_hook(INJECTED)
+    for mount in mounts:
+        point = tmp_path / "root" / mount.lstrip("/")
+        point.parent.mkdir(parents=True, exist_ok=True)
+        point.touch()
+    assert run_hook(INJECTED)[1] == mounts
