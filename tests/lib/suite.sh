@@ -67,5 +67,5 @@ sanitized_build() {
     local folder=$CT_BUILD-$1 flags="-O1 -g -fsanitize=$2 -fno-sanitize-recover=all"
     shift 2
     configure_in "$folder" CFLAGS="$flags -fno-omit-frame-pointer"
-    make -s -C "$folder" -j"$(nproc)" "$@"
+    quietly make -C "$folder" -j"$(nproc)" "$@"
 }
