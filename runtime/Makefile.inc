@@ -4,6 +4,7 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $
 	runtime/api/groups.c \
 	runtime/api/operations.c \
 	runtime/api/validate.c \
+	runtime/cache_line.h \
 	runtime/control/connect/descriptor.c runtime/control/connect/descriptor.h \
 	runtime/control/digest.h \
 	runtime/control/health.c runtime/control/health.h \

@@ -36,7 +36,7 @@ static void look_ahead(struct lookahead *ahead, struct span span, bool written, 
     if (span.whereabouts == NEAR)
         return;
     bool claims = written || span.whereabouts == FOR_KEEPING;
-    for (size_t at = 0; !is_in_memory(span) && at < MIN(bytes, CACHE_AHEAD); at += LINE_BYTES) {
+    for (size_t at = 0; !is_in_memory(span) && at < MIN(bytes, CACHE_AHEAD); at += CACHE_LINE) {
         if (claims)
             claim_line(span.at + at);
         else
@@ -69,7 +69,7 @@ void transfer_run(const struct transfer *transfer, size_t bytes)
     look_ahead(&ahead, transfer->from, false, bytes);
     look_ahead(&ahead, transfer->with, false, bytes);
     look_ahead(&ahead, transfer->to, true, bytes);
-    size_t body = bytes > CACHE_AHEAD ? (bytes - CACHE_AHEAD) / LINE_BYTES * LINE_BYTES : 0;
+    size_t body = bytes > CACHE_AHEAD ? (bytes - CACHE_AHEAD) / CACHE_LINE * CACHE_LINE : 0;
     if (body)
         move(transfer, 0, body, &ahead);
     /* The lines after a box are a peer's, and must be left where they are. */
@@ -82,14 +82,14 @@ void transfer_run(const struct transfer *transfer, size_t bytes)
  * loses to prefetching on a Skylake Xeon. */
 static void stream(char *to, const char *from, size_t bytes, const char *next)
 {
-    size_t at = MIN(bytes, -(uintptr_t)to % LINE_BYTES);
+    size_t at = MIN(bytes, -(uintptr_t)to % CACHE_LINE);
     memcpy(to, from, at);
 #ifdef __x86_64__
-    for (; at + LINE_BYTES <= bytes; at += LINE_BYTES) {
+    for (; at + CACHE_LINE <= bytes; at += CACHE_LINE) {
         if (next)
             fetch_line(next + at);
 #pragma GCC unroll 4
-        for (size_t i = at; i < at + LINE_BYTES; i += sizeof(__m128i))
+        for (size_t i = at; i < at + CACHE_LINE; i += sizeof(__m128i))
             _mm_stream_si128((__m128i *)(to + i), _mm_loadu_si128((const __m128i *)(from + i)));
     }
     _mm_sfence();

@@ -121,7 +121,7 @@ INLINE void apply(lanes_fn lanes, char *to, const char *left, const char *right,
             store_part(to + at, lanes(load_part(left + at, part), other), part);
             at += part;
         }
-        for (; at + LINE_BYTES <= bytes; at += LINE_BYTES) {
+        for (; at + CACHE_LINE <= bytes; at += CACHE_LINE) {
             if (ahead.read)
                 fetch_line(ahead.read + at);
             if (ahead.write[0])
@@ -129,7 +129,7 @@ INLINE void apply(lanes_fn lanes, char *to, const char *left, const char *right,
             if (ahead.write[1])
                 claim_line(ahead.write[1] + at);
 #pragma GCC unroll 2
-            for (size_t i = 0; i < LINE_BYTES; i += VECTOR_BYTES)
+            for (size_t i = 0; i < CACHE_LINE; i += VECTOR_BYTES)
                 store(to + at + i,
                       lanes(load(left + at + i), constant ? *constant : load(right + at + i)));
         }

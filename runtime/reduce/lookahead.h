@@ -3,7 +3,7 @@
 #ifndef RUNTIME_REDUCE_LOOKAHEAD_H
 #define RUNTIME_REDUCE_LOOKAHEAD_H
 
-#define LINE_BYTES 64
+#include "runtime/cache_line.h"
 
 /* At byte i, a kernel asks for byte i of each of these that is not NULL. They need not be mapped.
  */

@@ -1,5 +1,6 @@
 #include "runtime/schedule/cost.h"
 
+#include "runtime/cache_line.h"
 #include "runtime/schedule/compose/compose.h"
 
 /* Filling and draining the pipeline should take this share of a transfer. The rule compares
@@ -17,8 +18,6 @@
 
 /* A call waits for its slowest lane, so latency grows by this share as the lanes double. */
 #define LANE_JITTER 0.1
-
-#define CACHE_LINE 64
 
 /* Seconds, for the whole call as one segment. */
 struct times {

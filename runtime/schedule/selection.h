@@ -45,8 +45,7 @@ struct choice {
     double seconds; /* as the model expects */
 };
 
-/* `count` is the length of the vector or of the longest part. This
- * allocates nothing. */
+/* `count` is the length of the vector or of the longest part. This allocates nothing. */
 struct choice selection_choose(const struct selection *selection, const struct hierarchy *hierarchy,
                                enum collective collective, size_t count, size_t element_size);
 

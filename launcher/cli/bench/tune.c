@@ -114,7 +114,7 @@ int bench_tune(ct_group *group, const struct bench_options *options, struct erro
         return 0;
     if (tuning_write(options->tuning_file, has_node ? &node : NULL, has_rail ? &rail : NULL, error))
         return -1;
-    if (strcmp(options->tuning_file, "-") == 0)
+    if (cli_is_standard_stream(options->tuning_file))
         return 0;
     if (has_node)
         print_level("Inside a host:", &node);

@@ -1,5 +1,6 @@
 #include "launcher/cli/topology/inputs.h"
 
+#include "launcher/cli/cli.h"
 #include "topo/base/array.h"
 #include "topo/util/text.h"
 
@@ -24,7 +25,7 @@ int inputs_read(struct inputs *inputs, const char *path, struct error *error)
         return -1;
     if (source.fabric && source.fabric->warning.text[0])
         say("warning: %s", source.fabric->warning.text);
-    if (source.node && !source.node->name[0] && strcmp(path, "-") != 0) {
+    if (source.node && !source.node->name[0] && !cli_is_standard_stream(path)) {
         TEXT_COPY(source.node->name, basename(path));
         char *extension = strrchr(source.node->name, '.');
         if (extension && extension > source.node->name)

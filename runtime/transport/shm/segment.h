@@ -5,9 +5,9 @@
 
 #include <sys/un.h>
 
+#include "runtime/cache_line.h"
 #include "runtime/control/connect/switchboard.h"
 
-#define CACHE_LINE 64
 #define LINE_PAIR 128 /* CPUs prefetch the neighbouring line, so writers keep this far apart */
 #define LANE_COUNT 2
 #define BOARD_SLOTS 8
