@@ -222,12 +222,26 @@ static bool is_waiting_for(const struct cursor *cursor, int peer)
            cursor->step->peer == peer;
 }
 
+/* With uneven counts, a part in scratch takes its length from the sender and the addressee that the
+ * step names. */
+static bool names_another_part(const struct checker *checker, const struct cursor *at,
+                               struct place place, expression value)
+{
+    return is_alltoall(checker) && place.buffer == SCRATCH &&
+           value != expression_input(checker->expressions, at->step->block + at->done,
+                                     at->step->addressee);
+}
+
 static int transfer_block(struct checker *checker, int sender, int receiver)
 {
     struct cursor *send = &checker->actors[sender].sends, *at = &checker->actors[receiver].others;
     expression value = operand(checker, sender, send);
     if (!is_alltoall(checker) && send->step->block + send->done != at->step->block + at->done)
         return FAULT(checker, receiver, "a block arrives in place of another");
+    if (names_another_part(checker, send, send->step->from, value))
+        return FAULT(checker, sender, "a step has the length of another block");
+    if (names_another_part(checker, at, at->step->to, value))
+        return FAULT(checker, receiver, "a step has the length of another block");
     if (at->step->kind == STEP_RECV_REDUCE) {
         expression mine = operand(checker, receiver, at);
         value = at->step->swapped ? combine(checker, value, mine) : combine(checker, mine, value);

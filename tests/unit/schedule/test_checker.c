@@ -3,10 +3,10 @@
 #include "tests/unit/schedule/layouts.h"
 #include "tests/unit/unit.h"
 
-static void expect_fault(const char *algorithm, enum collective collective, int size,
-                         void (*tamper)(struct schedule *, int), const char *fault)
+static void expect_fault_on(struct hierarchy *hierarchy, const char *algorithm,
+                            enum collective collective, void (*tamper)(struct schedule *, int),
+                            const char *fault)
 {
-    struct hierarchy *hierarchy = layout_regular(size, 1, size, 1);
     struct trial trial = {algorithm_find(algorithm, collective), collective, hierarchy, 0, NULL};
     struct error error;
     ck_assert_int_eq(checker_run(&trial, &error), 0);
@@ -14,6 +14,12 @@ static void expect_fault(const char *algorithm, enum collective collective, int 
     ck_assert_int_eq(checker_run(&trial, &error), -1);
     ck_assert_contains(error.text, fault);
     hierarchy_destroy(hierarchy);
+}
+
+static void expect_fault(const char *algorithm, enum collective collective, int size,
+                         void (*tamper)(struct schedule *, int), const char *fault)
+{
+    expect_fault_on(layout_regular(size, 1, size, 1), algorithm, collective, tamper, fault);
 }
 
 static struct step *first_step(struct schedule *schedule, enum step_kind kind)
@@ -109,9 +115,17 @@ static void misplace_part(struct schedule *schedule, int rank)
         first_step(schedule, STEP_SEND)->from.block = 2;
 }
 
+static void misaddress_part(struct schedule *schedule, int rank)
+{
+    if (rank == 0)
+        first_step(schedule, STEP_RECV)->addressee = 1;
+}
+
 START_TEST(a_misplaced_part_is_found)
 {
     expect_fault("direct", ALLTOALL, 3, misplace_part, "is wrong");
+    expect_fault_on(layout_regular(4, 2, 2, 1), "rail-direct", ALLTOALL, misaddress_part,
+                    "length of another block");
 }
 END_TEST
 
