@@ -24,6 +24,7 @@ struct attendee {
 };
 
 struct rendezvous {
+    const struct attendee *first_gone; /* that a meeting has failed for, if it has ended */
     int size;
     int listener;
     char address[(MAX_NETIFS + 1) * 24];
@@ -155,8 +156,13 @@ static void advance(struct rendezvous *server)
     } else if (left == server->size) {
         end_meeting(server, NULL);
     } else if (contributed > 0 && gone >= 0) {
+        /* Ranks that have since ended did so because of the first. */
+        if (server->first_gone && server->first_gone->ended)
+            gone = (int)(server->first_gone - server->attendees);
         error_format(&why, "rank %d is gone; it exited before the group was made", gone);
         server->attendees[gone].ended |= server->attendees[gone].next < 0;
+        if (server->attendees[gone].ended)
+            server->first_gone = &server->attendees[gone];
         end_meeting(server, why.text);
     } else if (contributed > 0 && clock_now() - server->waiting_since > server->patience) {
         error_format(&why,

@@ -99,3 +99,9 @@ def test_hosts_without_a_common_network_say_so():
 def test_an_unreadable_plan_stops_nothing():
     result = run_local("aa", SCENARIOS, "barriers", before="COLL_TOPO_PLAN='{\"version\":9'")
     assert result.stderr.count("running without the plan") == 1
+
+
+def test_a_latecomer_is_told_of_the_first_rank_that_ended():
+    before = "((COLL_TOPO_RANK != 1)) || exit 3; ((COLL_TOPO_RANK != 0)) || sleep 0.5"
+    result = run_local("aaa", SCENARIOS, "barriers", before=before, check=False)
+    assert all("rank 1 is gone" in text for text in errors_of(result, 2, PEER))

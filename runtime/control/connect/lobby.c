@@ -37,12 +37,13 @@ int lobby_accept(struct lobby *lobby, int listener)
         int fd = descriptor_accept(listener);
         bool exhausted =
             fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS);
-        if (exhausted && lobby->count == 0) {
+        if (exhausted) {
             /* accept() wants a free descriptor even when nobody waits. */
             int cause = errno;
             bool waiting = descriptor_await(listener, POLLIN, 0) == 0;
             errno = cause;
-            return waiting ? -1 : 0;
+            if (!waiting || lobby->count == 0)
+                return waiting ? -1 : 0;
         }
         if (fd < 0 && !exhausted)
             return 0;
