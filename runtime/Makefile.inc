@@ -4,51 +4,65 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $
 	runtime/api/groups.c \
 	runtime/api/operations.c \
 	runtime/api/validate.c \
-	runtime/cache_line.h \
-	runtime/control/connect/descriptor.c runtime/control/connect/descriptor.h \
-	runtime/control/digest.h \
-	runtime/control/health.c runtime/control/health.h \
-	runtime/control/connect/huddle.c runtime/control/connect/huddle.h \
-	runtime/control/connect/lobby.c runtime/control/connect/lobby.h \
-	runtime/control/watch/monitor.c runtime/control/watch/monitor.h \
-	runtime/control/watch/pulse.c runtime/control/watch/pulse.h \
-	runtime/control/watch/roll_call.c runtime/control/watch/roll_call.h \
-	runtime/control/roster.c runtime/control/roster.h \
-	runtime/control/signature.c runtime/control/signature.h \
-	runtime/control/connect/switchboard.c runtime/control/connect/switchboard.h \
-	runtime/control/thread.h \
-	runtime/direct/direct.c runtime/direct/direct.h \
-	runtime/direct/patterns.c runtime/direct/patterns.h \
-	runtime/direct/transfer.c runtime/direct/transfer.h \
-	runtime/engine/call.h \
-	runtime/engine/engine.c runtime/engine/engine.h \
-	runtime/engine/layout.h \
-	runtime/engine/port.c runtime/engine/port.h \
-	runtime/engine/program.c runtime/engine/program.h \
-	runtime/group/lanes/census.c runtime/group/lanes/census.h \
-	runtime/group/lanes/collectives.c runtime/group/lanes/collectives.h \
-	runtime/group/create.c \
-	runtime/group/destroy.c \
-	runtime/group/group.h \
-	runtime/group/lanes/lane.c runtime/group/lanes/lane.h \
-	runtime/group/life.h \
-	runtime/group/lanes/messages.c runtime/group/lanes/messages.h \
-	runtime/group/regroup.c \
-	runtime/group/request.c runtime/group/request.h \
-	runtime/group/lanes/runner.c runtime/group/lanes/runner.h \
-	runtime/group/settings.c runtime/group/settings.h \
-	runtime/group/submit.c \
-	runtime/rendezvous/client.c runtime/rendezvous/client.h \
-	runtime/rendezvous/protocol.h \
-	runtime/rendezvous/server.c runtime/rendezvous/server.h \
+	runtime/call.h \
+	runtime/coll/count_exchange.c runtime/coll/count_exchange.h \
+	runtime/coll/executor/executor.c runtime/coll/executor/executor.h \
+	runtime/coll/executor/layout.h \
+	runtime/coll/executor/node.c runtime/coll/executor/node.h \
+	runtime/coll/executor/operands.h \
+	runtime/coll/executor/program.c runtime/coll/executor/program.h \
+	runtime/coll/runner.c runtime/coll/runner.h \
+	runtime/coll/shm/board.c runtime/coll/shm/board.h \
+	runtime/coll/shm/copy.c runtime/coll/shm/copy.h \
+	runtime/coll/shm/patterns.c runtime/coll/shm/patterns.h \
+	runtime/core/context.c runtime/core/context.h \
+	runtime/core/create.c \
+	runtime/core/progress.c runtime/core/progress.h \
+	runtime/core/regroup.c \
+	runtime/core/settings.c runtime/core/settings.h \
+	runtime/core/submit.c \
+	runtime/core/task.c runtime/core/task.h \
+	runtime/core/team.c runtime/core/team.h \
+	runtime/core/world.c runtime/core/world.h \
+	runtime/id_table.h \
+	runtime/membership/agreement/allgather.c runtime/membership/agreement/allgather.h \
+	runtime/membership/agreement/survivors.c runtime/membership/agreement/survivors.h \
+	runtime/membership/bootstrap.c runtime/membership/bootstrap.h \
+	runtime/membership/connect/descriptor.c runtime/membership/connect/descriptor.h \
+	runtime/membership/connect/dial.c runtime/membership/connect/dial.h \
+	runtime/membership/connect/manager.c runtime/membership/connect/manager.h \
+	runtime/membership/connect/pending.c runtime/membership/connect/pending.h \
+	runtime/membership/health.c runtime/membership/health.h \
+	runtime/membership/heartbeat/heartbeat.c runtime/membership/heartbeat/heartbeat.h \
+	runtime/membership/heartbeat/notice.c runtime/membership/heartbeat/notice.h \
+	runtime/membership/heartbeat/watch.c runtime/membership/heartbeat/watch.h \
+	runtime/membership/members.h \
+	runtime/membership/monitor.c runtime/membership/monitor.h \
+	runtime/membership/peers.c runtime/membership/peers.h \
+	runtime/membership/rails.c runtime/membership/rails.h \
+	runtime/membership/rendezvous/client.c runtime/membership/rendezvous/client.h \
+	runtime/membership/rendezvous/protocol.h \
+	runtime/membership/rendezvous/server.c runtime/membership/rendezvous/server.h \
+	runtime/membership/signature.c runtime/membership/signature.h \
+	runtime/memory/cache_line.h \
+	runtime/memory/pool.h \
+	runtime/thread.h \
+	runtime/transport/endpoint.c runtime/transport/endpoint.h \
+	runtime/transport/failover.c \
+	runtime/transport/frame.h \
+	runtime/transport/meter.h \
+	runtime/transport/path.c \
+	runtime/transport/poller.c runtime/transport/poller.h \
+	runtime/transport/receive.c \
+	runtime/transport/send.c \
 	runtime/transport/shm/segment.c runtime/transport/shm/segment.h \
 	runtime/transport/shm/shm.c runtime/transport/shm/shm.h \
-	runtime/transport/tcp/outlet.c runtime/transport/tcp/outlet.h \
-	runtime/transport/tcp/receiver.c runtime/transport/tcp/receiver.h \
-	runtime/transport/tcp/sender.c runtime/transport/tcp/sender.h \
+	runtime/transport/stream.c runtime/transport/stream.h \
+	runtime/transport/table.c \
+	runtime/transport/tcp/connect.c \
 	runtime/transport/tcp/tcp.c runtime/transport/tcp/tcp.h \
-	runtime/transport/tcp/wire.h \
-	runtime/transport/transport.h
+	runtime/transport/transport.h \
+	runtime/transport/worker.c runtime/transport/worker.h
 runtime_libs = libruntime.la libreduce.la libnvml.la libbase.la -ldl -lm
 
 include_HEADERS = runtime/include/colltopo.h
@@ -58,10 +72,10 @@ libcolltopo_la_SOURCES =
 libcolltopo_la_LIBADD = $(runtime_libs)
 libcolltopo_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete
 
-include runtime/schedule/Makefile.inc
+include runtime/coll/algorithms/Makefile.inc
 include runtime/reduce/Makefile.inc
-include runtime/report/Makefile.inc
-include runtime/verbs/Makefile.inc
-include runtime/cuda/Makefile.inc
-include runtime/mpi/Makefile.inc
-include runtime/torch/Makefile.inc
+include runtime/telemetry/Makefile.inc
+include runtime/transport/verbs/Makefile.inc
+include runtime/coll/cuda/Makefile.inc
+include runtime/adapters/mpi/Makefile.inc
+include runtime/adapters/torch/Makefile.inc

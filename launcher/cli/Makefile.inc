@@ -1,5 +1,5 @@
 bin_PROGRAMS += coll-topo
-coll_topo_SOURCES = $(step_shared_sources) $(simulator_sources) \
+coll_topo_SOURCES = $(step_shared_sources) \
 	launcher/cli/bench/bench.c launcher/cli/bench/bench.h \
 	launcher/cli/bench/options.c \
 	launcher/cli/bench/pattern.c launcher/cli/bench/pattern.h \
@@ -20,8 +20,11 @@ coll_topo_SOURCES = $(step_shared_sources) $(simulator_sources) \
 	launcher/cli/report/words.c \
 	launcher/cli/run.c \
 	launcher/cli/simulate/job.c \
+	launcher/cli/simulate/network.c launcher/cli/simulate/network.h \
 	launcher/cli/simulate/options.c \
+	launcher/cli/simulate/routing.c \
 	launcher/cli/simulate/simulate.c launcher/cli/simulate/simulate.h \
+	launcher/cli/simulate/simulation.c launcher/cli/simulate/simulation.h \
 	launcher/cli/step/check.c \
 	launcher/cli/step/plan.c \
 	launcher/cli/step/probe.c launcher/cli/step/probe.h \

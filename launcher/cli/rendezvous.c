@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "launcher/cli/cli.h"
-#include "runtime/rendezvous/server.h"
+#include "runtime/membership/rendezvous/server.h"
 
 int command_rendezvous(int argc, char **argv)
 {

@@ -98,7 +98,7 @@ static void follow_cables(const struct plan *plan, const struct plan_host *host,
         match_in_order(plan, host, found);
 }
 
-static void mark_subnets(const struct node *node, const int8_t netifs[MAX_RAILS], int rail_count,
+static void mark_subnets(const struct node *node, const int16_t netifs[MAX_RAILS], int rail_count,
                          struct nic_rails *found)
 {
     for (int rail = 0; rail < rail_count; rail++)
@@ -114,7 +114,7 @@ static int follow_subnets(const struct plan *plan, struct nic_rails *found)
             return 0;
     unsigned count = plan->host_count;
     const struct netif_list **lists = calloc(count, sizeof *lists);
-    int8_t(*netifs)[MAX_RAILS] = calloc(count, sizeof *netifs);
+    int16_t(*netifs)[MAX_RAILS] = calloc(count, sizeof *netifs);
     int result = lists && netifs ? 0 : -1;
     for (int i = 0; result == 0 && i < plan->host_count; i++)
         lists[i] = &plan->hosts[i].node->netifs;
@@ -123,7 +123,7 @@ static int follow_subnets(const struct plan *plan, struct nic_rails *found)
         mark_subnets(plan->hosts[i].node, netifs[i], rail_count, &found[i]);
     free(lists);
     free(netifs);
-    return result;
+    return rail_count < 0 ? -1 : result;
 }
 
 struct nic_rails *rails_find(const struct plan *plan)

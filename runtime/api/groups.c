@@ -1,9 +1,7 @@
 #include "config.h"
 
 #include "runtime/api/api.h"
-#include "runtime/group/life.h"
-#include "runtime/rendezvous/client.h"
-#include "runtime/verbs/verbs.h"
+#include "runtime/membership/rendezvous/client.h"
 #include "topo/base/array.h"
 
 _Thread_local struct error api_error;
@@ -32,7 +30,7 @@ ct_status ct_group_create(const ct_group_config *config, ct_group **group)
         unknown |= config->reserved[i] != NULL;
     if (unknown)
         return api_refuse("ct_group_create: an unknown flag or a reserved field is set");
-    return group_create(config, NULL, group, &api_error);
+    return team_create(config, NULL, false, group, &api_error);
 }
 
 ct_status ct_group_join(ct_group **group)
@@ -45,11 +43,11 @@ ct_status ct_group_join(ct_group **group)
     ct_group_config config = {.allgather = rendezvous_allgather, .context = &client};
     if (settings_read(&settings, &config, &api_error) < 0)
         return CT_ERROR_ARGUMENT;
-    if (rendezvous_connect(&client, settings.start_limit, &api_error) < 0)
+    if (rendezvous_connect(&client, settings.limits.start, &api_error) < 0)
         return CT_ERROR_SYSTEM;
     config.rank = settings.job_rank = client.rank;
     config.size = client.size;
-    ct_status status = group_create(&config, &settings, group, &api_error);
+    ct_status status = team_create(&config, &settings, false, group, &api_error);
     if (client.error.text[0])
         error_format(&api_error, "cannot make the group: %s", client.error.text);
     rendezvous_disconnect(&client);
@@ -61,7 +59,8 @@ ct_status ct_group_split(ct_group *parent, int color, int key, ct_group **group)
     if (!parent || !group)
         return api_refuse("ct_group_split: a group is NULL");
     *group = NULL;
-    return group_split(parent, color, key, group, &api_error);
+    api_enter(parent);
+    return api_leave(parent, team_split(parent, color, key, group, &api_error));
 }
 
 ct_status ct_group_shrink(ct_group *broken, ct_group **group)
@@ -71,32 +70,35 @@ ct_status ct_group_shrink(ct_group *broken, ct_group **group)
     *group = NULL;
     if (health_status(&broken->health) == CT_OK)
         return api_refuse("ct_group_shrink: the group has not failed; split it instead");
-    return group_shrink(broken, group, &api_error);
+    api_enter(broken);
+    return api_leave(broken, team_shrink(broken, group, &api_error));
 }
 
 void ct_group_abort(ct_group *group, const char *reason)
 {
     if (!group)
         return;
-    health_fail(&group->health, CT_ERROR_ABORTED, group->config.rank, "%s aborted: %s",
-                roster_describe(group->roster, group->config.rank).text,
+    api_enter(group);
+    health_fail(&group->health, CT_ERROR_ABORTED, group->members.rank, "%s aborted: %s",
+                members_describe(&group->members, group->members.rank).text,
                 reason ? reason : "no reason given");
-    monitor_spread(group->monitor);
+    watch_spread(group->watch);
+    api_leave(group, CT_OK);
 }
 
 void ct_group_destroy(ct_group *group)
 {
-    group_destroy(group);
+    team_destroy(group);
 }
 
 int ct_group_rank(const ct_group *group)
 {
-    return group ? group->config.rank : -1;
+    return group ? group->members.rank : -1;
 }
 
 int ct_group_size(const ct_group *group)
 {
-    return group ? group->config.size : -1;
+    return group ? group->members.size : -1;
 }
 
 int ct_group_failed_rank(const ct_group *group)
@@ -109,7 +111,7 @@ ct_status ct_register(ct_group *group, void *buffer, size_t bytes)
     if (!group || !buffer || bytes == 0)
         return api_refuse("ct_register: the group or the buffer is NULL, or it has no bytes");
     /* The buffer still works unregistered, so the group is as good as before. */
-    if (group->verbs && verbs_register(group->verbs, buffer, bytes, &api_error) < 0)
+    if (team_register(group, buffer, bytes, -1, &api_error) < 0)
         return CT_ERROR_ARGUMENT;
     return CT_OK;
 }
@@ -118,7 +120,6 @@ ct_status ct_deregister(ct_group *group, void *buffer)
 {
     if (!group || !buffer)
         return api_refuse("ct_deregister: the group or the buffer is NULL");
-    if (group->verbs && verbs_deregister(group->verbs, buffer, &api_error) < 0)
-        return CT_ERROR_ARGUMENT;
+    team_deregister(group, buffer);
     return CT_OK;
 }

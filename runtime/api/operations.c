@@ -1,6 +1,5 @@
 #include "runtime/api/api.h"
-#include "runtime/cuda/device.h"
-#include "runtime/report/recorder.h"
+#include "runtime/coll/cuda/device.h"
 #include "topo/base/array.h"
 
 static ct_status check_options(const struct call *call, const ct_options *options)
@@ -19,22 +18,28 @@ static ct_status check_options(const struct call *call, const ct_options *option
     return CT_OK;
 }
 
-static ct_status submit(ct_group *group, struct call *call, const ct_options *options)
+static ct_status submit_with(ct_group *group, struct call *call, void *room, const ct_options *options)
 {
     ct_status status = check_options(call, options);
     if (status != CT_OK)
         return status;
     if (!group)
         return api_refuse("%s: the group is NULL", collective_name(call->collective));
-    if (api_validate(group, call) != CT_OK)
+    if (api_validate(group, call, room) != CT_OK)
         return CT_ERROR_ARGUMENT;
     call->scale = options ? options->scale : 1;
+    api_enter(group);
     if (!options || options->memory == CT_HOST_MEMORY)
-        return group_submit(group, call, options ? options->request : NULL, &api_error);
+        return api_leave(group, team_submit(group, call, options ? options->request : NULL, &api_error));
     pthread_mutex_lock(&group->device_lock);
     status = device_submit(group, call, options, &api_error);
     pthread_mutex_unlock(&group->device_lock);
-    return status;
+    return api_leave(group, status);
+}
+
+static ct_status submit(ct_group *group, struct call *call, const ct_options *options)
+{
+    return submit_with(group, call, NULL, options);
 }
 
 /* A spare request lends its room for the completed tables. */
@@ -46,18 +51,19 @@ static ct_status submit_uneven(ct_group *group, const struct call *call, const c
         return api_refuse("%s: the group or the counts are NULL",
                           collective_name(call->collective));
     ct_status status;
-    ct_request *holder = request_create(group);
+    api_enter(group);
+    ct_request *holder = request_create(group, TASK_EXTERNAL);
     if (holder && request_hold(holder, call) == 0) {
-        for (int rank = 0; call->collective == REDUCE_SCATTERV && rank < group->config.size; rank++)
+        for (int rank = 0; call->collective == REDUCE_SCATTERV && rank < group->members.size; rank++)
             holder->call.count = MAX(holder->call.count, call->input_counts[rank]);
-        status = submit(group, &holder->call, options);
+        status = submit_with(group, &holder->call, request_spare_room(holder), options);
     } else {
         health_fail_here(&group->health, "is out of memory");
-        status = group_explain(group, call, &api_error);
+        status = team_explain(group, call, &api_error);
     }
     if (holder)
         request_recycle(holder);
-    return status;
+    return api_leave(group, status);
 }
 
 /* A call on the `input`, `output`, `count` and `type` in scope. */
@@ -155,23 +161,14 @@ ct_status ct_recv(ct_group *group, void *buffer, size_t count, ct_type type, int
 
 int ct_test(const ct_request *request)
 {
-    return !request || request_is_complete(request);
+    return !request || request->complete;
 }
 
 ct_status ct_wait(ct_request *request)
 {
     if (!request)
         return api_refuse("ct_wait: the request is NULL");
-    ct_group *group = request->group;
-    bool recorded = group->recorder && request->call.collective == SEND_RECV;
-    if (recorded)
-        recorder_enter(group->recorder);
-    request_await(request);
-    if (recorded)
-        recorder_leave(group->recorder, &request->call);
-    ct_status status = request->status;
-    if (status != CT_OK)
-        group_explain(group, &request->call, &api_error);
-    request_recycle(request);
-    return status;
+    ct_group *group = request->team;
+    api_enter(group);
+    return api_leave(group, request_wait(request, &api_error));
 }

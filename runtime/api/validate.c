@@ -55,13 +55,62 @@ static struct extents extents_of(const struct call *call, int rank, int size)
     }
 }
 
-static bool overlaps_badly(const struct call *call, struct extents extents)
+_Static_assert(SPARE_WORDS_A_RANK >= 2 * 3, "two parts fit");
+
+struct part {
+    uintptr_t start, end;
+    bool written;
+};
+
+static int compare_parts(const void *left, const void *right)
+{
+    uintptr_t a = ((const struct part *)left)->start, b = ((const struct part *)right)->start;
+    return (a > b) - (a < b);
+}
+
+/* Where the parts lie in ascending order, as they mostly do, no more need be done for them. */
+static bool parts_ascend(const size_t *counts, const size_t *offsets, int size)
+{
+    size_t end = 0;
+    for (int rank = 0; rank < size; rank++) {
+        if (counts[rank] && offsets[rank] < end)
+            return false;
+        end = counts[rank] ? offsets[rank] + counts[rank] : end;
+    }
+    return true;
+}
+
+/* The parts of an ALLTOALLV may interleave, and those of its input may coincide. `parts` has room
+ * for two a rank. */
+static bool parts_overlap(const struct call *call, int size, struct part *parts)
+{
+    size_t element = type_size(call->type), count = 0;
+    for (int i = 0; i < 2 * size; i++) {
+        bool written = i >= size;
+        size_t length = (written ? call->output_counts : call->input_counts)[i % size] * element;
+        uintptr_t start = (uintptr_t)(written ? call->output : call->input) + (written ? call->output_offsets : call->input_offsets)[i % size] * element;
+        if (length)
+            parts[count++] = (struct part){start, start + length, written};
+    }
+    qsort(parts, count, sizeof *parts, compare_parts);
+    uintptr_t any_end = 0, written_end = 0;
+    for (const struct part *part = parts; part < parts + count; part++) {
+        if (part->start < (part->written ? any_end : written_end))
+            return true;
+        any_end = MAX(any_end, part->end);
+        written_end = part->written ? part->end : written_end;
+    }
+    return false;
+}
+
+static bool overlaps_badly(const struct call *call, struct extents extents, int size, void *room)
 {
     size_t element = type_size(call->type);
     uintptr_t input = (uintptr_t)call->input, output = (uintptr_t)call->output;
-    /* The parts of an ALLTOALLV may interleave without touching. */
-    if (!extents.input || !extents.output || call->collective == ALLTOALLV ||
-        input + extents.input * element <= output || output + extents.output * element <= input)
+    bool apart = !extents.input || !extents.output || input + extents.input * element <= output || output + extents.output * element <= input;
+    if (call->collective == ALLTOALLV)
+        return !(apart && parts_ascend(call->output_counts, call->output_offsets, size)) && parts_overlap(call, size, room);
+    if (apart)
         return false;
     if (call->collective == ALLTOALL)
         return true;
@@ -69,7 +118,7 @@ static bool overlaps_badly(const struct call *call, struct extents extents)
                                            : input != output + extents.own * element;
 }
 
-ct_status api_validate(const ct_group *group, const struct call *call)
+ct_status api_validate(const ct_group *group, const struct call *call, void *room)
 {
     const char *name = collective_name(call->collective);
     if ((unsigned)call->type >= TYPE_COUNT)
@@ -79,15 +128,15 @@ ct_status api_validate(const ct_group *group, const struct call *call)
     if (type_is_floating(call->type) ? call->op >= CT_AND : call->op == CT_SCALED_SUM)
         return api_refuse("%s: %s does not apply to %s", name, op_name(call->op),
                           type_name(call->type));
-    if (call->root < 0 || call->root >= group->config.size)
+    if (call->root < 0 || call->root >= group->members.size)
         return api_refuse("%s: there is no rank %d in a group of %d", name, call->root,
-                          group->config.size);
-    struct extents extents = extents_of(call, group->config.rank, group->config.size);
+                          group->members.size);
+    struct extents extents = extents_of(call, group->members.rank, group->members.size);
     if (extents.input > ELEMENT_LIMIT || extents.output > ELEMENT_LIMIT)
         return api_refuse("%s: the count is larger than any memory", name);
     if ((extents.input && !call->input) || (extents.output && !call->output))
         return api_refuse("%s: a buffer is NULL", name);
-    if (overlaps_badly(call, extents))
-        return api_refuse("%s: the buffers overlap, but not as a call in place", name);
+    if (overlaps_badly(call, extents, group->members.size, room))
+        return api_refuse("%s: the buffers overlap%s", name, collective_scheduled_as(call->collective) == ALLTOALL ? "; it cannot run in place" : ", but not as a call in place");
     return CT_OK;
 }

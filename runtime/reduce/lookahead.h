@@ -3,7 +3,7 @@
 #ifndef RUNTIME_REDUCE_LOOKAHEAD_H
 #define RUNTIME_REDUCE_LOOKAHEAD_H
 
-#include "runtime/cache_line.h"
+#include "runtime/memory/cache_line.h"
 
 /* At byte i, a kernel asks for byte i of each of these that is not NULL. They need not be mapped.
  */

@@ -1,96 +1,136 @@
-/* A transport carries fragments to each peer reliably and in order, over however many rails, and
- * survives the loss of all rails but one. It connects to a peer when first asked to send to it.
+/* A transport carries frames reliably and in order along paths. A path joins two peers on one
+ * rail, both ways. Matching, striping and failover happen above, in streams and endpoints.
  *
- * One instance serves one lane, and is called by one thread at a time. No call waits for a peer.
- * A failure goes to `health`, and the call then reports "not now". */
+ * Every call is made under the context's lock, and none waits for a peer. */
 #ifndef RUNTIME_TRANSPORT_TRANSPORT_H
 #define RUNTIME_TRANSPORT_TRANSPORT_H
 
-#include "runtime/control/connect/descriptor.h"
-#include "runtime/control/connect/switchboard.h"
-#include "runtime/control/health.h"
-#include "runtime/schedule/schedule.h"
+#include "runtime/membership/connect/manager.h"
+#include "runtime/transport/frame.h"
+#include "runtime/transport/meter.h"
+#include "runtime/transport/poller.h"
 
-/* What one instance may hold in buffers for the collectives. Their lane sends in an order that all
- * ranks share, so its peers can draw on one pool. On the messages lane a peer that does not receive
- * must never hold up another. */
-#define TRANSPORT_BUFFER_LIMIT ((size_t)10 << 20)
+struct path {
+    struct endpoint *endpoint;
+    struct transport *transport;
+    int peer, rail;
+    void *state; /* the transport's own; NULL until it opens the path */
 
-struct fragment {
-    struct signature signature;
-    const void *data;
-    size_t bytes; /* may be 0 */
-};
+    /* Frames from `oldest` await their acknowledgement, and from `unsent` the transport. */
+    struct frame *oldest, *unsent, *newest;
+    size_t unsent_bytes, kept_bytes;
+    uint32_t numbered, retired, acknowledged;
+    uint64_t payload; /* bytes ever queued */
 
-/* What a rank has sent to one peer on one rail. */
-struct link_meter {
-    int peer;
-    int rail;
-    uint64_t bytes;
-    uint64_t busy_ns; /* how long data was on its way, without waits for the receiving program */
-    bool lost;
-};
+    struct frame_header incoming;
+    struct stream *stream; /* that it is for; NULL drops it */
+    size_t left;           /* of its data */
+    uint32_t received, told;
+    size_t untold_bytes;
+    bool ack_due;
 
-struct transport_config {
-    const struct roster *roster;
-    struct switchboard *switchboard;
-    struct health *health;
-    int64_t patience;     /* nanoseconds that a peer's last rail may be silent; 0 for ever */
-    enum purpose purpose; /* the lane: PURPOSE_COLLECTIVES or PURPOSE_MESSAGES */
-};
-
-enum lend_result {
-    LEND_REFUSED, /* use reserve() */
-    LEND_PENDING, /* call again, with the same arguments */
-    LEND_DONE,
+    bool failed;       /* by the transport's word, or by the peer's */
+    const char *cause; /* NULL if the peer closed it */
+    bool closed, closed_by_peer, resent;
+    uint32_t taken_by_peer, partly_taken;
 };
 
 /* Each implementation's state starts with this. */
 struct transport {
     const struct transport_ops *ops;
+    struct worker *worker;
+    int rail_count;
+    double rail_mbit;   /* 0 where unknown */
+    size_t frame_limit; /* bytes of data; the same on all peers */
+    size_t queue_limit; /* unsent bytes beyond which a path is given no more data */
+};
+
+enum transport_outcome {
+    TRANSPORT_READY,
+    TRANSPORT_ABSENT,   /* no rank has such a fabric */
+    TRANSPORT_UNUSABLE, /* there is one, but not all ranks can drive it */
+    TRANSPORT_FAILED,   /* the bootstrap has */
+};
+
+struct registration {
+    const void *owner; /* of the tag spaces that may use it */
+    void *buffer;
+    size_t bytes;
+    int dmabuf; /* holds device memory that the host cannot touch, or is -1. The caller keeps it. */
 };
 
 struct transport_ops {
     const char *name;
+    bool rdma;
+    bool delivers_at_once; /* a frame that is sent outlives its sender */
 
-    /* Room for the next fragment, or NULL if there is none yet. `*bytes` comes in as what is left
-     * of the message, and goes out as the room: at least that, or else a multiple of 8 that is not
-     * 0. commit() follows before any other call. If no rail of `rails` works, others serve. */
-    void *(*reserve)(struct transport *, int peer, rail_mask rails, size_t *bytes);
-    void (*commit)(struct transport *, int peer, const struct signature *, size_t bytes);
+    /* Collective, with one outcome for all. Unless that is READY, the bootstrap's error says why. */
+    enum transport_outcome (*open)(struct worker *, struct bootstrap *, struct transport **);
+    /* After its paths are released. */
+    void (*close)(struct transport *);
 
-    /* Optional: sends `data` without a copy. The peer gets it as one or more fragments. */
-    enum lend_result (*lend)(struct transport *, int peer, rail_mask rails,
-                             const struct signature *, const void *data, size_t bytes);
+    rail_mask (*rails)(const struct transport *, int peer); /* that the peer has */
+    const char *(*nic_name)(const struct transport *, int rail);
 
-    /* The next fragment from `peer`, or NULL if it has not come. It stays until release(). If it
-     * fits in `room` the transport may put it at `destination`, which stays the same from call to
-     * call until a fragment comes or the group fails. `room` may be 0. */
-    const struct fragment *(*peek)(struct transport *, int peer, void *destination, size_t room);
-    void (*release)(struct transport *, int peer);
+    /* These three return whether anything happened. */
 
-    /* Takes connections, moves queued data and acknowledgements, and notices lost rails. Returns
-     * whether anything happened. It is also called a few times a second between operations, and
-     * once after the group fails: nothing may land in a destination after that. */
-    bool (*progress)(struct transport *);
+    /* Comes before each round of receive(). Takes connections and completions. */
+    bool (*poll)(struct transport *);
+    /* Posts the path's unsent frames, opening it if need be. Calls path_sent() for each, in order,
+     * once its memory is no longer needed. */
+    bool (*send)(struct path *);
+    /* Hands what has come to path_consume() or path_placed(), while path_is_wanted(). */
+    bool (*receive)(struct path *);
 
-    /* Whether all that was committed will arrive without further calls, if no rail fails. An
-     * operation waits for this before it ends. */
-    bool (*flushed)(struct transport *);
+    /* With `sleeping`, makes the poller wake when any of those could get further. They are called
+     * once more before the sleep. Optional. */
+    void (*arm)(struct transport *, bool sleeping);
 
-    /* Whether all that was committed has arrived. It is asked only while closing, when nothing more
-     * will be received. */
-    bool (*settled)(struct transport *);
+    /* Fails an open path that has been unanswered for `limit` nanoseconds (0: for ever). It is
+     * called several times a second. Optional. */
+    void (*check)(struct path *, int64_t now, int64_t limit, bool has_spare);
 
-    /* Adds what to sleep on, so that the caller wakes when a call that last said "not now" could
-     * succeed. The caller makes those calls once more before it sleeps. */
-    void (*arm)(struct transport *, struct poll_set *set);
+    /* After this, the path touches no frame and no receive's buffer. */
+    void (*disconnect)(struct path *);
+    void (*release)(struct path *);
 
-    /* Optional. */
-    void (*meter)(struct transport *, void (*visit)(void *context, const struct link_meter *),
-                  void *context);
+    void (*meter)(const struct path *, struct link_meter *);
 
-    void (*destroy)(struct transport *);
+    /* Optional, and called without the lock. A NULL `buffer` deregisters all of the owner's. */
+    int (*register_memory)(struct transport *, const struct registration *, struct error *);
+    void (*deregister_memory)(struct transport *, const void *owner, const void *buffer);
 };
+
+/* Those between hosts, the best first, and then NULL. */
+extern const struct transport_ops *const transports[];
+
+/* ---- What transports call ---- */
+
+/* Makes the path if need be. NULL if there can be none: it is closed, or memory is short. */
+struct path *worker_path(struct worker *worker, int peer, int rail);
+
+void path_sent(struct path *path);
+
+/* A device will read the frame's parts where they are. Call it before reading the header. */
+void path_pin(struct path *path, struct frame *frame);
+
+bool path_is_wanted(const struct path *path);
+
+/* Takes headers and data. Returns how many bytes: all, but for less than a header's worth. */
+size_t path_consume(struct path *path, const char *data, size_t bytes);
+
+/* Where the next `*bytes` of the incoming frame belong, or NULL if they must be consumed. */
+char *path_target(const struct path *path, size_t *bytes);
+void path_placed(struct path *path, size_t bytes);
+
+/* The same for all the data of a frame that is yet to be consumed. To write there, a device must
+ * count itself in (*stream)->placing until it is done. */
+char *path_target_of(struct path *path, const struct frame_header *header, struct stream **stream);
+
+/* It takes effect later. `cause` must last, and is NULL if the peer closed the path. */
+void path_fail(struct path *path, const char *cause);
+
+/* This process has run out of something. */
+void path_fail_here(struct path *path, const char *what);
 
 #endif

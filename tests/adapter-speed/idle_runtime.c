@@ -1,5 +1,5 @@
 /* A libcolltopo that does nothing, so that all the time of a served call is the adapter's. */
-#include "runtime/mpi/serve/loader.h"
+#include "runtime/adapters/mpi/serve/loader.h"
 
 static int succeed(void)
 {

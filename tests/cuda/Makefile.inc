@@ -1,8 +1,8 @@
 if HAVE_CUDA
 if HAVE_CHECK
-check_PROGRAMS += tests/cuda/test_layout
-TESTS += tests/cuda/test_layout
-tests_cuda_test_layout_LDADD = libunit.la $(runtime_libs)
+check_PROGRAMS += tests/cuda/test_grid
+TESTS += tests/cuda/test_grid
+tests_cuda_test_grid_LDADD = libunit.la $(runtime_libs)
 endif
 endif
 

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "colltopo.h"
-#include "runtime/schedule/collective.h"
+#include "runtime/collective.h"
 
 #define MAX_RANKS 32
 

@@ -1,6 +1,6 @@
 #include "launcher/cli/report/report.h"
 
-#include "runtime/report/document.h"
+#include "runtime/telemetry/document.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -8,8 +8,8 @@ CFLAGS := -std=gnu11 -O1 -gline-tables-only -MMD -D_GNU_SOURCE -I$(CT_SOURCE) -I
 VPATH := $(CT_SOURCE)
 
 sources := $(shell cd $(CT_SOURCE) && find topo launcher runtime/control runtime/transport \
-	runtime/schedule/hierarchy.c runtime/report/model runtime/report/diagnosis \
-	runtime/report/document.c -name '*.c' \( -not -path 'launcher/cli/*' -o -path '*/report/*' \))
+	runtime/membership/hierarchy.c runtime/telemetry/model runtime/telemetry/diagnosis \
+	runtime/telemetry/document.c -name '*.c' \( -not -path 'launcher/cli/*' -o -path '*/report/*' \))
 targets := $(basename $(notdir $(wildcard $(CT_SOURCE)/tests/fuzz/*.c)))
 
 all: $(targets)

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "runtime/control/watch/pulse.h"
+#include "runtime/membership/heartbeat/notice.h"
 #include "runtime/transport/tcp/outlet.h"
 #include "runtime/transport/tcp/receiver.h"
 #include "tests/fuzz/fuzz.h"

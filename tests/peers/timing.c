@@ -10,7 +10,7 @@
 #include <sched.h>
 #include <stdio.h>
 
-#include "runtime/report/statistics.h"
+#include "runtime/telemetry/median.h"
 #include "tests/peers/library.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"

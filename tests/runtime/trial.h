@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "colltopo.h"
-#include "runtime/schedule/collective.h"
+#include "runtime/collective.h"
 
 struct trial {
     ct_group *group;

@@ -119,7 +119,7 @@ def test_a_rail_lost_in_mid_collective(guests, fault, rail, flags):
         ranks.await_ready()
         with fault(guests.n2, f"rail{rail}"):
             output = ranks.check()
-    assert set(re.findall(r"lost rail (\d) \(rxe\d:1\)", output)) == {str(rail)}
+    assert set(re.findall(r"lost rxe(\d) to", output)) == {str(rail)}
 
 
 def test_losing_every_rail_is_an_error_on_all_ranks(guests):
@@ -127,7 +127,7 @@ def test_losing_every_rail_is_an_error_on_all_ranks(guests):
         ranks.await_ready()
         with packets_lost(guests.n2, "rail0", "rail1"):
             assert ranks.wait() == [1, 1]
-        assert len(re.findall("failed .* on every RDMA rail", ranks.output)) == 2, ranks.output
+        assert len(re.findall("failed .* on any rail", ranks.output)) == 2, ranks.output
 
 
 def test_survivors_name_a_killed_rank_and_carry_on(guests):
@@ -138,7 +138,7 @@ def test_survivors_name_a_killed_rank_and_carry_on(guests):
         assert ranks.wait() == [0, 0, 137], ranks.output
         for job in ranks.jobs[:2]:
             assert re.search(r"failed \S+ 2 .*rank 2 \(n2b\)", job.output), ranks.output
-            assert "done 2" in job.output and "lost rail" not in job.output
+            assert "done 2" in job.output and " lost " not in job.output
 
 
 def test_a_stopped_rank_is_named(guests):

@@ -3,6 +3,7 @@ noinst_LTLIBRARIES += libbase.la
 libbase_la_SOURCES = \
 	topo/base/array.h \
 	topo/base/clock.h \
+	topo/base/digest.h \
 	topo/base/error.c topo/base/error.h \
 	topo/base/file.c topo/base/file.h \
 	topo/base/netif.c topo/base/netif.h \

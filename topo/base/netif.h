@@ -3,41 +3,59 @@
 #define TOPO_BASE_NETIF_H
 
 #include <net/if.h>
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "topo/base/seat.h"
 
 #define NICS_VARIABLE "COLL_TOPO_NICS"
-#define MAX_NETIFS 20
 
+/* Plain data, so that hosts can exchange it. An interface has one for each address family. */
 struct netif {
     char name[IF_NAMESIZE];
-    uint32_t address; /* IPv4, in host byte order */
+    struct in6_addr address; /* IPv4 is mapped into it */
     uint32_t mbit;    /* 0 where unknown */
-    uint8_t prefix;
+    uint8_t prefix; /* in bits of its own family */
     uint8_t management; /* it has the default route, or the address of the host's name */
     uint8_t chosen;     /* the filter admits it */
     uint8_t named;      /* ... and names it, so no heuristic may drop it */
 };
 
-/* Plain data, so that hosts can exchange it. */
+/* Start from {0}, and free `items`. */
 struct netif_list {
-    int32_t count;
-    struct netif items[MAX_NETIFS];
+    int count;
+    struct netif *items;
 };
+
+/* A new, zeroed entry, or NULL without memory. */
+struct netif *netif_list_add(struct netif_list *list);
+
+struct address_text {
+    char text[INET6_ADDRSTRLEN];
+};
+
+struct address_text address_format(const struct in6_addr *address);
+bool address_parse(struct in6_addr *address, const char *text);
+
+static inline int address_bits(const struct in6_addr *address)
+{
+    return IN6_IS_ADDR_V4MAPPED(address) ? 32 : 128;
+}
 
 /* Whether `filter` admits `name`. A filter is a comma list of globs; a leading ^ turns the whole
  * list into exclusions. NULL and "" admit everything. */
 bool nic_filter_admits(const char *filter, const char *name);
 
-/* Lists the interfaces that are up and have an IPv4 address. Loopback and the bridges of container
- * and VM managers are left out, unless the filter names them. */
-void netif_list_live(struct netif_list *list, const char *filter);
+/* Lists the interfaces that are up and have an address, other than a link-local IPv6 one. Loopback
+ * and the bridges of container and VM managers are left out, unless the filter names them. Returns
+ * -1 without memory. */
+int netif_list_live(struct netif_list *list, const char *filter);
 
 /* Works out the rails of `host_count` hosts: rails[h][r] is the index in hosts[h] of the interface
- * on rail r, or -1. Returns the number of rails, which is 0 if the hosts share no network. */
+ * on rail r, or -1. Returns the number of rails, which is 0 if the hosts share no network, or
+ * -1 without memory. */
 int netif_find_rails(const struct netif_list *const hosts[], int host_count,
-                     int8_t (*rails)[MAX_RAILS]);
+                     int16_t (*rails)[MAX_RAILS]);
 
 #endif

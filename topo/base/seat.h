@@ -3,11 +3,16 @@
 #ifndef TOPO_BASE_SEAT_H
 #define TOPO_BASE_SEAT_H
 
+#include <stdint.h>
+
 #include "topo/base/error.h"
 
 #define SEAT_VARIABLE "COLL_TOPO_PLAN"
 #define MAX_RAILS 16
+#define ALL_RAILS ((rail_mask)0xffff)
 #define NIC_NAME_SIZE 64
+
+typedef uint16_t rail_mask;
 
 struct seat_rail {
     char interface[NIC_NAME_SIZE]; /* "" if the rail has no IP interface */

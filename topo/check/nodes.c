@@ -114,12 +114,13 @@ static void check_model(const struct node *const nodes[], int count, int first, 
 static void check_subnets(const struct node *const nodes[], int count, struct findings *findings)
 {
     const struct netif_list **lists = calloc(count + 1, sizeof *lists);
-    int8_t(*rails)[MAX_RAILS] = calloc(count + 1, sizeof *rails);
+    int16_t(*rails)[MAX_RAILS] = calloc(count + 1, sizeof *rails);
     bool probed = lists && rails && count > 1;
     findings->incomplete |= !lists || !rails;
     for (int i = 0; probed && i < count; i++)
         probed = (lists[i] = &nodes[i]->netifs)->count > 0;
     int rail_count = probed ? netif_find_rails(lists, count, rails) : 0;
+    findings->incomplete |= rail_count < 0;
     for (int rail = 0; rail < rail_count; rail++) {
         int peer = 0;
         while (peer < count - 1 && rails[peer][rail] < 0)

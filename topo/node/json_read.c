@@ -1,4 +1,3 @@
-#include <arpa/inet.h>
 #include <limits.h>
 
 #include "topo/base/array.h"
@@ -151,13 +150,16 @@ static void read_nic(struct fields *fields, struct draft *draft)
 
 static void read_netif(struct fields *fields, struct draft *draft)
 {
-    struct netif *netif = &draft->node->netifs.items[draft->node->netifs.count++];
-    struct in_addr address = {0};
+    struct netif *netif = netif_list_add(&draft->node->netifs);
+    if (!netif) {
+        fields->failed = error_no_memory(fields->error);
+        return;
+    }
     TEXT_COPY(netif->name, get_text(fields, "name"));
-    if (inet_pton(AF_INET, get_text(fields, "address"), &address) != 1)
-        refuse(fields, "address", "an IPv4 address");
-    netif->address = ntohl(address.s_addr);
-    netif->prefix = (uint8_t)get_number(fields, "prefix", 32, 32);
+    if (!address_parse(&netif->address, get_text(fields, "address")))
+        refuse(fields, "address", "an IP address");
+    int bits = address_bits(&netif->address);
+    netif->prefix = (uint8_t)get_number(fields, "prefix", bits, bits);
     netif->mbit = get_number(fields, "mbit", INT_MAX, 0);
     netif->management = get_flag(fields, "management");
     netif->chosen = !get_flag(fields, "excluded");
@@ -219,7 +221,7 @@ static void read_node(struct fields *file, struct draft *draft)
     read_list(file, "cpus", NODE_MAX_CPUS, draft, read_cpus);
     read_list(file, "nics", NODE_MAX_NICS, draft, read_nic);
     read_list(file, "gpus", NODE_MAX_GPUS, draft, read_gpu);
-    read_list(file, "interfaces", MAX_NETIFS, draft, read_netif);
+    read_list(file, "interfaces", INT16_MAX, draft, read_netif);
     json_t *pairs = json_object_get(file->object, "pairs");
     if (pairs && !json_is_object(pairs))
         refuse(file, "pairs", "an object");

@@ -1,4 +1,3 @@
-#include <arpa/inet.h>
 
 #include "topo/node/json.h"
 #include "topo/util/json.h"
@@ -77,11 +76,10 @@ static json_t *nic_to_json(const struct nic *nic)
 
 static json_t *netif_to_json(const struct netif *netif)
 {
-    char address[INET_ADDRSTRLEN], name[IF_NAMESIZE];
-    inet_ntop(AF_INET, &(struct in_addr){htonl(netif->address)}, address, sizeof address);
+    char name[IF_NAMESIZE];
     TEXT_COPY(name, netif->name);
     return json_pack(
-        "{s:s,s:s,s:i,s:o*,s:o*,s:o*,s:o*}", "name", name, "address", address, "prefix",
+        "{s:s,s:s,s:i,s:o*,s:o*,s:o*,s:o*}", "name", name, "address", address_format(&netif->address).text, "prefix",
         netif->prefix, "mbit", netif->mbit ? json_integer(netif->mbit) : NULL, "management",
         flag(netif->management), "excluded", flag(!netif->chosen), "named", flag(netif->named));
 }

@@ -11,6 +11,7 @@ void node_destroy(struct node *node)
     free(node->numa_ids);
     free(node->gpus);
     free(node->nics);
+    free(node->netifs.items);
     free(node);
 }
 

@@ -1,4 +1,3 @@
-#include <arpa/inet.h>
 #include <inttypes.h>
 
 #include "topo/base/array.h"
@@ -158,9 +157,7 @@ static void print_interfaces(const struct netif_list *list, FILE *out)
     fputs("\nInterface        Address\n", out);
     for (int i = 0; i < list->count; i++) {
         const struct netif *netif = &list->items[i];
-        char address[INET_ADDRSTRLEN];
-        inet_ntop(AF_INET, &(struct in_addr){htonl(netif->address)}, address, sizeof address);
-        fprintf(out, "%-17s%s/%d%s%s%s%s\n", netif->name, address, netif->prefix,
+        fprintf(out, "%-17s%s/%d%s%s%s%s\n", netif->name, address_format(&netif->address).text, netif->prefix,
                 netif->mbit ? ", " : "", netif->mbit ? bandwidth_name(netif->mbit).text : "",
                 netif->management ? ", management" : "", netif->chosen ? "" : ", excluded");
     }

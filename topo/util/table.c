@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "topo/base/digest.h"
+
 struct table_slot {
     uint64_t key; /* the number, or the name's hash */
     const char *name;
@@ -13,10 +15,7 @@ struct table_slot {
 
 static uint64_t hash_name(const char *name)
 {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    while (*name)
-        hash = (hash ^ (unsigned char)*name++) * UINT64_C(0x100000001b3);
-    return hash;
+    return digest_add(DIGEST_START, name, strlen(name));
 }
 
 static struct table_slot *slot_for(const struct table *table, uint64_t key, const char *name)

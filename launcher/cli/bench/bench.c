@@ -9,9 +9,9 @@
 
 void bench_force(ct_group *group, const char *algorithm)
 {
-    struct selection selection = group->selection;
+    struct selection selection = group->runner.selection;
     if (selection_force(&selection, algorithm, NULL) == 0)
-        group_set_selection(group, &selection);
+        team_set_selection(group, &selection);
 }
 
 static int run_in_group(ct_group *group, const struct bench_options *options)

@@ -2,7 +2,7 @@
 #define LAUNCHER_CLI_BENCH_BENCH_H
 
 #include "launcher/cli/flags.h"
-#include "runtime/group/group.h"
+#include "runtime/core/team.h"
 
 struct bench_options {
     enum collective collective;

@@ -5,9 +5,9 @@
 
 #include "launcher/cli/bench/workload.h"
 #include "launcher/cli/report/report.h"
-#include "runtime/report/document.h"
-#include "runtime/report/recording/ledger.h"
-#include "runtime/report/recording/links.h"
+#include "runtime/telemetry/document.h"
+#include "runtime/telemetry/recording/statistics.h"
+#include "runtime/telemetry/recording/links.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 
@@ -20,9 +20,9 @@ static int load_each_rail(const struct workload *load, double *quickest, double 
                           struct error *error)
 {
     static const struct bench_options once = {.iterations = 1};
-    for (int rail = 0; rail < load->group->roster->hierarchy->rail_count; rail++) {
+    for (int rail = 0; rail < load->group->members.hierarchy->rail_count; rail++) {
         struct measurement measurement;
-        group_confine_to_rails(load->group, 1U << rail);
+        team_confine_to_rails(load->group, 1U << rail);
         if (workload_measure(load, &once, &measurement, error) < 0)
             return -1;
         if (measurement.wrong)
@@ -56,9 +56,9 @@ static char *describe_own_links(ct_group *group, double elapsed)
 {
     struct record record;
     struct links links = {0};
-    record_identify(&record, group);
+    record_identify(&record, &group->world->peers);
     record.elapsed = elapsed;
-    links_add_group(&links, group);
+    links_add_source(&links, &group->world->links);
     links_move_to_record(&links, &record);
     json_t *value = record_to_json(&record);
     char *text = value ? json_dumps(value, JSON_COMPACT) : NULL;
@@ -121,7 +121,7 @@ static int print_findings(const struct report *report, bool json, struct error *
 
 static int sweep_hosts(ct_group *leaders, const struct bench_options *options, struct error *error)
 {
-    const struct hierarchy *hierarchy = leaders->roster->hierarchy;
+    const struct hierarchy *hierarchy = leaders->members.hierarchy;
     int seconds = SECONDS_PER_RAIL * hierarchy->rail_count;
     bool speaks = ct_group_rank(leaders) == 0;
     if (speaks && isatty(STDERR_FILENO))
@@ -140,7 +140,7 @@ static int sweep_hosts(ct_group *leaders, const struct bench_options *options, s
 
 int bench_sweep(ct_group *group, const struct bench_options *options, struct error *error)
 {
-    const struct hierarchy *hierarchy = group->roster->hierarchy;
+    const struct hierarchy *hierarchy = group->members.hierarchy;
     int rank = ct_group_rank(group);
     if (hierarchy->host_count < 2)
         return rank ? -1

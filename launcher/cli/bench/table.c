@@ -4,7 +4,7 @@
 
 #include "launcher/cli/bench/workload.h"
 #include "runtime/reduce/reduce.h"
-#include "runtime/report/bandwidth.h"
+#include "runtime/telemetry/bandwidth.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 
@@ -36,18 +36,18 @@ static double bus_bandwidth(const struct workload *load, const struct row *row, 
 static const char *chosen_algorithm(const struct workload *load)
 {
     return load->call.collective == SEND_RECV ? "direct"
-                                              : group_algorithm_name(load->group, &load->call);
+                                              : runner_algorithm_name(&load->group->runner, &load->call);
 }
 
 static void print_heading(const struct workload *load)
 {
-    const struct hierarchy *hierarchy = load->group->roster->hierarchy;
+    const struct hierarchy *hierarchy = load->group->members.hierarchy;
     printf("# coll-topo %s: %s, ranks %d, hosts %d", ct_version(),
            collective_name(load->call.collective), load->ranks, hierarchy->host_count);
     if (hierarchy->host_count > 1)
-        printf(", rails %d (%s)", hierarchy->rail_count, group_transport_name(load->group));
+        printf(", rails %d (%s)", hierarchy->rail_count, world_transport(load->group->world)->ops->name);
     printf(", %s kernels%s\n#\n", reduce_isa_name(),
-           load->group->selection.reproducible ? ", reproducible" : "");
+           load->group->runner.selection.reproducible ? ", reproducible" : "");
     printf("#%76s%32s\n", "out-of-place", "in-place");
     const char *format = "#%11s %13s %9s %10s %5s %10s %7s %7s %6s %10s %7s %7s %6s%s\n";
     printf(format, "size", "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong",
@@ -144,7 +144,7 @@ static int print_ending(const struct table *table, struct error *error)
         "{si ss ss ss? si si sO}", "version", 1, "operation", collective_name(call->collective),
         "type", type_name(call->type), "op",
         collective_reduces(call->collective) ? op_name(call->op) : NULL, "ranks", table->load.ranks,
-        "hosts", table->load.group->roster->hierarchy->host_count, "results", table->rows);
+        "hosts", table->load.group->members.hierarchy->host_count, "results", table->rows);
     int result = document ? file_write_json("-", document, error) : error_no_memory(error);
     json_decref(document);
     return result;

@@ -1,5 +1,5 @@
 #include "launcher/cli/bench/workload.h"
-#include "runtime/report/statistics.h"
+#include "runtime/telemetry/median.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 

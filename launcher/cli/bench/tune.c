@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "launcher/cli/bench/workload.h"
-#include "runtime/report/diagnosis/diagnosis.h"
-#include "runtime/schedule/tuning.h"
+#include "runtime/telemetry/diagnosis/diagnosis.h"
+#include "runtime/coll/select/tuning.h"
 #include "topo/base/array.h"
 
 #define FIRST_BYTES (256 << 10)
@@ -51,8 +51,8 @@ static int measure_level(ct_group *group, int partner, struct level_cost *cost, 
     if (pair) {
         result = measure_pair(pair, cost, error);
         /* The pair spreads its bytes over all rails. */
-        if (pair->roster->hierarchy->host_count > 1)
-            cost->beta *= pair->roster->hierarchy->rail_count;
+        if (pair->members.hierarchy->host_count > 1)
+            cost->beta *= pair->members.hierarchy->rail_count;
         ct_group_destroy(pair);
     }
     if (result < 0) {
@@ -64,9 +64,9 @@ static int measure_level(ct_group *group, int partner, struct level_cost *cost, 
 
 static double modelled_seconds(const ct_group *group, double rail_alpha)
 {
-    struct selection selection = group->selection;
+    struct selection selection = group->runner.selection;
     selection.rail.alpha = rail_alpha;
-    return selection_choose(&selection, group->roster->hierarchy, ALLREDUCE, 1, 1).seconds;
+    return selection_choose(&selection, group->members.hierarchy, ALLREDUCE, 1, 1).seconds;
 }
 
 /* A stage of a collective lasts until its slowest message is through, with every rank busy. So the
@@ -96,7 +96,7 @@ static void print_level(const char *name, const struct level_cost *cost)
 
 int bench_tune(ct_group *group, const struct bench_options *options, struct error *error)
 {
-    const struct hierarchy *hierarchy = group->roster->hierarchy;
+    const struct hierarchy *hierarchy = group->members.hierarchy;
     bool leads = ct_group_rank(group) == 0;
     bool has_node = hierarchy->hosts[0].count > 1, has_rail = hierarchy->host_count > 1;
     struct level_cost node = {0}, rail = {0};

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "runtime/reduce/reduce.h"
-#include "runtime/report/bandwidth.h"
+#include "runtime/telemetry/bandwidth.h"
 #include "topo/base/array.h"
 
 #define PAGE 4096
@@ -11,8 +11,8 @@
 /* Memory that the kernel promises but does not have would end in the OOM killer. */
 static bool host_can_hold(const ct_group *group, size_t bytes)
 {
-    const struct hierarchy *hierarchy = group->roster->hierarchy;
-    int local_ranks = hierarchy->hosts[hierarchy->host_of[group->roster->rank]].count;
+    const struct hierarchy *hierarchy = group->members.hierarchy;
+    int local_ranks = hierarchy->hosts[hierarchy->host_of[group->members.rank]].count;
     return bytes * local_ranks / sysconf(_SC_PAGESIZE) < (size_t)sysconf(_SC_PHYS_PAGES);
 }
 

@@ -1,6 +1,6 @@
 /* Two grids: lateness by rank and time, and link rates by host and rail. */
 #include "launcher/cli/report/report.h"
-#include "runtime/report/statistics.h"
+#include "runtime/telemetry/median.h"
 #include "topo/base/array.h"
 #include "topo/draw/svg.h"
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "launcher/cli/flags.h"
-#include "runtime/report/document.h"
+#include "runtime/telemetry/document.h"
 #include "topo/base/file.h"
 
 struct options {

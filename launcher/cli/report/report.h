@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "runtime/report/diagnosis/diagnosis.h"
+#include "runtime/telemetry/diagnosis/diagnosis.h"
 
 int words_print(FILE *out, const void *diagnosis);
 int words_print_sweep(FILE *out, const void *diagnosis);

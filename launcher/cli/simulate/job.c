@@ -1,6 +1,6 @@
 #include "launcher/cli/simulate/simulate.h"
 #include "launcher/plan.h"
-#include "runtime/schedule/tuning.h"
+#include "runtime/coll/select/tuning.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 #include "topo/hostlist.h"
@@ -149,7 +149,8 @@ static int set_up_machine(struct simulated_job *job, const struct simulate_optio
     if (job->fabric && job->fabric->cabled && options->oversubscription)
         return error_set(error, "the fabric lists its cables, so leave out --oversubscription");
 
-    selection_defaults(selection, NETWORK_RDMA, 0);
+    *selection = (struct selection){0};
+    selection_complete(selection, NETWORK_RDMA, 0);
     if (options->tuning && tuning_read(options->tuning, selection, error) < 0)
         return -1;
     selection->reproducible = options->reproducible;
@@ -217,7 +218,7 @@ static int form_groups(struct simulated_job *job, const struct simulate_options 
         int first = group / stride * stride * size + group % stride;
         for (int i = 0; i < size; i++)
             locations[i] = locate(job, placement->hosts[first + i * stride], options->no_plan);
-        job->groups[group] = hierarchy_create(locations, size, job->network->request.rail_count);
+        job->groups[group] = hierarchy_create(locations, NULL, size, job->network->request.rail_count);
         if (!job->groups[group])
             break;
         job->group_count++;

@@ -5,8 +5,8 @@
 #include "launcher/cli/bench/bench.h"
 #include "launcher/cli/cli.h"
 #include "runtime/reduce/reduce.h"
-#include "runtime/report/bandwidth.h"
-#include "runtime/schedule/algorithm.h"
+#include "runtime/telemetry/bandwidth.h"
+#include "runtime/coll/algorithms/algorithm.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 

@@ -2,7 +2,7 @@
 #define LAUNCHER_CLI_SIMULATE_SIMULATE_H
 
 #include "launcher/job/spec.h"
-#include "runtime/schedule/simulate/simulation.h"
+#include "launcher/cli/simulate/simulation.h"
 
 #define COMMAND "bench --simulate"
 

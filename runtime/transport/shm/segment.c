@@ -6,38 +6,35 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "runtime/control/connect/descriptor.h"
 #include "topo/base/array.h"
-#include "topo/base/clock.h"
 
 #define KIB ((size_t)1024)
-#define PAGE (4 * KIB)
-#define RING_BUDGET (4096 * KIB) /* per rank and lane */
+#define RING_BUDGET (4096 * KIB)       /* per peer */
+#define AREA_BUDGET (64 * 1024 * KIB) /* likewise */
 #define HANDOVER_TIME (120 * SECOND)
+
+static size_t whole_pages(size_t bytes)
+{
+    return roundup(bytes, (size_t)getpagesize());
+}
 
 static size_t ring_stride(const struct segment *segment)
 {
-    return roundup(sizeof(struct ring) + segment->ring_size + segment->fragment_limit, PAGE);
+    return whole_pages(sizeof(struct ring) + segment->ring_size + segment->frame_limit + CACHE_LINE);
 }
 
-static void lay_out(struct segment *segment, bool boards)
+static void lay_out(struct segment *segment)
 {
     size_t count = segment->count;
     segment->ring_size = 1024 * KIB;
     while (segment->ring_size > 16 * KIB && segment->ring_size * count > RING_BUDGET)
         segment->ring_size /= 2;
-    segment->fragment_limit = MIN(segment->ring_size / 4, 32 * KIB);
-    /* A board should stay in its owner's L2 cache, but each peer's share of a slot must be worth a
-     * round. */
-    if (boards)
-        segment->slot_size = count * MAX(512, MIN(16 * KIB, 256 * KIB / count / 512 * 512));
-    segment->boards_at = roundup(LANE_COUNT * count * sizeof(struct doorbell), PAGE);
-    size_t board_bytes = boards ? count * BOARD_SLOTS * (LINE_PAIR + segment->slot_size) : 0;
-    segment->rings_at = roundup(segment->boards_at + board_bytes, PAGE);
-    segment->bytes = segment->rings_at + LANE_COUNT * count * count * ring_stride(segment);
+    segment->frame_limit = MIN(segment->ring_size / 4, 32 * KIB);
+    segment->rings_at = whole_pages(sizeof *segment->header + count * sizeof(struct doorbell));
+    segment->bytes = segment->rings_at + count * count * ring_stride(segment);
 }
 
-static int claim(const struct segment *segment, size_t offset, size_t bytes)
+int segment_claim(const struct segment *segment, size_t offset, size_t bytes)
 {
     int result;
     do
@@ -46,99 +43,160 @@ static int claim(const struct segment *segment, size_t offset, size_t bytes)
     return result < 0 && errno != EOPNOTSUPP ? -1 : 0;
 }
 
+/* Passing the limit would raise SIGXFSZ. */
+static bool may_grow_to(size_t bytes)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur >= bytes;
+}
+
 static int make_memory(struct segment *segment, struct error *error)
 {
-    struct rlimit limit; /* passing it would raise SIGXFSZ */
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < segment->bytes)
-        return error_set(error, "cannot make %zu KiB of shared memory: raise ulimit -f",
-                         segment->bytes / KIB);
+    if (!may_grow_to(segment->bytes))
+        return error_set(error, "cannot make %zu KiB of shared memory: raise ulimit -f", segment->bytes / KIB);
     segment->fd = memfd_create("coll-topo", MFD_CLOEXEC);
     if (segment->fd < 0 || ftruncate(segment->fd, (off_t)segment->bytes) < 0 ||
-        claim(segment, 0, segment->rings_at) < 0)
+        segment_claim(segment, 0, segment->rings_at) < 0)
         return error_set(error, "cannot make shared memory: %s", descriptor_strerror(errno));
     return 0;
 }
 
-static int hand_out(const struct segment *segment, struct switchboard *switchboard,
-                    struct error *error)
+static int hand_out(const struct segment *segment, const struct peers *peers, struct error *error)
 {
-    for (int local = 1; local < segment->count; local++) {
-        int socket =
-            switchboard_dial(switchboard, segment->ranks[local], ROUTE_ANY, PURPOSE_MEMORY, 0);
-        bool sent = socket >= 0 &&
-                    descriptor_send_fd(socket, segment->fd, clock_now() + HANDOVER_TIME) == 0;
+    for (int place = 1; place < segment->count; place++) {
+        int socket = dial(peers, segment->peers[place], ROUTE_ANY, (struct dial_tag){.purpose = PURPOSE_SETUP});
+        bool sent = socket >= 0 && descriptor_send_fd(socket, segment->fd, clock_now() + HANDOVER_TIME) == 0;
         descriptor_close(&socket);
         if (!sent)
-            return error_set(error, "cannot share memory with rank %d: %s", segment->ranks[local],
-                             descriptor_strerror(errno));
+            return error_set(error, "cannot share memory with rank %d: %s", segment->peers[place], descriptor_strerror(errno));
     }
     return 0;
 }
 
-struct segment *segment_create(const struct roster *roster, struct switchboard *switchboard,
-                               struct error *error)
+int segment_create(struct segment *segment, const struct peers *peers, struct error *error)
 {
-    const struct hierarchy *hierarchy = roster->hierarchy;
-    const struct hierarchy_host *host = &hierarchy->hosts[hierarchy->host_of[roster->rank]];
-    struct segment *segment = malloc(sizeof *segment);
-    if (!segment) {
-        error_format(error, "is out of memory");
-        return NULL;
+    *segment = (struct segment){.fd = -1, .socket = -1};
+    size_t capacity = 0;
+    for (int peer = 0; peer < peers->count; peer++) {
+        if (!peers_is_local(peers, peer))
+            continue;
+        if (ARRAY_RESERVE(&segment->peers, &capacity, segment->count + 1U) < 0)
+            return error_set(error, "is out of memory");
+        segment->me += peer < peers->self;
+        segment->peers[segment->count++] = peer;
     }
-    *segment = (struct segment){.fd = -1,
-                                .count = host->count,
-                                .me = hierarchy->local_of[roster->rank],
-                                .ranks = hierarchy->ranks + host->first};
-    lay_out(segment, hierarchy->host_count == 1 && roster->size > 1);
-    if (segment->me == 0 &&
-        (make_memory(segment, error) < 0 || hand_out(segment, switchboard, error) < 0)) {
-        segment_destroy(segment);
-        return NULL;
-    }
-    return segment;
+    lay_out(segment);
+    return segment->me == 0 && (make_memory(segment, error) < 0 || hand_out(segment, peers, error) < 0) ? -1 : 0;
 }
 
-static int receive_memory(struct segment *segment, struct switchboard *switchboard)
+static int receive_memory(struct segment *segment, struct inbox *inbox)
 {
     int64_t deadline = clock_now() + HANDOVER_TIME;
     struct connection handover;
-    while (!switchboard_take(switchboard, PURPOSE_MEMORY, &handover))
-        if (switchboard_await(switchboard, PURPOSE_MEMORY, deadline) < 0)
-            return -1;
+    if (inbox_await(inbox, PURPOSE_SETUP, 0, deadline, NULL, &handover) < 0)
+        return -1;
     segment->fd = descriptor_receive_fd(handover.fd, deadline);
     descriptor_close(&handover.fd);
     return segment->fd < 0 ? -1 : 0;
 }
 
-int segment_map(struct segment *segment, struct switchboard *switchboard, struct error *error)
+void *segment_map_area(const struct segment *segment, uint64_t offset, size_t bytes)
 {
-    void *base = MAP_FAILED;
-    if (segment->me == 0 || receive_memory(segment, switchboard) == 0)
-        base = mmap(NULL, segment->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment->fd, 0);
+    void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment->fd, (off_t)offset);
     if (base == MAP_FAILED)
-        return error_set(error, "cannot map shared memory: %s", descriptor_strerror(errno));
-    segment->base = base;
-    /* A core dump would fill in every ring. */
-    madvise(base, segment->bytes, MADV_DONTDUMP);
-    madvise(base, segment->bytes, MADV_DONTFORK);
+        return NULL;
+    /* A core dump would fill in every page. */
+    madvise(base, bytes, MADV_DONTDUMP);
+    madvise(base, bytes, MADV_DONTFORK);
+    return base;
+}
+
+/* The kernel picks the name, so nobody can take it first. */
+static int install_doorbell(struct segment *segment)
+{
+    struct doorbell *bell = &segment->header->doorbells[segment->me];
+    socklen_t length = sizeof bell->address;
+    segment->socket = descriptor_socket(AF_UNIX, SOCK_DGRAM);
+    if (segment->socket < 0 ||
+        bind(segment->socket, &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t)) < 0 ||
+        getsockname(segment->socket, (struct sockaddr *)&bell->address, &length) < 0)
+        return -1;
+    bell->address_length = length;
     return 0;
 }
 
-void segment_destroy(struct segment *segment)
+static void add_own_cpus(struct segment_header *header)
 {
-    if (!segment)
-        return;
-    if (segment->base)
-        munmap(segment->base, segment->bytes);
-    descriptor_close(&segment->fd);
-    free(segment);
+    uint64_t own[ARRAY_LENGTH(header->cpus)];
+    if (sched_getaffinity(0, sizeof own, (cpu_set_t *)own) < 0)
+        memset(own, -1, sizeof own);
+    for (size_t i = 0; i < ARRAY_LENGTH(own); i++)
+        header->cpus[i] |= own[i];
 }
 
-struct ring *segment_claim_ring(const struct segment *segment, int lane, int from, int to)
+int segment_map(struct segment *segment, struct inbox *inbox, struct error *error)
 {
-    size_t index = ((size_t)lane * segment->count + from) * segment->count + to;
-    size_t offset = segment->rings_at + index * ring_stride(segment);
-    if (claim(segment, offset, ring_stride(segment)) < 0)
-        return NULL;
-    return (struct ring *)(segment->base + offset);
+    if ((segment->me > 0 && receive_memory(segment, inbox) < 0) ||
+        !(segment->header = segment_map_area(segment, 0, segment->bytes)))
+        return error_set(error, "cannot map shared memory: %s", descriptor_strerror(errno));
+    add_own_cpus(segment->header);
+    if (install_doorbell(segment) < 0)
+        return error_set(error, "cannot open a socket: %s", descriptor_strerror(errno));
+    return 0;
+}
+
+void segment_release(struct segment *segment)
+{
+    if (segment->header)
+        munmap(segment->header, segment->bytes);
+    descriptor_close(&segment->fd);
+    descriptor_close(&segment->socket);
+    free(segment->peers);
+}
+
+static int compare_peers(const void *left, const void *right)
+{
+    return *(const int *)left - *(const int *)right;
+}
+
+int segment_place_of(const struct segment *segment, int peer)
+{
+    const int *found = bsearch(&peer, segment->peers, segment->count, sizeof peer, compare_peers);
+    return (int)(found - segment->peers);
+}
+
+bool segment_is_crowded(const struct segment *segment)
+{
+    int cpus = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(segment->header->cpus); i++)
+        cpus += __builtin_popcountll(segment->header->cpus[i]);
+    return segment->count > cpus;
+}
+
+struct ring *segment_claim_ring(const struct segment *segment, int from, int to)
+{
+    size_t offset = segment->rings_at + ((size_t)from * segment->count + to) * ring_stride(segment);
+    return segment_claim(segment, offset, ring_stride(segment)) < 0 ? NULL : (struct ring *)((char *)segment->header + offset);
+}
+
+/* Offsets are never reused, so a slow peer cannot mistake a new area for its old one. */
+uint64_t segment_reserve_area(const struct segment *segment, size_t bytes)
+{
+    struct segment_header *header = segment->header;
+    bytes = whole_pages(bytes);
+    if (atomic_fetch_add(&header->area_bytes, bytes) + bytes <= segment->count * AREA_BUDGET) {
+        uint64_t offset = segment->bytes + atomic_fetch_add(&header->areas_end, bytes);
+        /* Claiming the last byte lengthens the file, and never shortens it. */
+        if (may_grow_to(offset + bytes) && fallocate(segment->fd, 0, (off_t)(offset + bytes - 1), 1) == 0)
+            return offset;
+    }
+    header->area_bytes -= bytes;
+    return 0;
+}
+
+void segment_free_area(const struct segment *segment, uint64_t offset, size_t bytes)
+{
+    bytes = whole_pages(bytes);
+    fallocate(segment->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)bytes);
+    segment->header->area_bytes -= bytes;
 }

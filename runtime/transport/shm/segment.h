@@ -1,25 +1,30 @@
-/* The memory that one host's ranks share. It has no name in any file system: only the ranks that
+/* The memory that one host's peers share. It has no name in any file system: only the peers that
  * were handed it can map it, and it goes with the last of them. */
 #ifndef RUNTIME_TRANSPORT_SHM_SEGMENT_H
 #define RUNTIME_TRANSPORT_SHM_SEGMENT_H
 
+#include <sched.h>
 #include <sys/un.h>
 
-#include "runtime/cache_line.h"
-#include "runtime/control/connect/switchboard.h"
+#include "runtime/membership/connect/manager.h"
+#include "runtime/memory/cache_line.h"
 
 #define LINE_PAIR 128 /* CPUs prefetch the neighbouring line, so writers keep this far apart */
-#define LANE_COUNT 2
-#define BOARD_SLOTS 8
 
-/* How to wake one rank's lane. */
+/* How to wake one peer. */
 struct doorbell {
     _Alignas(LINE_PAIR) _Atomic uint32_t sleeping;
     uint32_t address_length;
     struct sockaddr_un address;
 };
 
-/* Bytes from one rank to another. Records never wrap: the last may run on into spare room. */
+struct segment_header {
+    _Atomic uint64_t areas_end, area_bytes; /* the second counts those in use */
+    _Atomic uint64_t cpus[sizeof(cpu_set_t) / sizeof(uint64_t)]; /* that any peer may run on */
+    struct doorbell doorbells[];
+};
+
+/* Frames from one peer to another. They never wrap: the last may run on into spare room. */
 struct ring {
     _Alignas(LINE_PAIR) _Atomic uint64_t written;
     _Alignas(LINE_PAIR) _Atomic uint64_t read;
@@ -28,36 +33,46 @@ struct ring {
 
 struct segment {
     int fd;
-    char *base;
-    size_t bytes;
-    int count; /* of ranks on this host */
-    int me;    /* this rank's place among them */
-    const int *ranks;
-    size_t ring_size, fragment_limit;
-    size_t slot_size; /* of a board's slots, after their first line; 0 if there are no boards */
-    size_t boards_at, rings_at;
+    int socket; /* sleepers wait in epoll, beside their network sockets, so the doorbell is one too */
+    struct segment_header *header;
+    size_t bytes; /* that are mapped: the header and the rings. Areas follow in the file. */
+    int count;    /* of peers on this host */
+    int me;       /* this one's place among them */
+    int *peers;   /* ascending */
+    size_t ring_size, frame_limit, rings_at;
 };
 
-/* On a host's first rank this makes the memory and sends it to the others. When that has
- * succeeded, all call segment_map(). */
-struct segment *segment_create(const struct roster *roster, struct switchboard *switchboard,
-                               struct error *error);
-int segment_map(struct segment *segment, struct switchboard *switchboard, struct error *error);
-void segment_destroy(struct segment *segment);
+/* On a host's first peer this makes the memory and sends it to the others. When that has succeeded,
+ * all map it. Release it in any case. */
+int segment_create(struct segment *segment, const struct peers *peers, struct error *error);
+int segment_map(struct segment *segment, struct inbox *inbox, struct error *error);
+void segment_release(struct segment *segment);
 
-/* Rings have no pages until this is called, which turns a SIGBUS into an error. */
-struct ring *segment_claim_ring(const struct segment *segment, int lane, int from, int to);
+/* A local peer's place. */
+int segment_place_of(const struct segment *segment, int peer);
 
-static inline struct doorbell *segment_doorbell(const struct segment *segment, int lane, int local)
+/* Whether the peers outnumber the CPUs that they may use, so that one who spins holds up another. */
+bool segment_is_crowded(const struct segment *segment);
+
+/* Memory has no pages until it is claimed, which turns a SIGBUS into -1 with errno set. */
+int segment_claim(const struct segment *segment, size_t offset, size_t bytes);
+struct ring *segment_claim_ring(const struct segment *segment, int from, int to);
+
+/* An area is zeroed memory for some of the peers. One of them reserves it and passes on its offset,
+ * which is 0 if the host has no room; the last to use it frees it. */
+uint64_t segment_reserve_area(const struct segment *segment, size_t bytes);
+void segment_free_area(const struct segment *segment, uint64_t offset, size_t bytes);
+
+/* NULL with errno set. */
+void *segment_map_area(const struct segment *segment, uint64_t offset, size_t bytes);
+
+/* Wakes a peer if it sleeps. What it should find must have been stored with sequential consistency,
+ * as its own flag is: so either it sees that, or this sees the flag. */
+static inline void segment_ring_bell(const struct segment *segment, int place)
 {
-    return (struct doorbell *)segment->base + lane * segment->count + local;
-}
-
-/* Each rank of a one-host group has a board of slots, which it writes and all others read. */
-static inline char *segment_slot(const struct segment *segment, int local, uint64_t round)
-{
-    return segment->base + segment->boards_at +
-           (local * BOARD_SLOTS + round % BOARD_SLOTS) * (LINE_PAIR + segment->slot_size);
+    struct doorbell *bell = &segment->header->doorbells[place];
+    if (atomic_load(&bell->sleeping) && atomic_exchange(&bell->sleeping, 0))
+        sendto(segment->socket, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&bell->address, bell->address_length);
 }
 
 #endif

@@ -1,14 +1,11 @@
-/* The transport between ranks of one host. */
+/* The transport between peers of one host: a ring in each direction. */
 #ifndef RUNTIME_TRANSPORT_SHM_SHM_H
 #define RUNTIME_TRANSPORT_SHM_SHM_H
 
 #include "runtime/transport/shm/segment.h"
-#include "runtime/transport/transport.h"
+#include "runtime/transport/worker.h"
 
-struct transport *shm_transport_create(const struct segment *segment,
-                                       const struct transport_config *config, struct error *error);
-
-/* Wakes every local rank that sleeps on this lane. Call it after writing to a board. */
-void shm_wake_all(struct transport *transport);
+/* `segment` is mapped, and outlives the transport. It needs the context's lock. NULL on failure. */
+struct transport *shm_transport_create(struct worker *worker, const struct segment *segment, struct error *error);
 
 #endif

@@ -1,250 +1,227 @@
+/* Moves frames between sockets and the callers' buffers. */
 #include "runtime/transport/tcp/tcp.h"
 
-#include "runtime/transport/tcp/receiver.h"
-#include "runtime/transport/tcp/sender.h"
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "runtime/transport/endpoint.h"
 #include "topo/base/array.h"
-#include "topo/base/clock.h"
 
-#define INSPECTION_INTERVAL (100 * MILLISECOND)
-#define SLAB_LIMIT (TRANSPORT_BUFFER_LIMIT / SLAB_SIZE - 4) /* the rest are for receiving */
+#define FRAME_LIMIT ((size_t)512 << 10)
+#define QUEUE_LIMIT ((size_t)64 << 10)
+#define PIECES_A_CALL 64
+#define PATHS_WORTH_TRYING 1
 
-struct link {
-    struct sender *sender;
-    struct receiver *receiver;
-    struct link *next;
-};
+/* A header comes in one read with this much after it. Copying that costs less than another call. */
+#define READ_AHEAD ((size_t)16 << 10)
 
-struct tcp {
-    struct transport base;
-    struct tcp_context context;
-    struct link *by_peer;
-    struct link *links; /* those in use */
-    bool backlogged;    /* some sender may have unwritten data */
-    bool owes;          /* some receiver may owe an urgent acknowledgement */
-    bool starved;       /* waiting for any peer to free a slab */
-    bool closing;
-    int64_t next_inspection;
-};
+#define HIGHEST_LOW_WATER 49152 /* more would not fit a new socket's buffer */
 
-static void enlist(struct tcp *tcp, struct link *link, bool made)
+static bool is_open(struct path *path)
 {
-    if (!made) {
-        health_fail_here(tcp->context.config.health, "is out of memory");
-    } else if (!link->sender || !link->receiver) {
-        link->next = tcp->links;
-        tcp->links = link;
+    const struct tcp_socket *socket = path->state;
+    return (socket && socket->state == SOCKET_OPEN) || tcp_advance_connection(path);
+}
+
+static bool tcp_send(struct path *path)
+{
+    if (!is_open(path) || !tcp_is_ready(path, EPOLLOUT))
+        return false;
+    struct tcp_socket *socket = path->state;
+    struct iovec pieces[PIECES_A_CALL];
+    size_t count = 0, from = socket->written, offered = 0;
+    for (const struct frame *frame = path->unsent; frame && count + FRAME_PARTS < PIECES_A_CALL; frame = frame->next, from = 0) {
+        count += frame_pieces(frame, from, pieces + count);
+        offered += frame_size(frame) - from;
     }
+    ssize_t sent = count == 1 ? send(socket->fd, pieces->iov_base, offered, MSG_NOSIGNAL)
+                              : sendmsg(socket->fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = count}, MSG_NOSIGNAL);
+    if (sent < (ssize_t)offered)
+        tcp_note_exhausted(path, EPOLLOUT);
+    /* After a reset there may be more to read, and the reader will come to the end. */
+    if (sent < 0 && errno != EAGAIN && errno != EPIPE && errno != ECONNRESET)
+        path_fail(path, strerror(errno));
+    if (sent <= 0)
+        return false;
+    for (socket->written += sent; path->unsent && socket->written >= frame_size(path->unsent); path_sent(path))
+        socket->written -= frame_size(path->unsent);
+    return true;
 }
 
-static struct sender *sender_for(struct tcp *tcp, int peer)
+static void set_low_water(struct tcp_socket *socket, size_t bytes)
 {
-    struct link *link = &tcp->by_peer[peer];
-    if (!link->sender) {
-        link->sender = sender_create(&tcp->context, peer);
-        enlist(tcp, link, link->sender != NULL);
+    int wanted = bytes > READ_AHEAD ? (int)MIN(bytes, HIGHEST_LOW_WATER) : 0;
+    if (wanted != socket->low_water)
+        setsockopt(socket->fd, SOL_SOCKET, SO_RCVLOWAT, &(int){MAX(wanted, 1)}, sizeof(int));
+    socket->low_water = wanted;
+}
+
+static void consume(struct path *path, struct tcp_socket *socket, const char *data, size_t bytes)
+{
+    size_t taken = path_consume(path, data, bytes);
+    memmove(socket->carry, data + taken, socket->carried = bytes - taken);
+}
+
+/* Reads data to where it belongs, and the next header behind it. */
+static ssize_t read_in_place(struct path *path, struct tcp_socket *socket, char *target, size_t bytes, size_t *asked)
+{
+    struct iovec pieces[] = {{target, bytes}, {socket->carry, sizeof(struct frame_header)}};
+    size_t count = bytes == path->left ? 2 : 1;
+    *asked = bytes + (count - 1) * pieces[1].iov_len;
+    ssize_t got = recvmsg(socket->fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = count}, 0);
+    if (got > 0)
+        path_placed(path, MIN((size_t)got, bytes));
+    if (got > (ssize_t)bytes)
+        consume(path, socket, socket->carry, got - bytes);
+    return got;
+}
+
+static ssize_t read_through_bounce(struct path *path, struct tcp_socket *socket, size_t bytes, size_t *asked)
+{
+    char *bounce = tcp_of(path)->bounce;
+    *asked = MIN(MAX(bytes + sizeof(struct frame_header), bytes ? 0 : READ_AHEAD), BOUNCE_SIZE - socket->carried);
+    ssize_t got = recv(socket->fd, bounce + socket->carried, *asked, 0);
+    if (got > 0) {
+        memcpy(bounce, socket->carry, socket->carried);
+        consume(path, socket, bounce, socket->carried + got);
     }
-    return link->sender;
+    return got;
 }
 
-static struct receiver *receiver_for(struct tcp *tcp, int peer)
+/* Returns whether anything came. `*more` says whether there may be more. */
+static bool read_some(struct path *path, struct tcp_socket *socket, bool *more)
 {
-    struct link *link = &tcp->by_peer[peer];
-    if (!link->receiver) {
-        link->receiver = receiver_create(&tcp->context);
-        enlist(tcp, link, link->receiver != NULL);
+    size_t bytes = 0, asked;
+    char *target = path->left ? path_target(path, &bytes) : NULL;
+    bool in_place = target && socket->carried == 0 && (bytes >= READ_AHEAD || bytes == path->left);
+    /* Short pieces are read together, and a few carried bytes are made up to an element. */
+    if (path->left && !in_place)
+        bytes = target && socket->carried ? 0 : MIN(path->left, MAX(bytes, READ_AHEAD));
+    ssize_t got = in_place ? read_in_place(path, socket, target, bytes, &asked) : read_through_bounce(path, socket, bytes, &asked);
+    *more = got == (ssize_t)asked;
+    if (!*more)
+        tcp_note_exhausted(path, EPOLLIN);
+    if (got == 0 || (got < 0 && errno != EAGAIN))
+        path_fail(path, got == 0 || errno == ECONNRESET || errno == EPIPE ? NULL : strerror(errno));
+    if (socket->low_water > (int64_t)path->left - (int64_t)socket->carried)
+        set_low_water(socket, 0);
+    return got > 0;
+}
+
+static bool tcp_receive(struct path *path)
+{
+    struct tcp_socket *socket = path->state;
+    if (!path_is_wanted(path))
+        return false;
+    tcp_of(path)->paths_read++;
+    if (!is_open(path))
+        return false;
+    /* A frame's worth at a time, so that this rank's own sends go on too. */
+    uint32_t before = path->received;
+    bool moved = false, more = tcp_is_ready(path, EPOLLIN);
+    while (more) {
+        moved |= read_some(path, socket, &more);
+        more &= path->received == before && !path->failed;
     }
-    return link->receiver;
-}
-
-static void collect_all(struct tcp *tcp)
-{
-    for (struct link *link = tcp->links; link; link = link->next)
-        if (link->sender)
-            sender_collect(link->sender);
-    tcp->backlogged = true; /* that may have found a broken connection */
-}
-
-static void *tcp_reserve(struct transport *transport, int peer, rail_mask rails, size_t *bytes)
-{
-    struct tcp *tcp = (struct tcp *)transport;
-    bool pooled = tcp->context.config.purpose == PURPOSE_COLLECTIVES && *bytes > SMALL_FRAGMENT;
-    if (pooled && tcp->context.slabs_in_flight >= SLAB_LIMIT)
-        collect_all(tcp);
-    tcp->starved = pooled && tcp->context.slabs_in_flight >= SLAB_LIMIT;
-    struct sender *sender = tcp->starved ? NULL : sender_for(tcp, peer);
-    void *room = sender ? sender_reserve(sender, rails, bytes) : NULL;
-    tcp->backlogged |= !room;
-    return room;
-}
-
-static void tcp_commit(struct transport *transport, int peer, const struct signature *signature,
-                       size_t bytes)
-{
-    struct tcp *tcp = (struct tcp *)transport;
-    sender_commit(tcp->by_peer[peer].sender, signature, bytes);
-    tcp->backlogged |= !sender_is_flushed(tcp->by_peer[peer].sender);
-}
-
-static const struct fragment *tcp_peek(struct transport *transport, int peer, void *destination,
-                                       size_t room)
-{
-    struct receiver *receiver = receiver_for((struct tcp *)transport, peer);
-    return receiver ? receiver_peek(receiver, destination, room) : NULL;
-}
-
-static void tcp_release(struct transport *transport, int peer)
-{
-    struct tcp *tcp = (struct tcp *)transport;
-    tcp->owes |= receiver_release(tcp->by_peer[peer].receiver);
-}
-
-static bool adopt_connections(struct tcp *tcp)
-{
-    const struct transport_config *config = &tcp->context.config;
-    struct connection connection;
-    bool any = false;
-    for (; switchboard_take(config->switchboard, config->purpose, &connection); any = true) {
-        struct receiver *receiver = receiver_for(tcp, connection.peer);
-        if (receiver)
-            receiver_adopt(receiver, &connection);
-        else
-            descriptor_close(&connection.fd);
-    }
-    return any;
-}
-
-static bool flush_all(struct tcp *tcp)
-{
-    bool moved = false, backlogged = false;
-    for (struct link *link = tcp->links; link && (tcp->backlogged || tcp->owes);
-         link = link->next) {
-        if (link->sender) {
-            moved |= sender_flush(link->sender);
-            backlogged |= !sender_is_flushed(link->sender);
-        }
-        if (link->receiver)
-            receiver_acknowledge(link->receiver, true);
-    }
-    tcp->backlogged = backlogged;
-    tcp->owes = false;
     return moved;
 }
 
-static void inspect_all(struct tcp *tcp, int64_t now)
-{
-    for (struct link *link = tcp->links; link; link = link->next) {
-        if (link->sender)
-            sender_inspect(link->sender, now);
-        if (link->receiver)
-            receiver_acknowledge(link->receiver, false);
-    }
-    tcp->backlogged = true;
-    tcp->next_inspection = now + INSPECTION_INTERVAL;
-}
-
-static bool tcp_progress(struct transport *transport)
+static bool tcp_poll(struct transport *transport)
 {
     struct tcp *tcp = (struct tcp *)transport;
-    if (health_status(tcp->context.config.health) != CT_OK)
-        return false;
-    bool adopted = adopt_connections(tcp);
-    int64_t now = clock_now();
-    if (now >= tcp->next_inspection)
-        inspect_all(tcp, now);
-    return flush_all(tcp) || adopted;
+    tcp->tries_all = tcp->paths_read <= PATHS_WORTH_TRYING;
+    tcp->paths_read = 0;
+    if (!tcp->tries_all)
+        poller_collect(transport->worker->poller);
+    return inbox_has(transport->worker->inbox, PURPOSE_DATA) && tcp_adopt_connections(tcp);
 }
 
-static bool tcp_flushed(struct transport *transport)
+/* Waking for each packet of a frame would take the core from the program each time. */
+static void tcp_arm(struct transport *transport, bool sleeping)
 {
-    struct tcp *tcp = (struct tcp *)transport;
-    flush_all(tcp);
-    return !tcp->backlogged;
+    for (struct endpoint *endpoint = transport->worker->active; endpoint && sleeping; endpoint = endpoint->next_active)
+        for (int rail = 0; endpoint->transport == transport && rail < transport->rail_count; rail++) {
+            struct path *path = &endpoint->paths[rail];
+            struct tcp_socket *socket = path->state;
+            if (socket && !path->failed && path->left > socket->carried)
+                set_low_water(socket, path->left - socket->carried);
+        }
 }
 
-static bool tcp_settled(struct transport *transport)
+static void tcp_disconnect(struct path *path)
 {
-    struct tcp *tcp = (struct tcp *)transport;
-    bool settled = true;
-    tcp->closing = true;
-    adopt_connections(tcp);
-    collect_all(tcp);
-    for (struct link *link = tcp->links; link; link = link->next) {
-        if (link->receiver)
-            receiver_say_farewell(link->receiver);
-        settled &= !link->sender || sender_is_settled(link->sender);
-    }
-    return settled;
+    struct tcp_socket *socket = path->state;
+    tcp_meter(path, &socket->last_reading);
+    descriptor_close(&socket->fd);
 }
 
-static void tcp_arm(struct transport *transport, struct poll_set *set)
+static void tcp_release(struct path *path)
 {
-    struct tcp *tcp = (struct tcp *)transport;
-    const struct transport_config *config = &tcp->context.config;
-    poll_set_add(set, switchboard_event(config->switchboard, config->purpose), POLLIN);
-    for (struct link *link = tcp->links; link; link = link->next) {
-        if (link->sender)
-            sender_arm(link->sender, tcp->starved || tcp->closing, set);
-        if (link->receiver)
-            receiver_arm(link->receiver, set);
-    }
+    free(path->state);
 }
 
-static void tcp_meter(struct transport *transport,
-                      void (*visit)(void *context, const struct link_meter *), void *context)
+static rail_mask tcp_rails(const struct transport *transport, int peer)
 {
-    for (struct link *link = ((struct tcp *)transport)->links; link; link = link->next)
-        if (link->sender)
-            sender_meter(link->sender, visit, context);
+    unsigned rails = 0;
+    for (int rail = 0; rail < transport->rail_count; rail++)
+        rails |= (peers_route(transport->worker->peers, peer, rail) != NULL) << rail;
+    return (rail_mask)rails;
 }
 
-static void tcp_destroy(struct transport *transport)
+static const char *tcp_nic_name(const struct transport *transport, int rail)
 {
-    struct tcp *tcp = (struct tcp *)transport;
-    for (struct link *link = tcp->links; link; link = link->next) {
-        sender_destroy(link->sender);
-        receiver_destroy(link->receiver);
-    }
-    while (tcp->context.slabs.free)
-        free(slab_take(&tcp->context.slabs, NULL));
-    free(tcp->context.lost_rails);
-    free(tcp->by_peer);
-    free(tcp);
+    return transport->worker->peers->interfaces[rail];
 }
 
-static const struct transport_ops tcp_ops = {
-    .name = "tcp",
-    .reserve = tcp_reserve,
-    .commit = tcp_commit,
-    .peek = tcp_peek,
-    .release = tcp_release,
-    .progress = tcp_progress,
-    .flushed = tcp_flushed,
-    .settled = tcp_settled,
-    .arm = tcp_arm,
-    .meter = tcp_meter,
-    .destroy = tcp_destroy,
-};
-
-struct transport *tcp_transport_create(const struct transport_config *config, struct error *error)
+static void warn_of_missing_rail(const struct peers *peers)
 {
-    if (config->roster->rail_count == 0) {
-        error_format(error, "finds no IPv4 network that all hosts share; check " NICS_VARIABLE);
-        return NULL;
-    }
-    struct tcp *tcp = malloc(sizeof *tcp);
-    struct link *by_peer = calloc(config->roster->size, sizeof *by_peer);
-    rail_mask *lost_rails = calloc(config->roster->hierarchy->host_count, sizeof *lost_rails);
-    if (!tcp || !by_peer || !lost_rails) {
+    for (int peer = 0; peer < peers->count; peer++)
+        for (int rail = 0; rail < peers->rail_count; rail++)
+            if (!peers_route(peers, peer, rail)) {
+                say("warning: %s has no interface on rail %d; using its other rails", peers_host_name(peers, peer), rail);
+                return;
+            }
+}
+
+extern const struct transport_ops tcp_transport;
+
+static enum transport_outcome tcp_open(struct worker *worker, struct bootstrap *bootstrap, struct transport **made)
+{
+    const struct peers *peers = worker->peers;
+    struct tcp *tcp = aligned_alloc(CACHE_LINE, sizeof *tcp);
+    int result = tcp ? 0 : error_set(bootstrap->error, "is out of memory");
+    if (peers->rail_count == 0)
+        result = error_set(bootstrap->error, "finds no IP network that all hosts share; check " NICS_VARIABLE);
+    if (bootstrap_agree(bootstrap, result) < 0 || !tcp) {
         free(tcp);
-        free(lost_rails);
-        free(by_peer);
-        error_format(error, "is out of memory");
-        return NULL;
+        return TRANSPORT_FAILED;
     }
-    *tcp = (struct tcp){.base.ops = &tcp_ops,
-                        .context = {.config = *config,
-                                    .rail_count = config->roster->rail_count,
-                                    .lost_rails = lost_rails},
-                        .by_peer = by_peer};
-    return &tcp->base;
+    tcp->base = (struct transport){&tcp_transport, worker, peers->rail_count, peers->rail_mbit, FRAME_LIMIT, QUEUE_LIMIT};
+    tcp->paths_read = 0;
+    tcp->tries_all = true;
+    if (peers->self == 0)
+        warn_of_missing_rail(peers);
+    *made = &tcp->base;
+    return TRANSPORT_READY;
 }
+
+static void tcp_close(struct transport *transport)
+{
+    free(transport);
+}
+
+const struct transport_ops tcp_transport = {
+    .name = "tcp",
+    .open = tcp_open,
+    .close = tcp_close,
+    .rails = tcp_rails,
+    .nic_name = tcp_nic_name,
+    .poll = tcp_poll,
+    .send = tcp_send,
+    .receive = tcp_receive,
+    .arm = tcp_arm,
+    .check = tcp_check,
+    .disconnect = tcp_disconnect,
+    .release = tcp_release,
+    .meter = tcp_meter,
+};

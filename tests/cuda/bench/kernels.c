@@ -1,6 +1,6 @@
 /* The kernels on one GPU's own memory, beside the driver's copy. All count bytes read and written.
  */
-#include "runtime/cuda/gpu/gpu.h"
+#include "runtime/coll/cuda/gpu/gpu.h"
 #include "runtime/reduce/reduce.h"
 #include "tests/cuda/bench/bench.h"
 

@@ -107,7 +107,7 @@ void test_deadline(struct rank *rank)
     end_together(rank);
 }
 
-/* The sizes are so close that the GPUs pass all their gates. */
+/* The sizes are so close that the GPUs pass all their barriers. */
 void test_mismatch(struct rank *rank)
 {
     struct trial trial = usual;
@@ -151,15 +151,15 @@ void test_gpu_fault(struct rank *rank)
     void (*fault)(CUstream) = standin_function("standin_fault");
     ct_request *request;
     warm_up(rank);
-    uint32_t *gate = pinned_take(sizeof *gate);
-    *gate = 0;
+    uint32_t *barrier = pinned_take(sizeof *barrier);
+    *barrier = 0;
     if (is_last(rank)) {
-        CU(cuStreamWaitValue32(rank->stream, (CUdeviceptr)gate, 1, 0));
+        CU(cuStreamWaitValue32(rank->stream, (CUdeviceptr)barrier, 1, 0));
         fault(rank->stream);
     }
     CT(trial_queue(rank, usual, rank->stream, &request));
     ranks_meet();
-    __atomic_store_n(gate, 1, __ATOMIC_RELEASE);
+    __atomic_store_n(barrier, 1, __ATOMIC_RELEASE);
     expect_error(ct_wait(request), CT_ERROR_SYSTEM,
                  "lost its GPU: cuEventQuery: CUDA_ERROR_ILLEGAL_ADDRESS");
     EXPECT(ct_group_failed_rank(rank->group) == rank->size - 1);

@@ -4,10 +4,10 @@
 
 #include <cuda_fp16.h>
 
-#include "runtime/cuda/kernels/arguments.h"
+#include "runtime/coll/cuda/kernels/arguments.h"
 #include "tests/cuda/driver/standin.h"
 
-/* ---- What runtime/cuda/kernels/machine.cuh gives on a GPU ---- */
+/* ---- What runtime/coll/cuda/kernels/machine.cuh gives on a GPU ---- */
 
 #define INLINE static inline
 #define SHARED_CODE static
@@ -53,7 +53,7 @@ static void fence_aliases()
 {
 }
 
-#include "runtime/cuda/kernels/arithmetic.cuh"
+#include "runtime/coll/cuda/kernels/arithmetic.cuh"
 
 static Vector multicast_sum(uint64_t address, ct_type type)
 {
@@ -75,9 +75,9 @@ static void multicast_store(uint64_t address, Vector value)
         *static_cast<Vector *>(copies[i]) = value;
 }
 
-#include "runtime/cuda/kernels/kernels.cu" // NOLINT(bugprone-suspicious-include)
+#include "runtime/coll/cuda/kernels/kernels.cu" // NOLINT(bugprone-suspicious-include)
 
-/* Ascending order keeps gates from waiting in a circle. */
+/* Ascending order keeps barriers from waiting in a circle. */
 template <class Arguments, void (*body)(const Arguments &)>
 static void run(const void *arguments, unsigned blocks, unsigned rows, unsigned threads)
 {
@@ -93,7 +93,7 @@ const kernel standin_kernels[] = {
     {"move", sizeof(move_arguments), run<move_arguments, move>},
     {"reduce", sizeof(reduce_arguments), run<reduce_arguments, reduce>},
     {"reduce_in_switch", sizeof(switch_arguments), run<switch_arguments, reduce_in_switch>},
-    {"gate", sizeof(gate_arguments), run<gate_arguments, gate>},
+    {"barrier", sizeof(barrier_arguments), run<barrier_arguments, barrier>},
     {"latch", sizeof(latch_arguments), run<latch_arguments, latch>},
     {},
 };

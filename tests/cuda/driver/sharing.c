@@ -21,7 +21,7 @@ struct label {
     size_t bytes;
     unsigned types;
     int pid, host, rack, gpu;
-    int team; /* of a multicast object; otherwise 0 */
+    int subset; /* of a multicast object; otherwise 0 */
     _Atomic int added, bound;
     struct whereabouts members[MAX_GPUS];
 };
@@ -77,7 +77,7 @@ static CUresult create(CUmemGenericAllocationHandle *handle, size_t bytes, unsig
                                     .host = machine.host,
                                     .rack = machine.rack,
                                     .gpu = context_gpu(),
-                                    .team = team};
+                                    .subset = team};
     *handle = (CUmemGenericAllocationHandle)object;
     return CUDA_SUCCESS;
 }
@@ -181,7 +181,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
     struct region *region = whole_region(ptr, size);
     struct object *object = object_of(handle);
     REQUIRE(flags == 0 && offset == 0 && region->kind == REGION_RESERVED);
-    REQUIRE(size == object->label->bytes && object->label->added == object->label->team);
+    REQUIRE(size == object->label->bytes && object->label->added == object->label->subset);
     object->references++;
     region->object = object;
     region->kind = REGION_MAPPED;
@@ -205,7 +205,7 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
     REQUIRE(desc->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
     const struct label *label = region->object->label;
     bool is_local = label->host == machine.host;
-    if (label->team) {
+    if (label->subset) {
         region->kind = REGION_MULTICAST;
         replace_unresolved(NULL, region);
         return CUDA_SUCCESS;
@@ -259,7 +259,7 @@ CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice de
 {
     ENTER();
     struct object *object = object_of(mcHandle);
-    REQUIRE(dev == context_gpu() && !object->added && object->label->added < object->label->team);
+    REQUIRE(dev == context_gpu() && !object->added && object->label->added < object->label->subset);
     object->added = true;
     object->label->added++;
     return CUDA_SUCCESS;
@@ -273,7 +273,7 @@ CUresult cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffs
     ENTER();
     struct object *object = object_of(mcHandle), *memory = object_of(memHandle);
     struct label *label = object->label;
-    REQUIRE(flags == 0 && mcOffset == 0 && memOffset == 0 && label->added == label->team);
+    REQUIRE(flags == 0 && mcOffset == 0 && memOffset == 0 && label->added == label->subset);
     REQUIRE(size == label->bytes && size == memory->label->bytes && memory->label->types);
     REQUIRE(object->added && !object->bound && memory->label->pid == getpid());
     object->bound = true;
@@ -293,14 +293,14 @@ CUresult cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev, 
 
 bool multicast_is_whole(const struct object *object)
 {
-    return object->label->bound == object->label->team;
+    return object->label->bound == object->label->subset;
 }
 
 void multicasts_resolve(void)
 {
     for (int i = 0; i < MAX_MULTICASTS; i++) {
         struct region *region = unresolved[i];
-        for (int member = 0; region && member < region->object->label->team; member++) {
+        for (int member = 0; region && member < region->object->label->subset; member++) {
             int fd = open_file(region->object->label->members[member]);
             char *copy = mmap(NULL, region->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
             if (copy != MAP_FAILED)

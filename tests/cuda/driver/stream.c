@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/cuda/kernels/arguments.h"
+#include "runtime/coll/cuda/kernels/arguments.h"
 #include "tests/cuda/driver/standin.h"
 
 #define QUEUE_DEPTH 256    /* a caller blocks when it is full */

@@ -13,13 +13,13 @@ includes = -D_GNU_SOURCE -I. -I$(SOURCE) -I$(SOURCE)/runtime/include \
 flags = $(includes) -MMD -MP -fPIC -pthread -Wall -Wextra -Wno-missing-field-initializers $(CFLAGS)
 objects_in = $(patsubst $(SOURCE)/%.c,%.o,$(shell find $(addprefix $(SOURCE)/,$(1)) -name '*.c'))
 
-runtime = $(filter-out runtime/schedule/tuning.o runtime/schedule/simulate/% runtime/cuda/absent.o, \
+runtime = $(filter-out runtime/coll/algorithms/tuning.o launcher/cli/simulate/% runtime/coll/cuda/absent.o, \
 	$(call objects_in,$(addprefix runtime/,api control cuda direct engine group reduce rendezvous \
 		schedule transport) tests/cuda/offline) topo/base/error.o topo/base/netif.o)
 standin = $(call objects_in,tests/cuda/driver) tests/cuda/driver/kernels.o
 checks = $(call objects_in,tests/cuda/check) tests/cuda/ranks.o
 benchmarks = $(call objects_in,tests/cuda/bench) tests/cuda/ranks.o \
-	$(addprefix runtime/cuda/gpu/,driver.o gpu.o image.o) topo/base/error.o
+	$(addprefix runtime/coll/cuda/gpu/,driver.o gpu.o image.o) topo/base/error.o
 
 # The programs name both libraries only by soname, so LD_LIBRARY_PATH picks what they run on.
 libraries = lib/libcolltopo.so.0 driver/libcuda.so.1
@@ -43,7 +43,7 @@ lib/libcolltopo.so.0: $(runtime)
 driver/libcuda.so.1: $(standin)
 	mkdir -p $(@D) && $(CXX) $(CFLAGS) -shared -Wl,-soname,$(@F),-z,defs,-Bsymbolic -o $@ $^ -pthread
 
-without-toolkit/libcolltopo.so.0: $(filter-out runtime/cuda/%,$(runtime)) runtime/cuda/absent.o
+without-toolkit/libcolltopo.so.0: $(filter-out runtime/coll/cuda/%,$(runtime)) runtime/coll/cuda/absent.o
 	$(link_runtime)
 
 # mutants/NAME/changed.c takes the place of REPLACED.
@@ -67,9 +67,9 @@ jansson.h hwloc.h:
 	mkdir -p $(@D) && $(CXX) -std=c++17 -fno-strict-aliasing $(flags) -c -o $@ $<
 
 # FATBIN names one that is already built.
-runtime/cuda/gpu/image.o: runtime/cuda/kernels/kernels.fatbin
-runtime/cuda/kernels/kernels.fatbin: $(wildcard $(SOURCE)/runtime/cuda/kernels/*) $(FATBIN)
+runtime/coll/cuda/gpu/image.o: runtime/coll/cuda/kernels/kernels.fatbin
+runtime/coll/cuda/kernels/kernels.fatbin: $(wildcard $(SOURCE)/runtime/coll/cuda/kernels/*) $(FATBIN)
 	mkdir -p $(@D) && $(if $(FATBIN),cp $(FATBIN) $@,$(NVCC) $(NVCCFLAGS) -std=c++17 -fatbin $(TARGETS) \
-		-I$(SOURCE) -I$(SOURCE)/runtime/include -o $@ $(SOURCE)/runtime/cuda/kernels/kernels.cu)
+		-I$(SOURCE) -I$(SOURCE)/runtime/include -o $@ $(SOURCE)/runtime/coll/cuda/kernels/kernels.cu)
 
 -include $(patsubst %.o,%.d,$(runtime) $(standin) $(checks) $(benchmarks))

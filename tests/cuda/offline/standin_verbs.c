@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "runtime/transport/tcp/tcp.h"
-#include "runtime/verbs/verbs.h"
+#include "runtime/transport/verbs/verbs.h"
 #include "topo/base/array.h"
 
 struct verbs {

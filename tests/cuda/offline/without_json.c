@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "runtime/report/recorder.h"
-#include "runtime/schedule/tuning.h"
+#include "runtime/telemetry/recorder.h"
+#include "runtime/coll/select/tuning.h"
 
 void seat_init(struct seat *seat)
 {

@@ -7,15 +7,22 @@
 #define HOSTS 4
 
 static struct netif_list lists[HOSTS];
-static int8_t rails[HOSTS][MAX_RAILS];
+static int16_t rails[HOSTS][MAX_RAILS];
 
 static struct netif *add(int host, const char *name, int subnet, int last, uint32_t mbit)
 {
-    struct netif *netif = &lists[host].items[lists[host].count++];
+    struct netif *netif = netif_list_add(&lists[host]);
     *netif = (struct netif){
-        .address = 10U << 24 | subnet << 8 | last, .prefix = 24, .mbit = mbit, .chosen = 1};
+        .address.s6_addr = {[10] = 0xff, 0xff, 10, 0, subnet, last}, .prefix = 24, .mbit = mbit, .chosen = 1};
     snprintf(netif->name, sizeof netif->name, "%s", name);
     return netif;
+}
+
+static void add_ipv6(int host, const char *name, int subnet, uint32_t mbit)
+{
+    struct netif *netif = add(host, name, 0, 0, mbit);
+    netif->address = (struct in6_addr){.s6_addr = {0xfd, [7] = subnet, [15] = host + 1}};
+    netif->prefix = 64;
 }
 
 /* The names of a host's interfaces, in rail order. */
@@ -96,6 +103,31 @@ START_TEST(a_host_with_a_slow_link_does_not_demote_the_rail)
 }
 END_TEST
 
-UNIT_SUITE("netif", filters_include_or_exclude, rails_follow_subnets_not_names,
+START_TEST(an_interface_with_both_families_is_one_rail)
+{
+    for (int host = 0; host < HOSTS; host++) {
+        add_ipv6(host, "eth1", 1, 100);
+        add(host, "eth1", 1, host + 1, 100);
+        add_ipv6(host, "eth2", 2, 100);
+        add(host, "slow", 3, host + 1, 10);
+    }
+    ck_assert_str_eq(rails_of(1), "eth1 eth2 ");
+    ck_assert_str_eq(address_format(&lists[1].items[rails[1][0]].address).text, "10.0.1.2");
+    ck_assert_str_eq(address_format(&lists[1].items[rails[1][1]].address).text, "fd00:0:0:2::2");
+}
+END_TEST
+
+START_TEST(a_rail_may_come_after_any_number_of_interfaces)
+{
+    for (int host = 0; host < HOSTS; host++) {
+        for (int i = 0; i < 200; i++)
+            add(host, "vf", i, host + 1, i % 2 ? 10 : 400)->chosen = i % 2;
+        add(host, "eth1", 250, host + 1, 100);
+    }
+    ck_assert_str_eq(rails_of(0), "eth1 ");
+}
+END_TEST
+
+UNIT_SUITE("netif", an_interface_with_both_families_is_one_rail, a_rail_may_come_after_any_number_of_interfaces, filters_include_or_exclude, rails_follow_subnets_not_names,
            the_management_network_serves_if_it_is_the_fastest, routed_fabrics_pair_by_name,
            rails_may_share_a_subnet_or_be_missing, a_host_with_a_slow_link_does_not_demote_the_rail)

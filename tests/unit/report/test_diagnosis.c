@@ -1,7 +1,7 @@
 /* Made-up jobs: one rank a host, in a ring on two rails, with a few percent of noise. */
-#include "runtime/report/diagnosis/diagnosis.h"
-#include "runtime/report/document.h"
-#include "runtime/report/recording/tally.h"
+#include "runtime/telemetry/diagnosis/diagnosis.h"
+#include "runtime/telemetry/document.h"
+#include "runtime/telemetry/recording/histogram.h"
 #include "tests/unit/unit.h"
 #include "topo/base/array.h"
 
@@ -232,11 +232,11 @@ END_TEST
 START_TEST(quantiles_are_close_at_every_scale)
 {
     for (uint64_t unit = 1; unit < 2000000000; unit *= 7) {
-        static struct tally tally;
-        memset(&tally, 0, sizeof tally);
+        static struct histogram histogram;
+        memset(&histogram, 0, sizeof histogram);
         for (uint64_t i = 1; i <= 1000; i++)
-            tally_add(&tally, 8, i * unit);
-        struct operation summary = tally_summarise(&tally);
+            histogram_add(&histogram, 8, i * unit);
+        struct operation summary = histogram_summarise(&histogram);
         double second = (double)unit / 1e9;
         ck_assert_double_eq_tol(summary.p50 / second, 500, 16);
         ck_assert_double_eq_tol(summary.p99 / second, 990, 31);

@@ -1,6 +1,7 @@
 #include "tests/unit/schedule/checker.h"
 
 #include "tests/unit/schedule/expression.h"
+#include "topo/base/digest.h"
 
 /* Beyond this, schedules are built several times over and kept for a range of stages each time. */
 #define STEPS_IN_MEMORY ((size_t)36 << 20)
@@ -21,6 +22,7 @@ struct actor {
     struct step *steps;
     size_t step_count, next;
     struct cursor sends, others;
+    uint64_t marks; /* a digest of its node stages */
 };
 
 struct checker {
@@ -129,6 +131,58 @@ static int check_step(struct checker *checker, int rank, const struct schedule *
     return step->kind == STEP_REDUCE ? check_place(checker, rank, step, step->with, scratch) : 0;
 }
 
+/* What the steps from `first` to `end` send to one rank. */
+static uint64_t digest_sends(const struct step *first, const struct step *end, int peer)
+{
+    uint64_t digest = DIGEST_START;
+    for (const struct step *step = first; step < end; step++)
+        for (int i = 0; step->kind == STEP_SEND && step->peer == peer && i < step->count; i++)
+            digest = digest_add(digest, (int[]){step->from.buffer, step->from.block + i}, sizeof(int[2]));
+    return digest;
+}
+
+/* The stage's transfers are from `first` to `mark`. */
+static int check_mark(struct checker *checker, int rank, const struct step *first, const struct step *mark)
+{
+    const int *host_of = checker->trial->hierarchy->host_of;
+    bool had_local_receive = false;
+    for (const struct step *step = first; step < mark; step++) {
+        bool local = step->kind < STEP_COPY && host_of[step->peer] == host_of[rank];
+        if (step->kind >= STEP_COPY || (step->kind != STEP_SEND && had_local_receive && !local))
+            return FAULT(checker, rank, "a node stage is out of order");
+        had_local_receive |= local && step->kind != STEP_SEND;
+        if (mark->same_to_all && step->kind == STEP_SEND &&
+            (!local || digest_sends(first, mark, step->peer) != digest_sends(first, mark, first->peer)))
+            return FAULT(checker, rank, "a node stage does not send the same to all");
+    }
+    return 0;
+}
+
+/* Node stages must work without a board too, so the rest of the proof goes without their marks. */
+static int take_marks(struct checker *checker, int rank, struct schedule *schedule)
+{
+    const struct hierarchy *hierarchy = checker->trial->hierarchy;
+    struct step *kept = schedule->steps, *stage = kept;
+    uint64_t marks = DIGEST_START;
+    for (size_t i = 0; i < schedule->step_count; i++) {
+        struct step step = schedule->steps[i];
+        *kept = step;
+        stage = stage->stage == step.stage ? stage : kept;
+        if (step.kind != STEP_NODE) {
+            kept++;
+            continue;
+        }
+        if (check_mark(checker, rank, stage, kept) < 0)
+            return -1;
+        marks = digest_add(marks, (int[]){step.stage, step.same_to_all}, sizeof(int[2]));
+    }
+    schedule->step_count = kept - schedule->steps;
+    checker->actors[rank].marks = marks;
+    if (marks != checker->actors[hierarchy->ranks[hierarchy_host_of(hierarchy, rank)->first]].marks)
+        return FAULT(checker, rank, "a host's ranks disagree on the node stages");
+    return 0;
+}
+
 /* Keeps the steps of stages `first` to `end` - 1. */
 static int load_actor(struct checker *checker, int rank, struct schedule *schedule, int first,
                       int end)
@@ -147,6 +201,8 @@ static int load_actor(struct checker *checker, int rank, struct schedule *schedu
         return FAULT(checker, rank, "%d scratch blocks, but the profile says %d",
                      schedule->scratch_blocks, checker->profile.scratch_blocks);
 
+    if (take_marks(checker, rank, schedule) < 0)
+        return -1;
     size_t before = 0, within = 0;
     for (size_t i = 0; i < schedule->step_count; i++) {
         const struct step *step = &schedule->steps[i];

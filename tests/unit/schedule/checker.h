@@ -8,7 +8,7 @@
 #ifndef TESTS_UNIT_SCHEDULE_CHECKER_H
 #define TESTS_UNIT_SCHEDULE_CHECKER_H
 
-#include "runtime/schedule/compose/compose.h"
+#include "runtime/coll/algorithms/compose/compose.h"
 #include "topo/base/error.h"
 
 struct trial {

@@ -5,7 +5,7 @@
 
 static struct hierarchy *finish(struct location *locations, int size, int rails)
 {
-    struct hierarchy *hierarchy = hierarchy_create(locations, size, rails);
+    struct hierarchy *hierarchy = hierarchy_create(locations, NULL, size, rails);
     free(locations);
     if (!hierarchy)
         abort();

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "runtime/schedule/hierarchy.h"
+#include "runtime/membership/hierarchy.h"
 
 /* Consecutive ranks fill hosts, and consecutive hosts fill leaves; the last of each may be short.
  */

@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "runtime/schedule/algorithm.h"
-#include "runtime/schedule/tuning.h"
+#include "runtime/coll/algorithms/algorithm.h"
+#include "runtime/coll/select/tuning.h"
 #include "tests/unit/schedule/layouts.h"
 #include "tests/unit/unit.h"
 #include "topo/base/array.h"
@@ -11,8 +11,8 @@
 
 static struct selection defaults(void)
 {
-    struct selection selection;
-    selection_defaults(&selection, NETWORK_TCP, 10000);
+    struct selection selection = {0};
+    selection_complete(&selection, NETWORK_TCP, 10000);
     return selection;
 }
 
@@ -97,12 +97,14 @@ START_TEST(a_forced_algorithm_applies_where_it_can)
     struct selection selection;
     struct error error;
     setenv("COLL_TOPO_ALGORITHM", "Double-Tree", 1);
-    ck_assert_int_eq(selection_init(&selection, NETWORK_RDMA, 0, &error), 0);
+    ck_assert_int_eq(selection_read(&selection, &error), 0);
+    selection_complete(&selection, NETWORK_RDMA, 0);
     ck_assert_str_eq(choose(&selection, 6, 2, 4, REDUCE, MIB).algorithm->name, "double-tree");
     ck_assert_contains(choose(&selection, 6, 2, 4, ALLTOALL, MIB).algorithm->name, "direct");
 
     setenv("COLL_TOPO_REPRODUCIBLE", "1", 1);
-    ck_assert_int_eq(selection_init(&selection, NETWORK_RDMA, 0, &error), 0);
+    ck_assert_int_eq(selection_read(&selection, &error), 0);
+    selection_complete(&selection, NETWORK_RDMA, 0);
     ck_assert_contains(choose(&selection, 6, 2, 4, REDUCE, MIB).algorithm->name, "pairwise");
     ck_assert_contains(choose(&selection, 6, 6, 4, REDUCE_SCATTERV, 1).algorithm->name, "pairwise");
     ck_assert_str_eq(choose(&selection, 6, 2, 4, BROADCAST, MIB).algorithm->name, "double-tree");
@@ -114,14 +116,14 @@ START_TEST(bad_variables_are_explained)
     struct selection selection;
     struct error error;
     setenv("COLL_TOPO_REPRODUCIBLE", "maybe", 1);
-    ck_assert_int_eq(selection_init(&selection, NETWORK_TCP, 0, &error), -1);
+    ck_assert_int_eq(selection_read(&selection, &error), -1);
     ck_assert_contains(error.text, "COLL_TOPO_REPRODUCIBLE: \"maybe\"");
     setenv("COLL_TOPO_ALGORITHM", "an-algorithm-whose-name-is-far-longer-than-any-real-one", 1);
-    ck_assert_int_eq(selection_init(&selection, NETWORK_TCP, 0, &error), -1);
+    ck_assert_int_eq(selection_read(&selection, &error), -1);
     for (size_t i = 0; i < algorithm_count; i++)
         ck_assert_contains(error.text, algorithms[i].name);
     setenv("COLL_TOPO_TUNING", "/nonexistent/tuning.json", 1);
-    ck_assert_int_eq(selection_init(&selection, NETWORK_TCP, 0, &error), -1);
+    ck_assert_int_eq(selection_read(&selection, &error), -1);
     ck_assert_contains(error.text, "/nonexistent/tuning.json");
 }
 END_TEST
@@ -145,7 +147,8 @@ START_TEST(a_tuning_file_replaces_the_levels_that_it_has)
     ck_assert_int_eq(tuning_write(path, NULL, &(struct level_cost){70e-6, 8e-8}, NULL), 0);
     ck_assert_int_eq(tuning_write(path, &(struct level_cost){1e-6, -1}, NULL, NULL), -1);
     setenv("COLL_TOPO_TUNING", path, 1);
-    ck_assert_int_eq(selection_init(&selection, NETWORK_TCP, 10000, NULL), 0);
+    ck_assert_int_eq(selection_read(&selection, NULL), 0);
+    selection_complete(&selection, NETWORK_TCP, 10000);
     unlink(path);
     ck_assert_double_eq_tol(selection.rail.alpha, 70e-6, 1e-10);
     ck_assert_double_eq_tol(selection.rail.beta, 8e-8, 1e-13);

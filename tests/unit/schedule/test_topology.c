@@ -1,5 +1,5 @@
 /* How hierarchies are ordered, and where schedules put their traffic. */
-#include "runtime/schedule/compose/compose.h"
+#include "runtime/coll/algorithms/compose/compose.h"
 #include "tests/unit/schedule/layouts.h"
 #include "tests/unit/unit.h"
 
@@ -7,7 +7,7 @@
 
 static void expect_order(const struct location *locations, int size, const int *ranks, int leaves)
 {
-    struct hierarchy *hierarchy = hierarchy_create(locations, size, 0);
+    struct hierarchy *hierarchy = hierarchy_create(locations, NULL, size, 0);
     for (int i = 0; i < size; i++)
         ck_assert_int_eq(hierarchy->ranks[i], ranks[i]);
     ck_assert_int_eq(hierarchy->leaf_count, leaves);
@@ -34,19 +34,19 @@ START_TEST(blocks_may_be_larger_or_smaller_than_leaves)
 }
 END_TEST
 
-START_TEST(lanes_load_all_rails_alike)
+START_TEST(channels_load_all_rails_alike)
 {
     for (int rails = 1; rails <= MOST_RAILS; rails++)
-        for (int lanes = 1; lanes <= 40; lanes++) {
+        for (int channels = 1; channels <= 40; channels++) {
             double loads[MOST_RAILS] = {0};
-            for (int lane = 0; lane < lanes; lane++) {
-                rail_mask mask = rails_of_lane(lane, lanes, rails);
-                ck_assert(lanes % rails != 0 || mask == 1U << lane % rails);
+            for (int channel = 0; channel < channels; channel++) {
+                rail_mask mask = rails_of_channel(channel, channels, rails);
+                ck_assert(channels % rails != 0 || mask == 1U << channel % rails);
                 for (int rail = 0; rail < rails; rail++)
                     loads[rail] += (double)(mask >> rail & 1) / __builtin_popcount(mask);
             }
             for (int rail = 0; rail < rails; rail++)
-                ck_assert_double_eq_tol(loads[rail], (double)lanes / rails, 1e-9);
+                ck_assert_double_eq_tol(loads[rail], (double)channels / rails, 1e-9);
         }
 }
 END_TEST
@@ -122,6 +122,6 @@ START_TEST(alltoall_sends_one_message_for_each_host_and_rail)
 END_TEST
 
 UNIT_SUITE("topology", hosts_are_grouped_by_pod_then_leaf,
-           blocks_may_be_larger_or_smaller_than_leaves, lanes_load_all_rails_alike,
+           blocks_may_be_larger_or_smaller_than_leaves, channels_load_all_rails_alike,
            bandwidth_algorithms_send_the_least_and_keep_to_their_rails,
            reproducible_mode_stays_hierarchical, alltoall_sends_one_message_for_each_host_and_rail)

@@ -4,7 +4,7 @@
 #ifndef TESTS_VERBS_STANDIN_FABRIC_H
 #define TESTS_VERBS_STANDIN_FABRIC_H
 
-#include "runtime/verbs/device/queue.h"
+#include "runtime/transport/verbs/device/queue.h"
 
 #define FABRIC_HOSTS 160
 #define FABRIC_RAILS 4
@@ -27,12 +27,13 @@ struct adapter {
 
 struct counts {
     int objects;
-    long sends, inline_sends, signalled_sends, held_packets;
+    long sends, inline_sends, signalled_sends;
 };
 
 extern struct adapter adapters[FABRIC_HOSTS][FABRIC_RAILS];
 extern struct counts fabric_counts;
 extern _Thread_local int fabric_host; /* whose devices this thread sees */
+extern void (*fabric_on_read)(uintptr_t from, uintptr_t into, size_t bytes); /* optional */
 
 /* Takes the place of the library's functions. */
 void fabric_create(int rails, uint64_t seed);

@@ -17,7 +17,8 @@ static size_t size_of(const struct flow *flow, int message)
 {
     uint64_t seed = seed_of(flow, message);
     uint32_t spread = (uint32_t)(flow->largest - flow->smallest);
-    return flow->smallest + (unit_random(&seed, spread + 1) >> unit_random(&seed, 18));
+    size_t size = flow->smallest + (unit_random(&seed, spread + 1) >> unit_random(&seed, 18));
+    return MAX(size, 1);
 }
 
 static const char *content_of(const struct flow *flow, int message)
@@ -30,89 +31,57 @@ static const char *content_of(const struct flow *flow, int message)
     return pattern + unit_random(&seed, PATTERN_SHIFTS);
 }
 
-static void provide(const struct rank *rank, const struct flow *flow, struct flow_end *end)
+/* Returns whether the next message is to be posted. */
+static bool advance(struct rank *rank, const struct flow *flow, struct flow_end *end)
 {
-    if (end->buffer)
-        return;
-    end->buffer = calloc(1, flow->largest + 1);
-    if (flow->registered)
-        ck_assert_int_eq(verbs_register(rank->opened.verbs, end->buffer, flow->largest, NULL), 0);
-    if (end == &flow->sending)
-        memcpy(end->buffer, content_of(flow, 0), size_of(flow, 0));
-}
-
-static bool advance(const struct rank *rank, const struct flow *flow, struct flow_end *end,
-                    size_t bytes)
-{
-    end->offset += bytes;
-    if (end->offset < size_of(flow, end->message))
+    if (end->message == flow->messages || (end->posted && end->transfer.left > 0))
         return false;
-    end->offset = 0;
-    if (++end->message < flow->messages)
-        return true;
-    verbs_deregister(rank->opened.verbs, end->buffer, NULL);
-    free(end->buffer);
-    return false;
+    if ((end->message += end->posted) == flow->messages) {
+        rank_deregister(rank, end->buffer);
+        free(end->buffer);
+        return false;
+    }
+    if (!end->posted) {
+        end->buffer = calloc(1, flow->largest + 1);
+        if (flow->registered)
+            rank_register(rank, end->buffer, flow->largest + 1, -1);
+    }
+    end->posted = true;
+    end->transfer = (struct transfer){.data = end->buffer, .bytes = size_of(flow, end->message), .rails = flow->rails ? flow->rails : ALL_RAILS};
+    return true;
 }
 
 void flow_send(struct job *job, struct flow *flow)
 {
     struct rank *rank = &job->ranks[flow->from];
     struct flow_end *end = &flow->sending;
-    if (end->message == flow->messages)
+    if (!advance(rank, flow, end))
         return;
-    provide(rank, flow, end);
-    struct signature signature = {.sequence = (uint64_t)end->message};
-    rail_mask rails = flow->rails ? flow->rails : ALL_RAILS;
-    const char *data = end->buffer + end->offset;
-    size_t left = size_of(flow, end->message) - end->offset, room = left;
-    enum lend_result result = CALL(rank, lend, flow->to, rails, &signature, data, left);
-    if (result == LEND_PENDING)
-        return;
-    if (result == LEND_DONE) {
-        flow->lent_bytes += left;
-    } else {
-        void *space = CALL(rank, reserve, flow->to, rails, &room);
-        if (!space)
-            return;
-        if (room < left && (room == 0 || room % 8))
-            ck_abort_msg("room for %zu of %zu bytes", room, left);
-        memcpy(space, data, MIN(room, left));
-        CALL(rank, commit, flow->to, &signature, MIN(room, left));
-    }
-    if (advance(rank, flow, end, MIN(room, left)))
-        memcpy(end->buffer, content_of(flow, end->message), size_of(flow, end->message));
+    memcpy(end->buffer, content_of(flow, end->message), end->transfer.bytes);
+    tag_space_send(&rank->space, flow->to, &end->transfer);
+}
+
+/* As a reduction would, it shows any byte that comes twice. */
+static void add_elements(const struct transfer *transfer, size_t at, char *wire, size_t bytes)
+{
+    if (at % LARGEST_ELEMENT)
+        ck_abort_msg("an element is cut at %zu", at);
+    for (size_t i = 0; i < bytes; i++)
+        transfer->data[at + i] = (char)(transfer->data[at + i] + wire[i]);
 }
 
 void flow_receive(struct job *job, struct flow *flow)
 {
     struct rank *rank = &job->ranks[flow->to];
     struct flow_end *end = &flow->receiving;
-    if (end->message == flow->messages || flow->receiver_waits)
+    if (end->posted && end->message < flow->messages && end->transfer.left == 0 &&
+        memcmp(end->buffer, content_of(flow, end->message), end->transfer.bytes) != 0)
+        ck_abort_msg("message %d from %d to %d is wrong", end->message, flow->from, flow->to);
+    if (flow->receiver_waits || !advance(rank, flow, end))
         return;
-    provide(rank, flow, end);
-    char *destination = end->buffer + end->offset;
-    size_t left = size_of(flow, end->message) - end->offset;
-    /* Every third is as if to be reduced, with no destination. */
-    const struct fragment *fragment =
-        CALL(rank, peek, flow->from, destination, end->message % 3 == 2 ? 0 : left);
-    if (!fragment)
-        return;
-    size_t bytes = fragment->bytes;
-    if (fragment->signature.sequence != (uint64_t)end->message || bytes > left ||
-        memcmp(fragment->data, content_of(flow, end->message) + end->offset, bytes) != 0)
-        ck_abort_msg("message %d from %d to %d is wrong at %zu", end->message, flow->from, flow->to,
-                     end->offset);
-    flow->direct_bytes += fragment->data == destination ? bytes : 0;
-    flow->received_bytes += bytes;
-    CALL(rank, release, flow->from);
-    advance(rank, flow, end, bytes);
-}
-
-static void check_health(const struct rank *rank)
-{
-    if (health_status(&rank->health) != CT_OK)
-        ck_abort_msg("%s", rank->health.reason.text);
+    memset(end->buffer, 0, end->transfer.bytes);
+    end->transfer.convert = end->message % 3 == 2 ? add_elements : NULL;
+    tag_space_receive(&rank->space, flow->from, &end->transfer);
 }
 
 static bool is_over(const struct flow *flow)
@@ -129,11 +98,11 @@ void flows_run(struct job *job, struct flow *flows, int count, uint64_t seed,
         struct flow *flow = &flows[unit_random(&seed, count)];
         bool sends = unit_random(&seed, 2);
         int before = flow->receiving.message;
-        for (uint32_t burst = 1U << unit_random(&seed, 7); burst > 0; burst--)
+        for (uint32_t burst = flow->receiver_waits ? 0 : 1U << unit_random(&seed, 7); burst > 0; burst--) {
             (sends ? flow_send : flow_receive)(job, flow);
-        struct rank *rank = &job->ranks[sends ? flow->from : flow->to];
-        CALL(rank, progress);
-        check_health(rank);
+            rank_progress(&job->ranks[sends ? flow->from : flow->to]);
+        }
+        job_expect_health(job);
         received += flow->receiving.message - before;
         if (meddle)
             meddle(received);
@@ -156,5 +125,5 @@ void flows_run_between_all(struct job *job, int messages, size_t largest, uint64
                                                .registered = unit_random(&seed, 2)};
     flows_run(job, flows, count, seed, meddle);
     free(flows);
-    job_settle(job);
+    job_flush(job);
 }

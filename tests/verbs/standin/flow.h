@@ -5,8 +5,9 @@
 #include "tests/verbs/standin/job.h"
 
 struct flow_end {
+    struct transfer transfer;
     int message;
-    size_t offset;
+    bool posted;
     char *buffer;
 };
 
@@ -18,10 +19,9 @@ struct flow {
     bool registered;
     bool receiver_waits;
     struct flow_end sending, receiving;
-    size_t lent_bytes, direct_bytes, received_bytes;
 };
 
-/* One attempt each. */
+/* Each posts the next message if the last is complete. */
 void flow_send(struct job *job, struct flow *flow);
 void flow_receive(struct job *job, struct flow *flow);
 

@@ -1,18 +1,30 @@
-/* Ranks in one process, each on a host of its own on the stand-in fabric. */
+/* Ranks in one process, each on a host of its own on the stand-in fabric. One thread drives all
+ * their workers, so a seed decides what happens when. */
 #ifndef TESTS_VERBS_STANDIN_JOB_H
 #define TESTS_VERBS_STANDIN_JOB_H
 
-#include "runtime/verbs/verbs.h"
+#include "runtime/membership/monitor.h"
+#include "runtime/transport/stream.h"
+#include "runtime/transport/verbs/verbs.h"
 #include "tests/unit/unit.h"
 #include "tests/verbs/standin/fabric.h"
 
 struct rank {
     struct job *job;
-    struct roster *roster;
+    struct peers peers;
+    struct poller poller;
+    struct monitor monitor;
+    struct inbox inbox;
+    _Atomic uint32_t doubted_rails;
+    struct worker worker;
+    enum transport_outcome outcome;
+    struct error cause;
+
+    struct verbs *verbs; /* from when the outcome is READY until the rank leaves */
+    struct members members;
     struct health health;
-    struct switchboard *switchboard;
-    struct verbs_result opened;
-    struct transport *transport; /* once the outcome is READY */
+    struct tag_space space;
+    unsigned steps;
 };
 
 struct job {
@@ -22,16 +34,23 @@ struct job {
     struct rank ranks[FABRIC_HOSTS];
 };
 
-/* The seats list `planned_rails` devices. It checks that all ranks come to the same result. */
-struct job *job_start(int size, int planned_rails, enum purpose lane);
+/* The plan lists `planned_rails` devices. It checks that all ranks come to the same result. */
+struct job *job_start(int size, int planned_rails);
 
 /* Checks that nothing is left on the devices. */
 void job_end(struct job *job);
 
+void rank_progress(struct rank *rank);
 void job_progress(struct job *job);
-void job_settle(struct job *job);
 
-#define CALL(rank, operation, ...)                                                                 \
-    (rank)->transport->ops->operation((rank)->transport, ##__VA_ARGS__)
+/* Until all that was sent has been acknowledged. No rank may fail. */
+void job_flush(struct job *job);
+void job_expect_health(const struct job *job);
+
+/* As a process that ends, while the others go on. */
+void rank_leave(struct rank *rank);
+
+void rank_register(struct rank *rank, void *buffer, size_t bytes, int dmabuf);
+void rank_deregister(struct rank *rank, const void *buffer);
 
 #endif

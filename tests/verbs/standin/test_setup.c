@@ -1,7 +1,6 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "runtime/verbs/rails.h"
 #include "tests/verbs/standin/flow.h"
 
 #define HOSTS 4
@@ -9,10 +8,10 @@
 
 static void expect_rails(int planned, int rail_count, rail_mask of_host_2)
 {
-    struct job *job = job_start(HOSTS, planned, PURPOSE_COLLECTIVES);
-    const struct verbs_result *opened = &job->ranks[0].opened;
-    ck_assert_msg(opened->outcome == VERBS_READY, "%s", opened->cause.text);
-    ck_assert_int_eq(opened->rail_count, rail_count);
+    struct job *job = job_start(HOSTS, planned);
+    const struct rank *opened = &job->ranks[0];
+    ck_assert_msg(opened->outcome == TRANSPORT_READY, "%s", opened->cause.text);
+    ck_assert_int_eq(opened->verbs->base.rail_count, rail_count);
     ck_assert_int_eq(__builtin_popcount(opened->verbs->rails_of[2]), __builtin_popcount(of_host_2));
     ck_assert_int_ge(__builtin_popcount(opened->verbs->rails_of[1]), 2);
     if (planned)
@@ -21,11 +20,11 @@ static void expect_rails(int planned, int rail_count, rail_mask of_host_2)
     job_end(job);
 }
 
-static void expect_fallback(enum verbs_outcome outcome, const char *cause)
+static void expect_fallback(enum transport_outcome outcome, const char *cause)
 {
-    struct job *job = job_start(HOSTS, 0, PURPOSE_COLLECTIVES);
-    ck_assert_int_eq(job->ranks[0].opened.outcome, outcome);
-    ck_assert_contains(job->ranks[0].opened.cause.text, cause);
+    struct job *job = job_start(HOSTS, 0);
+    ck_assert_int_eq(job->ranks[0].outcome, outcome);
+    ck_assert_contains(job->ranks[0].cause.text, cause);
     job_end(job);
 }
 
@@ -89,7 +88,7 @@ START_TEST(the_filter_chooses_devices)
         ck_assert_uint_eq(adapters[0][1].bytes_received, 0);
     }
     setenv(NICS_VARIABLE, "eth0", 1);
-    expect_fallback(VERBS_ABSENT, "no RDMA device is among the chosen NICs");
+    expect_fallback(TRANSPORT_ABSENT, "no RDMA device is among the chosen NICs");
 }
 END_TEST
 
@@ -97,31 +96,31 @@ START_TEST(all_ranks_fall_back_with_one_cause)
 {
     fabric_create(1, 1);
     adapters[2][0].down = true;
-    expect_fallback(VERBS_UNUSABLE, "rank 2 (n2): port hca0:1 is down");
+    expect_fallback(TRANSPORT_UNUSABLE, "rank 2 (n2): port hca0:1 is down");
 
     fabric_create(1, 1);
     adapters[3][0].absent = true;
-    expect_fallback(VERBS_UNUSABLE, "rank 3 (n3): ");
+    expect_fallback(TRANSPORT_UNUSABLE, "rank 3 (n3): ");
 
     fabric_create(1, 1);
     adapters[1][0].without_connections = true;
-    expect_fallback(VERBS_UNUSABLE, "rank 1 (n1): cannot create a reliable connection on hca0:1");
+    expect_fallback(TRANSPORT_UNUSABLE, "rank 1 (n1): cannot create a reliable connection on hca0:1");
 
     fabric_create(1, 1);
     adapters[1][0].device.transport_type = IBV_TRANSPORT_UNSPECIFIED;
-    expect_fallback(VERBS_UNUSABLE, "rank 1 (n1): hca0:1 has no reliable connections");
+    expect_fallback(TRANSPORT_UNUSABLE, "rank 1 (n1): hca0:1 has no reliable connections");
 
     fabric_create(1, 1);
     fabric_cut(2, 0);
-    expect_fallback(VERBS_UNUSABLE, "port hca0:1 is up, but no RDMA gets through to rank 2 (n2)");
+    expect_fallback(TRANSPORT_UNUSABLE, "port hca0:1 is up, but no RDMA gets through to rank 2 (n2)");
 
     fabric_create(2, 1);
     adapters[0][0].down = adapters[2][1].down = true;
-    expect_fallback(VERBS_UNUSABLE, "no RDMA network reaches all hosts");
+    expect_fallback(TRANSPORT_UNUSABLE, "no RDMA network reaches all hosts");
 
     fabric_create(1, 1);
     setenv("COLL_TOPO_IB_SERVICE_LEVEL", "16", 1);
-    expect_fallback(VERBS_UNUSABLE, "COLL_TOPO_IB_SERVICE_LEVEL is \"16\"; it must be a number");
+    expect_fallback(TRANSPORT_UNUSABLE, "COLL_TOPO_IB_SERVICE_LEVEL is \"16\"; it must be a number");
 }
 END_TEST
 
@@ -129,9 +128,9 @@ START_TEST(planned_hosts_without_a_common_rail_fall_back)
 {
     fabric_create(2, 1);
     adapters[0][0].down = adapters[2][1].down = true;
-    struct job *job = job_start(HOSTS, 2, PURPOSE_COLLECTIVES);
-    ck_assert_int_eq(job->ranks[0].opened.outcome, VERBS_UNUSABLE);
-    ck_assert_contains(job->ranks[0].opened.cause.text, "rank 0 (n0) and rank 2 (n2) share no");
+    struct job *job = job_start(HOSTS, 2);
+    ck_assert_int_eq(job->ranks[0].outcome, TRANSPORT_UNUSABLE);
+    ck_assert_contains(job->ranks[0].cause.text, "rank 0 (n0): it and rank 2 (n2) share no");
     job_end(job);
 }
 END_TEST
@@ -140,7 +139,7 @@ START_TEST(little_lockable_memory_gives_smaller_buffers_and_then_a_cause)
 {
     fabric_create(1, 1);
     adapters[1][0].pin_limit = MIB;
-    struct job *job = job_start(2, 0, PURPOSE_COLLECTIVES);
+    struct job *job = job_start(2, 0);
     struct flow flows[] = {{.from = 0, .to = 1, .messages = 300, .largest = MIB},
                            {.from = 1, .to = 0, .messages = 300, .largest = MIB}};
     flows_run(job, flows, 2, 1, NULL);
@@ -148,7 +147,7 @@ START_TEST(little_lockable_memory_gives_smaller_buffers_and_then_a_cause)
 
     adapters[1][0].pin_limit = MIB / 16;
     ck_assert_int_eq(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){MIB / 16, MIB / 16}), 0);
-    expect_fallback(VERBS_UNUSABLE,
+    expect_fallback(TRANSPORT_UNUSABLE,
                     "rank 1 (n1): cannot register memory on hca0:1: the memlock limit is 64 KiB");
 }
 END_TEST

@@ -1,32 +1,22 @@
 /* The stand-in's wire. Each poll moves a few requests of any queue pair a step: first the request
  * takes effect at the peer, and later its acknowledgement comes back. */
-#include "runtime/verbs/lane/wire.h"
 #include "tests/unit/unit.h"
 #include "tests/verbs/standin/objects.h"
 #include "topo/base/array.h"
 
 #define SILENT_STEPS 30 /* before retries run out */
 #define STEPS_A_POLL 4
-#define MAX_HELD 64
 
 /* Queue pairs that have something on the wire. */
 static uint32_t busy[MAX_OBJECTS], busy_count;
 static bool listed[MAX_OBJECTS];
 
-/* The start of a write that a cut link holds back, until the worst moment: when its place has been
- * written anew. It lands unless its queue pair has been closed by then. */
-static struct held_packet {
-    uint32_t to;
-    uint64_t address;
-    size_t bytes;
-    char data[INLINE_ROOM];
-} held[MAX_HELD];
-static int held_count;
+void (*fabric_on_read)(uintptr_t from, uintptr_t into, size_t bytes);
 
 void traffic_reset(void)
 {
     memset(listed, 0, sizeof listed);
-    busy_count = held_count = 0;
+    busy_count = 0;
 }
 
 void fabric_cut(int host, int rail)
@@ -108,13 +98,6 @@ static const char *source_of(const struct pair *pair, const struct request *requ
                : resolve(pair, sge->lkey, sge->addr, sge->length, 0);
 }
 
-static void land_held_packets(uint64_t address, size_t bytes)
-{
-    for (const struct held_packet *packet = held; packet < held + held_count; packet++)
-        if (packet->address - address < bytes && listens(pairs[packet->to]))
-            memcpy((void *)packet->address, packet->data, packet->bytes);
-}
-
 /* Returns false if the peer has no receive for it yet. */
 static bool deliver(const struct pair *pair, struct pair *peer, const struct request *request)
 {
@@ -128,13 +111,13 @@ static bool deliver(const struct pair *pair, struct pair *peer, const struct req
                           reads ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE);
     adapter_of((reads ? pair : peer)->qp.context)->bytes_received += sge->length;
     if (reads) {
+        if (fabric_on_read)
+            fabric_on_read(wr->wr.rdma.remote_addr, sge->addr, sge->length);
         memcpy(resolve(pair, sge->lkey, sge->addr, sge->length, IBV_ACCESS_LOCAL_WRITE), there,
                sge->length);
         return true;
     }
     memcpy(there, source_of(pair, request), sge->length);
-    if (immediate_unpack(wr->imm_data).kind == IMMEDIATE_RECORD)
-        land_held_packets(wr->wr.rdma.remote_addr, sge->length);
     peer->receives--;
     complete(peer, (struct ibv_wc){.wr_id = peer->receive_id, .imm_data = wr->imm_data}, 0);
     return true;
@@ -142,17 +125,7 @@ static bool deliver(const struct pair *pair, struct pair *peer, const struct req
 
 static void suffer_silence(struct pair *pair)
 {
-    const struct request *next = request_at(pair, pair->delivered);
-    if (pair->silence++ == 0 && pair->delivered < pair->posted &&
-        next->wr.opcode != IBV_WR_RDMA_READ && held_count < MAX_HELD) {
-        struct held_packet *packet = &held[held_count++];
-        packet->to = pair->route.dest_qp_num;
-        packet->address = next->wr.wr.rdma.remote_addr;
-        packet->bytes = MIN(next->sge.length, INLINE_ROOM);
-        memcpy(packet->data, source_of(pair, next), packet->bytes);
-        fabric_counts.held_packets++;
-    }
-    if (pair->silence == SILENT_STEPS) {
+    if (++pair->silence == SILENT_STEPS) {
         finish_send(pair, IBV_WC_RETRY_EXC_ERR);
         pair_flush(pair);
     }

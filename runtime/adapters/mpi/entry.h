@@ -1,0 +1,27 @@
+/* Defines the functions that the adapter exports. */
+#ifndef RUNTIME_ADAPTERS_MPI_ENTRY_H
+#define RUNTIME_ADAPTERS_MPI_ENTRY_H
+
+#include "runtime/adapters/mpi/native/route.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define UNWRAP(...) __VA_ARGS__
+
+#define EXPORT_ONE(function, handler, parameters, arguments)                                       \
+    EXPORTED int function parameters;                                                              \
+    int function parameters                                                                        \
+    {                                                                                              \
+        static struct symbol symbol = {.name = #function};                                         \
+        uintptr_t caller = (uintptr_t)__builtin_return_address(0);                                 \
+        return handler(route_find(&symbol, caller), UNWRAP arguments);                             \
+    }
+
+/* MPI_NAME and PMPI_NAME, which both return handler(route, ARGUMENTS). */
+#define EXPORT(name, handler, parameters, arguments)                                               \
+    EXPORT_ONE(MPI_##name, handler, parameters, arguments)                                         \
+    EXPORT_ONE(PMPI_##name, handler, parameters, arguments)
+
+/* Whether the call has been dealt with, and `status` set. If not, it goes to route->function. */
+bool entry_takes(const struct route *route, const struct mpi_call *call, int *status);
+
+#endif

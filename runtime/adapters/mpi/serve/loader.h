@@ -1,0 +1,37 @@
+/* libcolltopo, loaded only once a program needs it. */
+#ifndef RUNTIME_ADAPTERS_MPI_SERVE_LOADER_H
+#define RUNTIME_ADAPTERS_MPI_SERVE_LOADER_H
+
+#include <colltopo.h>
+
+#define RUNTIME_FUNCTIONS(X)                                                                       \
+    X(group_create)                                                                                \
+    X(group_abort)                                                                                 \
+    X(group_destroy)                                                                               \
+    X(allreduce)                                                                                   \
+    X(reduce)                                                                                      \
+    X(broadcast)                                                                                   \
+    X(barrier)                                                                                     \
+    X(reduce_scatter)                                                                              \
+    X(reduce_scatterv)                                                                             \
+    X(allgather)                                                                                   \
+    X(gather)                                                                                      \
+    X(scatter)                                                                                     \
+    X(alltoall)                                                                                    \
+    X(alltoallv)                                                                                   \
+    X(test)                                                                                        \
+    X(wait)                                                                                        \
+    X(last_error)
+
+struct runtime_functions {
+#define DECLARE(name) __typeof__(ct_##name) *name;
+    RUNTIME_FUNCTIONS(DECLARE)
+#undef DECLARE
+};
+
+extern struct runtime_functions ct;
+
+/* Fills `ct`. Returns NULL, or why it could not. */
+const char *runtime_load(void);
+
+#endif

@@ -1,0 +1,31 @@
+/* How many calls were served, and why the others went to the MPI library. */
+#ifndef RUNTIME_ADAPTERS_MPI_STATS_H
+#define RUNTIME_ADAPTERS_MPI_STATS_H
+
+#include "runtime/adapters/mpi/call.h"
+
+enum verdict {
+    SERVE,
+    PASS_OFF,
+    PASS_UNKNOWN_MPI,
+    PASS_NO_WORLD,
+    PASS_INTER,
+    PASS_SINGLE,
+    PASS_OTHER_JOB,
+    PASS_LITTLE_USED,
+    PASS_TOO_MANY,
+    PASS_NO_GROUP,
+    PASS_BEING_FREED,
+    PASS_OPERATION,
+    PASS_EMPTY,
+    PASS_INVALID,
+    PASS_GPU,
+    PASS_SMALL_NEAR_GPU,
+    PASS_NO_MEMORY,
+    VERDICTS
+};
+
+void stats_count(enum mpi_collective kind, enum verdict verdict);
+void stats_print(void);
+
+#endif

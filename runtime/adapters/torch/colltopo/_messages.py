@@ -1,0 +1,130 @@
+"""Send and receive with tags, over the runtime's messages, which match only by order.
+
+Each tensor follows an envelope. One that comes before its receive is kept aside.
+"""
+
+import threading
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from . import _calls
+from ._group import Group
+from ._library import CollectiveError
+from ._tensors import distribute
+from ._work import Work
+
+_DTYPES = sorted({v for v in vars(torch).values() if isinstance(v, torch.dtype)}, key=str)
+
+
+@dataclass(eq=False)
+class _Message:
+    tag: int
+    tensor: Tensor
+
+
+@dataclass(eq=False)
+class _Receive(_Message):
+    work: Work
+
+
+@dataclass
+class _Inbox:
+    """What concerns one sender. Only its queue takes out a posted receive."""
+
+    posted: list[_Receive] = field(default_factory=list)
+    early: list[_Message] = field(default_factory=list)
+
+
+_Entry = TypeVar("_Entry", bound=_Message)
+
+
+def _take(entries: list[_Entry], tag: int) -> _Entry | None:
+    first = next((entry for entry in entries if entry.tag == tag), None)
+    if first:
+        entries.remove(first)
+    return first
+
+
+class Messages:
+    def __init__(self, group: Group) -> None:
+        self._group = group
+        self._inboxes: dict[int, _Inbox] = {}
+        self._lock = threading.Lock()
+
+    def _check(self, peer: int) -> None:
+        if not 0 <= peer < self._group.size:
+            raise ValueError(f"coll-topo: no rank {peer} in a group of {self._group.size}")
+
+    def send(self, tensor: Tensor, peer: int, tag: int) -> Work:
+        self._check(peer)
+        calls = [_calls.send(tensor, peer)]
+        if tensor.is_cpu:
+            fields = [tag, _DTYPES.index(tensor.dtype), tensor.numel()]
+            envelope = torch.tensor(fields, dtype=torch.int64, device="cpu")
+            calls.insert(0, _calls.send(envelope, peer)._replace(outputs=[]))
+        return self._group.start(calls, ("to", peer))
+
+    def receive(self, tensor: Tensor, peer: int, tag: int) -> Work:
+        self._check(peer)
+        if not tensor.is_cpu:  # the host cannot match what a stream orders
+            return self._group.start([_calls.receive(tensor, peer)])
+        receive = _Receive(tag, tensor, Work([tensor], peer))
+        self._group.unfinished.add(receive.work)
+        with self._lock:
+            inbox = self._inboxes.setdefault(peer, _Inbox())
+            early = _take(inbox.early, tag)
+            if not early:
+                inbox.posted.append(receive)
+        if early:
+            self._hand_over(early, receive)
+        else:
+            self._group.queue(("from", peer)).add(lambda: self._serve(peer, inbox))
+        return receive.work
+
+    def is_receiving(self) -> bool:
+        return any(inbox.posted for inbox in self._inboxes.values())
+
+    def _hand_over(self, message: _Message, receive: _Receive) -> None:
+        def copy() -> None:
+            sent, wanted = message.tensor, receive.tensor
+            if (sent.dtype, sent.numel()) != (wanted.dtype, wanted.numel()):
+                raise CollectiveError(
+                    f"coll-topo: rank {receive.work.source} sent {sent.numel()} x {sent.dtype}, "
+                    f"but rank {self._group.rank} expects {wanted.numel()} x {wanted.dtype}"
+                )
+            distribute(sent, [wanted])
+
+        self._group.settle(receive.work, copy)
+
+    def _read_message(self, peer: int, inbox: _Inbox) -> None:
+        envelope = torch.empty(3, dtype=torch.int64, device="cpu")
+        self._group.run(_calls.receive(envelope, peer))
+        tag, dtype_number, count = envelope.tolist()
+        dtype = _DTYPES[dtype_number]
+        with self._lock:
+            receive = next((posted for posted in inbox.posted if posted.tag == tag), None)
+        fits = receive and (receive.tensor.dtype, receive.tensor.numel()) == (dtype, count)
+        tensor = receive.tensor if receive and fits else torch.empty(count, dtype=dtype)
+        self._group.run(_calls.receive(tensor, peer))
+        with self._lock:
+            receive = _take(inbox.posted, tag)
+            if not receive:
+                inbox.early.append(_Message(tag, tensor))
+        if receive and fits:
+            self._group.settle(receive.work, lambda: None)
+        elif receive:
+            self._hand_over(_Message(tag, tensor), receive)
+
+    def _serve(self, peer: int, inbox: _Inbox) -> None:
+        try:
+            while inbox.posted:
+                self._read_message(peer, inbox)
+        except Exception as error:
+            with self._lock:
+                failed, inbox.posted = inbox.posted, []
+            for receive in failed:
+                self._group.unfinished.discard(receive.work)
+                receive.work.complete(error)

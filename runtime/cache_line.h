@@ -1,6 +1,0 @@
-#ifndef RUNTIME_CACHE_LINE_H
-#define RUNTIME_CACHE_LINE_H
-
-#define CACHE_LINE 64
-
-#endif

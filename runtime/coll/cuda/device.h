@@ -1,0 +1,15 @@
+/* Operations on CUDA memory. The driver is opened at run time. */
+#ifndef RUNTIME_COLL_CUDA_DEVICE_H
+#define RUNTIME_COLL_CUDA_DEVICE_H
+
+#include "runtime/core/team.h"
+
+/* Queues `call` on options->stream. On failure `error` says why. It keeps its state in
+ * group->device, and runs under group->device_lock. */
+ct_status device_submit(ct_group *group, const struct call *call, const ct_options *options,
+                        struct error *error);
+
+/* Waits for what is pending, which needs the team to be working still. Accepts NULL. */
+void device_destroy(struct device *device);
+
+#endif

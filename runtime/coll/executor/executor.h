@@ -1,0 +1,35 @@
+/* Runs a program over a team's streams and board, with all its segments pipelined. */
+#ifndef RUNTIME_COLL_EXECUTOR_EXECUTOR_H
+#define RUNTIME_COLL_EXECUTOR_EXECUTOR_H
+
+#include "runtime/coll/executor/node.h"
+#include "runtime/transport/stream.h"
+
+struct run {
+    const struct call *call;
+    const struct signature *signature;
+    const struct program *program;
+    size_t segment;     /* in elements */
+    double scale;       /* of whatever is read from the input */
+    const int *members; /* the program's ranks in the team, or NULL if they are the same */
+    rail_mask rails;    /* if not 0, replaces the steps' own */
+    /* Each part of an uneven all-to-all travels with its count, even an empty one. */
+    bool checks_counts;
+    struct tag_space *space;
+    struct board *board; /* if the program has node stages */
+};
+
+/* Executors that are not in use, with their scratch. Start from {0}. */
+struct executor_pool {
+    struct executor *free;
+};
+
+/* What `run` points to must last. NULL without memory. */
+struct executor *executor_start(struct executor_pool *pool, const struct run *run);
+enum headway executor_advance(struct executor *executor);
+
+/* When it is done, or its tag space is cancelled and no longer held. */
+void executor_end(struct executor_pool *pool, struct executor *executor);
+void executor_pool_release(struct executor_pool *pool);
+
+#endif

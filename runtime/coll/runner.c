@@ -1,0 +1,285 @@
+#include "runtime/coll/runner.h"
+
+#include "runtime/coll/algorithms/algorithm.h"
+
+#define CACHED_PROGRAMS 16
+
+struct program_cache {
+    uint64_t clock;
+    enum {
+        COUNTS_UNDECIDED,
+        COUNTS_EXCHANGED,
+        COUNTS_CHECKED
+    } counts;
+    struct cached_choice {
+        const struct hierarchy *hierarchy;
+        size_t count, element;
+        struct choice choice;
+    } choices[COLLECTIVE_COUNT];
+    struct cached_program {
+        const struct hierarchy *hierarchy;
+        const struct algorithm *algorithm;
+        enum collective collective;
+        int root;
+        bool in_place;
+        uint64_t used;
+        struct program program;
+    } programs[CACHED_PROGRAMS];
+};
+
+void runner_release(struct runner *runner)
+{
+    for (int i = 0; runner->cache && i < CACHED_PROGRAMS; i++)
+        program_release(&runner->cache->programs[i].program);
+    free(runner->cache);
+    count_exchange_release(&runner->counts);
+    board_close(runner->board);
+}
+
+void runner_set_selection(struct runner *runner, const struct selection *selection)
+{
+    runner->selection = *selection;
+    if (runner->cache) {
+        memset(runner->cache->choices, 0, sizeof runner->cache->choices);
+        runner->cache->counts = COUNTS_UNDECIDED;
+    }
+}
+
+static struct health *health_of(const struct runner *runner)
+{
+    return runner->space->health;
+}
+
+static void fail_for_memory(const struct runner *runner)
+{
+    health_fail_here(health_of(runner), "is out of memory");
+}
+
+/* A float16 sum soon overflows, so an average shrinks its inputs first, by an exact factor. */
+static bool scales_input(const struct call *call)
+{
+    return call->op == CT_SCALED_SUM || (call->op == CT_AVERAGE && call->type == CT_FLOAT16);
+}
+
+static double input_scale(const struct call *call, int size)
+{
+    if (!scales_input(call))
+        return 1;
+    if (call->op == CT_SCALED_SUM)
+        return call->scale;
+    double scale = 1;
+    while (scale * size > 1)
+        scale /= 2;
+    return scale;
+}
+
+static bool is_all_on_board(const struct runner *runner, const struct call *call)
+{
+    const struct selection *selection = &runner->selection;
+    return runner->board && runner->everyone.hierarchy->host_count == 1 && board_serves(call->collective) &&
+           !selection->forced[0] && !scales_input(call) && !(selection->reproducible && collective_reduces(call->collective));
+}
+
+static struct choice choose(const struct runner *runner, const struct hierarchy *hierarchy, const struct call *call)
+{
+    return selection_choose(&runner->selection, hierarchy, call->collective, call->count, type_size(call->type));
+}
+
+/* It sends each part whole, straight to its rank. For that, no rank needs the others' counts. */
+static struct choice unrelayed(void)
+{
+    return (struct choice){.algorithm = algorithm_find("direct", ALLTOALLV), .segment = SIZE_MAX / 2};
+}
+
+const char *runner_algorithm_name(const struct runner *runner, const struct call *call)
+{
+    const struct hierarchy *hierarchy = runner->everyone.hierarchy;
+    if (call->collective == SEND_RECV)
+        return "-";
+    if (is_all_on_board(runner, call))
+        return "shm";
+    if (call->collective == ALLTOALLV && !selection_exchanges_counts(&runner->selection, hierarchy))
+        return algorithm_name(unrelayed().algorithm);
+    return algorithm_name(choose(runner, hierarchy, call).algorithm);
+}
+
+static const struct choice *cached_choice(struct runner *runner, const struct call *call)
+{
+    const struct hierarchy *hierarchy = runner->subset->hierarchy;
+    struct cached_choice *last = &runner->cache->choices[call->collective];
+    size_t element = type_size(call->type);
+    if (last->hierarchy == hierarchy && last->count == call->count && last->element == element)
+        return &last->choice;
+    const struct algorithm *before = last->choice.algorithm;
+    *last = (struct cached_choice){hierarchy, call->count, element, choose(runner, hierarchy, call)};
+    if (runner->verbose && runner->everyone.rank == 0 && before != last->choice.algorithm)
+        say("%s of %zu bytes uses %s", collective_name(call->collective), call->count * element, algorithm_name(last->choice.algorithm));
+    return &last->choice;
+}
+
+static bool is_in_place(const struct call *call, int rank)
+{
+    if (collective_scheduled_as(call->collective) == ALLTOALL)
+        return false;
+    size_t own = call->input_offsets ? call->input_offsets[rank] : collective_is_vector(call->collective) ? 0 : rank * call->count;
+    uintptr_t input = (uintptr_t)call->input, output = (uintptr_t)call->output;
+    return MAX(input, output) - MIN(input, output) == own * type_size(call->type);
+}
+
+static int compile(struct runner *runner, struct cached_program *entry)
+{
+    const struct rank_subset *subset = runner->subset;
+    struct program_options options = {entry->collective, entry->in_place, runner->board && !subset->members ? subset->hierarchy : NULL, subset->rank};
+    struct schedule schedule = {0};
+    int result = schedule_build(&schedule, entry->algorithm, entry->collective, subset->hierarchy, subset->rank, entry->root);
+    if (result == 0)
+        result = program_compile(&entry->program, &schedule, &options);
+    schedule_release(&schedule);
+    return result;
+}
+
+static const struct program *cached_program(struct runner *runner, const struct algorithm *algorithm, const struct call *call)
+{
+    struct program_cache *cache = runner->cache;
+    const struct hierarchy *hierarchy = runner->subset->hierarchy;
+    bool in_place = is_in_place(call, runner->subset->rank);
+    struct cached_program *entry = cache->programs, *oldest = entry;
+    for (; entry < cache->programs + CACHED_PROGRAMS; entry++) {
+        if (entry->algorithm == algorithm && entry->collective == call->collective && entry->root == call->root &&
+            entry->hierarchy == hierarchy && entry->in_place == in_place) {
+            entry->used = ++cache->clock;
+            return &entry->program;
+        }
+        oldest = entry->used < oldest->used ? entry : oldest;
+    }
+    *oldest = (struct cached_program){hierarchy, algorithm, call->collective, call->root, in_place, ++cache->clock, oldest->program};
+    if (compile(runner, oldest) == 0)
+        return &oldest->program;
+    oldest->algorithm = NULL;
+    return NULL;
+}
+
+static void start_program(struct runner *runner, const struct call *call, const struct choice *choice, bool checks_counts)
+{
+    const struct rank_subset *subset = runner->subset;
+    struct run run = {.call = call,
+                      .signature = runner->signature,
+                      .program = cached_program(runner, choice->algorithm, call),
+                      .segment = choice->segment,
+                      .scale = input_scale(call, subset->hierarchy->size),
+                      .members = subset->members,
+                      .rails = subset->rails,
+                      .checks_counts = checks_counts,
+                      .space = runner->space,
+                      .board = runner->board};
+    if (!run.program || !(runner->executor = executor_start(runner->executors, &run)))
+        fail_for_memory(runner);
+}
+
+static void start_unrelayed(struct runner *runner, struct call call, bool checks_counts)
+{
+    struct choice choice = unrelayed();
+    runner->derived = call;
+    runner->derived.count = choice.segment;
+    start_program(runner, &runner->derived, &choice, checks_counts);
+}
+
+static void start_uneven(struct runner *runner)
+{
+    const struct call *call = runner->call;
+    const struct members *members = health_of(runner)->members;
+    struct program_cache *cache = runner->cache;
+    if (cache->counts == COUNTS_UNDECIDED)
+        cache->counts = selection_exchanges_counts(&runner->selection, members->hierarchy) ? COUNTS_EXCHANGED : COUNTS_CHECKED;
+    struct signature sent = *runner->signature, expected = sent;
+    sent.count = call->input_counts[runner->subset->rank];
+    expected.count = call->output_counts[runner->subset->rank];
+    if (sent.count != expected.count) {
+        health_mismatch(health_of(runner), &expected, members->rank, &sent);
+    } else if (runner->subset->members || cache->counts == COUNTS_CHECKED) {
+        start_unrelayed(runner, *call, !runner->subset->members);
+    } else if (count_exchange_open(&runner->counts, members) < 0) {
+        fail_for_memory(runner);
+    } else {
+        runner->phase = RUNNING_COUNTS;
+        runner->derived = count_exchange_parts(&runner->counts, members, call);
+        start_program(runner, &runner->derived, cached_choice(runner, &runner->derived), false);
+    }
+}
+
+static void continue_uneven(struct runner *runner)
+{
+    struct call call = *runner->call;
+    if (count_exchange_settle(&runner->counts, health_of(runner), runner->signature, &call) < 0)
+        return;
+    const struct choice *choice = cached_choice(runner, &call);
+    bool relayed = call.count > 0 && choice->algorithm != unrelayed().algorithm;
+    runner->phase = relayed && runner->phase == RUNNING_COUNTS ? RUNNING_ROWS : RUNNING_DATA;
+    if (runner->phase == RUNNING_ROWS) {
+        start_unrelayed(runner, count_exchange_rows(&runner->counts, health_of(runner)->members, &call), false);
+    } else if (relayed) {
+        runner->derived = call;
+        runner->derived.host_counts = runner->counts.host_counts;
+        start_program(runner, &runner->derived, choice, false);
+    } else {
+        start_unrelayed(runner, call, false);
+    }
+}
+
+void runner_start(struct runner *runner, const struct call *call, const struct signature *signature,
+                  const struct rank_subset *subset)
+{
+    if (call->collective == BARRIER) {
+        runner->derived = (struct call){.collective = BARRIER, .type = CT_UINT8, .count = 1, .input = &runner->token, .output = &runner->token};
+        call = &runner->derived;
+    }
+    runner->call = call;
+    runner->signature = signature;
+    runner->subset = subset ? subset : &runner->everyone;
+    runner->phase = RUNNING_DATA;
+    runner->on_board = !subset && is_all_on_board(runner, call);
+    if (runner->on_board)
+        board_job_start(&runner->job, runner->board, call, signature);
+    else if (!runner->cache && !(runner->cache = calloc(1, sizeof *runner->cache)))
+        fail_for_memory(runner);
+    else if (call->collective == ALLTOALLV)
+        start_uneven(runner);
+    else
+        start_program(runner, call, cached_choice(runner, call), false);
+}
+
+static void finish_average(const struct call *call, const struct rank_subset *subset)
+{
+    int size = subset->hierarchy->size;
+    if (call->collective == REDUCE && subset->rank != call->root)
+        return;
+    size_t count = call->collective == REDUCE_SCATTERV ? call->input_counts[subset->rank] : call->count;
+    reduce_divide(call->output, count, call->type, size * input_scale(call, size));
+}
+
+void runner_abandon(struct runner *runner)
+{
+    if (runner->executor)
+        executor_end(runner->executors, runner->executor);
+    runner->executor = NULL;
+}
+
+enum headway runner_advance(struct runner *runner)
+{
+    enum headway headway = runner->on_board ? board_job_advance(&runner->job) : runner->executor ? executor_advance(runner->executor) : STUCK;
+    if (headway != DONE)
+        return headway;
+    runner_abandon(runner);
+    if (runner->phase != RUNNING_DATA) {
+        continue_uneven(runner);
+        return MOVED;
+    }
+    if (runner->call->op == CT_AVERAGE)
+        finish_average(runner->call, runner->subset);
+    return DONE;
+}
+
+int runner_awaited(const struct runner *runner)
+{
+    return runner->board ? runner->board->late : -1;
+}

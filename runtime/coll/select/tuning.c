@@ -1,0 +1,111 @@
+#include "runtime/coll/select/tuning.h"
+
+#include <string.h>
+
+#include "topo/base/file.h"
+
+#define TUNING_VERSION 1
+#define TUNING_FILE_LIMIT ((size_t)1 << 20)
+
+#define LATENCY_KEY "latency_us"
+#define BANDWIDTH_KEY "gb_per_s"
+
+/* Wide enough for any machine, and narrow enough that the model's arithmetic stays finite. */
+#define LEAST_FIGURE 1e-6
+#define MOST_FIGURE 1e9
+
+static int read_figure(const json_t *level, const char *key, double *figure, struct error *error)
+{
+    const json_t *value = json_object_get(level, key);
+    *figure = json_number_value(value);
+    if (!value)
+        return error_set(error, "\"%s\" is missing", key);
+    if (*figure < LEAST_FIGURE || *figure > MOST_FIGURE)
+        return error_set(error, "\"%s\" must be a number from %g to %g", key, LEAST_FIGURE,
+                         MOST_FIGURE);
+    return 0;
+}
+
+static int read_level(json_t *level, struct level_cost *cost, struct error *error)
+{
+    const char *key;
+    json_t *value;
+    double latency, bandwidth;
+    if (!json_is_object(level))
+        return error_set(error,
+                         "expected an object with \"" LATENCY_KEY "\" and \"" BANDWIDTH_KEY "\"");
+    json_object_foreach (level, key, value)
+        if (strcmp(key, LATENCY_KEY) != 0 && strcmp(key, BANDWIDTH_KEY) != 0)
+            return error_set(
+                error, "unknown key \"%.40s\"; use \"" LATENCY_KEY "\" and \"" BANDWIDTH_KEY "\"",
+                key);
+    if (read_figure(level, LATENCY_KEY, &latency, error) < 0 ||
+        read_figure(level, BANDWIDTH_KEY, &bandwidth, error) < 0)
+        return -1;
+    *cost = (struct level_cost){latency * 1e-6, 1 / (bandwidth * 1e9)};
+    return 0;
+}
+
+static int read_levels(json_t *root, struct selection *selection, struct error *error)
+{
+    const char *key;
+    json_t *value = json_object_get(root, "version");
+    if (!json_is_number(value))
+        return error_set(error, "not a tuning file: it has no \"version\" number; "
+                                "`coll-topo bench --tune` writes one");
+    if (json_number_value(value) != TUNING_VERSION)
+        return error_set(error, "version %g, but this coll-topo reads version %d",
+                         json_number_value(value), TUNING_VERSION);
+    json_object_foreach (root, key, value) {
+        bool node = strcmp(key, "node") == 0;
+        if (strcmp(key, "version") == 0)
+            continue;
+        if (!node && strcmp(key, "rail") != 0)
+            return error_set(error, "unknown key \"%.40s\"; use \"node\" and \"rail\"", key);
+        if (read_level(value, node ? &selection->node : &selection->rail, error) < 0)
+            return error_prefix(error, "in \"%s\": ", key);
+    }
+    return 0;
+}
+
+int tuning_read(const char *path, struct selection *selection, struct error *error)
+{
+    json_t *root = file_read_json(path, TUNING_FILE_LIMIT, error);
+    if (!root)
+        return -1;
+    struct selection tuned = *selection;
+    int result = read_levels(root, &tuned, error);
+    json_decref(root);
+    if (result < 0)
+        return error_prefix(error, "%s: ", path);
+    selection->node = tuned.node;
+    selection->rail = tuned.rail;
+    return 0;
+}
+
+static int add_level(json_t *root, const char *name, const struct level_cost *cost,
+                     struct error *error)
+{
+    if (!cost)
+        return 0;
+    double latency = cost->alpha * 1e6, bandwidth = 1e-9 / cost->beta;
+    if (!(latency >= LEAST_FIGURE && latency <= MOST_FIGURE && bandwidth >= LEAST_FIGURE &&
+          bandwidth <= MOST_FIGURE))
+        return error_set(error, "%g us and %g GB/s cannot be right for the %s level; measure again",
+                         latency, bandwidth, name);
+    json_t *level = json_pack("{s:f, s:f}", LATENCY_KEY, latency, BANDWIDTH_KEY, bandwidth);
+    return json_object_set_new(root, name, level) < 0 ? error_no_memory(error) : 0;
+}
+
+int tuning_write(const char *path, const struct level_cost *node, const struct level_cost *rail,
+                 struct error *error)
+{
+    json_t *root = json_pack("{s:i}", "version", TUNING_VERSION);
+    if (!root)
+        return error_no_memory(error);
+    int result = -1;
+    if (add_level(root, "node", node, error) == 0 && add_level(root, "rail", rail, error) == 0)
+        result = file_write_json(path, root, error);
+    json_decref(root);
+    return result;
+}

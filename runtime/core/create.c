@@ -1,0 +1,141 @@
+/* Makes a team of processes that can all-gather. They first look for a world that they all are in. */
+#include <sys/random.h>
+
+#include "runtime/core/team.h"
+
+/* Change it with anything that ranks send each other. Its bytes differ, so it also tells the byte
+ * order. */
+#define PROTOCOL 0x43540002
+
+struct __attribute__((packed)) introduction {
+    uint64_t process;
+    uint32_t protocol;
+};
+
+/* Where settings could differ, all ranks take rank 0's. */
+struct leader_settings {
+    struct team_terms terms;
+    struct transport_wish transport;
+};
+
+struct setup {
+    struct bootstrap bootstrap;
+    const ct_group_config *config;
+    struct settings settings;
+    struct leader_settings leader;
+    struct context *context;
+    uint64_t *ids;
+    int *peer_of;
+    struct world *world;
+};
+
+static int blame_environment(struct bootstrap *bootstrap)
+{
+    bootstrap->status = CT_ERROR_ARGUMENT;
+    return error_prefix(bootstrap->error, "has a bad setting: ");
+}
+
+static int prepare(struct setup *setup, const struct settings *given)
+{
+    const ct_group_config *config = setup->config;
+    struct error *error = setup->bootstrap.error;
+    struct team_terms *terms = &setup->leader.terms;
+    if (given)
+        setup->settings = *given;
+    if ((!given && settings_read(&setup->settings, config, error) < 0) || (config->rank == 0 && selection_read(&terms->selection, error) < 0))
+        return blame_environment(&setup->bootstrap);
+    terms->limits = setup->settings.limits;
+    terms->records = setup->settings.report[0] != '\0';
+    setup->leader.transport = setup->settings.transport;
+    setup->ids = calloc(config->size, sizeof *setup->ids);
+    setup->peer_of = calloc(config->size, sizeof *setup->peer_of);
+    if (!setup->ids || !setup->peer_of)
+        return error_set(error, "is out of memory");
+    if (getrandom(&terms->id, sizeof terms->id, 0) < 0)
+        return error_set(error, "cannot get random numbers");
+    terms->id |= 1;
+    return (setup->context = context_acquire(error)) ? 0 : -1;
+}
+
+static int introduce(struct setup *setup, const struct settings *given)
+{
+    struct bootstrap *bootstrap = &setup->bootstrap;
+    int result = prepare(setup, given);
+    struct introduction introduction = {result == 0 ? setup->context->monitor.manager.id : 0, PROTOCOL};
+    if (bootstrap_exchange(bootstrap, result, &introduction, sizeof introduction) < 0)
+        return -1;
+    for (int rank = 0; rank < setup->config->size; rank++) {
+        bootstrap_note(bootstrap, rank, &introduction, sizeof introduction);
+        setup->ids[rank] = introduction.process;
+        if (introduction.protocol != PROTOCOL)
+            return error_set(bootstrap->error, "rank %d runs another release of libcolltopo", rank);
+    }
+    if (bootstrap_broadcast(bootstrap, 0, &setup->leader, sizeof setup->leader) < 0)
+        return -1;
+    setup->settings.limits = setup->leader.terms.limits;
+    setup->settings.transport = setup->leader.transport;
+    return 0;
+}
+
+static int find_world(struct setup *setup)
+{
+    int size = setup->config->size;
+    setup->world = world_find(setup->context, &setup->settings, setup->ids, size, setup->peer_of);
+    uint64_t own = setup->world ? setup->world->id : 0, other = own;
+    if (bootstrap_exchange(&setup->bootstrap, 0, &own, sizeof own) < 0)
+        return -1;
+    for (int rank = 0; rank < size && other == own; rank++)
+        bootstrap_note(&setup->bootstrap, rank, &other, sizeof other);
+    if (other != own) {
+        world_release(setup->world);
+        setup->world = NULL;
+    }
+    return 0;
+}
+
+static int found_world(struct setup *setup)
+{
+    for (int rank = 0; rank < setup->config->size; rank++)
+        setup->peer_of[rank] = rank;
+    setup->world = world_create(setup->context, &setup->bootstrap, &setup->settings, setup->leader.terms.id, setup->ids);
+    setup->context = NULL;
+    setup->ids = NULL;
+    return setup->world ? 0 : -1;
+}
+
+static ct_group *set_up(struct setup *setup, const struct settings *given, bool afresh)
+{
+    const ct_group_config *config = setup->config;
+    struct bootstrap *bootstrap = &setup->bootstrap;
+    if (introduce(setup, given) < 0 || (!afresh && find_world(setup) < 0) || (!setup->world && found_world(setup) < 0))
+        return NULL;
+    uint64_t board = 0;
+    ct_group *team = team_assemble(setup->world, &setup->leader.terms, setup->peer_of, config->size, setup->settings.report, &board, bootstrap->error);
+    setup->world = NULL;
+    setup->peer_of = NULL;
+    if (bootstrap_exchange(bootstrap, team ? 0 : -1, &board, sizeof board) < 0 || !team) {
+        team_destroy(team);
+        return NULL;
+    }
+    bootstrap_note(bootstrap, team_board_holder(team), &board, sizeof board);
+    team_open(team, board, (struct idle_work){config->idle, config->context});
+    return team;
+}
+
+ct_status team_create(const ct_group_config *config, const struct settings *settings, bool afresh,
+                      ct_group **team, struct error *error)
+{
+    struct setup setup;
+    memset(&setup, 0, sizeof setup);
+    setup.config = config;
+    *team = bootstrap_init(&setup.bootstrap, config, setup.settings.seat.host, error) < 0 ? NULL : set_up(&setup, settings, afresh);
+    world_release(setup.world);
+    context_release(setup.context);
+    free(setup.bootstrap.room);
+    free(setup.ids);
+    free(setup.peer_of);
+    if (*team)
+        return CT_OK;
+    error_prepend(error, "cannot make the group: ");
+    return setup.bootstrap.status;
+}

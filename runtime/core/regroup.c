@@ -1,0 +1,131 @@
+/* Makes a team of some of another's ranks. */
+#include "runtime/core/team.h"
+#include "runtime/membership/agreement/allgather.h"
+#include "runtime/membership/agreement/survivors.h"
+#include "topo/base/digest.h"
+
+struct wish {
+    int32_t color, key;
+};
+
+struct split {
+    ct_group *parent;
+    struct bootstrap bootstrap;
+    struct error failure; /* of the parent */
+    int *ranks;           /* of the parent, that are in this rank's new team, in their new order */
+    int size;
+};
+
+static int gather_in_parent(void *context, const void *mine, void *all, size_t bytes)
+{
+    struct split *split = context;
+    struct call call = {.collective = ALLGATHER, .type = CT_UINT8, .count = bytes, .input = mine, .output = all};
+    return team_submit(split->parent, &call, NULL, &split->failure) == CT_OK ? 0 : -1;
+}
+
+static struct wish wish_of(const struct split *split, int rank)
+{
+    struct wish wish;
+    bootstrap_note(&split->bootstrap, rank, &wish, sizeof wish);
+    return wish;
+}
+
+static int compare_keys(const void *left, const void *right, void *split)
+{
+    int a = *(const int *)left, b = *(const int *)right;
+    int first = wish_of(split, a).key, second = wish_of(split, b).key;
+    return first != second ? (first < second ? -1 : 1) : a - b;
+}
+
+static ct_group *assemble(struct split *split, int color, uint64_t *board)
+{
+    ct_group *parent = split->parent;
+    for (int rank = 0; rank < parent->members.size; rank++)
+        if (wish_of(split, rank).color == color)
+            split->ranks[split->size++] = rank;
+    qsort_r(split->ranks, split->size, sizeof *split->ranks, compare_keys, split);
+    int *peer_of = calloc(split->size + 1U, sizeof *peer_of);
+    for (int rank = 0; peer_of && rank < split->size; rank++)
+        peer_of[rank] = parent->members.peer_of[split->ranks[rank]];
+    uint64_t origin[] = {parent->members.id, parent->health.finished, color};
+    struct team_terms terms = {digest_add(DIGEST_START, origin, sizeof origin) | 1, parent->limits, parent->runner.selection, parent->records};
+    world_retain(parent->world);
+    return team_assemble(parent->world, &terms, peer_of, split->size, parent->world->settings.report, board, split->bootstrap.error);
+}
+
+static int split_by(struct split *split, struct wish mine, ct_group **team)
+{
+    struct bootstrap *bootstrap = &split->bootstrap;
+    split->ranks = calloc(split->parent->members.size, sizeof *split->ranks);
+    if (bootstrap_exchange(bootstrap, split->ranks ? 0 : error_set(bootstrap->error, "is out of memory"), &mine, sizeof mine) < 0)
+        return -1;
+    uint64_t board = 0;
+    ct_group *made = mine.color < 0 ? NULL : assemble(split, mine.color, &board);
+    if (bootstrap_exchange(bootstrap, made || mine.color < 0 ? 0 : -1, &board, sizeof board) < 0) {
+        team_destroy(made);
+        return -1;
+    }
+    if (made) {
+        bootstrap_note(bootstrap, split->ranks[team_board_holder(made)], &board, sizeof board);
+        team_open(*team = made, board, split->parent->idle);
+    }
+    return 0;
+}
+
+ct_status team_split(ct_group *parent, int color, int key, ct_group **team, struct error *error)
+{
+    struct split split = {.parent = parent};
+    ct_group_config config = {parent->members.rank, parent->members.size, gather_in_parent, .context = &split};
+    int result = bootstrap_init(&split.bootstrap, &config, parent->world->settings.seat.host, error);
+    if (result == 0)
+        result = split_by(&split, (struct wish){color, key}, team);
+    else
+        health_fail_here(&parent->health, "is out of memory");
+    free(split.bootstrap.room);
+    free(split.ranks);
+    if (split.failure.text[0])
+        *error = split.failure;
+    else if (result < 0)
+        error_prepend(error, "cannot make the group: ");
+    return result == 0 ? CT_OK : split.failure.text[0] ? health_status(&parent->health) : split.bootstrap.status;
+}
+
+/* The survivors get a new world, so that nothing of the failure stays with them. */
+static ct_status start_afresh(const ct_group *broken, struct oob_allgather *oob, ct_group **team, struct error *error)
+{
+    const struct world *world = broken->world;
+    ct_status status = CT_ERROR_PEER;
+    error_format(error, "cannot make the group: its ranks cannot reach each other");
+    if (oob_open(oob) == 0) {
+        struct settings settings = world->settings;
+        settings.job_rank = peers_job_rank(&world->peers, world->peers.self);
+        settings.limits = broken->limits;
+        ct_group_config config = {oob->index, oob->size, oob_allgather, .context = oob};
+        status = team_create(&config, &settings, true, team, error);
+    }
+    oob_close(oob);
+    if (status == CT_OK)
+        (*team)->idle = broken->idle;
+    return status;
+}
+
+ct_status team_shrink(ct_group *broken, ct_group **team, struct error *error)
+{
+    const struct members *members = &broken->members;
+    struct inbox *inbox = &broken->world->inbox;
+    health_report(&broken->health);
+    int *survivors = calloc(members->size, sizeof *survivors);
+    int count = survivors ? survivors_agree(inbox, broken->watch, &broken->health, broken->limits.start, survivors) : -1;
+    struct oob_allgather oob = {.inbox = inbox, .members = members, .ranks = survivors, .size = count, .index = count - 1, .deadline = clock_now() + broken->limits.start};
+    while (oob.index >= 0 && survivors[oob.index] != members->rank)
+        oob.index--;
+    ct_status status = count < 0 ? CT_ERROR_SYSTEM : CT_ERROR_PEER;
+    if (oob.index >= 0)
+        status = start_afresh(broken, &oob, team, error);
+    else if (count >= 0)
+        error_format(error, "the others go on without rank %d: %s", members->rank, broken->health.reason.text);
+    else
+        error_format(error, "out of memory");
+    free(survivors);
+    return status;
+}

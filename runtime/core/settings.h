@@ -1,0 +1,23 @@
+/* What the environment says about a group. */
+#ifndef RUNTIME_CORE_SETTINGS_H
+#define RUNTIME_CORE_SETTINGS_H
+
+#include <limits.h>
+
+#include "runtime/membership/heartbeat/watch.h"
+#include "runtime/transport/worker.h"
+
+struct settings {
+    struct seat seat;
+    int job_rank; /* -1 where unknown */
+    char nics[512];
+    char report[PATH_MAX];
+    struct transport_wish transport;
+    struct time_limits limits;
+    bool verbose;
+};
+
+/* `config` gives the defaults. */
+int settings_read(struct settings *settings, const ct_group_config *config, struct error *error);
+
+#endif

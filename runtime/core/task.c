@@ -1,0 +1,249 @@
+#include "runtime/core/team.h"
+#include "runtime/telemetry/recorder.h"
+#include "topo/base/digest.h"
+
+/* How long after a failure a device may hold on to a buffer: for the rank at fault, and for others. */
+#define CULPRIT_HOLD_TIME (300 * MILLISECOND)
+#define HOLD_TIME (10 * SECOND)
+
+/* How long messages go on after a failure that spares the earlier collectives. */
+#define MESSAGE_GRACE SECOND
+
+#define TABLE_COUNT 4
+
+/* ---- Requests ---- */
+
+ct_request *request_create(ct_group *team, enum task_kind kind)
+{
+    struct request_pool *pool = &team->requests;
+    pthread_mutex_lock(&pool->lock);
+    ct_request *request = pool->free;
+    if (request)
+        pool->free = request->next;
+    pthread_mutex_unlock(&pool->lock);
+    if (!request && !(request = calloc(1, sizeof *request)))
+        return NULL;
+    task_init(request, team, kind);
+    request->call = (struct call){.collective = COLLECTIVE_COUNT};
+    return request;
+}
+
+void request_recycle(ct_request *request)
+{
+    struct request_pool *pool = &request->team->requests;
+    pthread_mutex_lock(&pool->lock);
+    request->next = pool->free;
+    pool->free = request;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void request_pool_release(struct request_pool *pool)
+{
+    for (ct_request *request; (request = pool->free); free(request)) {
+        pool->free = request->next;
+        free(request->tables);
+    }
+}
+
+static void hold_table(size_t *room, size_t size, const size_t **counts, const size_t **offsets)
+{
+    if (!*counts)
+        return;
+    for (size_t rank = 0, end = 0; rank < size; end += room[rank++]) {
+        room[rank] = (*counts)[rank];
+        room[size + rank] = *offsets ? (*offsets)[rank] : end;
+    }
+    *counts = room;
+    *offsets = room + size;
+}
+
+int request_hold(ct_request *request, const struct call *call)
+{
+    size_t size = request->team->members.size;
+    struct call *held = &request->call;
+    *held = *call;
+    if (!call->input_counts)
+        return 0;
+    if (!request->tables && !(request->tables = calloc((TABLE_COUNT + SPARE_WORDS_A_RANK) * size, sizeof *request->tables)))
+        return -1;
+    hold_table(request->tables, size, &held->input_counts, &held->input_offsets);
+    hold_table(request->tables + 2 * size, size, &held->output_counts, &held->output_offsets);
+    return 0;
+}
+
+void *request_spare_room(const ct_request *request)
+{
+    return request->tables + TABLE_COUNT * (size_t)request->team->members.size;
+}
+
+/* ---- Posting and completing ---- */
+
+static void insert(struct task_queue *queue, ct_request **link, ct_request *task)
+{
+    task->link = link;
+    task->next = *link;
+    *(task->next ? &task->next->link : &queue->end) = &task->next;
+    *link = task;
+}
+
+static struct task_queue *queue_of(const ct_request *task)
+{
+    return task->kind == TASK_MESSAGE ? &task->team->messages : &task->team->collectives;
+}
+
+void task_complete(ct_request *task, ct_status status)
+{
+    if (task->kind != TASK_EXTERNAL) {
+        *task->link = task->next;
+        *(task->next ? &task->next->link : &queue_of(task)->end) = task->link;
+    }
+    world_progress(task->team->world)->has_news = true;
+    task->status = status;
+    atomic_store_explicit(&task->complete, true, memory_order_release);
+}
+
+static void complete_message(struct transfer *transfer)
+{
+    task_complete((ct_request *)transfer, CT_OK);
+}
+
+static bool messages_are_doomed(const ct_group *team)
+{
+    return health_cutoff(&team->health) == 0 || team->health.reported || team->message_space.cancelled;
+}
+
+static void post_message(ct_request *task)
+{
+    const struct call *call = &task->call;
+    size_t bytes = call->count * type_size(call->type);
+    task->transfer = (struct transfer){.signature = {.count = call->count, .collective = SEND_RECV, .type = call->type},
+                                       .data = !bytes ? &task->token : call->sending ? (char *)call->input : call->output,
+                                       .bytes = MAX(bytes, 1),
+                                       .rails = ALL_RAILS,
+                                       .complete = complete_message};
+    task->token = 0;
+    (call->sending ? tag_space_send : tag_space_receive)(&task->team->message_space, call->root, &task->transfer);
+}
+
+void task_post(ct_request *task)
+{
+    ct_group *team = task->team;
+    insert(queue_of(task), queue_of(task)->end, task);
+    if (!team->busy) {
+        team->busy = true;
+        team->next_busy = team->world->context->busy_teams;
+        team->world->context->busy_teams = team;
+    }
+    if (task->kind == TASK_MESSAGE && !messages_are_doomed(team))
+        post_message(task);
+}
+
+void task_post_within_turn(ct_request *task)
+{
+    insert(queue_of(task), &queue_of(task)->first, task);
+}
+
+/* ---- Advancing ---- */
+
+static void start_collective(ct_group *team, ct_request *task)
+{
+    const struct call *call = task->whole ? task->whole : &task->call;
+    task->signature = (struct signature){.sequence = atomic_load_explicit(&team->health.entered, memory_order_relaxed) + 1,
+                                         .count = call->collective == ALLTOALLV ? 0 : call->count,
+                                         .root = call->root,
+                                         .collective = call->collective,
+                                         .type = call->type,
+                                         .op = call->op,
+                                         .on_device = task->whole != NULL};
+    if (call->collective == REDUCE_SCATTERV)
+        task->signature.root = (uint32_t)digest_add(DIGEST_START, call->input_counts, team->members.size * sizeof *call->input_counts);
+    task->started = true;
+    if (team->recorder)
+        task->start_time = clock_now();
+    health_enter(&team->health, &task->signature);
+    runner_start(&team->runner, &task->call, &task->signature, task->subset);
+}
+
+static void finish_collective(ct_group *team, ct_request *task)
+{
+    atomic_store_explicit(&team->health.finished, task->signature.sequence, memory_order_release);
+    if (team->recorder)
+        recorder_note(team->recorder, &task->call, task->start_time, clock_now());
+    task_complete(task, CT_OK);
+}
+
+/* Returns whether the space's buffers are the program's again. */
+static bool cancel(ct_group *team, struct tag_space *space)
+{
+    tag_space_cancel(space);
+    if (!tag_space_is_held(space, false))
+        return true;
+    const struct health *health = &team->health;
+    int64_t now = clock_now();
+    team->held_since = team->held_since ? team->held_since : now;
+    if (now - team->held_since > CULPRIT_HOLD_TIME && health_status(health) == CT_ERROR_PEER && health->culprit >= 0)
+        worker_drop_peer(space->worker, team->members.peer_of[health->culprit]);
+    return !tag_space_is_held(space, now - team->held_since > HOLD_TIME);
+}
+
+static bool fail_messages(ct_group *team)
+{
+    if (!team->messages.first || !messages_are_doomed(team) || !cancel(team, &team->message_space))
+        return false;
+    while (team->messages.first)
+        task_complete(team->messages.first, health_status(&team->health));
+    return true;
+}
+
+static enum headway advance_collective(ct_group *team, ct_request *task)
+{
+    struct health *health = &team->health;
+    if (task->kind == TASK_TURN) {
+        world_progress(team->world)->has_news |= !task->started;
+        task->started = true;
+        return STUCK;
+    }
+    if (health_status(health) != CT_OK && (team->collective_space.cancelled || health->finished + 1 >= health_cutoff(health))) {
+        if (!cancel(team, &team->collective_space))
+            return STUCK;
+        runner_abandon(&team->runner);
+        task_complete(task, health_status(health));
+        return DONE;
+    }
+    if (!task->started)
+        start_collective(team, task);
+    enum headway headway = runner_advance(&team->runner);
+    if (headway == DONE)
+        finish_collective(team, task);
+    return headway;
+}
+
+bool team_advance(ct_group *team)
+{
+    bool moved = health_status(&team->health) != CT_OK && fail_messages(team);
+    return (team->collectives.first && advance_collective(team, team->collectives.first) != STUCK) || moved;
+}
+
+static bool has_left(void *watch, int rank)
+{
+    return watch_has_left(watch, rank, false);
+}
+
+void team_inspect(ct_group *team, int64_t now)
+{
+    int deserter = team->collectives.first ? runner_awaited(&team->runner) : -1;
+    /* It may have posted on the board just before it left. */
+    if (deserter >= 0 && (!has_left(team->watch, deserter) || team_advance(team)))
+        deserter = -1;
+    if (deserter < 0)
+        deserter = tag_space_find_deserter(&team->collective_space, has_left, team->watch);
+    if (deserter < 0)
+        deserter = tag_space_find_deserter(&team->message_space, has_left, team->watch);
+    if (deserter >= 0)
+        health_lose_peer(&team->health, deserter, "is gone; it exited or left the group");
+
+    bool in_grace = team->messages.first && health_status(&team->health) != CT_OK;
+    team->grace_since = !in_grace ? 0 : team->grace_since ? team->grace_since : now;
+    if (in_grace && now - team->grace_since > MESSAGE_GRACE)
+        tag_space_cancel(&team->message_space);
+}

@@ -1,0 +1,124 @@
+/* A ct_group is a team: a list of ranks with a hierarchy, tag spaces and a sequence number. It has
+ * no thread, descriptor or connection of its own. */
+#ifndef RUNTIME_CORE_TEAM_H
+#define RUNTIME_CORE_TEAM_H
+
+#include "runtime/core/task.h"
+#include "runtime/core/world.h"
+
+struct task_queue {
+    ct_request *first, **end;
+};
+
+struct ct_group {
+    struct world *world;
+    struct members members;
+    struct idle_work idle;
+    _Atomic int callers; /* threads inside a call, which destroying must outwait */
+
+    /* Under the progress engine's lock. Collectives run one after another, and messages all at once. */
+    struct task_queue collectives, messages;
+    struct tag_space collective_space, message_space;
+    struct runner runner;
+    bool busy;
+    ct_group *next_busy, *next_leaving;
+    int64_t held_since, grace_since; /* after a failure */
+
+    struct health health;
+    struct time_limits limits;
+    struct watch *watch;
+    struct recorder *recorder;
+    bool records;
+    pthread_mutex_t device_lock;
+    struct device *device;
+    struct request_pool requests;
+    pid_t owner; /* a forked child has the memory, but none of the threads or sockets */
+    ct_group *next_open, **open_link;
+};
+
+static inline bool team_has_tasks(const ct_group *team)
+{
+    return team->collectives.first || team->messages.first;
+}
+
+/* ---- Making one: create.c and regroup.c ---- */
+
+/* Collective over config->allgather. With `settings` NULL they come from the environment. Unless
+ * `afresh`, it uses a world that all its ranks are in already. */
+ct_status team_create(const ct_group_config *config, const struct settings *settings, bool afresh,
+                      ct_group **team, struct error *error);
+ct_status team_split(ct_group *parent, int color, int key, ct_group **team, struct error *error);
+ct_status team_shrink(ct_group *broken, ct_group **team, struct error *error);
+
+/* ---- Its life: team.c ---- */
+
+/* What all ranks of a team take from one of them. */
+struct team_terms {
+    uint64_t id;
+    struct time_limits limits;
+    struct selection selection;
+    bool records;
+};
+
+/* This rank's part of a team, which takes over `peer_of` and a use of `world` in any case. From now
+ * on it takes what comes for the team, so the ranks must agree on this before any uses it. `*board`
+ * is what a host's first rank must tell the others. NULL on failure. */
+ct_group *team_assemble(struct world *world, const struct team_terms *terms, int *peer_of, int size,
+                        const char *report, uint64_t *board, struct error *error);
+
+/* The rank whose `board` is this rank's. */
+static inline int team_board_holder(const ct_group *team)
+{
+    const struct hierarchy *hierarchy = team->members.hierarchy;
+    return hierarchy->ranks[hierarchy_host_of(hierarchy, team->members.rank)->first];
+}
+
+void team_open(ct_group *team, uint64_t board, struct idle_work idle);
+
+/* Also takes one that is only assembled, or NULL. */
+void team_destroy(ct_group *team);
+
+/* Frees the destroyed teams whose data has arrived, or with `force` all. It needs the lock. */
+void teams_finish_leaving(struct world *world, bool force);
+
+/* ---- For the progress engine, under its lock: task.c ---- */
+
+bool team_advance(ct_group *team);
+
+/* Looks for ranks that are waited for in vain. */
+void team_inspect(ct_group *team, int64_t now);
+
+/* ---- Operations: submit.c ---- */
+
+/* Runs a host-memory operation: to its end, or in the background if `request` is not NULL. */
+ct_status team_submit(ct_group *team, const struct call *call, ct_request **request, struct error *error);
+
+/* Waits, recycles the request, and returns its status. */
+ct_status request_wait(ct_request *request, struct error *error);
+
+/* Completes a request of TASK_TURN or TASK_EXTERNAL, from any thread. */
+void request_complete(ct_request *request, ct_status status);
+
+/* Takes a place in the order of the collectives. NULL after failing the team. */
+ct_request *team_reserve_turn(ct_group *team);
+void team_await_turn(ct_request *turn);
+
+/* During a turn: runs `part` under the name of `whole`. All ranks call it at the same point, each
+ * with its own subset, or all with NULL for the whole team. A failure is in the team's health. */
+ct_status team_run_part(ct_group *team, const struct call *whole, const struct call *part,
+                        const struct rank_subset *subset);
+
+/* Puts "OPERATION #N failed: CAUSE" in `error`, after making sure that the peers know. */
+ct_status team_explain(ct_group *team, const struct call *call, struct error *error);
+
+/* Lets the transport between hosts use memory in place. They do nothing where it cannot. */
+bool team_registers_memory(const ct_group *team);
+int team_register(ct_group *team, void *buffer, size_t bytes, int dmabuf, struct error *error);
+void team_deregister(ct_group *team, const void *buffer);
+
+/* Replaces the selection, or the rails that collectives send on; 0 leaves those to the algorithm.
+ * All ranks must do it at the same point, with nothing pending. */
+void team_set_selection(ct_group *team, const struct selection *selection);
+void team_confine_to_rails(ct_group *team, rail_mask rails);
+
+#endif

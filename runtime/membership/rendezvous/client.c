@@ -1,0 +1,106 @@
+#include "runtime/membership/rendezvous/client.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+
+#include "runtime/membership/connect/descriptor.h"
+#include "topo/base/array.h"
+#include "topo/base/clock.h"
+#include "topo/base/netif.h"
+
+#define CONNECT_TIME (5 * SECOND)
+#define ANSWER_TIME (60 * SECOND)
+
+static int parse_number(const char *text, int below)
+{
+    char *end;
+    long value = text ? strtol(text, &end, 10) : -1;
+    return value >= 0 && value < below && end != text && !*end ? (int)value : -1;
+}
+
+static int greet(char *endpoint, const struct rendezvous_greeting *greeting)
+{
+    char *colon = strrchr(endpoint, ':');
+    int port = colon ? parse_number(colon + 1, 65536) : -1;
+    struct in6_addr host;
+    if (colon)
+        *colon = '\0';
+    if (port < 0 || !address_parse(&host, endpoint)) {
+        errno = EINVAL;
+        return -1;
+    }
+    struct rendezvous_reply reply;
+    struct socket_address address = socket_address_of(&host, (uint16_t)port);
+    int fd = descriptor_socket(address.any.sa_family, SOCK_STREAM);
+    if (fd >= 0 &&
+        (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
+         (connect(fd, &address.any, address.length) < 0 && errno != EINPROGRESS) ||
+ descriptor_await_connected(fd, clock_now() + CONNECT_TIME) < 0 ||
+         descriptor_write(fd, greeting, sizeof *greeting, clock_now() + ANSWER_TIME) < 0 ||
+         descriptor_read(fd, &reply, sizeof reply, clock_now() + ANSWER_TIME) < 0))
+        descriptor_close(&fd);
+    return fd;
+}
+
+int rendezvous_connect(struct rendezvous_client *client, int64_t patience, struct error *error)
+{
+    *client = (struct rendezvous_client){.fd = -1, .size = 1};
+    const char *where = getenv(RENDEZVOUS_VARIABLE), *secret = getenv(SECRET_VARIABLE);
+    if (!where && !getenv(SIZE_VARIABLE)) {
+        if (parse_number(getenv("SLURM_STEP_NUM_TASKS"), INT_MAX) > 1)
+            return error_set(error, "this step has several tasks but no plan; start it with "
+                                    "srun --coll-topo");
+        return 0;
+    }
+    client->size = parse_number(getenv(SIZE_VARIABLE), INT_MAX);
+    client->rank = parse_number(getenv(RANK_VARIABLE), client->size);
+    if (client->rank < 0)
+        return error_set(error, RANK_VARIABLE " must be a number below " SIZE_VARIABLE);
+    if (client->size == 1)
+        return 0;
+    if (!where || !secret || strlen(secret) != SECRET_LENGTH)
+        return error_set(error, "the launcher left no " RENDEZVOUS_VARIABLE " and " SECRET_VARIABLE
+                                "; start the program with srun --coll-topo or coll-topo run");
+
+    struct rendezvous_greeting greeting = {
+        .rank = client->rank, .size = client->size, .patience = patience};
+    memcpy(greeting.secret, secret, SECRET_LENGTH);
+    char endpoints[RENDEZVOUS_ADDRESS_SIZE], *rest = endpoints;
+    snprintf(endpoints, sizeof endpoints, "%s", where);
+    while (client->fd < 0 && rest)
+        client->fd = greet(strsep(&rest, ","), &greeting);
+    if (client->fd < 0)
+        return error_set(error, "rank %d cannot reach the launcher at %s: %s", client->rank, where,
+                         descriptor_strerror(errno));
+    return 0;
+}
+
+void rendezvous_disconnect(struct rendezvous_client *client)
+{
+    descriptor_close(&client->fd);
+}
+
+int rendezvous_allgather(void *context, const void *mine, void *all, size_t bytes)
+{
+    struct rendezvous_client *client = context;
+    if (client->size == 1) {
+        memmove(all, mine, bytes);
+        return 0;
+    }
+    /* If the launcher has hung up, what it said first is worth more than the failed write. */
+    if (descriptor_write(client->fd, &(uint32_t){bytes}, sizeof(uint32_t), INT64_MAX) == 0)
+        descriptor_write(client->fd, mine, bytes, INT64_MAX);
+    struct rendezvous_reply reply;
+    if (descriptor_read(client->fd, &reply, sizeof reply, INT64_MAX) == 0) {
+        if (!reply.failed && reply.bytes == bytes * client->size &&
+            descriptor_read(client->fd, all, reply.bytes, INT64_MAX) == 0)
+            return 0;
+        char why[sizeof client->error.text] = "";
+        if (reply.failed &&
+            descriptor_read(client->fd, why, MIN(reply.bytes, sizeof why - 1), INT64_MAX) == 0)
+            return error_set(&client->error, "%s", why);
+    }
+    return error_set(&client->error, "rank %d lost its connection to the launcher", client->rank);
+}

@@ -1,0 +1,22 @@
+#ifndef RUNTIME_MEMBERSHIP_RENDEZVOUS_CLIENT_H
+#define RUNTIME_MEMBERSHIP_RENDEZVOUS_CLIENT_H
+
+#include <stddef.h>
+
+#include "runtime/membership/rendezvous/protocol.h"
+#include "topo/base/error.h"
+
+struct rendezvous_client {
+    int fd;
+    int rank, size;
+    struct error error; /* why an all-gather failed; empty until one does */
+};
+
+/* Connects as the environment says. Without a launcher, the client is rank 0 of 1. */
+int rendezvous_connect(struct rendezvous_client *client, int64_t patience, struct error *error);
+void rendezvous_disconnect(struct rendezvous_client *client);
+
+/* A ct_allgather_fn. */
+int rendezvous_allgather(void *client, const void *mine, void *all, size_t bytes);
+
+#endif

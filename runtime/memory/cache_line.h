@@ -1,0 +1,6 @@
+#ifndef RUNTIME_MEMORY_CACHE_LINE_H
+#define RUNTIME_MEMORY_CACHE_LINE_H
+
+#define CACHE_LINE 64
+
+#endif

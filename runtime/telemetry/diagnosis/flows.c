@@ -1,0 +1,183 @@
+#include "runtime/telemetry/diagnosis/flows.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "runtime/telemetry/median.h"
+
+#define LEAST_BYTES (256 << 10) /* less says more about latency than about bandwidth */
+#define SIMILAR_VOLUME 1.25
+#define FLOWS_FOR_A_SPREAD 12
+
+static int compare_hosts(const void *left, const void *right)
+{
+    return strcmp((*(const struct record *const *)left)->host,
+                  (*(const struct record *const *)right)->host);
+}
+
+static int list_flows(struct flows *flows, const struct report *report)
+{
+    const struct record **by_host = calloc(report->count, sizeof *by_host);
+    if (!by_host)
+        return -1;
+    for (size_t i = 0; i < report->count; i++)
+        by_host[i] = &report->records[i];
+    qsort(by_host, report->count, sizeof *by_host, compare_hosts);
+
+    struct record wanted = {0}, *key = &wanted;
+    for (size_t i = 0; i < report->count; i++) {
+        const struct record *from = &report->records[i];
+        for (size_t j = 0; j < from->link_count; j++) {
+            const struct link *link = &from->links[j];
+            memcpy(wanted.host, link->peer_host, sizeof wanted.host);
+            const struct record **to =
+                bsearch(&key, by_host, report->count, sizeof key, compare_hosts);
+            if (to && link->bytes >= LEAST_BYTES && link->busy > 0 && !link->lost &&
+                strcmp(from->host, wanted.host) != 0)
+                flows->items[flows->count++] = (struct flow){.link = link, .from = from, .to = *to};
+        }
+    }
+    free(by_host);
+    return 0;
+}
+
+/* ---- Classes ---- */
+
+static bool crosses_leaves(const struct flow *flow)
+{
+    return flow->from->leaf >= 0 && flow->to->leaf >= 0 && flow->from->leaf != flow->to->leaf;
+}
+
+static int compare_volumes(const void *left, const void *right)
+{
+    const struct flow *a = left, *b = right;
+    int order = crosses_leaves(a) - crosses_leaves(b);
+    return order ? order : (a->link->bytes > b->link->bytes) - (a->link->bytes < b->link->bytes);
+}
+
+static int compare_rates(const void *left, const void *right)
+{
+    const struct flow *a = left, *b = right;
+    double rate_a = link_rate(a->link), rate_b = link_rate(b->link);
+    return (rate_a > rate_b) - (rate_a < rate_b);
+}
+
+/* Flows that share a NIC divide its rate by their volumes, so volume is part of being alike. So is
+ * the path, or a spine that is oversubscribed by design would be accused. */
+static bool is_like(const struct flow *larger, const struct flow *smaller)
+{
+    return crosses_leaves(larger) == crosses_leaves(smaller) &&
+           (double)larger->link->bytes <= SIMILAR_VOLUME * (double)smaller->link->bytes;
+}
+
+static void sort_into_classes(struct flow *items, size_t count)
+{
+    qsort(items, count, sizeof *items, compare_volumes);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && is_like(&items[end], &items[first]))
+            end++;
+        qsort(items + first, end - first, sizeof *items, compare_rates);
+        for (size_t i = first; i < end; i++) {
+            items[i].class_first = first;
+            items[i].class_size = end - first;
+        }
+    }
+}
+
+double flow_pace(const struct flows *flows, const struct flow *flow)
+{
+    const struct flow *middle = &flows->items[flow->class_first + flow->class_size / 2];
+    return link_rate(flow->link) / link_rate(middle->link);
+}
+
+static int measure_spread(struct flows *flows)
+{
+    if (flows->count < FLOWS_FOR_A_SPREAD)
+        return 0;
+    double *gaps = calloc(flows->count, sizeof *gaps);
+    if (!gaps)
+        return -1;
+    for (size_t i = 0; i < flows->count; i++) {
+        const struct flow *flow = &flows->items[i];
+        gaps[i] = flow->class_size > 2 ? fabs(flow_pace(flows, flow) - 1) : INFINITY;
+    }
+    flows->spread = sort_for_median(gaps, flows->count);
+    free(gaps);
+    return 0;
+}
+
+/* ---- Passages ---- */
+
+int part_compare(const struct part *a, const struct part *b)
+{
+    if (a->kind != b->kind)
+        return (int)a->kind - (int)b->kind;
+    if (a->rail != b->rail)
+        return a->rail - b->rail;
+    if (a->kind == PART_UPLINK)
+        return (a->record->leaf > b->record->leaf) - (a->record->leaf < b->record->leaf);
+    return strcmp(a->record->host, b->record->host);
+}
+
+static int compare_passages(const void *left, const void *right)
+{
+    const struct passage *a = left, *b = right;
+    int order = part_compare(&a->part, &b->part);
+    return order ? order : (a->flow > b->flow) - (a->flow < b->flow);
+}
+
+static void list_passages(struct flows *flows)
+{
+    struct passage *next = flows->passages;
+    for (size_t i = 0; i < flows->count; i++) {
+        const struct flow *flow = &flows->items[i];
+        enum part_kind last = crosses_leaves(flow) ? PART_UPLINK : PART_NIC;
+        for (enum part_kind kind = PART_NIC; kind <= last; kind++) {
+            *next++ = (struct passage){{kind, flow->from, flow->link->rail}, i, true};
+            *next++ = (struct passage){{kind, flow->to, flow->link->rail}, i, false};
+        }
+    }
+    flows->passage_count = next - flows->passages;
+    qsort(flows->passages, flows->passage_count, sizeof *next, compare_passages);
+}
+
+const struct passage *flows_through(const struct flows *flows, const struct part *part,
+                                    size_t *count)
+{
+    size_t first = 0;
+    for (size_t end = flows->passage_count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (part_compare(&flows->passages[middle].part, part) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    *count = 0;
+    while (first + *count < flows->passage_count &&
+           part_compare(&flows->passages[first + *count].part, part) == 0)
+        ++*count;
+    return flows->passages + first;
+}
+
+int flows_init(struct flows *flows, const struct report *report)
+{
+    *flows = (struct flows){.spread = INFINITY};
+    size_t links = 0;
+    for (size_t i = 0; i < report->count; i++)
+        links += report->records[i].link_count;
+    if (links == 0)
+        return 0;
+    flows->items = calloc(links, sizeof *flows->items);
+    flows->passages = calloc(4 * links, sizeof *flows->passages);
+    if (!flows->items || !flows->passages || list_flows(flows, report) < 0)
+        return -1;
+    sort_into_classes(flows->items, flows->count);
+    list_passages(flows);
+    return measure_spread(flows);
+}
+
+void flows_release(struct flows *flows)
+{
+    free(flows->items);
+    free(flows->passages);
+}

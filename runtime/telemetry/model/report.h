@@ -1,0 +1,47 @@
+/* The records of a job's ranks. Start from {0}. */
+#ifndef RUNTIME_TELEMETRY_MODEL_REPORT_H
+#define RUNTIME_TELEMETRY_MODEL_REPORT_H
+
+#include "runtime/telemetry/model/record.h"
+#include "topo/base/seat.h"
+
+#define REPORT_VERSION 1
+
+enum job_state {
+    JOB_RUNNING,
+    JOB_FINISHED,
+    JOB_FAILED,
+};
+
+struct report {
+    char job[RECORD_NAME_SIZE]; /* Slurm's job and step, or "" */
+    enum job_state state;
+    char failure[512];  /* the latest, even if the job went on */
+    int64_t written_ms; /* since 1970 */
+    size_t count, capacity;
+    struct record *records; /* by rank */
+};
+
+const char *job_state_name(enum job_state state);
+
+void report_release(struct report *report);
+
+/* Takes over `record`, whatever the result. Of two records of one process the newer stays; one of
+ * another process under the same rank stays only if it `displaces`. -1 without memory. */
+int report_add(struct report *report, struct record *record, bool displaces);
+
+/* On failure `report` needs no release. */
+int report_read(struct report *report, const char *path, struct error *error);
+int report_from_json(struct report *report, json_t *document, struct error *error);
+
+/* The longest time that any rank has recorded. */
+double report_elapsed(const struct report *report);
+
+/* One entry for each operation and size: the highest count and maximum of any rank, and the middle
+ * rank's other figures. The caller frees it. NULL without memory. */
+struct operation *report_operations(const struct report *report, size_t *count);
+
+/* Sums the links of `count` records, rail by rail. Returns the number of rails. */
+int records_sum_rails(const struct record *records, size_t count, struct link rails[MAX_RAILS]);
+
+#endif

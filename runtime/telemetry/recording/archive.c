@@ -1,0 +1,150 @@
+#include "runtime/telemetry/recording/archive.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "runtime/telemetry/document.h"
+#include "topo/base/clock.h"
+#include "topo/base/file.h"
+
+#define LOCK_PATIENCE (5 * SECOND)
+
+static int64_t started_ms;
+
+static int64_t milliseconds_since_1970(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (now.tv_sec * SECOND + now.tv_nsec) / MILLISECOND;
+}
+
+static __attribute__((constructor)) void note_start(void)
+{
+    started_ms = milliseconds_since_1970();
+}
+
+int archive_init(struct archive *archive, const char *path)
+{
+    *archive = (struct archive){0};
+    const char *job = getenv("SLURM_JOB_ID"), *step = getenv("SLURM_STEP_ID");
+    const char *restarts = getenv("SLURM_RESTART_COUNT");
+    if (job && step) {
+        char text[sizeof archive->job];
+        snprintf(text, sizeof text, "%s.%s%s%s", job, step, restarts ? ", restart " : "",
+                 restarts ? restarts : "");
+        copy_printable(archive->job, sizeof archive->job, text);
+    }
+    char *folder = path[0] == '/' || strcmp(path, "-") == 0 ? NULL : getcwd(NULL, 0);
+    if (asprintf(&archive->path, "%s%s%s", folder ? folder : "", folder ? "/" : "", path) < 0)
+        archive->path = NULL;
+    free(folder);
+    return archive->path ? 0 : -1;
+}
+
+void archive_release(struct archive *archive)
+{
+    free(archive->path);
+}
+
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
+}
+
+int archive_check(const struct archive *archive, struct error *error)
+{
+    struct stat status;
+    char folder[PATH_MAX];
+    const char *slash = strrchr(archive->path, '/');
+    if (!slash || is_stream(archive->path))
+        return 0;
+    snprintf(folder, sizeof folder, "%.*s", (int)(slash + 1 - archive->path), archive->path);
+    if (stat(archive->path, &status) == 0 && S_ISDIR(status.st_mode))
+        errno = EISDIR;
+    else if (access(folder, W_OK) == 0)
+        return 0;
+    return error_set(error, "cannot write %s: %s", archive->path, strerror(errno));
+}
+
+/* The holder removes the lock's file, so a lock counts only while the file still has that name.
+ * Returns -1 where locks do not work: a report that may lack some ranks is better than none. */
+static int take_lock(const char *path)
+{
+    for (int64_t deadline = clock_now() + LOCK_PATIENCE; clock_now() < deadline; usleep(2000)) {
+        int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+        if (fd < 0)
+            return -1;
+        struct stat held, named;
+        bool locked = flock(fd, LOCK_EX | LOCK_NB) == 0, works = locked || errno == EWOULDBLOCK;
+        if (locked && fstat(fd, &held) == 0 && stat(path, &named) == 0 &&
+            held.st_ino == named.st_ino)
+            return fd;
+        close(fd);
+        if (!works) {
+            unlink(path);
+            return -1;
+        }
+    }
+    return -1;
+}
+
+static bool is_from_another_writer(const struct archive *archive)
+{
+    const struct stat *own = &archive->last_written;
+    struct stat now;
+    return stat(archive->path, &now) == 0 &&
+           (now.st_ino != own->st_ino || now.st_size != own->st_size ||
+            memcmp(&now.st_mtim, &own->st_mtim, sizeof now.st_mtim) != 0);
+}
+
+static void adopt_records(const struct archive *archive, struct report *report)
+{
+    struct report old;
+    if (!is_from_another_writer(archive) || report_read(&old, archive->path, NULL) < 0)
+        return;
+    /* Outside Slurm, only its age tells this job's file from an earlier job's. */
+    if (strcmp(old.job, archive->job) == 0 && (old.job[0] || old.written_ms > started_ms)) {
+        for (size_t i = 0; i < old.count; i++)
+            report_add(report, &old.records[i], false);
+        if (!report->failure[0])
+            memcpy(report->failure, old.failure, sizeof report->failure);
+    }
+    report_release(&old);
+}
+
+static int write_document(const struct archive *archive, struct report *report, struct error *error)
+{
+    memcpy(report->job, archive->job, sizeof report->job);
+    report->written_ms = milliseconds_since_1970();
+    struct diagnosis diagnosis;
+    int result = diagnosis_init(&diagnosis, report) < 0
+                     ? error_no_memory(error)
+                     : file_write(archive->path, document_print, &diagnosis, error);
+    diagnosis_release(&diagnosis);
+    return result;
+}
+
+int archive_write(struct archive *archive, struct report *report, struct error *error)
+{
+    if (is_stream(archive->path))
+        return write_document(archive, report, error);
+    char lock_path[PATH_MAX + 8];
+    snprintf(lock_path, sizeof lock_path, "%s.lock", archive->path);
+    int lock = take_lock(lock_path);
+    adopt_records(archive, report);
+    int result = write_document(archive, report, error);
+    if (result == 0)
+        stat(archive->path, &archive->last_written);
+    if (lock >= 0) {
+        unlink(lock_path);
+        close(lock);
+    }
+    return result;
+}

@@ -1,1 +1,0 @@
-EXTRA_DIST += pyproject.toml runtime/torch/build_hook.py runtime/torch/colltopo

@@ -1,0 +1,96 @@
+/* All that joins this process to one peer: a path on each rail that they share. It spreads the
+ * streams' frames over the paths, and survives the loss of all but one. */
+#ifndef RUNTIME_TRANSPORT_ENDPOINT_H
+#define RUNTIME_TRANSPORT_ENDPOINT_H
+
+#include "runtime/transport/worker.h"
+
+/* A receiver acknowledges unasked after so much, and a sender looks for that after twice as much. */
+#define ACK_FRAMES 32
+#define ACK_BYTES ((size_t)256 << 10)
+
+struct endpoint {
+    struct id_entry entry; /* its number is the peer */
+    struct worker *worker;
+    struct transport *transport;
+    struct endpoint *next_active;
+    bool active;
+    bool keeps_frames; /* it has had more than one rail, so it may have to send them again */
+    bool draining;     /* it reads whatever has come */
+    bool has_failures; /* a path's failure is not yet dealt with */
+    bool peer_is_leaving;
+    rail_mask usable;
+    int transfers;                         /* that are not complete */
+    struct stream *sending, *last_sending; /* streams with data or credit to send */
+    int rail;                              /* whose turn it is, and what it has had of that turn */
+    size_t turn_bytes;
+
+    bool lost;
+    bool lost_here;     /* through a shortage of this process */
+    struct error cause; /* empty if the peer closed it */
+    struct path paths[];
+};
+
+/* Makes it if need be. NULL without memory. */
+struct endpoint *endpoint_to(struct worker *worker, int peer);
+void endpoint_destroy(struct endpoint *endpoint);
+
+static inline void endpoint_activate(struct endpoint *endpoint)
+{
+    struct worker *worker = endpoint->worker;
+    worker->uses_network |= endpoint->transport == worker->remote;
+    if (endpoint->active)
+        return;
+    endpoint->active = true;
+    endpoint->next_active = worker->active;
+    worker->active = endpoint;
+}
+
+bool endpoint_has_output(const struct endpoint *endpoint);
+
+/* Whether anything waits for what the peer sends. Otherwise that stays in the transport, until a
+ * receive says where it belongs. */
+bool endpoint_is_wanted(const struct endpoint *endpoint);
+
+/* The rails of `wanted` that work, or else all that do. */
+static inline rail_mask endpoint_rails(const struct endpoint *endpoint, rail_mask wanted)
+{
+    return wanted & endpoint->usable ? wanted & endpoint->usable : endpoint->usable;
+}
+
+/* The path for the next frame of `bytes`, among `rails`, which are usable. */
+struct path *endpoint_choose_path(struct endpoint *endpoint, rail_mask rails, size_t bytes);
+
+/* These return whether anything happened. */
+bool endpoint_send(struct endpoint *endpoint);
+bool endpoint_receive(struct endpoint *endpoint);
+
+void endpoint_tend(struct endpoint *endpoint, int64_t now);
+void endpoint_wind_down(struct endpoint *endpoint);
+bool endpoint_is_settled(const struct endpoint *endpoint);
+
+/* ---- failover.c ---- */
+
+void endpoint_handle_failures(struct endpoint *endpoint);
+void endpoint_check_paths(struct endpoint *endpoint, int64_t now);
+
+/* Closes all paths for good, and fails the teams that need them. `cause` is as in path_fail(). */
+void endpoint_lose(struct endpoint *endpoint, const char *cause);
+
+/* ---- path.c ---- */
+
+/* A frame with only its kind set. NULL after failing the path. */
+struct frame *path_new_frame(struct path *path, enum frame_kind kind);
+void path_queue(struct path *path, struct frame *frame);
+void path_free_frame(struct path *path, struct frame *frame);
+
+/* Gives the frame memory of its own for its data. Returns -1 without any. */
+int path_reserve_copy(struct path *path, struct frame *frame);
+
+/* Copies the data there, so that its sends are complete. */
+void path_copy_frame(struct frame *frame);
+
+/* Frees the frames that the peer has, up to this count. */
+void path_acknowledge(struct path *path, uint32_t count);
+
+#endif

@@ -1,0 +1,148 @@
+/* Opens sockets, and tells whether they are alive.
+ *
+ * Either end may dial. The lower peer's call always stands, so it writes at once. The higher one
+ * waits for a byte that says whether its call stands, or the lower had dialled already. */
+#include <errno.h>
+#include <linux/tcp.h>
+#include <sys/socket.h>
+
+#include "runtime/transport/endpoint.h"
+#include "runtime/transport/tcp/tcp.h"
+#include "topo/base/array.h"
+
+#define ACCEPTED 'y'
+#define DECLINED 'n'
+
+static void fail_with(struct path *path, int cause)
+{
+    const struct endpoint *endpoint = path->endpoint;
+    bool has_answered = false;
+    for (int rail = 0; rail < path->transport->rail_count; rail++)
+        has_answered |= endpoint->paths[rail].received || endpoint->paths[rail].acknowledged;
+    struct error what;
+    error_format(&what, "cannot open a connection: %s", descriptor_strerror(cause));
+    if (descriptor_is_shortage(cause))
+        path_fail_here(path, what.text);
+    else if (cause == ECONNREFUSED)
+        path_fail(path, has_answered ? NULL : "it has left, or a firewall refuses the connection");
+    else
+        path_fail(path, cause == ECONNRESET || cause == EPIPE ? NULL : strerror(cause));
+}
+
+/* Takes `fd`, which may be -1 with errno set. */
+static int use_socket(struct path *path, int fd, int state)
+{
+    struct tcp_socket *socket = path->state;
+    if (fd >= 0 && !socket && (socket = path->state = malloc(sizeof *socket)))
+        socket->fd = -1;
+    if (socket) {
+        descriptor_close(&socket->fd);
+        *socket = (struct tcp_socket){.fd = fd, .state = state};
+    }
+    if (fd >= 0 && socket && poller_add(path->transport->worker->poller, fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP) == 0)
+        return 0;
+    fail_with(path, errno);
+    if (!socket)
+        descriptor_close(&fd);
+    return -1;
+}
+
+static void greet(struct path *path, struct tcp_socket *socket)
+{
+    const struct peers *peers = path->transport->worker->peers;
+    struct greeting greeting = dial_greeting(peers, path->peer, (struct dial_tag){PURPOSE_DATA, path->rail, 0});
+    /* An empty socket takes it whole. */
+    if (send(socket->fd, &greeting, sizeof greeting, MSG_NOSIGNAL) > 0)
+        socket->state = peers->self < path->peer ? SOCKET_OPEN : SOCKET_AWAITING_ANSWER;
+    else if (errno == EAGAIN)
+        tcp_note_exhausted(path, EPOLLOUT);
+    else
+        fail_with(path, errno);
+}
+
+static void read_answer(struct path *path, struct tcp_socket *socket)
+{
+    char answer;
+    ssize_t got = recv(socket->fd, &answer, 1, 0);
+    if (got > 0) {
+        socket->state = answer == ACCEPTED ? SOCKET_OPEN : SOCKET_AWAITING_CALL;
+        if (answer != ACCEPTED)
+            descriptor_close(&socket->fd);
+    } else if (got < 0 && errno == EAGAIN) {
+        tcp_note_exhausted(path, EPOLLIN);
+    } else {
+        fail_with(path, got == 0 ? ECONNRESET : errno);
+    }
+}
+
+bool tcp_advance_connection(struct path *path)
+{
+    struct worker *worker = path->transport->worker;
+    if (!path->state && inbox_has(worker->inbox, PURPOSE_DATA))
+        tcp_adopt_connections(tcp_of(path));
+    if (path->failed || (!path->state && use_socket(path, dial_start(worker->peers, path->peer, path->rail), SOCKET_CONNECTING) < 0))
+        return false;
+    struct tcp_socket *socket = path->state;
+    if (socket->state == SOCKET_CONNECTING && tcp_is_ready(path, EPOLLOUT))
+        greet(path, socket);
+    if (socket->state == SOCKET_AWAITING_ANSWER && tcp_is_ready(path, EPOLLIN))
+        read_answer(path, socket);
+    return socket->state == SOCKET_OPEN;
+}
+
+bool tcp_adopt_connections(struct tcp *tcp)
+{
+    struct worker *worker = tcp->base.worker;
+    struct connection call;
+    bool any = false;
+    for (; inbox_take(worker->inbox, PURPOSE_DATA, 0, &call); any = true) {
+        struct path *path = worker_path(worker, call.peer, (int)call.tag.detail);
+        const struct tcp_socket *socket = path ? path->state : NULL;
+        bool from_lower = call.peer < worker->peers->self;
+        bool stands = path && (!socket || (from_lower && socket->state != SOCKET_OPEN));
+        if (!from_lower)
+            send(call.fd, &(char){stands ? ACCEPTED : DECLINED}, 1, MSG_NOSIGNAL);
+        if (stands)
+            use_socket(path, call.fd, SOCKET_OPEN);
+        else
+            descriptor_close(&call.fd);
+    }
+    return any;
+}
+
+static struct tcp_info info_of(const struct tcp_socket *socket)
+{
+    struct tcp_info info = {0};
+    getsockopt(socket->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info;
+}
+
+/* The peer's kernel answers even if its program is slow or stopped. Whichever end has something to
+ * say on a dead rail finds out, acknowledgements included, so an idle socket needs no pings. */
+void tcp_check(struct path *path, int64_t now, int64_t limit, bool has_spare)
+{
+    struct tcp_socket *socket = path->state;
+    struct tcp_info info = info_of(socket);
+    bool connecting = socket->state == SOCKET_CONNECTING;
+    if (!connecting && info.tcpi_unacked == 0 && info.tcpi_probes == 0) {
+        socket->unanswered_since = 0;
+        return;
+    }
+    if (!socket->unanswered_since)
+        socket->unanswered_since = now;
+    int64_t silence = now - socket->unanswered_since;
+    if (connecting)
+        limit = has_spare && limit < SECOND ? limit : DIAL_TIME;
+    else
+        silence = MIN(silence, info.tcpi_last_ack_recv * MILLISECOND);
+    if (limit && silence >= limit)
+        path_fail(path, "no answer");
+}
+
+void tcp_meter(const struct path *path, struct link_meter *meter)
+{
+    const struct tcp_socket *socket = path->state;
+    struct tcp_info info = info_of(socket);
+    meter->bytes = socket->last_reading.bytes + info.tcpi_bytes_acked;
+    meter->busy_ns = socket->last_reading.busy_ns + (info.tcpi_busy_time - info.tcpi_rwnd_limited) * MICROSECOND;
+}

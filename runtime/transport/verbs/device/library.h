@@ -1,0 +1,52 @@
+/* libibverbs, opened at run time. Posting, polling and arming are inline in its header. */
+#ifndef RUNTIME_TRANSPORT_VERBS_DEVICE_LIBRARY_H
+#define RUNTIME_TRANSPORT_VERBS_DEVICE_LIBRARY_H
+
+#include <infiniband/verbs.h>
+
+#include "topo/base/error.h"
+
+/* The member's name, the symbol, and whether it is required. */
+#define LIBRARY_FUNCTIONS(X)                                                                       \
+    X(get_device_list, ibv_get_device_list, true)                                                  \
+    X(free_device_list, ibv_free_device_list, true)                                                \
+    X(open_device, ibv_open_device, true)                                                          \
+    X(close_device, ibv_close_device, true)                                                        \
+    X(query_device, ibv_query_device, true)                                                        \
+    X(query_port, ibv_query_port, true)                                                            \
+    X(query_gid_ex, _ibv_query_gid_ex, true)                                                       \
+    X(get_async_event, ibv_get_async_event, true)                                                  \
+    X(ack_async_event, ibv_ack_async_event, true)                                                  \
+    X(alloc_pd, ibv_alloc_pd, true)                                                                \
+    X(dealloc_pd, ibv_dealloc_pd, true)                                                            \
+    X(reg_mr_iova2, ibv_reg_mr_iova2, true)                                                        \
+    X(reg_dmabuf_mr, ibv_reg_dmabuf_mr, false)                                                     \
+    X(dereg_mr, ibv_dereg_mr, true)                                                                \
+    X(is_fork_initialized, ibv_is_fork_initialized, false)                                         \
+    X(create_comp_channel, ibv_create_comp_channel, true)                                          \
+    X(destroy_comp_channel, ibv_destroy_comp_channel, true)                                        \
+    X(create_cq, ibv_create_cq, true)                                                              \
+    X(destroy_cq, ibv_destroy_cq, true)                                                            \
+    X(get_cq_event, ibv_get_cq_event, true)                                                        \
+    X(ack_cq_events, ibv_ack_cq_events, true)                                                      \
+    X(create_qp, ibv_create_qp, true)                                                              \
+    X(modify_qp, ibv_modify_qp, true)                                                              \
+    X(destroy_qp, ibv_destroy_qp, true)                                                            \
+    X(wc_status_str, ibv_wc_status_str, true)
+
+struct verbs_library {
+#define X(member, symbol, required) __typeof__(&symbol) member;
+    LIBRARY_FUNCTIONS(X)
+#undef X
+};
+
+extern struct verbs_library ibv;
+
+/* Fills `ibv`, once for the process. Thread-safe. */
+int verbs_library_load(struct error *error);
+
+/* "cannot WHAT on WHERE: ERRNO", naming the memlock limit where that may be the cause. */
+void verbs_explain(struct error *error, const char *what, const char *where, int number);
+#define verbs_error(...) (verbs_explain(__VA_ARGS__), error_result())
+
+#endif

@@ -1,0 +1,53 @@
+/* The transport over InfiniBand and RoCE. libibverbs is opened at run time. */
+#ifndef RUNTIME_TRANSPORT_VERBS_VERBS_H
+#define RUNTIME_TRANSPORT_VERBS_VERBS_H
+
+#include "runtime/transport/verbs/device/queue.h"
+#include "runtime/transport/verbs/path/arena.h"
+#include "runtime/transport/worker.h"
+
+#define RAIL(number) ((rail_mask)(1U << (number)))
+
+/* A completion queue cannot be allowed to overflow, so it serves a fixed number of paths. */
+struct completions {
+    struct ibv_cq *cq;
+    int rail, capacity, used;
+};
+
+struct verbs {
+    struct transport base;
+    struct rdma_port ports[MAX_RAILS]; /* by rail; closed where this rank lacks one */
+    char device_names[MAX_RAILS][NIC_NAME_SIZE];
+    rail_mask *rails_of; /* what each peer had at the start */
+    rail_mask down;      /* this rank's ports that have failed since */
+    int64_t ports_checked;
+    struct traffic_policy policy;
+    struct registry registry;
+    struct arena arena;
+
+    struct rdma_path **paths;
+    size_t path_count, path_capacity;
+    int calls; /* sockets that are open for handshakes */
+    struct ibv_comp_channel *channels[MAX_RAILS];
+    struct completions *queues;
+    size_t queue_count, queue_capacity;
+
+    /* For the meters: a clock that stands still while nobody looks for completions. */
+    int64_t watched, last_look;
+    bool armed;
+};
+
+extern const struct transport_ops verbs_transport;
+
+enum transport_outcome verbs_open(struct worker *worker, struct bootstrap *bootstrap, struct transport **made);
+void verbs_close(struct transport *transport);
+
+/* Removes the lowest rail from `*rails`, which is not empty, and returns its number. */
+static inline int rail_take(rail_mask *rails)
+{
+    int rail = __builtin_ctz(*rails);
+    *rails &= *rails - 1;
+    return rail;
+}
+
+#endif

@@ -1,0 +1,146 @@
+#include "runtime/transport/worker.h"
+
+#include "runtime/transport/endpoint.h"
+
+int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap, struct transport_wish wish)
+{
+    struct error passed_over = {""};
+    for (int i = wish.index < 0 ? 0 : wish.index; transports[i]; i++) {
+        enum transport_outcome outcome = transports[i]->open(worker, bootstrap, &worker->remote);
+        if (outcome == TRANSPORT_READY && passed_over.text[0] && worker->peers->self == 0)
+            say("using TCP instead of RDMA: %s", passed_over.text);
+        if (outcome == TRANSPORT_READY || outcome == TRANSPORT_FAILED)
+            return outcome == TRANSPORT_READY ? 0 : -1;
+        if (wish.index >= 0 || (outcome == TRANSPORT_UNUSABLE && wish.no_slower_path))
+            break;
+        if (outcome == TRANSPORT_UNUSABLE)
+            passed_over = *bootstrap->error;
+    }
+    bootstrap->status = CT_ERROR_UNSUPPORTED;
+    return -1;
+}
+
+void worker_close(struct worker *worker)
+{
+    for (size_t i = 0; i < worker->endpoints.capacity; i++)
+        for (struct id_entry *entry = worker->endpoints.buckets[i], *next; entry; entry = next) {
+            next = entry->next;
+            endpoint_destroy((struct endpoint *)entry);
+        }
+    if (worker->remote)
+        worker->remote->ops->close(worker->remote);
+    if (worker->local)
+        worker->local->ops->close(worker->local);
+    pool_release(&worker->pool);
+    free(worker->endpoints.buckets);
+    free(worker->streams.buckets);
+    free(worker->lost_rails);
+}
+
+struct path *worker_path(struct worker *worker, int peer, int rail)
+{
+    struct endpoint *endpoint = endpoint_to(worker, peer);
+    if (!endpoint || endpoint->transport != worker->remote || rail < 0 || rail >= worker->remote->rail_count ||
+        !(endpoint->usable & 1U << rail))
+        return NULL;
+    endpoint_activate(endpoint);
+    return endpoint->paths[rail].failed ? NULL : &endpoint->paths[rail];
+}
+
+bool worker_receive(struct worker *worker)
+{
+    bool moved = false;
+    if (worker->remote && (worker->uses_network || inbox_has(worker->inbox, PURPOSE_DATA)))
+        moved = worker->remote->ops->poll(worker->remote);
+    for (struct endpoint *endpoint = worker->active; endpoint; endpoint = endpoint->next_active)
+        moved |= endpoint_receive(endpoint);
+    return moved;
+}
+
+bool worker_send(struct worker *worker)
+{
+    bool moved = false;
+    worker->uses_network = false;
+    for (struct endpoint **link = &worker->active, *endpoint; (endpoint = *link);) {
+        moved |= endpoint_send(endpoint);
+        endpoint->active = endpoint_is_wanted(endpoint);
+        worker->uses_network |= endpoint->active && endpoint->transport == worker->remote;
+        if (endpoint->active)
+            link = &endpoint->next_active;
+        else
+            *link = endpoint->next_active;
+    }
+    return moved;
+}
+
+bool worker_has_output(const struct worker *worker)
+{
+    const struct endpoint *endpoint = worker->active;
+    while (endpoint && !endpoint_has_output(endpoint))
+        endpoint = endpoint->next_active;
+    return endpoint;
+}
+
+void worker_arm(struct worker *worker, bool sleeping)
+{
+    worker->local->ops->arm(worker->local, sleeping);
+    if (worker->remote && worker->remote->ops->arm)
+        worker->remote->ops->arm(worker->remote, sleeping);
+}
+
+void worker_tend(struct worker *worker, int64_t now)
+{
+    if (!worker->remote)
+        return;
+    poller_collect(worker->poller);
+    worker->remote->ops->poll(worker->remote);
+    ID_TABLE_FOR_EACH (struct endpoint, endpoint, &worker->endpoints)
+        if (endpoint->transport == worker->remote)
+            endpoint_tend(endpoint, now);
+    worker_send(worker);
+}
+
+void worker_wind_down(struct worker *worker, int state)
+{
+    if (state <= (int)worker->state)
+        return;
+    worker->state = state;
+    ID_TABLE_FOR_EACH (struct endpoint, endpoint, &worker->endpoints)
+        endpoint_wind_down(endpoint);
+}
+
+bool worker_is_settled(const struct worker *worker)
+{
+    ID_TABLE_FOR_EACH (struct endpoint, endpoint, &worker->endpoints)
+        if (!endpoint_is_settled(endpoint))
+            return false;
+    return true;
+}
+
+bool worker_has_lost(const struct worker *worker, int peer)
+{
+    const struct endpoint *endpoint = id_table_find(&worker->endpoints, 0, peer);
+    return endpoint && (endpoint->lost || endpoint->peer_is_leaving);
+}
+
+void worker_drop_peer(struct worker *worker, int peer)
+{
+    struct endpoint *endpoint = id_table_find(&worker->endpoints, 0, peer);
+    if (endpoint)
+        endpoint_lose(endpoint, NULL);
+}
+
+void worker_meter(const struct worker *worker, void (*visit)(void *context, const struct link_meter *), void *context)
+{
+    const struct transport *remote = worker->remote;
+    ID_TABLE_FOR_EACH (struct endpoint, endpoint, &worker->endpoints) {
+        for (int rail = 0; endpoint->transport == remote && rail < remote->rail_count; rail++) {
+            const struct path *path = &endpoint->paths[rail];
+            struct link_meter meter = {path->peer, rail, remote->ops->nic_name(remote, rail), .lost = path->resent && path->cause};
+            if (path->state && path->payload)
+                remote->ops->meter(path, &meter);
+            if (meter.bytes || meter.lost)
+                visit(context, &meter);
+        }
+    }
+}
