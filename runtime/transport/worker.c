@@ -63,6 +63,8 @@ bool worker_send(struct worker *worker)
     worker->uses_network = false;
     for (struct endpoint **link = &worker->active, *endpoint; (endpoint = *link);) {
         moved |= endpoint_send(endpoint);
+        while (*link != endpoint) /* sending may have put others in front */
+            link = &(*link)->next_active;
         endpoint->active = endpoint_is_wanted(endpoint);
         worker->uses_network |= endpoint->active && endpoint->transport == worker->remote;
         if (endpoint->active)

@@ -73,7 +73,9 @@ def test_the_choice_can_be_seen():
     assert "allreduce of 240000 bytes uses ring" in errors
 
 
-def test_an_uneven_alltoall_is_relayed_inside_each_host():
+@pytest.mark.parametrize("algorithm", ["direct", "rail-direct"])
+def test_an_uneven_alltoall_is_right_whether_relayed_or_not(algorithm):
     command = ["coll-topo", "bench", "alltoallv", "-e", "24M", "-f", 64, "-n", 1, "-w", 0, "--json"]
-    rows = json.loads(run_local("abacaab", *command).stdout)["results"]
-    assert {(row["algorithm"], row["wrong"]) for row in rows} == {("rail-direct", 0)}
+    output = run_local("abacaab", *command, env={"COLL_TOPO_ALGORITHM": algorithm}).stdout
+    rows = json.loads(output)["results"]
+    assert {(row["algorithm"], row["wrong"]) for row in rows} == {(algorithm, 0)}

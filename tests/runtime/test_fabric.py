@@ -11,7 +11,7 @@ ENDLESS = [MATRIX, "-n", 10**9, "-b", 1 << 18]
 # Holds open some silent connections and some that send noise, to every port that listens here.
 STRANGER = """
 import os, socket, sys, time
-rows = [line.split() for line in open("/proc/net/tcp")][1:]
+rows = [line.split() for name in ("tcp", "tcp6") for line in open("/proc/net/" + name)]
 ports = [int(row[1].split(":")[1], 16) for row in rows if row[3] == "0A"]
 ports = [port for port in ports if port > 30000]
 held = []
