@@ -62,7 +62,7 @@ static inline int fuzz_fabric(struct fabric *(*read)(char *, const char *, struc
 {
     struct error error = {""};
     char *text = fuzz_text(data, size);
-    text_clean(text, size);
+    text_clean(text);
     struct fabric *fabric = read(text, "input", &error);
     free(text);
     assert(fabric || strncmp(error.text, "input:", 6) == 0);
@@ -78,7 +78,7 @@ static inline int fuzz_node(int (*read)(struct draft *, char *, const char *, st
     char *text = fuzz_text(data, size);
     struct draft *draft = draft_create();
     struct node *node = NULL;
-    text_clean(text, size);
+    text_clean(text);
     if (read(draft, text, "input", &error) == 0)
         node = draft_finish(draft, "input", &error);
     else

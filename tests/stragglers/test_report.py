@@ -54,10 +54,9 @@ def test_prometheus_reads_the_metrics(path, tmp_path):
     assert samples["coll_topo_nic_sent_bytes_total"].value == 10**9
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_on_windows_reads_the_same(path, encoding):
+def test_a_file_saved_on_windows_reads_the_same(path):
     expected = diagnosis_of(path)
-    path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
+    path.write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     assert diagnosis_of(path) == expected
 
 

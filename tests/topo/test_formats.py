@@ -1,6 +1,7 @@
 """Each format as people save, paste and damage it. The samples are the fuzzers' seeds."""
 
 import gzip
+import itertools
 import json
 import re
 from pathlib import Path
@@ -26,9 +27,13 @@ SAMPLES = {
 }
 PROMPT = "\x1b]0;admin@login\x07\x1b[01;32m[admin@login ~]\x1b[0m$ "
 BANNER = "Last login: Monday\n*** Authorised use only ***\n[1] 4242\nibwarn: [77] mad_rpc: failed\n"
+DAMAGED_ESCAPES = ["", "^[", r"\033", r"\e", r"\x1B", r"\u001b", "#033", "ESC", "?", "\ufffd", "\u2190"]
 FORMS = {
     "windows": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
-    "utf-16": lambda text: text.encode("utf-16"),
+    "damaged colour codes": lambda text: "".join(
+        f"{escape}[1;32m{line}{escape}[0m\n"
+        for line, escape in zip(text.splitlines(), itertools.cycle(DAMAGED_ESCAPES))
+    ),
     "terminal log": lambda text: f"{BANNER}{PROMPT}run\n{text}{PROMPT}exit\n".replace(
         "\n", "\r\r\n"
     ),
@@ -90,6 +95,7 @@ def test_truncation_is_never_silent(topo, name):
         ("", "bad: the file is empty"),
         ("hello\n", "bad: no topology found; expected"),
         (gzip.compress(b"SwitchName=a Nodes=n1\n", mtime=0), "compressed"),
+        ("SwitchName=a Nodes=n1\n".encode("utf-16"), "bad: not UTF-8 text"),
         ("SwitchName=a Nodes=n[1-999999999]\n", "bad:1: .*more than the limit"),
         ("SwitchName=a Nodes=n[1-2000]x[1-2000]\n", "bad:1: .*more than the limit"),
         ("#\nSwitchName=a Nodes=n[1-\n", "bad:2: .*rising ranges"),

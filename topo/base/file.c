@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,23 +26,6 @@ static int read_all(int fd, size_t limit, char **text, size_t *length)
     }
     errno = EFBIG;
     return -1;
-}
-
-static int convert_utf16(char **text, size_t *length)
-{
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (converter == (iconv_t)-1)
-        return -1;
-    size_t room = *length * 2, unread = *length;
-    char *converted = malloc(room + 1), *in = *text, *out = converted;
-    bool done = converted && iconv(converter, &in, &unread, &out, &room) != (size_t)-1;
-    iconv_close(converter);
-    free(done ? *text : converted);
-    if (!done)
-        return -1;
-    *text = converted;
-    *length = out - converted;
-    return 0;
 }
 
 static size_t normalise_lines(char *text, size_t length)
@@ -75,12 +57,15 @@ char *file_read_text(const char *path, size_t limit, size_t *length, struct erro
     char *text = NULL;
     size_t size = 0;
     int result = fd < 0 ? -1 : read_all(fd, limit, &text, &size);
-    if (result == 0 && size >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2)))
-        result = convert_utf16(&text, &size);
     if (result < 0 && errno == EFBIG)
         error_format(error, "%s: larger than the limit of %g MiB", path, limit / 1048576.0);
     else if (result < 0)
         error_format(error, "%s: %s", path, strerror(errno));
+    else if (memchr(text, '\0', size))
+        result = error_set(error,
+                           "%s: not UTF-8 text, as it holds NUL bytes; if it is compressed or "
+                           "UTF-16, convert it first",
+                           path);
     if (fd >= 0)
         close(fd);
     if (result < 0) {

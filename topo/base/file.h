@@ -6,9 +6,9 @@
 
 #include "topo/base/error.h"
 
-/* Reads `path` ("-" is stdin) as UTF-8 text with LF line ends: a byte order mark is dropped, UTF-16
- * is converted, and so are CRLF and CR. Refuses more than `limit` bytes. The caller frees the
- * result, which ends with a NUL. NULL on failure. `length` may be NULL. */
+/* Reads `path` ("-" is stdin) as UTF-8 text, without a byte order mark, and with CRLF and CR turned
+ * into LF. Refuses NUL bytes, and more than `limit` bytes. The caller frees the result, which ends
+ * with a NUL. NULL on failure. `length` may be NULL. */
 char *file_read_text(const char *path, size_t limit, size_t *length, struct error *error);
 
 /* Reads a JSON file through file_read_text(). Errors name the file and the line. */

@@ -153,16 +153,6 @@ static struct node *parse_node(const struct format *format, char *text, const ch
     return NULL;
 }
 
-static bool is_compressed(const char *text)
-{
-    static const char *const magics[] = {"\x1f\x8b", "PK\3\4", "BZh9", "\3757zXZ",
-                                         "\x28\xb5\x2f\xfd"};
-    for (size_t i = 0; i < ARRAY_LENGTH(magics); i++)
-        if (strncmp(text, magics[i], strlen(magics[i])) == 0)
-            return true;
-    return false;
-}
-
 static int refuse_unknown(const char *text, const char *name, struct error *error)
 {
     if (!text[strspn(text, " \t\n")])
@@ -174,13 +164,10 @@ static int refuse_unknown(const char *text, const char *name, struct error *erro
                      name);
 }
 
-static int parse_any(struct source *source, char *text, size_t length, const char *name,
-                     struct error *error)
+static int parse_any(struct source *source, char *text, const char *name, struct error *error)
 {
     *source = (struct source){0};
-    if (is_compressed(text))
-        return error_set(error, "%s: the file is compressed; unpack it first", name);
-    text_clean(text, length);
+    text_clean(text);
     const struct format *format = detect(&text);
     if (!format)
         return refuse_unknown(text, name, error);
@@ -212,20 +199,18 @@ static int refuse_unclassified(struct source *source, const char *name, struct e
                      name);
 }
 
-int source_parse(struct source *source, char *text, size_t length, const char *name,
-                 struct error *error)
+int source_parse(struct source *source, char *text, const char *name, struct error *error)
 {
-    if (parse_any(source, text, length, name, error) < 0)
+    if (parse_any(source, text, name, error) < 0)
         return -1;
     return refuse_unclassified(source, name, error);
 }
 
 static int read_any(struct source *source, const char *path, struct error *error)
 {
-    size_t length;
-    char *text = file_read_text(path, MAX_FILE_SIZE, &length, error);
+    char *text = file_read_text(path, MAX_FILE_SIZE, NULL, error);
     *source = (struct source){0};
-    int result = text ? parse_any(source, text, length, path, error) : -1;
+    int result = text ? parse_any(source, text, path, error) : -1;
     free(text);
     return result;
 }
@@ -284,8 +269,7 @@ struct fabric *fabric_parse(const char *text, const char *name, struct error *er
         return builder_finish(builder_create(false), error);
     struct source source;
     char *copy = strdup(text);
-    int result =
-        copy ? parse_any(&source, copy, strlen(copy), name, error) : error_no_memory(error);
+    int result = copy ? parse_any(&source, copy, name, error) : error_no_memory(error);
     free(copy);
     return result < 0 ? NULL : only_fabric(&source, name, error);
 }

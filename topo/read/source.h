@@ -14,9 +14,8 @@ struct source {
 
 /* A path of "-" is stdin. */
 int source_read(struct source *source, const char *path, struct error *error);
-/* `text` has a NUL after its `length`, and is overwritten. */
-int source_parse(struct source *source, char *text, size_t length, const char *name,
-                 struct error *error);
+/* `text` is overwritten. */
+int source_parse(struct source *source, char *text, const char *name, struct error *error);
 void source_clear(struct source *source);
 
 #endif

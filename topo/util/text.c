@@ -1,6 +1,6 @@
 #include "topo/util/text.h"
 
-#include <string.h>
+#include "topo/base/array.h"
 
 #define ESCAPE '\033'
 
@@ -19,31 +19,56 @@ static size_t escape_length(const char *text)
     return text[1] > ' ' ? 2 : 1;
 }
 
-void text_clean(char *text, size_t length)
+/* The length of what stands for an escape byte at the end of the text so far, or 0. */
+static size_t lost_escape_length(const char *text, const char *end)
 {
-    const char *from = text, *end = text + length;
+    static const char *const spellings[] = {"^[",    "\\033", "\\e", "\\x1b",  "\\u001b", "#033",
+                                            "<ESC>", "ESC",   "?",   "\ufffd", "\u2190",  "\u241b"};
+    for (size_t i = 0; i < ARRAY_LENGTH(spellings); i++) {
+        size_t length = strlen(spellings[i]);
+        if ((size_t)(end - text) >= length && !strncasecmp(end - length, spellings[i], length))
+            return length;
+    }
+    return 0;
+}
+
+/* Copies the bracket at `*from`, unless it opens a colour code whose escape byte was damaged. */
+static void copy_bracket(const char *text, const char **from, char **to)
+{
+    const char *last = *from + 1;
+    while ((*last >= '0' && *last <= '9') || *last == ';')
+        last++;
+    size_t escape = *last == 'm' || *last == 'K' ? lost_escape_length(text, *to) : 0;
+    if (escape || (*last == 'm' && last > *from + 1)) {
+        *to -= escape;
+        *from = last + 1;
+    } else {
+        *(*to)++ = *(*from)++;
+    }
+}
+
+void text_clean(char *text)
+{
     char *to = text;
-    if (strncmp(from, "\xef\xbb\xbf", 3) == 0)
-        from += 3;
-    while (from < end) {
-        size_t plain = strcspn(from, "\033\b\r\xc2");
+    for (const char *from = text; *from;) {
+        size_t plain = strcspn(from, "\033\b[\xc2");
         if (to != from)
             memmove(to, from, plain);
         to += plain;
         from += plain;
         if (*from == ESCAPE) {
             from += escape_length(from);
-            continue;
+        } else if (*from == '[') {
+            copy_bracket(text, &from, &to);
+        } else if (*from == '\b') {
+            to -= to > text && to[-1] != '\n';
+            from++;
+        } else if (*from && from[1] == '\xa0') {
+            *to++ = ' ';
+            from += 2;
+        } else if (*from) {
+            *to++ = *from++;
         }
-        if (*from == '\b' && to > text && to[-1] != '\n')
-            to--;
-        else if (*from == '\r' && from[1] != '\n' && from[1] != '\r')
-            *to++ = '\n';
-        else if (*from == '\xc2' && from[1] == '\xa0')
-            *to++ = ' ', from++;
-        else if (*from == '\xc2')
-            *to++ = *from;
-        from++;
     }
     *to = '\0';
 }

@@ -6,9 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Drops escape sequences, NULs and a byte order mark, applies backspaces, and turns CRs into line
- * ends and no-break spaces into spaces. It works in place, and ends the text with a NUL. */
-void text_clean(char *text, size_t length);
+/* Drops escape sequences, and colour codes whose escape byte was lost or spelled out. Applies
+ * backspaces, and turns no-break spaces into spaces. It works in place. */
+void text_clean(char *text);
 
 /* Start from {text}. The text is cut up in place. */
 struct lines {

@@ -32,7 +32,6 @@ START_TEST(saved_files_read_like_clean_ones)
     ck_assert_str_eq(READ("\xef\xbb\xbfx\r\ny\r\n", 99), "x\ny\n");
     ck_assert_str_eq(READ("a\rb\r\r\nc\r", 99), "a\nb\nc\n");
     ck_assert_str_eq(READ("a\r\rb", 99), "a\n\nb");
-    ck_assert_str_eq(READ("\xff\xfex\0\r\0\n\0\xe9\0", 99), "x\n\xc3\xa9");
     ck_assert_str_eq(READ("", 99), "");
 }
 END_TEST
@@ -41,6 +40,8 @@ START_TEST(limits_and_missing_files_are_named)
 {
     ck_assert_str_eq(READ("12345", 5), "12345");
     ck_assert_str_eq(READ("123456", 5), "refused");
+    ck_assert_str_eq(READ("\xff\xfex\0\n\0", 99), "refused");
+    ck_assert_contains(error.text, "not UTF-8 text");
     ck_assert_ptr_null(file_read_text("/dev/zero", 1 << 20, NULL, &error));
     ck_assert_str_eq(error.text, "/dev/zero: larger than the limit of 1 MiB");
     ck_assert_ptr_null(file_read_json("/no/such", 99, &error));
