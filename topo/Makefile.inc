@@ -28,6 +28,7 @@ libtopo_la_SOURCES = \
 	topo/fabric/snapshot.c \
 	topo/fabric/summary.c topo/fabric/summary.h \
 	topo/hostlist.c topo/hostlist.h \
+	topo/node/devices.c topo/node/devices.h \
 	topo/node/draft.c topo/node/draft.h \
 	topo/node/json.h \
 	topo/node/json_read.c \
@@ -36,6 +37,7 @@ libtopo_la_SOURCES = \
 	topo/node/override.c \
 	topo/node/pair.c \
 	topo/probe/amd.c \
+	topo/probe/hwloc.c \
 	topo/probe/nvidia.c \
 	topo/probe/probe.c \
 	topo/probe/probes.h \
@@ -59,7 +61,7 @@ libtopo_la_SOURCES = \
 	topo/show/node_text.c \
 	topo/show/show.h \
 	topo/show/slurm_export.c \
-	topo/util/bits.c topo/util/bits.h \
+	topo/util/cpuset.c topo/util/cpuset.h \
 	topo/util/ints.h \
 	topo/util/json.h \
 	topo/util/table.c topo/util/table.h \

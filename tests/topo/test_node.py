@@ -36,6 +36,13 @@ def test_this_machine(topo):
     assert node["name"] == os.uname().nodename
 
 
+def test_the_probe_and_the_reader_agree_on_a_machine(probe, topo):
+    machine = hwloc_xml(nics=(0, 0, 1), down=[1], links=[(0, 1), (0, 1), (2, 3)])
+    live, read = probe(machine=machine), topo.show(machine)
+    assert live["summary"]["nvlink_domains"] == [2, 2]
+    assert all(live[key] == read[key] for key in ("summary", "numa", "cpus", "gpus", "nics"))
+
+
 def test_without_a_driver_gpus_come_from_the_pci_bus(probe):
     node = probe()
     assert (node["summary"]["gpus"], node["summary"]["nvlink_domains"]) == (4, [])

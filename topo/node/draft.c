@@ -1,9 +1,17 @@
 #include "topo/node/draft.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 
 #include "topo/base/array.h"
 #include "topo/util/text.h"
+
+void pci_spot_add_above(struct pci_spot *spot, int bridge)
+{
+    spot->depth = MIN(spot->depth + 1, PCI_MAX_DEPTH);
+    memmove(spot->bridges + 1, spot->bridges, (spot->depth - 1) * sizeof *spot->bridges);
+    spot->bridges[0] = bridge;
+}
 
 struct draft *draft_create(void)
 {
@@ -12,7 +20,8 @@ struct draft *draft_create(void)
     if (node && (node->cpus = malloc(NODE_MAX_CPUS * sizeof *node->cpus)) &&
         (node->numa_ids = malloc(NODE_MAX_NUMA * sizeof *node->numa_ids)) &&
         (node->gpus = malloc(NODE_MAX_GPUS * sizeof *node->gpus)) &&
-        (node->nics = malloc(NODE_MAX_NICS * sizeof *node->nics)))
+        (node->nics = malloc(NODE_MAX_NICS * sizeof *node->nics)) &&
+        (draft->numa_seen = hwloc_bitmap_alloc()) && (draft->cpus_seen = hwloc_bitmap_alloc()))
         return draft;
     draft_destroy(draft);
     return NULL;
@@ -20,31 +29,53 @@ struct draft *draft_create(void)
 
 void draft_destroy(struct draft *draft)
 {
-    if (draft)
-        node_destroy(draft->node);
+    if (!draft)
+        return;
+    node_destroy(draft->node);
+    hwloc_bitmap_free(draft->numa_seen);
+    hwloc_bitmap_free(draft->cpus_seen);
     free(draft);
 }
 
 void draft_add_numa(struct draft *draft, int id)
 {
-    if (id < 0 || id >= NODE_MAX_NUMA || bits_has(&draft->numa_seen, id))
+    if (id < 0 || id >= NODE_MAX_NUMA || hwloc_bitmap_isset(draft->numa_seen, id) ||
+        hwloc_bitmap_set(draft->numa_seen, id) < 0)
         return;
-    bits_add(&draft->numa_seen, id);
     draft->node->numa_ids[draft->node->numa_count++] = id;
 }
 
 void draft_add_cpu(struct draft *draft, struct cpu cpu)
 {
-    if (cpu.id < 0 || cpu.id >= NODE_MAX_CPUS || bits_has(&draft->cpus_seen, cpu.id))
+    if (cpu.id < 0 || cpu.id >= NODE_MAX_CPUS || hwloc_bitmap_isset(draft->cpus_seen, cpu.id) ||
+        hwloc_bitmap_set(draft->cpus_seen, cpu.id) < 0)
         return;
-    bits_add(&draft->cpus_seen, cpu.id);
     draft->node->cpus[draft->node->cpu_count++] = cpu;
 }
 
-void draft_add_cpus(struct draft *draft, const struct bits *cpus, int numa)
+void draft_add_cpus(struct draft *draft, hwloc_const_bitmap_t cpus, int numa)
 {
-    for (int id = bits_next(cpus, -1); id >= 0; id = bits_next(cpus, id))
-        draft_add_cpu(draft, (struct cpu){id, draft->node->cpu_count, numa});
+    const struct node *node = draft->node;
+    for (int i = 0; numa >= 0 && i < node->cpu_count; i++) {
+        const struct cpu *cpu = &node->cpus[i];
+        if (cpu->numa >= 0 && cpu->numa != numa && hwloc_bitmap_isset(cpus, cpu->id))
+            draft_warn(draft,
+                       "NUMA nodes %d and %d claim the same CPUs, from CPU %d on, which count as "
+                       "the first one's; correct the CPU affinity",
+                       cpu->numa, numa, cpu->id);
+    }
+    for (int id = -1; (id = hwloc_bitmap_next(cpus, id)) >= 0 && id < NODE_MAX_CPUS;)
+        draft_add_cpu(draft, (struct cpu){id, node->cpu_count, numa});
+}
+
+void draft_warn(struct draft *draft, const char *format, ...)
+{
+    struct error *warning = &draft->node->warning;
+    va_list arguments;
+    va_start(arguments, format);
+    if (!warning->text[0])
+        vsnprintf(warning->text, sizeof warning->text, format, arguments);
+    va_end(arguments);
 }
 
 void bus_id_normalise(char to[BUS_ID_SIZE], const char *from)
@@ -201,7 +232,10 @@ struct node *draft_finish(struct draft *draft, const char *name, struct error *e
     }
     link_through_switches(draft);
     order_devices(draft);
-    free(draft);
+    draft->node = NULL;
+    draft_destroy(draft);
+    if (node->warning.text[0])
+        error_prepend(&node->warning, "%s: ", name);
     node->cpus = shrink(node->cpus, node->cpu_count, sizeof *node->cpus);
     node->numa_ids = shrink(node->numa_ids, node->numa_count, sizeof *node->numa_ids);
     node->gpus = shrink(node->gpus, node->gpu_count, sizeof *node->gpus);

@@ -2,8 +2,9 @@
 #ifndef TOPO_NODE_DRAFT_H
 #define TOPO_NODE_DRAFT_H
 
+#include <hwloc.h>
+
 #include "topo/node/node.h"
-#include "topo/util/bits.h"
 
 #define PCI_MAX_DEPTH 16
 
@@ -13,9 +14,12 @@ struct pci_spot {
     int bridges[PCI_MAX_DEPTH];
 };
 
+/* Adds a bridge above those that are there. Past the limit, the lowest is dropped. */
+void pci_spot_add_above(struct pci_spot *spot, int bridge);
+
 struct draft {
     struct node *node; /* with room for the most of everything */
-    struct bits numa_seen, cpus_seen;
+    hwloc_bitmap_t numa_seen, cpus_seen;
     struct pci_spot gpu_spots[NODE_MAX_GPUS], nic_spots[NODE_MAX_NICS];
     int switch_links[NODE_MAX_GPUS]; /* to NVSwitches */
     int port_bridges;                /* how many bridges stand for a switch's downstream port */
@@ -32,8 +36,8 @@ void draft_destroy(struct draft *draft);
 /* Numbers that are out of range, or already there, are ignored. */
 void draft_add_numa(struct draft *draft, int id);
 void draft_add_cpu(struct draft *draft, struct cpu cpu);
-/* Adds each CPU as a core of its own. */
-void draft_add_cpus(struct draft *draft, const struct bits *cpus, int numa);
+/* Adds each CPU as a core of its own, and warns if another NUMA node has it already. */
+void draft_add_cpus(struct draft *draft, hwloc_const_bitmap_t cpus, int numa);
 
 /* These never return NULL: past the limit they give a spare, and set `overfull`. `spot` may be
  * NULL. */
@@ -41,6 +45,9 @@ struct gpu *draft_add_gpu(struct draft *draft, const char *bus_id, int numa,
                           const struct pci_spot *spot);
 struct nic *draft_add_nic(struct draft *draft, const char *bus_id, int numa,
                           const struct pci_spot *spot);
+
+/* Keeps the first warning. */
+void draft_warn(struct draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* The index of the GPU at a PCI address, or -1. */
 int draft_find_gpu(const struct draft *draft, const char *bus_id);

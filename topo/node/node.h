@@ -89,7 +89,8 @@ struct node {
     char nvlink_domain[64];
     /* The file gives only PCI addresses, each listed as both a GPU and a NIC. It is an override. */
     bool unclassified;
-    int hidden_gpus; /* on the PCI bus, but out of this process's reach */
+    int hidden_gpus;      /* on the PCI bus, but out of this process's reach */
+    struct error warning; /* a doubt about the source, for people; "" if there is none */
 };
 
 struct probe_options {

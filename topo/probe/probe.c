@@ -1,49 +1,11 @@
-#include <errno.h>
-#include <hwloc.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include "topo/base/array.h"
 #include "topo/probe/probes.h"
-#include "topo/read/readers.h"
 #include "topo/util/text.h"
 
 #define PCI_DEVICES "/sys/bus/pci/devices"
-
-/* These start GPU runtimes, reach for X servers or visit each CPU, and tell us nothing new. */
-static void leave_out_slow_parts(hwloc_topology_t topology)
-{
-    static const char *const components[] = {"x86",  "pci",  "opencl",    "cuda",
-                                             "nvml", "rsmi", "levelzero", "gl"};
-    for (size_t i = 0; i < ARRAY_LENGTH(components); i++)
-        hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
-                                      components[i]);
-    hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
-    hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-}
-
-/* `real` is false where HWLOC_XMLFILE or the like describes some other machine. */
-static int probe_hwloc(struct draft *draft, bool *real, struct error *error)
-{
-    hwloc_topology_t topology;
-    char *xml;
-    int length, result;
-    if (hwloc_topology_init(&topology) < 0)
-        return error_no_memory(error);
-    leave_out_slow_parts(topology);
-    /* Devices keep their places even beside CPUs that the step lacks. */
-    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-    if (hwloc_topology_load(topology) < 0 ||
-        hwloc_topology_export_xmlbuffer(topology, &xml, &length, 0) < 0) {
-        result = error_set(error, "hwloc cannot describe this machine: %s", strerror(errno));
-    } else {
-        *real = hwloc_topology_is_thissystem(topology);
-        result = read_hwloc_xml(draft, xml, "hwloc", error);
-        hwloc_free_xmlbuffer(topology, xml);
-    }
-    hwloc_topology_destroy(topology);
-    return result;
-}
 
 static void keep_bound_cpus(struct node *node)
 {

@@ -1,9 +1,12 @@
-/* What the live probe adds to hwloc's description. None of them fails: what cannot be learnt stays
- * unknown. */
+/* The parts of the live probe. Only hwloc's can fail: what the others cannot learn stays unknown.
+ */
 #ifndef TOPO_PROBE_PROBES_H
 #define TOPO_PROBE_PROBES_H
 
 #include "topo/node/draft.h"
+
+/* `real` is false where HWLOC_XMLFILE or the like describes some other machine. */
+int probe_hwloc(struct draft *draft, bool *real, struct error *error);
 
 /* Gives a UUID to each NVIDIA GPU that this process may open. Returns whether NVML answered. */
 bool probe_nvidia(struct draft *draft);

@@ -1,6 +1,7 @@
 /* NCCL's and RCCL's topology XML: a dump, or the outline that a cloud vendor ships. */
 #include "topo/base/array.h"
 #include "topo/read/readers.h"
+#include "topo/util/cpuset.h"
 #include "topo/util/text.h"
 #include "topo/util/xml.h"
 
@@ -26,23 +27,21 @@ static const struct xml *child_called(const struct xml *element, const char *nam
 static int locate(const struct xml *device, struct pci_spot *spot)
 {
     const struct xml *cpu = device->parent;
-    int depth = 1;
+    *spot = (struct pci_spot){0};
     for (; xml_is(cpu, "pci"); cpu = cpu->parent)
-        depth++;
-    *spot = (struct pci_spot){.depth = MIN(depth, PCI_MAX_DEPTH)};
-    for (const struct xml *at = device->parent; depth > 0; at = at->parent)
-        if (--depth < PCI_MAX_DEPTH)
-            spot->bridges[depth] = at->order;
+        pci_spot_add_above(spot, cpu->order);
+    pci_spot_add_above(spot, cpu->order);
     return xml_number(cpu, "numaid", NODE_MAX_NUMA - 1);
 }
 
 static void read_cpu(struct draft *draft, const struct xml *cpu)
 {
     int numa = xml_number(cpu, "numaid", NODE_MAX_NUMA - 1);
-    struct bits cpus;
+    hwloc_bitmap_t cpus = cpuset_from_mask(xml_attribute(cpu, "affinity"), NODE_MAX_CPUS);
     draft_add_numa(draft, numa);
-    if (bits_parse_mask(&cpus, xml_attribute(cpu, "affinity")))
-        draft_add_cpus(draft, &cpus, numa);
+    if (cpus)
+        draft_add_cpus(draft, cpus, numa);
+    hwloc_bitmap_free(cpus);
 }
 
 static struct nic *add_nic(struct draft *draft, const struct xml *device)

@@ -4,6 +4,7 @@
 
 #include "topo/base/array.h"
 #include "topo/read/readers.h"
+#include "topo/util/cpuset.h"
 #include "topo/util/text.h"
 
 #define WAY_OUT "paste the whole output of nvidia-smi topo -m"
@@ -22,7 +23,7 @@ struct reader {
     int gpus, columns;
     int rows; /* of GPUs, so far */
     bool has_numa_column;
-    struct bits cpus[NODE_MAX_GPUS];
+    const char *cpu_lists[NODE_MAX_GPUS];
 };
 
 static bool scan_gpu(char **at, int *number)
@@ -96,22 +97,23 @@ static void read_affinity(struct reader *reader, char *at, struct gpu *gpu)
 {
     char *rest, *cpus = strtok_r(at, " \t", &rest),
                 *numa = cpus ? strtok_r(NULL, " \t", &rest) : NULL;
-    struct bits *set = &reader->cpus[reader->rows];
-    if (!cpus || (reader->has_numa_column && !numa) || !bits_parse_list(set, cpus)) {
-        memset(set, 0, sizeof *set);
+    hwloc_bitmap_t set =
+        cpus && (numa || !reader->has_numa_column) ? cpuset_from_list(cpus, NODE_MAX_CPUS) : NULL;
+    reader->cpu_lists[reader->rows] = set ? cpus : "";
+    if (!set)
         return;
-    }
     if (reader->has_numa_column) {
         scan_number(&numa, NODE_MAX_NUMA - 1, &gpu->numa);
     } else { /* Each distinct set of CPUs is a NUMA node. */
         int same = 0;
-        while (memcmp(&reader->cpus[same], set, sizeof *set) != 0)
+        while (strcmp(reader->cpu_lists[same], cpus) != 0)
             same++;
         gpu->numa = same < reader->rows ? reader->draft->node->gpus[same].numa
                                         : reader->draft->node->numa_count;
     }
     draft_add_numa(reader->draft, gpu->numa);
     draft_add_cpus(reader->draft, set, gpu->numa);
+    hwloc_bitmap_free(set);
 }
 
 static int read_row(struct reader *reader, char *at, struct error *error)

@@ -14,7 +14,7 @@ struct fabric *read_slurm_yaml(char *text, const char *name, struct error *error
 struct fabric *read_snapshot(const json_t *file, const struct rows *rows, const char *name,
                              struct error *error);
 
-/* These fill a draft, and return 0 or -1. The live probe reads its hwloc topology this way too. */
+/* These fill a draft, and return 0 or -1. */
 int read_hwloc_xml(struct draft *draft, char *text, const char *name, struct error *error);
 int read_nccl_xml(struct draft *draft, char *text, const char *name, struct error *error);
 int read_nvidia_smi(struct draft *draft, char *text, const char *name, struct error *error);

@@ -1,11 +1,11 @@
 #include <arpa/inet.h>
+#include <hwloc.h>
 #include <inttypes.h>
 
 #include "topo/base/array.h"
 #include "topo/fabric/rate.h"
 #include "topo/node/json.h"
 #include "topo/show/show.h"
-#include "topo/util/bits.h"
 #include "topo/util/text.h"
 
 int node_count_rdma_devices(const struct node *node)
@@ -74,17 +74,17 @@ static void print_domains(const struct node *node, FILE *out)
 
 static void print_numa(const struct node *node, FILE *out)
 {
-    for (int i = 0; i < node->numa_count && node->cpu_count > 0; i++) {
-        struct bits cpus = {0};
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
+    for (int i = 0; cpus && i < node->numa_count; i++) {
+        char list[5 * NODE_MAX_CPUS];
+        hwloc_bitmap_zero(cpus);
         for (int cpu = 0; cpu < node->cpu_count; cpu++)
             if (node->cpus[cpu].numa == node->numa_ids[i])
-                bits_add(&cpus, node->cpus[cpu].id);
-        if (bits_next(&cpus, -1) < 0)
-            continue;
-        fprintf(out, "NUMA %d: CPUs ", node->numa_ids[i]);
-        bits_print_list(&cpus, out);
-        fputc('\n', out);
+                hwloc_bitmap_set(cpus, node->cpus[cpu].id);
+        if (hwloc_bitmap_list_snprintf(list, sizeof list, cpus) > 0)
+            fprintf(out, "NUMA %d: CPUs %s\n", node->numa_ids[i], list);
     }
+    hwloc_bitmap_free(cpus);
 }
 
 static int name_width(const struct node *node)
@@ -108,16 +108,14 @@ static void print_gpus(const struct node *node, FILE *out)
     fprintf(out, "\nGPU  PCI address   NUMA  %-*sPath  Linked to      Model\n", width, "NIC");
     for (int i = 0; i < node->gpu_count; i++) {
         const struct gpu *gpu = &node->gpus[i];
-        struct bits peers = {0};
+        hwloc_bitmap_t peers = hwloc_bitmap_alloc();
         char list[4 * NODE_MAX_GPUS] = "";
-        for (int other = 0; other < node->gpu_count; other++)
+        for (int other = 0; peers && other < node->gpu_count; other++)
             if (gpu->links[other])
-                bits_add(&peers, other);
-        FILE *text = fmemopen(list, sizeof list, "w");
-        if (text) {
-            bits_print_list(&peers, text);
-            fclose(text);
-        }
+                hwloc_bitmap_set(peers, other);
+        if (peers)
+            hwloc_bitmap_list_snprintf(list, sizeof list, peers);
+        hwloc_bitmap_free(peers);
         fprintf(out, "%-5d%-13s ", i, or_dash(gpu->bus_id));
         print_number(out, 6, gpu->numa);
         print_nic_name(gpu->nic >= 0 ? &node->nics[gpu->nic] : &(struct nic){.name = "-"}, width,

@@ -25,6 +25,8 @@ int inputs_read(struct inputs *inputs, const char *path, struct error *error)
         return -1;
     if (source.fabric && source.fabric->warning.text[0])
         say("warning: %s", source.fabric->warning.text);
+    if (source.node && source.node->warning.text[0])
+        say("warning: %s", source.node->warning.text);
     if (source.node && !source.node->name[0] && !cli_is_standard_stream(path)) {
         TEXT_COPY(source.node->name, basename(path));
         char *extension = strrchr(source.node->name, '.');
