@@ -43,13 +43,15 @@ libtopo_la_SOURCES = \
 	topo/probe/probes.h \
 	topo/probe/sweep.c topo/probe/sweep.h \
 	topo/probe/verbs.c \
+	topo/read/formats.c topo/read/formats.h \
 	topo/read/hwloc.c \
 	topo/read/ibnetdiscover.c \
 	topo/read/ibnetdiscover_ports.c \
+	topo/read/json.c \
 	topo/read/nccl.c \
 	topo/read/nvidia_smi.c \
-	topo/read/readers.h \
-	topo/read/rows.c topo/read/rows.h \
+	topo/read/prefix.c topo/read/prefix.h \
+	topo/read/readers.c topo/read/readers.h \
 	topo/read/slurm.c topo/read/slurm.h \
 	topo/read/slurm_conf.c \
 	topo/read/slurm_yaml.c \

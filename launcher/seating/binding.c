@@ -171,7 +171,7 @@ json_t *binding_hca_list(const struct plan_host *host)
     int used = 0;
     for (int i = 0; host->seating && i < host->seating->hca_count; i++) {
         const struct nic *nic = &host->node->nics[host->seating->hcas[i]];
-        if (!nic->name[0]) /* as in a vendor's node file */
+        if (!nic_has_device_name(nic)) /* as in a vendor's node file */
             return json_null();
         /* The leading = asks for whole names: without it, mlx5_1 also matches mlx5_10. */
         used += snprintf(text + used, sizeof text - used, "%c%s:%d", i ? ',' : '=', nic->name,

@@ -2,5 +2,5 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    return fuzz_node(read_nccl_xml, data, size);
+    return fuzz_source(read_nccl_xml, data, size);
 }

@@ -71,18 +71,32 @@ static inline int fuzz_fabric(struct fabric *(*read)(char *, const char *, struc
     return 0;
 }
 
+static inline int fuzz_source(int (*read)(struct source *, char *, const char *, struct error *),
+                              const uint8_t *data, size_t size)
+{
+    struct source source = {.host = ""};
+    struct error error = {""};
+    char *text = fuzz_text(data, size);
+    int result = read(&source, text, "input", &error);
+    free(text);
+    assert(result == 0 || strncmp(error.text, "input:", 6) == 0);
+    while (source.node_count > 0)
+        use_node(source.nodes[--source.node_count]);
+    while (source.fabric_count > 0)
+        use_fabric(source.fabrics[--source.fabric_count]);
+    source_clear(&source);
+    return 0;
+}
+
 static inline int fuzz_node(int (*read)(struct draft *, char *, const char *, struct error *),
                             const uint8_t *data, size_t size)
 {
     struct error error = {""};
     char *text = fuzz_text(data, size);
     struct draft *draft = draft_create();
-    struct node *node = NULL;
     text_clean(text);
-    if (read(draft, text, "input", &error) == 0)
-        node = draft_finish(draft, "input", &error);
-    else
-        draft_destroy(draft);
+    struct node *node =
+        reader_finish_node(draft, read(draft, text, "input", &error), "input", &error);
     free(text);
     assert(node || strncmp(error.text, "input:", 6) == 0);
     if (node)

@@ -27,6 +27,7 @@ SAMPLES = {
 }
 PROMPT = "\x1b]0;admin@login\x07\x1b[01;32m[admin@login ~]\x1b[0m$ "
 BANNER = "Last login: Monday\n*** Authorised use only ***\n[1] 4242\nibwarn: [77] mad_rpc: failed\n"
+REMARKS = "GPU0 is the slow one.\nNIC0: was swapped\n\nv2\n  - see above\n-- \nKim\n"
 DAMAGED_ESCAPES = ["", "^[", r"\033", r"\e", r"\x1B", r"\u001b", "#033", "ESC", "?", "\ufffd", "\u2190"]
 FORMS = {
     "windows": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
@@ -41,8 +42,22 @@ FORMS = {
     "no-break spaces": lambda text: text.replace("\t", "\u00a0 "),
     "indented": lambda text: "".join(f"    {line}" for line in text.splitlines(True)),
     "fenced": lambda text: f"```\n{text}```\n",
+    "srun -l": lambda text: "srun: job 7 queued\n" + prefixed(" 0: ", text),
+    "heterogeneous job": lambda text: prefixed("P1  0: ", text),
+    "mpirun --tag-output": lambda text: prefixed("[1,0]<stdout>:", text),
+    "quoted mail": lambda text: "On Monday, Kim wrote:\n" + prefixed("> ", text) + "\nThanks\n",
+    "quoted twice, and labelled": lambda text: prefixed("> > 3: ", text),
+    "time stamps": lambda text: "".join(
+        f"2031-01-05T10:{i // 60:02}:{i % 60:02}Z {line}"
+        for i, line in enumerate(text.splitlines(True))
+    ),
+    "more text": lambda text: text + "\n" + REMARKS,
     "no last newline": lambda text: text.rstrip(),
 }
+
+
+def prefixed(prefix, text):
+    return "".join(prefix + line for line in text.splitlines(True))
 
 
 def sample(name):
@@ -59,6 +74,40 @@ def test_sample_in_every_form(topo, name):
     assert clean["summary"] | SAMPLES[name] == clean["summary"]
     for form, change in FORMS.items():
         assert show(topo, change(sample(name))) == clean, form
+
+
+@pytest.mark.parametrize("name", ["nvidia_smi/pairs.txt", "nccl_xml/node.xml"])
+def test_interleaved_output_of_two_hosts(topo, name):
+    one, two = sample(name), sample(name).replace("mlx5_0", "mlx5_7")
+    lines = zip(*(text.splitlines(True) for text in (two, one)), strict=True)
+    shown = topo.show("".join(f"elm10: {a}elm9: {b}" for a, b in lines))
+    assert shown["nodes"] == [
+        topo.show(topo.save(text, host)) for host, text in (("elm9", one), ("elm10", two))
+    ]
+    assert topo.show(json.dumps(shown)) == shown
+
+
+def test_errors_behind_prefixes_name_the_files_own_line(topo):
+    text = "0: GPU0 GPU1\n1: GPU0 GPU1\n0: GPU0 X NV1\n1: GPU0 X NV1\n0: GPU1 NV1 X\n1: GPU1 X\n"
+    assert "bad:6: GPU1's cell 1" in topo.refusal(text)
+
+
+def test_other_tables_around_the_matrix(topo):
+    matrix, p2p = sample("nvidia_smi/pairs.txt"), "\tGPU0\tGPU1\n GPU0\tX\tOK\n GPU1\tOK\tX\n"
+    links = "GPU 0: A100 (UUID: GPU-1)\n\t Link 0: 25 GB/s\n"
+    result = topo.run("show", "--json", topo.save(p2p + matrix + p2p + links, "sample"))
+    assert (json.loads(result.stdout), result.stderr) == (show(topo, matrix), "")
+
+
+@pytest.mark.parametrize(
+    "name", ["nvidia_smi/pairs.txt", "nccl_xml/node.xml", "hwloc_xml/node.xml"]
+)
+def test_a_second_machine_without_a_label_is_not_lost_silently(topo, name):
+    text = sample(name)
+    result = topo.run("show", "--json", topo.save(text + text.replace("mlx5", "mlx4"), "sample"))
+    assert json.loads(result.stdout) == show(topo, text)
+    line = int(re.search(r"sample:(\d+): another topology starts here", result.stderr)[1])
+    assert 0 < line - text.count("\n") <= 3
 
 
 def test_lost_tabs(topo):

@@ -47,7 +47,7 @@ static void compare_with_peer(const struct node *node, const struct node *peer,
     bool any_down = false;
     for (int i = 0; i < MIN(rdma_ports(node), peer->nic_count); i++) {
         const struct nic *nic = &node->nics[i];
-        if (nic->state != NIC_DOWN || peer->nics[i].state == NIC_DOWN)
+        if (nic->state != NIC_DOWN || peer->nics[i].state != NIC_ACTIVE)
             continue;
         findings_add(findings, "port-down", node->name,
                      "%s port %d is down, but up on %s; check its cable", nic->name, nic->port,

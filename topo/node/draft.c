@@ -1,5 +1,6 @@
 #include "topo/node/draft.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -76,6 +77,14 @@ void draft_warn(struct draft *draft, const char *format, ...)
     if (!warning->text[0])
         vsnprintf(warning->text, sizeof warning->text, format, arguments);
     va_end(arguments);
+}
+
+void draft_warn_of_another(struct draft *draft, int line)
+{
+    draft_warn(draft,
+               "%d: another topology starts here, and only the first is read; give each host a "
+               "file of its own, or label the lines as pdsh does",
+               line);
 }
 
 void bus_id_normalise(char to[BUS_ID_SIZE], const char *from)
@@ -235,7 +244,8 @@ struct node *draft_finish(struct draft *draft, const char *name, struct error *e
     draft->node = NULL;
     draft_destroy(draft);
     if (node->warning.text[0])
-        error_prepend(&node->warning, "%s: ", name);
+        error_prepend(&node->warning,
+                      isdigit((unsigned char)node->warning.text[0]) ? "%s:" : "%s: ", name);
     node->cpus = shrink(node->cpus, node->cpu_count, sizeof *node->cpus);
     node->numa_ids = shrink(node->numa_ids, node->numa_count, sizeof *node->numa_ids);
     node->gpus = shrink(node->gpus, node->gpu_count, sizeof *node->gpus);

@@ -46,8 +46,10 @@ struct gpu *draft_add_gpu(struct draft *draft, const char *bus_id, int numa,
 struct nic *draft_add_nic(struct draft *draft, const char *bus_id, int numa,
                           const struct pci_spot *spot);
 
-/* Keeps the first warning. */
+/* Keeps the first warning, which may start with "LINE: ". It gets the file's name in the end. */
 void draft_warn(struct draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);
+/* For a text that goes on to describe another machine, or this one again. */
+void draft_warn_of_another(struct draft *draft, int line);
 
 /* The index of the GPU at a PCI address, or -1. */
 int draft_find_gpu(const struct draft *draft, const char *bus_id);

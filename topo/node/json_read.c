@@ -211,6 +211,8 @@ static void read_node(struct fields *file, struct draft *draft)
     TEXT_COPY(node->name, get_text(file, "name"));
     TEXT_COPY(node->nvlink_domain, get_text(file, "nvlink_domain"));
     node->nvswitch = get_flag(file, "nvswitch");
+    node->gpus_unstated = get_flag(file, "gpus_unstated");
+    node->nics_unstated = get_flag(file, "nics_unstated");
     node->hidden_gpus = get_number(file, "hidden_gpus", INT_MAX, 0);
     const json_t *numa = get_list(file, "numa", NODE_MAX_NUMA);
     for (size_t i = 0; i < json_array_size(numa); i++)

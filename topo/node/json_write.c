@@ -97,10 +97,11 @@ json_t *node_to_json(const struct node *node)
         nics = append(nics, nic_to_json(&node->nics[i]));
     for (int i = 0; i < node->netifs.count; i++)
         netifs = append(netifs, netif_to_json(&node->netifs.items[i]));
-    return json_pack("{s:i,s:s,s:s*,s:s*,s:o*,s:o*,s:o,s:o,s:o,s:o,s:o}", "version",
+    return json_pack("{s:i,s:s,s:s*,s:s*,s:o*,s:o*,s:o*,s:o*,s:o,s:o,s:o,s:o,s:o}", "version",
                      TOPO_JSON_VERSION, "kind", "node", "name", text_or_null(node->name),
                      "nvlink_domain", text_or_null(node->nvlink_domain), "nvswitch",
-                     flag(node->nvswitch), "hidden_gpus",
+                     flag(node->nvswitch), "gpus_unstated", flag(node->gpus_unstated),
+                     "nics_unstated", flag(node->nics_unstated), "hidden_gpus",
                      node->hidden_gpus ? json_integer(node->hidden_gpus) : NULL, "numa", numa,
                      "cpus", cpus_to_json(node), "gpus", gpus, "nics", nics, "interfaces", netifs);
 }

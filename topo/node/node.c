@@ -25,6 +25,13 @@ bool nic_usable(const struct nic *nic)
     return nic->state != NIC_DOWN && !nic->excluded;
 }
 
+bool nic_has_device_name(const struct nic *nic)
+{
+    const char *name = nic->name;
+    bool numbered = !strncmp(name, "NIC", 3) && !name[3 + strspn(name + 3, "0123456789")];
+    return name[0] && !numbered && strcmp(name, nic->bus_id) != 0;
+}
+
 void node_filter_nics(struct node *node, const char *filter)
 {
     for (int i = 0; i < node->nic_count; i++) {

@@ -81,8 +81,9 @@ struct node {
     int *numa_ids;
     struct gpu *gpus; /* in PCI order, which is nvidia-smi's */
     struct nic *nics;
-    struct netif_list netifs; /* for netif_find_rails() */
-    bool links_known;         /* if not, each GPU is a domain of its own */
+    struct netif_list netifs;          /* for netif_find_rails() */
+    bool links_known;                  /* if not, each GPU is a domain of its own */
+    bool gpus_unstated, nics_unstated; /* the source does not list them, so it may have some */
     bool nvswitch;
     int domain_count;
     /* "CLUSTER-UUID.CLIQUE", equal on the nodes of one multi-node NVLink domain; else "". */
@@ -107,7 +108,7 @@ struct probe_options {
 /* Describes this machine, as far as this process may use it, with GPUs and NICs paired. `options`
  * may be NULL. These four return NULL on failure. */
 struct node *node_probe(const struct probe_options *options, struct error *error);
-/* Reads a node file of any known format. */
+/* Reads a node file of any known format. Of several nodes, it gives the first. */
 struct node *node_read(const char *path, struct error *error);
 struct node *node_read_override(const char *path, struct error *error);
 struct node *node_from_json(const json_t *value, struct error *error);
@@ -118,6 +119,9 @@ void node_destroy(struct node *node);
 
 /* Whether a NIC may carry a job's traffic: it is neither down nor excluded. */
 bool nic_usable(const struct nic *nic);
+
+/* Whether its name is the device's, and not a stand-in: "NIC0" or its PCI address. */
+bool nic_has_device_name(const struct nic *nic);
 
 /* Excludes the NICs that `filter` does not admit by device or interface name, and pairs again. */
 void node_filter_nics(struct node *node, const char *filter);

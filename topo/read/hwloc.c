@@ -140,8 +140,19 @@ static void read_plain_nic(struct reader *reader, const struct xml *card)
             device_add_interface(reader->draft, &device, xml_attribute(at, "name"));
 }
 
+/* lstopo --no-io, and a hwloc without access to the PCI bus, leave every device out. */
+static bool lists_devices(const struct xml *root)
+{
+    const struct xml *at = root;
+    while (at && !is_type(at, "PCIDev") && !is_type(at, "OSDev"))
+        at = xml_walk(at, root);
+    return at != NULL;
+}
+
 static void read_devices(struct reader *reader)
 {
+    struct node *node = reader->draft->node;
+    node->gpus_unstated = node->nics_unstated = !lists_devices(reader->root);
     for (const struct xml *at = reader->root; at && !reader->draft->overfull;
          at = xml_walk(at, reader->root)) {
         if (is_rdma_device(reader, at))
@@ -258,6 +269,8 @@ int read_hwloc_xml(struct draft *draft, char *text, const char *name, struct err
     struct reader reader = {.draft = draft, .root = root};
     draft->port_bridges = 1;
     int result = root ? read_topology(&reader, name, error) : -1;
+    if (root && root->next_root)
+        draft_warn_of_another(draft, root->next_root);
     xml_destroy(root);
     return result;
 }

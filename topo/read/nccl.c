@@ -6,6 +6,7 @@
 #include "topo/util/xml.h"
 
 #define NVSWITCH_CLASS 0x0680
+#define MAX_HOSTS 1024
 
 /* The class without its programming interface, or 0. */
 static int class_of(const struct xml *element, const char *attribute)
@@ -75,7 +76,11 @@ static void read_pci(struct draft *draft, const struct xml *device)
     const struct xml *gpu = child_called(device, "gpu"), *nic = child_called(device, "nic");
     int class = class_of(device, "class");
     struct pci_spot spot;
-    if (gpu || class >> 8 == 0x03 || class >> 8 == 0x12) {
+    bool is_gpu = gpu || class >> 8 == 0x03 || class >> 8 == 0x12;
+    if (is_gpu && draft_find_gpu(draft, xml_attribute(device, "busid")) >= 0) {
+        draft_warn(draft, "%d: an earlier GPU has this PCI address too, so this one is left out",
+                   device->line);
+    } else if (is_gpu) {
         int numa = locate(device, &spot);
         draft_add_gpu(draft, xml_attribute(device, "busid"), numa, &spot)->amd =
             (gpu && *xml_attribute(gpu, "gcn")) ||
@@ -88,6 +93,8 @@ static void read_pci(struct draft *draft, const struct xml *device)
 
 static void read_link(struct draft *draft, const struct xml *link)
 {
+    if ((!xml_is(link, "nvlink") && !xml_is(link, "xgmi")) || !xml_is(link->parent, "gpu"))
+        return;
     int from = draft_find_gpu(draft, xml_attribute(link->parent->parent, "busid"));
     int to = draft_find_gpu(draft, xml_attribute(link, "target"));
     int count = MAX(xml_number(link, "count", UINT8_MAX), 0);
@@ -99,40 +106,84 @@ static void read_link(struct draft *draft, const struct xml *link)
 }
 
 /* Without classes, any device may be either; only a live node can tell. */
-static void read_unclassified(struct draft *draft, const struct xml *root)
+static void read_unclassified(struct draft *draft, const struct xml *element)
 {
-    for (const struct xml *at = root->child; at; at = xml_walk(at, root)) {
-        if (!xml_is(at, "pci") || at->child || class_of(at, "class"))
-            continue;
-        struct pci_spot spot;
-        int numa = locate(at, &spot);
-        draft_add_gpu(draft, xml_attribute(at, "busid"), numa, &spot);
-        add_nic(draft, at);
-        draft->node->unclassified = true;
-    }
+    if (!xml_is(element, "pci") || element->child || class_of(element, "class"))
+        return;
+    struct pci_spot spot;
+    int numa = locate(element, &spot);
+    draft_add_gpu(draft, xml_attribute(element, "busid"), numa, &spot);
+    add_nic(draft, element);
+    draft->node->unclassified = true;
 }
 
-int read_nccl_xml(struct draft *draft, char *text, const char *name, struct error *error)
+static void read_device(struct draft *draft, const struct xml *element)
+{
+    if (xml_is(element, "cpu"))
+        read_cpu(draft, element);
+    else if (xml_is(element, "pci"))
+        read_pci(draft, element);
+    else if (xml_is(element, "net") && xml_is(element->parent, "nic"))
+        read_net(draft, element);
+}
+
+static void visit_host(struct draft *draft, const struct xml *root, const char *host,
+                       void (*read)(struct draft *draft, const struct xml *element))
+{
+    for (const struct xml *top = root->child; top; top = top->next)
+        if (!strcmp(xml_attribute(top, "host_hash"), host))
+            for (const struct xml *at = top; at && !draft->overfull; at = xml_walk(at, top))
+                read(draft, at);
+}
+
+static struct node *read_host(const struct xml *root, const char *host, const char *name,
+                              struct error *error)
+{
+    struct draft *draft = draft_create();
+    if (!draft) {
+        error_format(error, "out of memory");
+        return NULL;
+    }
+    visit_host(draft, root, host, read_device);
+    visit_host(draft, root, host, read_link);
+    if (draft->node->gpu_count + draft->node->nic_count == 0)
+        visit_host(draft, root, host, read_unclassified);
+    /* NCCL finds by itself what a vendor's file leaves out. */
+    draft->node->gpus_unstated = draft->node->gpu_count == 0;
+    draft->node->nics_unstated = draft->node->nic_count == 0;
+    if (root->next_root)
+        draft_warn_of_another(draft, root->next_root);
+    return draft_finish(draft, name, error);
+}
+
+/* On multi-node NVLink, a dump has every host of the domain, told apart by their hashes. */
+static int read_hosts(struct source *source, const struct xml *root, const char *name,
+                      struct error *error)
+{
+    const char *hosts[MAX_HOSTS];
+    int count = 0;
+    for (const struct xml *cpu = root->child; cpu; cpu = cpu->next) {
+        const char *host = xml_attribute(cpu, "host_hash");
+        int seen = 0;
+        while (seen < count && strcmp(hosts[seen], host) != 0)
+            seen++;
+        if (seen < count || !xml_is(cpu, "cpu"))
+            continue;
+        if (count == MAX_HOSTS)
+            return error_set(error, "%s:%d: more than the limit of %d hosts", name, cpu->line,
+                             MAX_HOSTS);
+        hosts[count++] = host;
+    }
+    for (int i = 0; i < count; i++)
+        if (source_add_node(source, read_host(root, hosts[i], name, error), error) < 0)
+            return -1;
+    return count ? 0 : error_set(error, "%s:%d: this <system> holds no <cpu>", name, root->line);
+}
+
+int read_nccl_xml(struct source *source, char *text, const char *name, struct error *error)
 {
     struct xml *root = xml_parse(text, "system", name, error);
-    if (!root)
-        return -1;
-    for (const struct xml *at = root->child; at; at = xml_walk(at, root)) {
-        if (xml_is(at, "cpu"))
-            read_cpu(draft, at);
-        else if (xml_is(at, "pci"))
-            read_pci(draft, at);
-        else if (xml_is(at, "net") && xml_is(at->parent, "nic"))
-            read_net(draft, at);
-    }
-    for (const struct xml *at = root->child; at; at = xml_walk(at, root))
-        if ((xml_is(at, "nvlink") || xml_is(at, "xgmi")) && xml_is(at->parent, "gpu"))
-            read_link(draft, at);
-    if (draft->node->gpu_count + draft->node->nic_count == 0)
-        read_unclassified(draft, root);
-    int result = child_called(root, "cpu")
-                     ? 0
-                     : error_set(error, "%s:%d: this <system> holds no <cpu>", name, root->line);
+    int result = root ? read_hosts(source, root, name, error) : -1;
     xml_destroy(root);
     return result;
 }

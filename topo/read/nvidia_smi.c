@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "topo/base/array.h"
-#include "topo/read/readers.h"
+#include "topo/read/formats.h"
 #include "topo/util/cpuset.h"
 #include "topo/util/text.h"
 
@@ -23,6 +23,8 @@ struct reader {
     int gpus, columns;
     int rows; /* of GPUs, so far */
     bool has_numa_column;
+    /* A matrix without NVLinks denies them only if it is known not to come from topo -mp. */
+    bool pci_only, could_show_links;
     const char *cpu_lists[NODE_MAX_GPUS];
 };
 
@@ -48,15 +50,25 @@ static size_t name_length(const char *at)
     return length;
 }
 
-static bool read_header(struct reader *reader, char *line)
+/* The heading of a matrix of paths, which `rest` follows. topo -p2p has the same over its own. */
+static bool is_heading(char *line, char *rest)
 {
+    static const char *const statuses[] = {"OK", "NS", "DR", "\tU", " U "};
     char *at = line;
-    int number;
-    for (reader->gpus = 0; scan_gpu(&at, &number) && number == reader->gpus;)
-        reader->gpus++;
-    char *cell = at;
-    if (reader->gpus == 0 || (reader->gpus == 1 && (scan_word(&cell, "X") || *at == ':')))
+    if (!format_is_nvidia_smi(line) || (scan_word(&at, "GPU0") && scan_word(&at, "X")))
         return false;
+    for (size_t i = 0; i < ARRAY_LENGTH(statuses); i++)
+        if (line_holds(rest, statuses[i]))
+            return false;
+    return true;
+}
+
+static void read_heading(struct reader *reader, char *at)
+{
+    int number;
+    scan_word(&at, "4m");
+    while (scan_gpu(&at, &number) && number == reader->gpus)
+        reader->gpus++;
     reader->has_numa_column = strcasestr(at, "NUMA Affinity") != NULL;
     for (reader->columns = reader->gpus; *(at += strspn(at, " \t")) && !scan_word(&at, "CPU");
          reader->columns++) {
@@ -67,7 +79,6 @@ static bool read_header(struct reader *reader, char *line)
         nic->rdma = true;
         at += name_length(at);
     }
-    return true;
 }
 
 static bool scan_cell(char **at, struct cell *cell)
@@ -129,6 +140,7 @@ static int read_row(struct reader *reader, char *at, struct error *error)
             gpu->nic_path[column - reader->gpus] = cell.kind == PCI ? cell.value : PATH_PIX;
         else if (column < reader->rows && cell.kind == NVLINK)
             draft_link(draft, reader->rows, column, cell.value);
+        draft->node->links_known |= cell.kind == NVLINK;
     }
     if (scan_cell(&at, &cell))
         return error_set(error, "GPU%d has more cells than the heading has columns", reader->rows);
@@ -137,12 +149,25 @@ static int read_row(struct reader *reader, char *at, struct error *error)
     return 0;
 }
 
-/* "NIC0: mlx5_0". */
-static void read_legend(struct node *node, char *line)
+/* The last command above the matrix, if its prompt was pasted too. */
+static void read_prompt(struct reader *reader, const char *line)
 {
+    const char *option = strstr(line, "nvidia-smi topo");
+    if (!option)
+        return;
+    reader->pci_only = strstr(option, " -mp") || strstr(option, " --matrix_pci");
+    reader->could_show_links = strstr(option, " -m") || strstr(option, " --matrix");
+}
+
+/* "NIC0: mlx5_0", or "NV# = ...". */
+static void read_legend(struct reader *reader, char *line)
+{
+    struct node *node = reader->draft->node;
     int number;
+    reader->could_show_links |= scan_word(&line, "NV#");
     if (scan_word(&line, "NIC") && scan_number(&line, NODE_MAX_NICS, &number) &&
-        scan_word(&line, ":") && number < node->nic_count && *line)
+        scan_word(&line, ":") && number < node->nic_count && *(line += strspn(line, " \t")) &&
+        !strpbrk(line, " \t") && !nic_has_device_name(&node->nics[number]))
         TEXT_COPY(node->nics[number].name, line);
 }
 
@@ -158,24 +183,27 @@ static void place_nics(struct node *node)
 static int read_lines(struct reader *reader, struct lines *lines, struct error *error)
 {
     char *line;
-    while ((line = lines_next(lines)) && !read_header(reader, line))
-        continue;
+    while ((line = lines_next(lines)) && !is_heading(line, lines->rest))
+        read_prompt(reader, line);
     if (!line)
-        return error_set(error, "the heading of GPU0, GPU1 and so on is missing");
+        return error_set(error, "no heading of GPU0, GPU1 and so on stands over a matrix of paths");
+    read_heading(reader, line);
     if (reader->gpus > NODE_MAX_GPUS || reader->draft->overfull)
         return error_set(error, "more than the limit of %d GPUs or %d NICs", NODE_MAX_GPUS,
                          NODE_MAX_NICS);
-    while ((line = lines_next(lines))) {
+    while (reader->rows < reader->gpus) {
         int number;
-        if (!scan_gpu(&line, &number))
-            read_legend(reader->draft->node, line);
-        else if (number != reader->rows || number == reader->gpus)
-            return error_set(error, "GPU%d is out of turn, or a second matrix starts here", number);
-        else if (read_row(reader, line, error) < 0)
+        if ((line = lines_next(lines)) && !scan_gpu(&line, &number))
+            continue;
+        if (!line || number != reader->rows)
+            return error_set(error, "the row of GPU%d is missing", reader->rows);
+        if (read_row(reader, line, error) < 0)
             return -1;
     }
-    if (reader->rows < reader->gpus)
-        return error_set(error, "the row of GPU%d is missing", reader->rows);
+    while ((line = lines_next(lines)) && !is_heading(line, lines->rest))
+        read_legend(reader, line);
+    if (line)
+        draft_warn_of_another(reader->draft, lines->number);
     return 0;
 }
 
@@ -183,10 +211,11 @@ int read_nvidia_smi(struct draft *draft, char *text, const char *name, struct er
 {
     struct reader reader = {.draft = draft};
     struct lines lines = {text, 0};
-    draft->paths_given = draft->node->links_known = true;
+    draft->paths_given = true;
     if (read_lines(&reader, &lines, error) < 0)
         return error ? error_set(error, "%s:%d: %s; " WAY_OUT, name, lines.number, error->text)
                      : -1;
+    draft->node->links_known |= reader.could_show_links && !reader.pci_only;
     place_nics(draft->node);
     return 0;
 }

@@ -12,7 +12,8 @@ struct slurm_topology {
     struct slurm_switch *switches;
     size_t switch_room;
     int block_count;
-    long names; /* expanded so far */
+    long names_before; /* the line above */
+    long names;        /* expanded so far */
 };
 
 /* `nodes` and `children` are host lists, or NULL. */

@@ -129,7 +129,9 @@ static int read_line(struct slurm_topology *topology, char *line, struct error *
     if (scan_word(&start, "Include") && (*start == ' ' || *start == '\t'))
         return error_set(error, "Include is not followed; use the output of "
                                 "`scontrol show topology` instead");
-    if (topology->names > 0 && looks_wrapped(line))
+    bool follows_list = topology->names > topology->names_before;
+    topology->names_before = topology->names;
+    if (follows_list && looks_wrapped(line))
         return error_set(error, "this looks like the rest of the list above; join the two lines");
     if (!looks_like_setting(line))
         return 0;

@@ -2,6 +2,7 @@
  * of the other kind, so that a tree and blocks describe the hosts together. */
 #include <yaml.h>
 
+#include "topo/base/array.h"
 #include "topo/read/readers.h"
 #include "topo/read/slurm.h"
 #include "topo/util/text.h"
@@ -140,19 +141,26 @@ static bool nests_too_deep(const char *text)
     return false;
 }
 
-/* Ends the text after the list's last line, since a prompt may follow it. */
+/* Ends the text at the first line that is no part of the list, such as a prompt, unless more of the
+ * list follows: then the file is damaged, which the parser will say. */
 static void drop_trailer(char *text)
 {
-    char *line = text + strspn(text, "\n"), *end = line;
+    static const char *const keys[] = {"topology:", "switch:", "block:", "nodes:", "children:"};
+    char *line = text + strspn(text, "\n"), *end = NULL;
     size_t margin = strspn(line, " ");
-    while (*line) {
+    for (; *line; line = line_after(line)) {
         size_t indent = strspn(line, " \t");
-        char *next = strchrnul(line, '\n');
-        if (indent > margin || line[indent] == '-')
-            end = next;
-        line = next + (*next == '\n');
+        char *word = line + indent;
+        bool listed = scan_word(&word, "- "), keyed = false;
+        for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
+            keyed |= scan_word(&word, keys[i]);
+        if (keyed)
+            end = NULL;
+        else if (!end && indent <= margin && !listed && !strchr("#\n", line[indent]))
+            end = line;
     }
-    *end = '\0';
+    if (end)
+        *end = '\0';
 }
 
 struct fabric *read_slurm_yaml(char *text, const char *name, struct error *error)

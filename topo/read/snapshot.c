@@ -1,7 +1,6 @@
 /* The snapshot that topo/fabric/snapshot.c writes. Only what was observed is read; the hierarchy
  * is derived again. */
 #include "topo/base/array.h"
-#include "topo/fabric/description.h"
 #include "topo/hostlist.h"
 #include "topo/read/readers.h"
 #include "topo/util/json.h"
@@ -48,61 +47,42 @@ static bool read_switch(struct reader *reader, const json_t *row)
            builder_switch(reader->builder, guid, name) == reader->switches++;
 }
 
-static bool scan_rate(char **at, struct link_rate *rate)
+static bool read_rate(const json_t *row, size_t column, struct link_rate *rate)
 {
     int lanes, mbit;
-    if (!rows_scan_number(at, 0, UINT8_MAX, &lanes, ',') ||
-        !rows_scan_number(at, 0, INT32_MAX, &mbit, ']'))
+    if (!read_number(row, column, 0, UINT8_MAX, &lanes) ||
+        !read_number(row, column + 1, 0, INT32_MAX, &mbit))
         return false;
     *rate = (struct link_rate){mbit, (uint8_t)lanes};
     return true;
 }
 
-static bool scan_link(struct reader *reader, char **at)
+static bool read_link(struct reader *reader, const json_t *row)
 {
     struct fabric_link link;
-    for (int end = 0; end < 2; end++)
-        if (!rows_scan_number(at, 0, reader->switches - 1, &link.ends[end], ',') ||
-            !rows_scan_number(at, 0, FABRIC_MAX_PORT_NUMBER, &link.ports[end], ','))
+    for (size_t end = 0; end < 2; end++)
+        if (!read_number(row, 2 * end, 0, reader->switches - 1, &link.ends[end]) ||
+            !read_number(row, 2 * end + 1, 0, FABRIC_MAX_PORT_NUMBER, &link.ports[end]))
             return false;
-    if (!scan_rate(at, &link.rate))
+    if (!read_rate(row, 4, &link.rate))
         return false;
     builder_link(reader->builder, link);
     return true;
 }
 
-static bool scan_port(struct reader *reader, char **at)
+static bool read_port(struct reader *reader, const json_t *row)
 {
-    char device[DESCRIPTION_SIZE], guid[24];
-    struct fabric_port port = {.device = device};
-    if (!rows_scan_number(at, -1, reader->hosts - 1, &port.host, ',') ||
-        !rows_scan_text(at, device, sizeof device, ',') ||
-        !rows_scan_number(at, 0, FABRIC_MAX_PORT_NUMBER, &port.number, ',') ||
-        !rows_scan_text(at, guid, sizeof guid, ',') || !json_parse_guid(guid, &port.guid) ||
-        !rows_scan_number(at, -1, reader->switches - 1, &port.leaf, ',') ||
-        !rows_scan_number(at, 0, FABRIC_MAX_PORT_NUMBER, &port.leaf_port, ',') ||
-        !scan_rate(at, &port.rate))
+    const char *guid = json_string_value(json_array_get(row, 3));
+    struct fabric_port port = {.device = (char *)json_string_value(json_array_get(row, 1))};
+    if (!read_number(row, 0, -1, reader->hosts - 1, &port.host) || !port.device ||
+        !read_number(row, 2, 0, FABRIC_MAX_PORT_NUMBER, &port.number) || !guid ||
+        !json_parse_guid(guid, &port.guid) ||
+        !read_number(row, 4, -1, reader->switches - 1, &port.leaf) ||
+        !read_number(row, 5, 0, FABRIC_MAX_PORT_NUMBER, &port.leaf_port) ||
+        !read_rate(row, 6, &port.rate))
         return false;
     builder_port(reader->builder, port);
     return true;
-}
-
-static int refuse_row(const char *key, size_t row, struct error *error)
-{
-    return error_set(
-        error, "%s[%zu] is not valid; write the snapshot again with coll-topo discover", key, row);
-}
-
-static int scan_rows(struct reader *reader, const char *key, char *at,
-                     bool (*scan)(struct reader *reader, char **at), struct error *error)
-{
-    if (!at || !rows_scan_mark(&at, '['))
-        return error_set(error, "the list \"%s\" is missing", key);
-    for (size_t row = 0; !rows_scan_mark(&at, ']') && !builder_failed(reader->builder); row++)
-        if ((row > 0 && !rows_scan_mark(&at, ',')) || !rows_scan_mark(&at, '[') ||
-            !scan(reader, &at))
-            return refuse_row(key, row, error);
-    return 0;
 }
 
 static int read_block_sizes(struct reader *reader, const json_t *list, struct error *error)
@@ -120,7 +100,10 @@ static int read_lists(struct reader *reader, const json_t *file, struct error *e
     static const struct {
         const char *key;
         bool (*read)(struct reader *reader, const json_t *row);
-    } lists[] = {{"blocks", read_block}, {"hosts", read_host}, {"switches", read_switch}};
+    } lists[] = {
+        {"blocks", read_block}, {"hosts", read_host}, {"switches", read_switch},
+        {"links", read_link},   {"ports", read_port},
+    };
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
         const json_t *list = json_object_get(file, lists[i].key);
         if (!json_is_array(list))
@@ -128,19 +111,18 @@ static int read_lists(struct reader *reader, const json_t *file, struct error *e
         for (size_t row = 0; row < json_array_size(list); row++)
             if (!lists[i].read(reader, json_array_get(list, row)) &&
                 !builder_failed(reader->builder))
-                return refuse_row(lists[i].key, row, error);
+                return error_set(
+                    error, "%s[%zu] is not valid; write the snapshot again with coll-topo discover",
+                    lists[i].key, row);
     }
     return read_block_sizes(reader, json_object_get(file, "block_sizes"), error);
 }
 
-struct fabric *read_snapshot(const json_t *file, const struct rows *rows, const char *name,
-                             struct error *error)
+struct fabric *read_snapshot(const json_t *file, const char *name, struct error *error)
 {
     struct reader reader = {.builder =
                                 builder_create(json_is_true(json_object_get(file, "cabled")))};
-    bool failed = json_check_version(file, error) < 0 || read_lists(&reader, file, error) < 0 ||
-                  scan_rows(&reader, "links", rows->links, scan_link, error) < 0 ||
-                  scan_rows(&reader, "ports", rows->ports, scan_port, error) < 0;
+    bool failed = json_check_version(file, error) < 0 || read_lists(&reader, file, error) < 0;
     if (failed)
         error_prepend(error, "%s: ", name);
     return reader_finish(reader.builder, failed ? -1 : 0, name, error);

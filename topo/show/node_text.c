@@ -19,19 +19,23 @@ int node_count_rdma_devices(const struct node *node)
 
 json_t *node_to_summarised_json(const struct node *node)
 {
-    int sizes[NODE_MAX_GPUS], active = 0;
+    int sizes[NODE_MAX_GPUS], active = 0, unknown = 0;
     json_t *domains = json_array(), *body = node_to_json(node);
     node_domain_sizes(node, sizes);
     /* Where the source is silent about links, no domain is claimed. */
     for (int i = 0; node->links_known && i < node->domain_count; i++)
         json_array_append_new(domains, json_integer(sizes[i]));
-    for (int i = 0; i < node->nic_count; i++)
+    for (int i = 0; i < node->nic_count; i++) {
         active += node->nics[i].rdma && node->nics[i].state == NIC_ACTIVE;
-    json_t *file = json_pack(
-        "{s:O,s:O,s:{s:i,s:i,s:i,s:i,s:i,s:o}}", "version", json_object_get(body, "version"),
-        "kind", json_object_get(body, "kind"), "summary", "gpus", node->gpu_count, "rdma_nics",
-        node_count_rdma_devices(node), "active_rdma_ports", active, "numa", node->numa_count,
-        "cpus", node->cpu_count, "nvlink_domains", domains);
+        unknown += node->nics[i].rdma && node->nics[i].state == NIC_STATE_UNKNOWN;
+    }
+    bool states_known = !node->nics_unstated && (active > 0 || unknown == 0);
+    json_t *file =
+        json_pack("{s:O,s:O,s:{s:i,s:i,s:o,s:i,s:i,s:o}}", "version",
+                  json_object_get(body, "version"), "kind", json_object_get(body, "kind"),
+                  "summary", "gpus", node->gpu_count, "rdma_nics", node_count_rdma_devices(node),
+                  "active_rdma_ports", states_known ? json_integer(active) : json_null(), "numa",
+                  node->numa_count, "cpus", node->cpu_count, "nvlink_domains", domains);
     if (json_object_update(file, body) < 0) {
         json_decref(file);
         file = NULL;
@@ -135,7 +139,8 @@ static void print_nics(const struct node *node, FILE *out)
         const struct nic *nic = &node->nics[i];
         const char *kind = nic->layer == LAYER_INFINIBAND ? "InfiniBand"
                            : nic->rdma                    ? "RDMA"
-                                                          : "Ethernet";
+                           : nic->layer                   ? "Ethernet"
+                                                          : "-";
         print_nic_name(nic, width, out);
         fprintf(out, "%-13s ", or_dash(nic->bus_id));
         print_number(out, 6, nic->numa);
@@ -164,15 +169,45 @@ static void print_interfaces(const struct netif_list *list, FILE *out)
     }
 }
 
+/* An Ethernet card may or may not do RDMA, unless the source has seen its driver. */
+static bool states_rdma(const struct node *node)
+{
+    for (int i = 0; i < node->nic_count; i++)
+        if (!node->nics[i].rdma && !nic_has_device_name(&node->nics[i]))
+            return false;
+    return !node->nics_unstated;
+}
+
+static void print_counts(const struct node *node, FILE *out)
+{
+    const struct {
+        const char *noun;
+        int count;
+        bool stated;
+    } counts[] = {
+        {"GPU", node->gpu_count, !node->gpus_unstated},
+        {"RDMA NIC", node_count_rdma_devices(node), states_rdma(node)},
+        {"NUMA node", node->numa_count, false},
+        {"CPU", node->cpu_count, false},
+    };
+    const char *mark = ":";
+    fprintf(out, "Node%s%s", node->name[0] ? " " : "", node->name);
+    for (size_t i = 0; i < ARRAY_LENGTH(counts); i++) {
+        if (counts[i].count == 0 && !counts[i].stated)
+            continue;
+        fprintf(out, "%s %d %s%s", mark, counts[i].count, counts[i].noun, plural(counts[i].count));
+        mark = ",";
+    }
+    fputc('\n', out);
+    if (node->gpus_unstated)
+        fputs("GPUs: not stated by this source\n", out);
+    if (!states_rdma(node))
+        fputs("RDMA: not stated by this source\n", out);
+}
+
 void node_print(const struct node *node, FILE *out)
 {
-    int rdma = node_count_rdma_devices(node);
-    fprintf(out, "Node%s%s: %d GPU%s, %d RDMA NIC%s, %d NUMA node%s", node->name[0] ? " " : "",
-            node->name, node->gpu_count, plural(node->gpu_count), rdma, plural(rdma),
-            node->numa_count, plural(node->numa_count));
-    if (node->cpu_count > 0)
-        fprintf(out, ", %d CPU%s", node->cpu_count, plural(node->cpu_count));
-    fputc('\n', out);
+    print_counts(node, out);
     if (node->hidden_gpus > 0)
         fprintf(out, "Out of this process's reach: %d more GPU%s\n", node->hidden_gpus,
                 plural(node->hidden_gpus));

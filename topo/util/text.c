@@ -93,6 +93,17 @@ char *lines_next(struct lines *lines)
     return line;
 }
 
+char *line_after(char *line)
+{
+    char *end = strchrnul(line, '\n');
+    return end + (*end == '\n');
+}
+
+bool line_holds(const char *line, const char *part)
+{
+    return memmem(line, strcspn(line, "\n"), part, strlen(part)) != NULL;
+}
+
 /* This runs for most bytes of a dump, where tolower()'s look-up of the locale shows. */
 static char lower(char letter)
 {
@@ -181,6 +192,14 @@ void text_copy(char *to, size_t size, const char *from)
     while (length > 0 && to[length - 1] == ' ')
         length--;
     to[length] = '\0';
+}
+
+void text_file_stem(char *to, size_t size, const char *path)
+{
+    text_copy(to, size, basename(path));
+    char *extension = strrchr(to, '.');
+    if (extension && extension > to)
+        *extension = '\0';
 }
 
 const char *plural(int count)

@@ -14,6 +14,7 @@ struct parse {
     int first_line, depth, count;
     const char *failure;
     bool done;
+    size_t length; /* of the text up to the root's end tag */
 };
 
 static void stop(struct parse *parse, const char *failure)
@@ -74,6 +75,7 @@ static void on_end(void *data, const char *name)
         return;
     parse->closed = parse->open;
     parse->open = parse->open->parent;
+    parse->length = XML_GetCurrentByteIndex(parse->parser);
     if (--parse->depth == 0)
         stop(parse, NULL);
 }
@@ -133,8 +135,11 @@ struct xml *xml_parse(char *text, const char *root, const char *name, struct err
                      "%s:%d: the XML is damaged or cut short (%s); copy the whole file again", name,
                      line, XML_ErrorString(XML_GetErrorCode(parse.parser)));
     XML_ParserFree(parse.parser);
-    if (parse.done && !parse.failure)
+    if (parse.done && !parse.failure) {
+        if (*find_root(text + parse.length, root, &line))
+            parse.root->next_root = line;
         return parse.root;
+    }
     xml_destroy(parse.root);
     return NULL;
 }

@@ -10,8 +10,9 @@
 struct xml {
     struct xml *parent, *child, *next;
     int line;
-    int order;  /* in the document, from 0 */
-    char *text; /* what it holds besides elements, or NULL */
+    int next_root; /* of the root: the line on which another document starts, or 0 */
+    int order;     /* in the document, from 0 */
+    char *text;    /* what it holds besides elements, or NULL */
     size_t text_length, text_room;
     char *name;
     char *attributes[]; /* name, value, ..., NULL */

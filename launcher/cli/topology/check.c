@@ -16,7 +16,7 @@ struct check {
     const char *cluster; /* its nodes, or "" for all */
     bool json;
     int proven; /* nodes with the plugin */
-    struct inputs inputs;
+    struct source inputs;
     struct findings findings;
 };
 
@@ -45,15 +45,14 @@ static int check_policy(struct check *check, struct error *error)
 
 static int check_cluster(struct check *check, struct error *error)
 {
-    struct source slurm = {.fabric = slurm_read_topology(NULL, NULL, error)};
-    if (!slurm.fabric || inputs_add(&check->inputs, &slurm, error) < 0)
+    if (source_add_fabric(&check->inputs, slurm_read_topology(NULL, NULL, error), error) < 0)
         return -1;
     const char *nodes = *check->cluster ? check->cluster : NULL;
     return MIN(0, step_check_plugin(nodes, found_on_node, &check->findings, &check->proven, error));
 }
 
 /* The sweeps and the nodes' NVLink domains as one fabric, to be destroyed. NULL on failure. */
-static struct fabric *merge_observed(const struct inputs *inputs, struct error *error)
+static struct fabric *merge_observed(const struct source *inputs, struct error *error)
 {
     const struct fabric **parts = calloc(inputs->fabric_count + 1, sizeof *parts);
     struct fabric *domains = inputs_nvlink_domains(inputs, error), *merged = NULL;
@@ -74,7 +73,7 @@ static struct fabric *merge_observed(const struct inputs *inputs, struct error *
 
 static int check_inputs(struct check *check, struct error *error)
 {
-    const struct inputs *inputs = &check->inputs;
+    const struct source *inputs = &check->inputs;
     struct fabric *observed = merge_observed(inputs, error);
     if (!observed)
         return -1;
@@ -131,9 +130,8 @@ static int run_checks(struct check *check, char **paths, struct error *error)
             return -1;
     if (!check->policy && !check->cluster &&
         check->inputs.fabric_count + check->inputs.node_count == 0) {
-        struct source live = {.node = node_probe(NULL, error)};
         say("checking only this node; give --fabric, --policy or --cluster for more");
-        if (!live.node || inputs_add(&check->inputs, &live, error) < 0)
+        if (source_add_node(&check->inputs, node_probe(NULL, error), error) < 0)
             return -1;
     }
     if ((check->policy && check_policy(check, error) < 0) ||
@@ -178,7 +176,7 @@ int command_check(int argc, char **argv)
         status = cli_fail(&error);
     else
         status = check.findings.count > 0 ? EXIT_FAULT : EXIT_FINE;
-    inputs_clear(&check.inputs);
+    source_clear(&check.inputs);
     findings_clear(&check.findings);
     return status;
 }

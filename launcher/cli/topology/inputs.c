@@ -1,42 +1,39 @@
 #include "launcher/cli/topology/inputs.h"
 
+#include <stdio.h>
+
 #include "launcher/cli/cli.h"
 #include "topo/base/array.h"
 #include "topo/util/text.h"
 
-int inputs_add(struct inputs *inputs, struct source *source, struct error *error)
+static void say_warning(const struct error *warning)
 {
-    if (ARRAY_RESERVE(&inputs->nodes, &inputs->node_room, inputs->node_count + 1) < 0 ||
-        ARRAY_RESERVE(&inputs->fabrics, &inputs->fabric_room, inputs->fabric_count + 1) < 0) {
-        source_clear(source);
-        return error_no_memory(error);
+    if (warning->text[0])
+        say("warning: %s", warning->text);
+}
+
+int inputs_read(struct source *inputs, const char *path, struct error *error)
+{
+    int first_node = inputs->node_count, first_fabric = inputs->fabric_count;
+    if (source_read(inputs, path, error) < 0)
+        return -1;
+    for (int i = first_fabric; i < inputs->fabric_count; i++)
+        say_warning(&inputs->fabrics[i]->warning);
+    char stem[200] = "";
+    if (!cli_is_standard_stream(path))
+        text_file_stem(stem, sizeof stem, path);
+    for (int i = first_node; i < inputs->node_count; i++) {
+        struct node *node = inputs->nodes[i];
+        say_warning(&node->warning);
+        if (!node->name[0] && inputs->node_count - first_node > 1)
+            snprintf(node->name, sizeof node->name, "%s#%d", stem, i - first_node + 1);
+        else if (!node->name[0])
+            TEXT_COPY(node->name, stem);
     }
-    if (source->node)
-        inputs->nodes[inputs->node_count++] = source->node;
-    else
-        inputs->fabrics[inputs->fabric_count++] = source->fabric;
     return 0;
 }
 
-int inputs_read(struct inputs *inputs, const char *path, struct error *error)
-{
-    struct source source;
-    if (source_read(&source, path, error) < 0)
-        return -1;
-    if (source.fabric && source.fabric->warning.text[0])
-        say("warning: %s", source.fabric->warning.text);
-    if (source.node && source.node->warning.text[0])
-        say("warning: %s", source.node->warning.text);
-    if (source.node && !source.node->name[0] && !cli_is_standard_stream(path)) {
-        TEXT_COPY(source.node->name, basename(path));
-        char *extension = strrchr(source.node->name, '.');
-        if (extension && extension > source.node->name)
-            *extension = '\0';
-    }
-    return inputs_add(inputs, &source, error);
-}
-
-struct fabric *inputs_nvlink_domains(const struct inputs *inputs, struct error *error)
+struct fabric *inputs_nvlink_domains(const struct source *inputs, struct error *error)
 {
     const char **hosts = calloc(2 * inputs->node_count + 1, sizeof *hosts);
     if (!hosts) {
@@ -55,25 +52,12 @@ struct fabric *inputs_nvlink_domains(const struct inputs *inputs, struct error *
     return fabric;
 }
 
-const struct fabric *inputs_merge(struct inputs *inputs, struct error *error)
+const struct fabric *inputs_merge(struct source *inputs, struct error *error)
 {
     if (inputs->fabric_count == 1 && inputs->node_count == 0)
         return inputs->fabrics[0];
-    struct source domains = {.fabric = inputs_nvlink_domains(inputs, error)};
-    if (!domains.fabric || inputs_add(inputs, &domains, error) < 0)
+    if (source_add_fabric(inputs, inputs_nvlink_domains(inputs, error), error) < 0 ||
+        source_merge_fabrics(inputs, 0, error) < 0)
         return NULL;
-    return inputs->merged = fabric_merge((const struct fabric *const *)inputs->fabrics,
-                                         inputs->fabric_count, error);
-}
-
-void inputs_clear(struct inputs *inputs)
-{
-    for (int i = 0; i < inputs->node_count; i++)
-        node_destroy(inputs->nodes[i]);
-    for (int i = 0; i < inputs->fabric_count; i++)
-        fabric_destroy(inputs->fabrics[i]);
-    fabric_destroy(inputs->merged);
-    free(inputs->nodes);
-    free(inputs->fabrics);
-    *inputs = (struct inputs){0};
+    return inputs->fabrics[0];
 }

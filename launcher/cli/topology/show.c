@@ -28,11 +28,11 @@ static int draw_fabric(FILE *out, const void *fabric)
 static bool is_topology_file(const char *path)
 {
     struct stat status;
-    struct source source;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || source_read(&source, path, NULL) < 0)
-        return false;
+    struct source source = {0};
+    bool read = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                source_read(&source, path, NULL) == 0;
     source_clear(&source);
-    return true;
+    return read;
 }
 
 static int export_conf(const struct fabric *fabric, const char *kind, struct error *error)
@@ -47,7 +47,7 @@ static int export_conf(const struct fabric *fabric, const char *kind, struct err
     return result < 0 ? error_no_memory(error) : 0;
 }
 
-static int show_fabric(struct inputs *inputs, const struct options *options, struct error *error)
+static int show_fabric(struct source *inputs, const struct options *options, struct error *error)
 {
     const struct fabric *fabric = inputs_merge(inputs, error);
     if (!fabric || (options->svg && file_write(options->svg, draw_fabric, fabric, error) < 0))
@@ -65,7 +65,7 @@ static int show_fabric(struct inputs *inputs, const struct options *options, str
     return fabric_print(fabric, stdout) < 0 ? error_no_memory(error) : 0;
 }
 
-static int print_nodes_json(const struct inputs *inputs, struct error *error)
+static int print_nodes_json(const struct source *inputs, struct error *error)
 {
     json_t *list = json_array();
     int result = 0;
@@ -81,7 +81,7 @@ static int print_nodes_json(const struct inputs *inputs, struct error *error)
     return result;
 }
 
-static int show_nodes(const struct inputs *inputs, const struct options *options,
+static int show_nodes(const struct source *inputs, const struct options *options,
                       struct error *error)
 {
     if (options->svg && inputs->node_count > 1)
@@ -98,14 +98,13 @@ static int show_nodes(const struct inputs *inputs, const struct options *options
     return 0;
 }
 
-static int gather(struct inputs *inputs, char **paths, const struct options *options,
+static int gather(struct source *inputs, char **paths, const struct options *options,
                   struct error *error)
 {
     if (!*paths) {
         struct probe_options probe = {.nic_filter = getenv(NICS_VARIABLE),
                                       .override = options->override};
-        struct source live = {.node = node_probe(&probe, error)};
-        return live.node ? inputs_add(inputs, &live, error) : -1;
+        return source_add_node(inputs, node_probe(&probe, error), error);
     }
     for (; *paths; paths++)
         if (inputs_read(inputs, *paths, error) < 0)
@@ -158,12 +157,12 @@ int command_show(int argc, char **argv)
                                "--svg would overwrite the topology in %s; name the picture to "
                                "write, as in --svg out.svg",
                                options.svg);
-    struct inputs inputs = {0};
+    struct source inputs = {0};
     struct error error;
     int result = gather(&inputs, paths, &options, &error);
     if (result == 0)
         result = inputs.fabric_count > 0 || options.conf ? show_fabric(&inputs, &options, &error)
                                                          : show_nodes(&inputs, &options, &error);
-    inputs_clear(&inputs);
+    source_clear(&inputs);
     return result < 0 ? cli_fail(&error) : EXIT_FINE;
 }

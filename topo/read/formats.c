@@ -1,0 +1,113 @@
+#include "topo/read/formats.h"
+
+#include "topo/base/array.h"
+#include "topo/read/prefix.h"
+#include "topo/util/text.h"
+
+#define MAX_PREFIXES 6
+
+static bool is_ibnetdiscover(char *line)
+{
+    int ports;
+    return scan_word(&line, "vendid=") ||
+           ((scan_word(&line, "Switch") || scan_word(&line, "Ca")) &&
+            scan_number(&line, 9999, &ports) && scan_word(&line, "\""));
+}
+
+static bool is_ibnetdiscover_ports(char *line)
+{
+    int number;
+    return (scan_word(&line, "SW") || scan_word(&line, "CA")) &&
+           scan_number(&line, 1 << 24, &number) && scan_number(&line, 9999, &number) &&
+           scan_word(&line, "0x");
+}
+
+static bool is_slurm_conf(char *line)
+{
+    return (scan_word(&line, "SwitchName") || scan_word(&line, "BlockName") ||
+            scan_word(&line, "BlockSizes")) &&
+           scan_word(&line, "=");
+}
+
+static bool is_slurm_yaml(char *line)
+{
+    scan_word(&line, "-");
+    return scan_word(&line, "topology:") || scan_word(&line, "cluster_default:");
+}
+
+static bool starts_element(char *line, const char *tag)
+{
+    if (scan_word(&line, "<?xml") || scan_word(&line, "<!DOCTYPE"))
+        return line_holds(line, tag);
+    return scan_word(&line, tag) && strchr(" \t\n>", *line);
+}
+
+static bool is_hwloc_xml(char *line)
+{
+    return starts_element(line, "<topology");
+}
+
+static bool is_nccl_xml(char *line)
+{
+    return starts_element(line, "<system");
+}
+
+/* The heading, or where that is lost the first row; not a sentence about GPU0. */
+bool format_is_nvidia_smi(char *line)
+{
+    scan_word(&line, "4m"); /* the rest of the code that underlines the heading */
+    return scan_word(&line, "GPU0") &&
+           (scan_word(&line, "GPU1") || scan_word(&line, "NIC0") || scan_word(&line, "mlx") ||
+            scan_word(&line, "X ") || scan_word(&line, "X\t") || line_holds(line, "CPU Affinity"));
+}
+
+bool format_is_json(char *line)
+{
+    if (scan_word(&line, "[") && *(line += strspn(line, " \t")) == '\n')
+        return true;
+    return scan_word(&line, "{") && strchr("\"}\n", line[strspn(line, " \t")]);
+}
+
+static const struct format formats[] = {
+    {"ibnetdiscover", is_ibnetdiscover, .read_fabric = read_ibnetdiscover},
+    {"ibnetdiscover -p", is_ibnetdiscover_ports, .read_fabric = read_ibnetdiscover_ports},
+    /* A mistyped first line must be reported, not taken for a banner. */
+    {"Slurm topology", is_slurm_conf, true, .read_fabric = read_slurm_conf},
+    {"topology.yaml", is_slurm_yaml, .read_fabric = read_slurm_yaml},
+    {"hwloc XML", is_hwloc_xml, true, .read_node = read_hwloc_xml},
+    {"NCCL XML", is_nccl_xml, true, .read_several = read_nccl_xml},
+    {"nvidia-smi topo -m", format_is_nvidia_smi, true, .read_node = read_nvidia_smi},
+    {"JSON", format_is_json, .read_several = read_json},
+};
+
+static const struct format *format_at(char *line)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(formats); i++)
+        if (formats[i].starts_at(line))
+            return &formats[i];
+    return NULL;
+}
+
+const struct format *format_detect(char **text)
+{
+    size_t lines = 0;
+    for (char *line = *text; *line; line = line_after(line), lines++) {
+        const struct format *format = format_at(line);
+        if (format && !format->keeps_banner)
+            *text = memset(line - lines, '\n', lines);
+        if (format)
+            return format;
+    }
+    return NULL;
+}
+
+int format_prefix_depth(char *text)
+{
+    for (; *text; text = line_after(text)) {
+        char *rest = text;
+        for (int depth = 1; depth <= MAX_PREFIXES && (rest = prefix_skip(rest)); depth++)
+            if (format_at(rest))
+                return depth;
+    }
+    return 0;
+}
