@@ -128,6 +128,13 @@ static int fit_shape(struct plan *plan, struct error *error)
 /* One host has no order to get wrong, so it needs no topology. */
 static int check_topology(struct plan *plan, struct error *error)
 {
+    /* Only the admin can act on these, so jobs are spared them. */
+    const struct fabric *fabric = plan->request.fabric;
+    const struct node *node = plan->hosts[0].node;
+    if (plan->request.offline && fabric && fabric->warning.text[0])
+        plan_warn(plan, "warning: %s", fabric->warning.text);
+    if (plan->request.offline && node && node->warning.text[0])
+        plan_warn(plan, "warning: %s", node->warning.text);
     int missing = 0;
     const char *first = NULL;
     for (int i = 0; i < plan->host_count; i++)

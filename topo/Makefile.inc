@@ -20,6 +20,7 @@ libtopo_la_SOURCES = \
 	topo/fabric/derive/order.c \
 	topo/fabric/derive/rails.c \
 	topo/fabric/derive/regions.c \
+	topo/fabric/derive/shared.c \
 	topo/fabric/derive/storage.c \
 	topo/fabric/description.c topo/fabric/description.h \
 	topo/fabric/fabric.c topo/fabric/fabric.h \

@@ -44,6 +44,12 @@ class Command:
         assert result.stdout == ""
         return result.stderr
 
+    def order(self, *contents, nodes=None):
+        """The hosts, in the order in which `plan` puts one ring."""
+        words = [f"--fabric={self.save(content)}" for content in contents]
+        plan = self.run("plan", "--json", *words, *(["--nodes", nodes] if nodes else [])).stdout
+        return " ".join(host["host"] for host in json.loads(plan)["hosts"])
+
     def check(self, *contents):
         """The findings, as {(kind, subject): text}."""
         result = self.run("check", "--json", *map(self.save, contents), status=None)

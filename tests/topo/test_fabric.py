@@ -1,6 +1,8 @@
 """The hierarchy that is derived from cabling, and what `check` says of it."""
 
+import itertools
 import random
+import re
 
 import pytest
 from machines import FIRST_GUID, Fabric
@@ -212,3 +214,36 @@ def test_unbalanced_tree(topo):
     conf = "".join(f"SwitchName=l{i} Nodes=n{i}\n" for i in (1, 2, 3))
     shown = topo.show(conf + "SwitchName=top Switches=l1,pod\nSwitchName=pod Switches=l[2-3]\n")
     assert [host["pod"] for host in shown["hosts"]] == [0, 1, 1]
+
+
+@pytest.mark.parametrize("lacking", range(3))
+def test_missing_adapter_among_several_on_one_switch(topo, lacking):
+    fabric = Fabric(pods=0)
+    for host, device in itertools.product((1, 2), range(3)):
+        if (host, device) != (2, lacking):
+            fabric.plug(f"n{host} mlx5_{device}", "only")
+    assert re.findall(r"mlx5_\d", topo.check(fabric)["missing-rail", "n2"]) == [f"mlx5_{lacking}"]
+    for device in fabric.devices.values():
+        device.description = device.description.replace("n2 mlx5_", "n2 ibp7s")
+    assert "where its peers have 3;" in topo.check(fabric)["missing-rail", "n2"]
+
+
+def test_the_limit_of_tiers(topo):
+    def chain(length):
+        links = "".join(f"SwitchName=s{i} Switches=s{i - 1}\n" for i in range(1, length))
+        return "SwitchName=s0 Nodes=n1\n" + links
+
+    assert topo.show(chain(8))["summary"]["switches"] == 8
+    cabled = Fabric(pods=0)
+    cabled.plug("n1 mlx5_0", "s0")
+    for i in range(12):
+        cabled.join(f"s{i}", f"s{i + 1}")
+    for text in (chain(9), chain(100_001), cabled):
+        assert "bad: switch s8 is in tier 9, past the limit of 8 tiers" in topo.refusal(text)
+
+
+def test_a_tree_without_rates_claims_no_bandwidth_and_no_rails(topo):
+    conf = "SwitchName=a Nodes=n1\nSwitchName=b Nodes=n2\nSwitchName=t Switches=a,b\n"
+    summary = topo.show(conf)["summary"]
+    assert (summary["oversubscription"], summary["bisection_mbit"]) == (None, None)
+    assert not re.search("block|rail", topo.run("show", topo.save(conf)).stdout)

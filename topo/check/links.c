@@ -128,7 +128,7 @@ static void list_short_spines(const struct fabric *fabric, int leaf, int model, 
         }
         for (int j = 0; j < fabric->switches[leaf].link_count; j++)
             lacking -= fabric_neighbour(fabric, leaf, j) == spine;
-        if (first && lacking > 0)
+        if (first && lacking > 0 && !fabric->switches[spine].storage)
             snprintf(text + strlen(text), size - strlen(text), "%s%s", *text ? ", " : " to ",
                      fabric->switches[spine].name);
     }
@@ -138,6 +138,14 @@ static bool is_compute_leaf(const struct fabric *fabric, int group, int rail)
 {
     int leaf = fabric->groups[group].leaves[rail];
     return fabric->groups[group].compute && leaf >= 0 && fabric->switches[leaf].level == 0;
+}
+
+static int count_uplinks(const struct fabric *fabric, int leaf)
+{
+    int count = 0;
+    for (int i = 0; i < fabric->switches[leaf].link_count; i++)
+        count += !fabric->switches[fabric_neighbour(fabric, leaf, i)].storage;
+    return count;
 }
 
 struct uplink_norm {
@@ -155,13 +163,12 @@ static struct uplink_norm find_norm(const struct survey *survey, int first, int 
             int group = i / fabric->rail_count, rail = i % fabric->rail_count;
             if (!is_compute_leaf(fabric, group, rail))
                 continue;
-            const struct fabric_switch *leaf =
-                &fabric->switches[fabric->groups[group].leaves[rail]];
-            norm.most_hosts = MAX(norm.most_hosts, leaf->host_ports);
+            int leaf = fabric->groups[group].leaves[rail];
+            norm.most_hosts = MAX(norm.most_hosts, fabric->switches[leaf].host_ports);
             if (pass == 0)
-                survey->scratch[norm.leaves++] = leaf->link_count;
-            else if (leaf->link_count == norm.uplinks)
-                norm.models[rail] = fabric->groups[group].leaves[rail];
+                survey->scratch[norm.leaves++] = count_uplinks(fabric, leaf);
+            else if (count_uplinks(fabric, leaf) == norm.uplinks)
+                norm.models[rail] = leaf;
         }
         if (pass == 0)
             norm.uplinks = usual_value(survey->scratch, norm.leaves);
@@ -176,23 +183,23 @@ static void check_uplinks_of(const struct survey *survey, int group, const struc
     int most_in_group = 0;
     for (int rail = 0; rail < fabric->rail_count; rail++)
         if (leaves[rail] >= 0)
-            most_in_group = MAX(most_in_group, fabric->switches[leaves[rail]].link_count);
+            most_in_group = MAX(most_in_group, count_uplinks(fabric, leaves[rail]));
     for (int rail = 0; rail < fabric->rail_count; rail++) {
         if (!is_compute_leaf(fabric, group, rail))
             continue;
         const struct fabric_switch *leaf = &fabric->switches[leaves[rail]];
+        int uplinks = count_uplinks(fabric, leaves[rail]);
         /* A partly filled group may be given fewer uplinks on purpose, but then all alike. */
-        bool in_proportion =
-            leaf->link_count == most_in_group &&
-            leaf->host_ports * norm->uplinks <= leaf->link_count * norm->most_hosts;
-        if (leaf->link_count >= norm->uplinks || in_proportion)
+        bool in_proportion = uplinks == most_in_group &&
+                             leaf->host_ports * norm->uplinks <= uplinks * norm->most_hosts;
+        if (uplinks >= norm->uplinks || in_proportion)
             continue;
         char spines[512] = "";
         if (norm->models[rail] >= 0)
             list_short_spines(fabric, leaves[rail], norm->models[rail], spines, sizeof spines);
         findings_add(survey->findings, "few-uplinks", leaf->name,
-                     "has %d of the %d uplinks that its peers have; check its cables%s",
-                     leaf->link_count, norm->uplinks, spines);
+                     "has %d of the %d uplinks that its peers have; check its cables%s", uplinks,
+                     norm->uplinks, spines);
     }
 }
 

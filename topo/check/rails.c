@@ -39,12 +39,13 @@ static struct wiring wiring_of(const struct fabric *fabric, int host)
     return wiring;
 }
 
+/* Fuller wirings have lesser hashes, and so win a tied vote. */
 static int hash_rails(const struct wiring *wiring)
 {
     uint32_t hash = 0;
     for (int i = 0; i < wiring->count; i++)
         hash = (hash + wiring->ports[i]->rail + 2) * 2654435761U;
-    return (int)(hash >> 1);
+    return (FABRIC_MAX_HOST_PORTS - wiring->count) << 24 | (int)(hash >> 8);
 }
 
 /* The host that is wired like most of `hosts`, or like `usual` on a tie. -1 if there is none. */
@@ -121,25 +122,44 @@ static bool report_swap(const struct fabric *fabric, const struct wiring *wiring
     return false;
 }
 
+/* Whether the model's port has no counterpart, as far as the names of the devices tell. */
+static bool lacks_by_name(const struct wiring *wiring, const struct fabric_port *port,
+                          const struct wiring *model)
+{
+    for (int i = 0; i < wiring->count; i++) {
+        const struct fabric_port *peer = counterpart(wiring, i, model);
+        if (!peer || peer == port)
+            return false;
+    }
+    return true;
+}
+
 static void report_missing(const struct fabric *fabric, int host, const struct wiring *wiring,
                            const struct wiring *model, const int wanted[],
                            struct findings *findings)
 {
     for (int i = 0; i < model->count; i++) {
         const struct fabric_port *port = model->ports[i];
-        int present = 0, needed = 0;
+        int present = 0, needed = count_on_leaf(model, port->leaf);
         for (int j = 0; j < wiring->count; j++)
             present += (wanted[j] < 0 ? wiring->ports[j]->leaf : wanted[j]) == port->leaf;
-        for (int j = 0; j <= i; j++)
-            needed += model->ports[j]->leaf == port->leaf;
         /* Another kind of host may well have fewer ports on a rail. */
-        if (port->rail >= 0 && present < needed &&
-            (present == 0 || names_alike(wiring->host, model->host)))
-            findings_add(findings, "missing-rail", fabric->hosts[host].name,
-                         "has %s on rail %d (%s), where its peers have %s; check that adapter, its "
-                         "cable and its node description",
-                         present ? "too few ports" : "no port", port->rail,
-                         fabric->switches[port->leaf].name, port_name(port).text);
+        if (port->rail < 0 || present >= needed ||
+            (present > 0 && !names_alike(wiring->host, model->host)))
+            continue;
+        bool first = true;
+        for (int j = 0; j < i; j++)
+            first &= model->ports[j]->leaf != port->leaf;
+        struct port_text lacked = port_name(port);
+        if (present > 0 && !counterpart(wiring, 0, model) && first)
+            snprintf(lacked.text, sizeof lacked.text, "%d", needed);
+        else if (present > 0 && !lacks_by_name(wiring, port, model))
+            continue;
+        findings_add(findings, "missing-rail", fabric->hosts[host].name,
+                     "has %s on rail %d (%s), where its peers have %s; check that adapter, its "
+                     "cable and its node description",
+                     present ? "too few ports" : "no port", port->rail,
+                     fabric->switches[port->leaf].name, lacked.text);
     }
 }
 
@@ -233,7 +253,7 @@ static void check_listed(const struct fabric *fabric, struct findings *findings)
 {
     for (int i = 0; i < fabric->port_count; i++) {
         const struct fabric_port *port = &fabric->ports[i];
-        if (port->host < 0 || port->leaf < 0)
+        if (port->host < 0 || port->leaf < 0 || fabric->switches[port->leaf].storage)
             continue;
         const struct fabric_host *host = &fabric->hosts[port->host];
         if (fabric->switches[port->leaf].group != host->group)

@@ -142,7 +142,8 @@ static void compare_all(struct comparison *comparison, struct findings *findings
         comparison->matches[host] = fabric_find_host(observed, slurm->hosts[host].name);
     size_t before = findings->count;
     compare(comparison, BY_LEAF, findings);
-    if (findings->count == before) /* A host on the wrong leaf need not be named twice. */
+    /* A host on the wrong leaf need not be named twice, and pods are unknown without uplinks. */
+    if (findings->count == before && observed->link_count > 0 && slurm->link_count > 0)
         compare(comparison, BY_POD, findings);
     compare(comparison, BY_BLOCK, findings);
     if (slurm->group_count == 0 || observed->group_count == 0)

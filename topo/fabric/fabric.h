@@ -26,7 +26,7 @@ struct fabric_switch {
     int rail;      /* of a leaf that serves one rail */
     int group;     /* of a leaf */
     int host_ports;
-    bool storage;               /* part of a separate, lesser fabric that reaches the same hosts */
+    bool storage;               /* of a storage or management network, which carries no rail */
     int first_link, link_count; /* its part of fabric.switch_links */
 };
 

@@ -25,12 +25,17 @@ static void print_switches(const struct fabric *fabric, const struct fabric_summ
     for (int i = 0; i < fabric->switch_count; i++)
         if (fabric->switches[i].level >= 0 && !fabric->switches[i].storage)
             levels[MIN(fabric->switches[i].level, 2)]++;
-    fprintf(out, "Compute: %d host%s on %d rail%s, in %d leaf group%s and %d pod%s\n",
-            summary->compute_hosts, plural(summary->compute_hosts), fabric->rail_count,
-            plural(fabric->rail_count), summary->groups, plural(summary->groups), summary->pods,
-            plural(summary->pods));
-    fprintf(out, "Switches: %d tier%s; %d leaf, %d spine, %d core or above\n", fabric->tier_count,
-            plural(fabric->tier_count), levels[0], levels[1], levels[2]);
+    fprintf(out, "Compute: %d host%s", summary->compute_hosts, plural(summary->compute_hosts));
+    if (fabric->cabled || fabric->rail_count > 1)
+        fprintf(out, " on %d rail%s,", fabric->rail_count, plural(fabric->rail_count));
+    fprintf(out, " in %d leaf group%s", summary->groups, plural(summary->groups));
+    if (fabric->link_count == 0 && summary->groups > 1)
+        fprintf(out, "\nSwitches: %d leaf; what joins them is not stated by this source\n",
+                levels[0]);
+    else
+        fprintf(out, " and %d pod%s\nSwitches: %d tier%s; %d leaf, %d spine, %d core or above\n",
+                summary->pods, plural(summary->pods), fabric->tier_count,
+                plural(fabric->tier_count), levels[0], levels[1], levels[2]);
     if (fabric_bisection_mbit(fabric) > 0)
         fprintf(out, "Bisection bandwidth: %s\n",
                 bandwidth_name(fabric_bisection_mbit(fabric)).text);
@@ -42,8 +47,8 @@ static void print_switches(const struct fabric *fabric, const struct fabric_summ
         fputc('\n', out);
     }
     if (summary->storage_switches > 0)
-        fprintf(out, "Storage: %d switches of a separate fabric, which carries no rail\n",
-                summary->storage_switches);
+        fprintf(out, "Storage or management: %d switch%s, on no rail\n", summary->storage_switches,
+                summary->storage_switches == 1 ? "" : "es");
     if (summary->unnamed_ports > 0)
         fprintf(out, "Unnamed: %d adapter port%s without a host's name (see coll-topo check)\n",
                 summary->unnamed_ports, plural(summary->unnamed_ports));
@@ -89,9 +94,13 @@ static int print_blocks(const struct fabric *fabric, FILE *out)
 int fabric_print(const struct fabric *fabric, FILE *out)
 {
     struct fabric_summary summary = fabric_summarise(fabric);
-    fprintf(out, "Fabric: %d host%s, %d switch%s, %d block%s\n", fabric->host_count,
-            plural(fabric->host_count), fabric->switch_count, fabric->switch_count == 1 ? "" : "es",
-            fabric->block_count, plural(fabric->block_count));
+    /* Most sources state either switches or blocks, so a count of 0 would mislead. */
+    fprintf(out, "Fabric: %d host%s", fabric->host_count, plural(fabric->host_count));
+    if (fabric->switch_count > 0)
+        fprintf(out, ", %d switch%s", fabric->switch_count, fabric->switch_count == 1 ? "" : "es");
+    if (fabric->block_count > 0)
+        fprintf(out, ", %d block%s", fabric->block_count, plural(fabric->block_count));
+    fputc('\n', out);
     if (fabric->switch_count > 0)
         print_switches(fabric, &summary, out);
     for (int i = 0; i < fabric->block_size_count; i++)

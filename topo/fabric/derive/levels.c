@@ -17,7 +17,8 @@ static void measure_from_leaves(struct fabric *fabric, int queue[])
         const struct fabric_switch *from = &fabric->switches[queue[next]];
         for (int i = 0; i < from->link_count; i++) {
             int other = fabric_neighbour(fabric, queue[next], i);
-            if (fabric->switches[other].level < 0) {
+            if (fabric->switches[other].level < 0 &&
+                !derive_is_storage_link(fabric, queue[next], other)) {
                 fabric->switches[other].level = from->level + 1;
                 queue[count++] = other;
             }
@@ -67,7 +68,8 @@ static bool joins_sets(const struct fabric *fabric, int index, int sets[])
     int seen = -1;
     for (int i = 0; i < at->link_count; i++) {
         int other = fabric_neighbour(fabric, index, i);
-        if (fabric->switches[other].level != at->level - 1)
+        if (fabric->switches[other].level != at->level - 1 ||
+            derive_is_storage_link(fabric, index, other))
             continue;
         int set = at->level == 1 ? other : sets_find(sets, other);
         if (seen >= 0 && set != seen)
@@ -93,7 +95,8 @@ static void add_doubtful_leaves(struct fabric *fabric, int is_leaf[], int pods[]
         pods[i] = -1;
     for (int i = 0; i < fabric->link_count; i++) {
         const int *ends = fabric->links[i].ends;
-        if (MAX(fabric->switches[ends[0]].level, fabric->switches[ends[1]].level) <= 1)
+        if (MAX(fabric->switches[ends[0]].level, fabric->switches[ends[1]].level) <= 1 &&
+            !derive_is_storage_link(fabric, ends[0], ends[1]))
             sets_join(pods, ends[0], ends[1]);
     }
     for (int i = 0; i < fabric->switch_count; i++) {

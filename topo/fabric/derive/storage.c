@@ -6,6 +6,7 @@
 struct island {
     int ports, mbit; /* its kind: the commonest number of ports a host, and their rate */
     int hosts, outdone;
+    bool has_storage;
 };
 
 struct survey {
@@ -14,10 +15,13 @@ struct survey {
     struct island *islands; /* by least switch */
 };
 
+/* Switches that derive_shared() has marked add nothing to their island. */
 static int island_of(struct survey *survey, int port)
 {
     const struct fabric_port *at = &survey->fabric->ports[port];
-    return at->leaf < 0 || at->host < 0 ? -1 : sets_find(survey->sets, at->leaf);
+    return at->leaf < 0 || at->host < 0 || survey->fabric->switches[at->leaf].storage
+               ? -1
+               : sets_find(survey->sets, at->leaf);
 }
 
 /* How many ports the host of `port` has on that port's island; 0 unless it is the first. */
@@ -74,7 +78,7 @@ static void vote(struct survey *survey, const struct fabric_host *host)
     for (int i = 0; i < count; i++) {
         for (int j = 0; j < count; j++)
             if (islands[i]->ports == islands[j]->ports && islands[i]->mbit == islands[j]->mbit)
-                mbit[i] += (double)islands[j]->ports * MAX(islands[j]->mbit, 1);
+                mbit[i] += (double)islands[j]->ports * derive_weight(islands[j]->mbit);
         best = MAX(best, mbit[i]);
     }
     for (int i = 0; i < count; i++)
@@ -93,10 +97,13 @@ static int mark_storage(struct survey *survey)
         return -1;
     for (int i = 0; i < fabric->host_count; i++)
         vote(survey, &fabric->hosts[i]);
+    for (int i = 0; i < fabric->switch_count; i++)
+        survey->islands[sets_find(survey->sets, i)].has_storage |= fabric->switches[i].storage;
     for (int i = 0; i < fabric->switch_count; i++) {
         /* Storage servers may outnumber their clients; a shared manager or two prove nothing. */
         const struct island *island = &survey->islands[sets_find(survey->sets, i)];
-        fabric->switches[i].storage = 4 * island->outdone > island->hosts;
+        fabric->switches[i].storage |=
+            4 * island->outdone > island->hosts || (island->has_storage && island->hosts == 0);
     }
     return 0;
 }
