@@ -13,6 +13,7 @@ libtopo_la_SOURCES = \
 	topo/check/slurm.c \
 	topo/draw/svg.c topo/draw/svg.h \
 	topo/fabric/build.c topo/fabric/build.h \
+	topo/fabric/derive/aggregates.c \
 	topo/fabric/derive/capacity.c \
 	topo/fabric/derive/derive.c topo/fabric/derive/derive.h \
 	topo/fabric/derive/groups.c \
@@ -28,6 +29,7 @@ libtopo_la_SOURCES = \
 	topo/fabric/rate.c topo/fabric/rate.h \
 	topo/fabric/snapshot.c \
 	topo/fabric/summary.c topo/fabric/summary.h \
+	topo/fabric/torus.c topo/fabric/torus.h \
 	topo/hostlist.c topo/hostlist.h \
 	topo/node/devices.c topo/node/devices.h \
 	topo/node/draft.c topo/node/draft.h \

@@ -200,3 +200,11 @@ int host_name_compare(const char *a, const char *b)
 {
     return strverscmp(a, b);
 }
+
+void host_short_name(char to[HOST_NAME_SIZE], const char *name)
+{
+    size_t length = MIN(strcspn(name, "."), HOST_NAME_SIZE - 1);
+    for (size_t i = 0; i < length; i++)
+        to[i] = (char)tolower((unsigned char)name[i]);
+    to[length] = '\0';
+}

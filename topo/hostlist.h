@@ -24,6 +24,9 @@ void hostlist_clear(struct hostlist *list);
 /* Folds names into ranges, keeping their order. The caller frees it. NULL without memory. */
 char *hostlist_format(const char *const names[], int count);
 
+/* In lower case, and without a domain. */
+void host_short_name(char to[HOST_NAME_SIZE], const char *name);
+
 /* Natural order, as Slurm sorts nodes: n2 comes before n10. */
 int host_name_compare(const char *a, const char *b);
 

@@ -53,16 +53,14 @@ static int number_blocks(struct plan *plan)
     return result;
 }
 
-/* The fabric's number for the region, or -1. Without switches, BlockSizes say which runs of blocks
- * belong together. */
+/* The fabric's number for the region, or -1. Without switches, it is an aggregate of blocks. */
 static int fabric_region(const struct plan *plan, const struct plan_host *host, int tier)
 {
     const struct fabric *fabric = plan->request.fabric;
     if (plan->has_switches)
         return host->fabric_group < 0 ? -1 : fabric->groups[host->fabric_group].region[tier];
     int block = slurm_block(plan, host);
-    int run = fabric->block_sizes[tier + 1] / MAX(fabric->block_sizes[0], 1);
-    return block < 0 ? -1 : block / MAX(run, 1);
+    return block < 0 ? -1 : fabric->blocks[block].aggregates[tier];
 }
 
 static int number_regions(struct plan *plan, int tier)
@@ -93,7 +91,7 @@ int locate_hosts(struct plan *plan)
         plan->has_topology |= host->fabric_group >= 0 || host->block_name;
     }
     if (fabric) {
-        int tiers = plan->has_switches ? MAX(fabric->tier_count, 1) : fabric->block_size_count - 1;
+        int tiers = plan->has_switches ? MAX(fabric->tier_count, 1) : fabric->aggregate_tiers;
         plan->tier_count = MAX(0, MIN(tiers, FABRIC_MAX_TIERS - 1));
     }
     for (int tier = 0; tier < plan->tier_count; tier++)

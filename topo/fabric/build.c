@@ -14,7 +14,7 @@ struct port_set {
 
 struct builder {
     struct fabric *fabric;
-    size_t host_room, port_room, switch_room, link_room, block_room, taken_room;
+    size_t host_room, port_room, switch_room, link_room, block_room, alias_room, taken_room;
     struct table hosts, ports, switch_guids, switch_names, blocks;
     struct port_set *taken; /* by switch */
     const char *failure;
@@ -117,7 +117,8 @@ int builder_host(struct builder *builder, const char *name)
     if (ARRAY_RESERVE(&fabric->hosts, &builder->host_room, index + 1) < 0 ||
         !(fabric->hosts[index].name = strdup(clean)))
         return fail(builder, NULL);
-    fabric->hosts[fabric->host_count++].block = -1;
+    fabric->hosts[index].block = fabric->hosts[index].cell = -1;
+    fabric->host_count++;
     return table_add_name(&builder->hosts, fabric->hosts[index].name, index) < 0
                ? fail(builder, NULL)
                : index;
@@ -137,10 +138,33 @@ int builder_block(struct builder *builder, const char *name)
     if (ARRAY_RESERVE(&fabric->blocks, &builder->block_room, index + 1) < 0 ||
         !(fabric->blocks[index].name = strdup(clean)))
         return fail(builder, NULL);
-    fabric->block_count++;
+    memset(fabric->blocks[fabric->block_count++].aggregates, -1, sizeof fabric->blocks->aggregates);
     return table_add_name(&builder->blocks, fabric->blocks[index].name, index) < 0
                ? fail(builder, NULL)
                : index;
+}
+
+static const char *free_name(char numbered[HOST_NAME_SIZE], const struct table *taken,
+                             const char *name)
+{
+    char stem[HOST_NAME_SIZE - 24];
+    TEXT_COPY(stem, name);
+    for (size_t number = taken->count; table_find_name(taken, name) >= 0; name = numbered)
+        snprintf(numbered, HOST_NAME_SIZE, "%s#%zu", stem, number++);
+    return name;
+}
+
+int builder_another_switch(struct builder *builder, const char *name)
+{
+    char numbered[HOST_NAME_SIZE];
+    return builder ? builder_switch(builder, 0, free_name(numbered, &builder->switch_names, name))
+                   : -1;
+}
+
+int builder_another_block(struct builder *builder, const char *name)
+{
+    char numbered[HOST_NAME_SIZE];
+    return builder ? builder_block(builder, free_name(numbered, &builder->blocks, name)) : -1;
 }
 
 /* Marks a switch port as cabled. Returns whether it was free. */
@@ -200,13 +224,52 @@ void builder_adapter(struct builder *builder, const char *description, struct fa
         builder_port(builder, port);
 }
 
-int builder_join_block(struct builder *builder, int host, int block)
+int builder_join_block(struct builder *builder, int host, int block, int cell)
 {
     if (builder_failed(builder))
         return -1;
-    if (builder->fabric->hosts[host].block < 0)
-        builder->fabric->hosts[host].block = block;
-    return builder->fabric->hosts[host].block;
+    struct fabric_host *at = &builder->fabric->hosts[host];
+    if (at->block < 0) {
+        at->block = block;
+        at->cell = cell;
+    }
+    return at->block;
+}
+
+void builder_torus(struct builder *builder, int block, const int dims[TORUS_DIMS])
+{
+    if (!builder_failed(builder))
+        memcpy(builder->fabric->blocks[block].dims, dims, TORUS_DIMS * sizeof *dims);
+}
+
+void builder_aggregate(struct builder *builder, int block, int tier, int first_block)
+{
+    if (builder_failed(builder))
+        return;
+    builder->fabric->blocks[block].aggregates[tier] = first_block;
+    builder->fabric->aggregate_tiers = MAX(builder->fabric->aggregate_tiers, tier + 1);
+}
+
+void builder_alias(struct builder *builder, const char *instance, const char *host)
+{
+    if (builder_failed(builder))
+        return;
+    struct fabric *fabric = builder->fabric;
+    if (fabric->alias_count == HOSTLIST_MAX_HOSTS) {
+        fail(builder, "more than the limit of 1,048,576 instances");
+    } else if (ARRAY_RESERVE(&fabric->aliases, &builder->alias_room, fabric->alias_count + 1) < 0) {
+        fail(builder, NULL);
+    } else {
+        struct fabric_alias *alias = &fabric->aliases[fabric->alias_count++];
+        if (!(alias->instance = strdup(instance)) || !(alias->host = strdup(host)))
+            fail(builder, NULL);
+    }
+}
+
+void builder_unique_names(struct builder *builder)
+{
+    if (builder)
+        builder->fabric->unique_names = true;
 }
 
 void builder_block_sizes(struct builder *builder, const int sizes[], int count)

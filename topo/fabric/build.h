@@ -27,6 +27,10 @@ int builder_switch(struct builder *builder, uint64_t guid, const char *name);
 int builder_host(struct builder *builder, const char *name);
 int builder_block(struct builder *builder, const char *name);
 
+/* These always add one, and number its name if that is taken. */
+int builder_another_switch(struct builder *builder, const char *name);
+int builder_another_block(struct builder *builder, const char *name);
+
 /* In a cabled fabric, a cable is ignored if its switch port or its GUID has one already. */
 void builder_link(struct builder *builder, struct fabric_link link);
 void builder_port(struct builder *builder, struct fabric_port port);
@@ -35,9 +39,15 @@ void builder_port(struct builder *builder, struct fabric_port port);
  * host and device. With a `number` of 0 it only adds the host. */
 void builder_adapter(struct builder *builder, const char *description, struct fabric_port port);
 
-/* Puts a host in a block, unless it is in one. Returns the block that it is in. */
-int builder_join_block(struct builder *builder, int host, int block);
+/* Puts a host in a block, at `cell` or -1, unless it is in one. Returns the block that it is in. */
+int builder_join_block(struct builder *builder, int host, int block, int cell);
+void builder_torus(struct builder *builder, int block, const int dims[TORUS_DIMS]);
+/* Without any of these calls, aggregates follow from the block sizes. */
+void builder_aggregate(struct builder *builder, int block, int tier, int first_block);
 void builder_block_sizes(struct builder *builder, const int sizes[], int count);
+
+void builder_alias(struct builder *builder, const char *instance, const char *host);
+void builder_unique_names(struct builder *builder);
 
 /* Keeps the first warning. */
 void builder_warn(struct builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,7 +1,5 @@
 #include "topo/fabric/fabric.h"
 
-#include <ctype.h>
-
 #include "topo/fabric/derive/derive.h"
 #include "topo/hostlist.h"
 
@@ -34,6 +32,11 @@ void fabric_destroy(struct fabric *fabric)
         free(fabric->switches[i].name);
     for (int i = 0; i < fabric->block_count; i++)
         free(fabric->blocks[i].name);
+    for (int i = 0; i < fabric->alias_count; i++) {
+        free(fabric->aliases[i].instance);
+        free(fabric->aliases[i].host);
+    }
+    free(fabric->aliases);
     free(fabric->hosts);
     free(fabric->ports);
     free(fabric->switches);
@@ -51,10 +54,7 @@ int fabric_find_host(const struct fabric *fabric, const char *name)
     if (host >= 0)
         return host;
     char short_name[HOST_NAME_SIZE];
-    size_t length = MIN(strcspn(name, "."), sizeof short_name - 1);
-    for (size_t i = 0; i < length; i++)
-        short_name[i] = (char)tolower((unsigned char)name[i]);
-    short_name[length] = '\0';
+    host_short_name(short_name, name);
     host = table_find_name(&fabric->index->short_names, short_name);
     if (host < 0 || host == fabric->host_count)
         return -1;

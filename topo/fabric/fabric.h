@@ -9,8 +9,10 @@
 
 #include "topo/base/error.h"
 #include "topo/base/seat.h"
+#include "topo/fabric/torus.h"
 
 #define FABRIC_MAX_TIERS 8
+#define FABRIC_MAX_AGGREGATES (FABRIC_MAX_TIERS - 1)
 #define FABRIC_MAX_BLOCK_SIZES 16
 
 /* How fast a cable runs. All 0 where the source does not say, as in Slurm's files. */
@@ -56,6 +58,7 @@ struct fabric_host {
     int group; /* -1 if it is under no switch */
     int pod;
     int block;
+    int cell;                   /* its place, if that block is a ring or torus */
     bool compute;               /* cabled or named like the hosts that have every rail */
     int first_port, port_count; /* its part of fabric.ports */
 };
@@ -74,10 +77,18 @@ struct fabric_group {
     double oversubscription; /* host_mbit over uplink_mbit */
 };
 
-/* A multi-node NVLink domain, or a block of Slurm's. */
+/* A multi-node NVLink domain, or a block, ring or torus of Slurm's. */
 struct fabric_block {
     char *name;
     int host_count;
+    int dims[TORUS_DIMS]; /* of a ring or torus; else 0 */
+    /* The ever larger blocks that Slurm puts it in. Each goes by the index of one of its blocks. */
+    int aggregates[FABRIC_MAX_AGGREGATES];
+};
+
+/* The host name of a cloud's instance. */
+struct fabric_alias {
+    char *instance, *host;
 };
 
 struct fabric {
@@ -88,8 +99,14 @@ struct fabric {
     struct fabric_link *links;
     int *switch_links;           /* indexes of links, by switch */
     struct fabric_group *groups; /* in tree order, so every region is one run */
-    struct fabric_block *blocks; /* in the source's order, in which Slurm aggregates them */
+    struct fabric_block *blocks; /* in the source's order */
     int block_sizes[FABRIC_MAX_BLOCK_SIZES], block_size_count;
+    int aggregate_tiers; /* the entries of each block's `aggregates` in use */
+    /* For fabric_merge(): names for other sources' hosts, and whether a switch or block of the same
+     * name there is the same one. */
+    struct fabric_alias *aliases;
+    int alias_count;
+    bool unique_names;
     int rail_count; /* 1 for a plain tree, 0 without switches */
     int pod_count;
     int tier_count; /* levels of switches that join hosts: 3 for leaf, spine and core */
@@ -105,9 +122,9 @@ struct fabric *fabric_read(const char *path, struct error *error);
 struct fabric *fabric_parse(const char *text, const char *name, struct error *error);
 void fabric_destroy(struct fabric *fabric);
 
-/* A new fabric from several. Switches come from the sweeps, if there are any, and else from the
- * first source that has some; a host's block comes from the first source that gives it one. Of
- * sweeps that reach the same hosts, those that give them less bandwidth are storage. */
+/* A new fabric from several. Switches come from the sweeps, if there are any. Else a host's
+ * switches come from the first source that gives it some, as its block always does. Of sweeps that
+ * reach the same hosts, those that give them less bandwidth are storage. */
 struct fabric *fabric_merge(const struct fabric *const sources[], int count, struct error *error);
 
 /* A new fabric that holds only blocks: hosts[i] is in blocks[i], or in none if that is "". For
@@ -159,7 +176,7 @@ double fabric_uplink_mbit(const struct fabric *fabric, int tier, int region);
 /* The most that one half of the hosts can send the other, as the narrowest tier limits it. */
 double fabric_bisection_mbit(const struct fabric *fabric);
 
-/* The `host_count` hosts of a group or block, rising. */
+/* The `host_count` hosts of a group or block, rising; in a ring or torus, by cell. */
 const int *fabric_group_hosts(const struct fabric *fabric, int group);
 const int *fabric_block_hosts(const struct fabric *fabric, int block);
 

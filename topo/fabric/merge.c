@@ -1,37 +1,90 @@
-#include "topo/fabric/build.h"
-#include "topo/util/ints.h"
+#include "topo/fabric/derive/derive.h"
+#include "topo/hostlist.h"
 
 struct merger {
-    const struct fabric *const *sources;
+    const struct fabric **by_spelling; /* the sources, with Slurm's before the sweeps */
     int count;
-    const struct fabric *tree; /* the first source whose switches are used */
+    bool cabled;
     struct builder *builder;
+    struct table first_spelling; /* by short name: the first of `by_spelling` that has it */
+    struct table aliases;        /* by instance: an index of `alias_hosts` */
+    const char **alias_hosts;
+    int *has_switch; /* by merged host: 1 + the number of the source that gave it one */
+    int *has_block;
 };
 
-static bool gives_switches(const struct merger *merger, const struct fabric *source)
+static int index_spellings(struct merger *merger, const struct fabric *const sources[])
 {
-    return source == merger->tree || source->cabled;
+    for (int cabled = 0, next = 0; cabled < 2; cabled++)
+        for (int i = 0; i < merger->count; i++)
+            if (sources[i]->cabled == cabled)
+                merger->by_spelling[next++] = sources[i];
+    for (int i = merger->count - 1; i >= 0; i--) {
+        const char *name = merger->by_spelling[i]->index->short_name_text;
+        for (int host = 0; host < merger->by_spelling[i]->host_count;
+             host++, name += strlen(name) + 1)
+            if (table_add_name(&merger->first_spelling, name, i) < 0)
+                return -1;
+    }
+    return 0;
+}
+
+static int index_aliases(struct merger *merger, const struct fabric *const sources[])
+{
+    for (int i = 0, count = 0; i < merger->count; i++) {
+        for (int j = 0; j < sources[i]->alias_count; j++) {
+            const struct fabric_alias *alias = &sources[i]->aliases[j];
+            if (table_find_name(&merger->aliases, alias->instance) >= 0)
+                continue;
+            builder_alias(merger->builder, alias->instance, alias->host);
+            merger->alias_hosts[count] = alias->host;
+            if (table_add_name(&merger->aliases, alias->instance, count++) < 0)
+                return -1;
+        }
+    }
+    return 0;
 }
 
 /* One host under all its spellings. Slurm's is kept, since jobs ask by it. */
 static int add_host(const struct merger *merger, const char *name)
 {
-    for (int cabled = 0; cabled < 2; cabled++) {
-        for (int i = 0; i < merger->count; i++) {
-            const struct fabric *source = merger->sources[i];
-            int host = source->cabled == cabled ? fabric_find_host(source, name) : -1;
-            if (host >= 0)
-                return builder_host(merger->builder, source->hosts[host].name);
-        }
+    char short_name[HOST_NAME_SIZE];
+    int alias = table_find_name(&merger->aliases, name);
+    name = alias < 0 ? name : merger->alias_hosts[alias];
+    host_short_name(short_name, name);
+    for (int i = table_find_name(&merger->first_spelling, short_name); i >= 0 && i < merger->count;
+         i++) {
+        int host = fabric_find_host(merger->by_spelling[i], name);
+        if (host >= 0)
+            return builder_host(merger->builder, merger->by_spelling[i]->hosts[host].name);
     }
-    return -1;
+    return builder_host(merger->builder, name);
 }
 
-static void add_graph(struct builder *builder, const struct fabric *source, const int hosts[],
-                      int switches[])
+/* Every sweep gives switches. Without one, each host has those of the first source that has any. */
+static bool claim_hosts(const struct merger *merger, const struct fabric *source, int number,
+                        const int hosts[])
 {
-    for (int i = 0; i < source->switch_count; i++)
-        switches[i] = builder_switch(builder, source->switches[i].guid, source->switches[i].name);
+    bool claimed = false;
+    for (int i = 0; !merger->cabled && i < source->host_count; i++) {
+        if (source->hosts[i].port_count > 0 && !merger->has_switch[hosts[i]]) {
+            merger->has_switch[hosts[i]] = number + 1;
+            claimed = true;
+        }
+    }
+    return claimed || source->cabled;
+}
+
+static void add_graph(const struct merger *merger, const struct fabric *source, int number,
+                      const int hosts[], int switches[])
+{
+    struct builder *builder = merger->builder;
+    for (int i = 0; i < source->switch_count; i++) {
+        const struct fabric_switch *at = &source->switches[i];
+        switches[i] = source->cabled || source->unique_names
+                          ? builder_switch(builder, at->guid, at->name)
+                          : builder_another_switch(builder, at->name);
+    }
     for (int i = 0; i < source->link_count; i++) {
         struct fabric_link link = source->links[i];
         link.ends[0] = switches[link.ends[0]];
@@ -42,36 +95,63 @@ static void add_graph(struct builder *builder, const struct fabric *source, cons
         struct fabric_port port = source->ports[i];
         port.host = port.host < 0 ? -1 : hosts[port.host];
         port.leaf = port.leaf < 0 ? -1 : switches[port.leaf];
-        builder_port(builder, port);
+        if (source->cabled || port.host < 0 || merger->has_switch[port.host] == number + 1)
+            builder_port(builder, port);
     }
 }
 
-/* `taken` marks, by merged host, those that an earlier source gave a block. */
-static void add_blocks(struct builder *builder, const struct fabric *source, const int hosts[],
-                       int taken[])
+/* Returns the merged block, or -1 if its hosts all have one. */
+static int add_block(const struct merger *merger, const struct fabric *source, int index,
+                     const int hosts[])
 {
-    for (int block = 0; block < source->block_count && !builder_failed(builder); block++) {
-        const int *members = fabric_block_hosts(source, block);
-        for (int i = 0; i < source->blocks[block].host_count; i++) {
-            int host = hosts[members[i]];
-            if (!taken[host]++)
-                builder_join_block(builder, host,
-                                   builder_block(builder, source->blocks[block].name));
+    const struct fabric_block *block = &source->blocks[index];
+    const int *members = fabric_block_hosts(source, index);
+    bool wanted = block->host_count == 0;
+    for (int i = 0; i < block->host_count; i++)
+        wanted |= !merger->has_block[hosts[members[i]]];
+    if (!wanted)
+        return -1;
+    int merged = source->unique_names ? builder_block(merger->builder, block->name)
+                                      : builder_another_block(merger->builder, block->name);
+    for (int i = 0; i < block->host_count; i++) {
+        builder_join_block(merger->builder, hosts[members[i]], merged,
+                           source->hosts[members[i]].cell);
+        merger->has_block[hosts[members[i]]] = true;
+    }
+    if (block->dims[0])
+        builder_torus(merger->builder, merged, block->dims);
+    return merged;
+}
+
+static int add_blocks(const struct merger *merger, const struct fabric *source, const int hosts[])
+{
+    int count = source->block_count;
+    int *firsts = ints_create(count * source->aggregate_tiers, -1); /* by tier and aggregate */
+    for (int i = 0; firsts && i < count && !builder_failed(merger->builder); i++) {
+        int block = add_block(merger, source, i, hosts);
+        for (int tier = 0; block >= 0 && tier < source->aggregate_tiers; tier++) {
+            int *first = &firsts[tier * count + source->blocks[i].aggregates[tier]];
+            *first = *first < 0 ? block : *first;
+            builder_aggregate(merger->builder, block, tier, *first);
         }
     }
+    int result = firsts ? 0 : -1;
+    free(firsts);
+    return result;
 }
 
-static int add_source(const struct merger *merger, const struct fabric *source, int taken[])
+static int add_source(const struct merger *merger, const struct fabric *source, int number)
 {
     int *hosts = ints_create(source->host_count, -1);
     int *switches = ints_create(source->switch_count, -1);
     int result = hosts && switches ? 0 : -1;
     for (int i = 0; result == 0 && i < source->host_count; i++)
         hosts[i] = add_host(merger, source->hosts[i].name);
-    if (result == 0 && gives_switches(merger, source))
-        add_graph(merger->builder, source, hosts, switches);
-    if (result == 0)
-        add_blocks(merger->builder, source, hosts, taken);
+    if (result == 0 && !builder_failed(merger->builder)) {
+        if (claim_hosts(merger, source, number, hosts))
+            add_graph(merger, source, number, hosts, switches);
+        result = add_blocks(merger, source, hosts);
+    }
     if (source->warning.text[0])
         builder_warn(merger->builder, "%s", source->warning.text);
     free(hosts);
@@ -79,25 +159,46 @@ static int add_source(const struct merger *merger, const struct fabric *source, 
     return result;
 }
 
+static int add_sources(struct merger *merger, const struct fabric *const sources[])
+{
+    if (index_spellings(merger, sources) < 0 || index_aliases(merger, sources) < 0)
+        return -1;
+    for (int i = 0; i < merger->count; i++)
+        if (add_source(merger, sources[i], i) < 0)
+            return -1;
+    for (int i = merger->count - 1; i >= 0; i--)
+        if (sources[i]->block_size_count > 0)
+            builder_block_sizes(merger->builder, sources[i]->block_sizes,
+                                sources[i]->block_size_count);
+    return 0;
+}
+
 struct fabric *fabric_merge(const struct fabric *const sources[], int count, struct error *error)
 {
-    struct merger merger = {.sources = sources, .count = count};
-    int hosts = 0;
+    struct merger merger = {.count = count};
+    int hosts = 0, aliases = 0;
+    bool unique_names = true;
     for (int i = 0; i < count; i++) {
-        hosts += sources[i]->host_count;
-        if (sources[i]->cabled ? !merger.tree || !merger.tree->cabled
-                               : !merger.tree && sources[i]->switch_count > 0)
-            merger.tree = sources[i];
+        hosts = MIN(hosts + sources[i]->host_count, HOSTLIST_MAX_HOSTS);
+        aliases += sources[i]->alias_count;
+        merger.cabled |= sources[i]->cabled;
+        unique_names &= sources[i]->unique_names;
     }
-    merger.builder = builder_create(merger.tree && merger.tree->cabled);
-    int *taken = ints_create(hosts, 0), result = taken ? 0 : -1;
-    for (int i = 0; i < count && result == 0; i++)
-        result = add_source(&merger, sources[i], taken);
-    for (int i = count - 1; i >= 0; i--)
-        if (sources[i]->block_size_count > 0)
-            builder_block_sizes(merger.builder, sources[i]->block_sizes,
-                                sources[i]->block_size_count);
-    free(taken);
+    merger.builder = builder_create(merger.cabled);
+    if (unique_names)
+        builder_unique_names(merger.builder);
+    merger.by_spelling = calloc(count + 1, sizeof *merger.by_spelling);
+    merger.alias_hosts = calloc(aliases + 1, sizeof *merger.alias_hosts);
+    merger.has_switch = ints_create(hosts, 0);
+    merger.has_block = ints_create(hosts, 0);
+    bool ready = merger.by_spelling && merger.alias_hosts && merger.has_switch && merger.has_block;
+    int result = ready ? add_sources(&merger, sources) : -1;
+    table_clear(&merger.first_spelling);
+    table_clear(&merger.aliases);
+    free(merger.by_spelling);
+    free(merger.alias_hosts);
+    free(merger.has_switch);
+    free(merger.has_block);
     if (result == 0)
         return builder_finish(merger.builder, error);
     builder_destroy(merger.builder);
@@ -109,10 +210,11 @@ struct fabric *fabric_of_blocks(const char *const hosts[], const char *const blo
                                 struct error *error)
 {
     struct builder *builder = builder_create(false);
+    builder_unique_names(builder);
     for (int i = 0; i < count; i++) {
         int host = builder_host(builder, hosts[i]);
         if (blocks[i][0])
-            builder_join_block(builder, host, builder_block(builder, blocks[i]));
+            builder_join_block(builder, host, builder_block(builder, blocks[i]), -1);
     }
     return builder_finish(builder, error);
 }

@@ -22,11 +22,22 @@ static int print_block_size(FILE *out, const struct fabric *fabric, int index)
     return fprintf(out, "%d", fabric->block_sizes[index]);
 }
 
+/* NULL for none. */
+static json_t *numbers(const int values[], int count)
+{
+    json_t *list = count > 0 ? json_array() : NULL;
+    for (int i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(values[i]));
+    return list;
+}
+
 static int print_block(FILE *out, const struct fabric *fabric, int index)
 {
     const struct fabric_block *block = &fabric->blocks[index];
-    return print_value(out,
-                       json_pack("{s:s,s:i}", "name", block->name, "hosts", block->host_count));
+    return print_value(
+        out, json_pack("{s:s,s:i,s:o*,s:o*}", "name", block->name, "hosts", block->host_count,
+                       "dims", numbers(block->dims, block->dims[0] ? TORUS_DIMS : 0), "aggregates",
+                       numbers(block->aggregates, fabric->aggregate_tiers)));
 }
 
 static int print_group(FILE *out, const struct fabric *fabric, int index)
@@ -42,9 +53,10 @@ static int print_group(FILE *out, const struct fabric *fabric, int index)
 static int print_host(FILE *out, const struct fabric *fabric, int index)
 {
     const struct fabric_host *host = &fabric->hosts[index];
-    return print_value(out, json_pack("{s:s,s:o*,s:o*,s:o*,s:b}", "name", host->name, "group",
+    return print_value(out, json_pack("{s:s,s:o*,s:o*,s:o*,s:o*,s:b}", "name", host->name, "group",
                                       known(host->group), "pod", known(host->pod), "block",
-                                      known(host->block), "compute", host->compute));
+                                      known(host->block), "cell", known(host->cell), "compute",
+                                      host->compute));
 }
 
 static int print_switch(FILE *out, const struct fabric *fabric, int index)

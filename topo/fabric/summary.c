@@ -13,6 +13,11 @@ struct fabric_summary fabric_summarise(const struct fabric *fabric)
         summary.leaf_switches += fabric->switches[i].host_ports > 0;
         summary.storage_switches += fabric->switches[i].storage;
     }
+    for (int i = 0; i < fabric->block_count; i++) {
+        const int *dims = fabric->blocks[i].dims;
+        summary.rings += torus_is_ring(dims);
+        summary.toruses += dims[0] && !torus_is_ring(dims);
+    }
     double pod_mbit = 0;
     for (int i = 0, pod = -1; i < fabric->group_count; i++) {
         const struct fabric_group *group = &fabric->groups[i];

@@ -22,11 +22,23 @@ static bool is_ibnetdiscover_ports(char *line)
            scan_word(&line, "0x");
 }
 
-static bool is_slurm_conf(char *line)
+char *format_included_path(char *line)
 {
-    return (scan_word(&line, "SwitchName") || scan_word(&line, "BlockName") ||
-            scan_word(&line, "BlockSizes")) &&
-           scan_word(&line, "=");
+    if (!scan_word(&line, "Include") || (*line != ' ' && *line != '\t'))
+        return NULL;
+    line += strspn(line, " \t");
+    const char *end = line + strcspn(line, " \t\n#");
+    return end > line && strchr("\n#", end[strspn(end, " \t")]) ? line : NULL;
+}
+
+bool format_is_slurm_conf(char *line)
+{
+    static const char *const keys[] = {"SwitchName",      "BlockName", "BlockSizes",
+                                       "AggregatedBlock", "RingName",  "TorusName"};
+    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
+        if (scan_word(&line, keys[i]))
+            return scan_word(&line, "=");
+    return format_included_path(line) != NULL;
 }
 
 static bool is_slurm_yaml(char *line)
@@ -72,7 +84,7 @@ static const struct format formats[] = {
     {"ibnetdiscover", is_ibnetdiscover, .read_fabric = read_ibnetdiscover},
     {"ibnetdiscover -p", is_ibnetdiscover_ports, .read_fabric = read_ibnetdiscover_ports},
     /* A mistyped first line must be reported, not taken for a banner. */
-    {"Slurm topology", is_slurm_conf, true, .read_fabric = read_slurm_conf},
+    {"Slurm topology", format_is_slurm_conf, true, .read_fabric = read_slurm_conf},
     {"topology.yaml", is_slurm_yaml, .read_fabric = read_slurm_yaml},
     {"hwloc XML", is_hwloc_xml, true, .read_node = read_hwloc_xml},
     {"NCCL XML", is_nccl_xml, true, .read_several = read_nccl_xml},

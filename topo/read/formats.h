@@ -23,6 +23,10 @@ int format_prefix_depth(char *text);
 
 /* For the readers that look for further ones. */
 bool format_is_nvidia_smi(char *line);
+bool format_is_slurm_conf(char *line);
 bool format_is_json(char *line);
+
+/* Where the path starts in Slurm's "Include PATH", or NULL. */
+char *format_included_path(char *line);
 
 #endif

@@ -1,5 +1,5 @@
-/* topology.yaml: a list of named topologies. The cluster's default is read, and with it the first
- * of the other kind, so that a tree and blocks describe the hosts together. */
+/* topology.yaml: a list of named topologies. Each is read as a fabric, and they are merged, with
+ * the cluster's default first. */
 #include <yaml.h>
 
 #include "topo/base/array.h"
@@ -8,9 +8,13 @@
 #include "topo/util/text.h"
 
 #define MAX_DEPTH 64
+#define MAX_TOPOLOGIES 1024
+#define TYPES "tree, block, ring, torus3d and flat"
 
 struct reader {
-    struct slurm_topology topology;
+    struct slurm_topology topology; /* the one being read */
+    struct source read;
+    bool any_known;
     yaml_document_t document;
     struct error *error;
 };
@@ -41,7 +45,7 @@ static yaml_node_t *item(struct reader *reader, const yaml_node_t *list, int ind
         return NULL;
     yaml_node_t *node =
         yaml_document_get_node(&reader->document, list->data.sequence.items.start[index]);
-    reader->topology.line = (int)node->start_mark.line + 1;
+    reader->topology.at.line = (int)node->start_mark.line + 1;
     return node;
 }
 
@@ -105,29 +109,123 @@ static int read_blocks(struct reader *reader, const yaml_node_t *block)
     return 0;
 }
 
-static yaml_node_t *choose(struct reader *reader, const yaml_node_t *root, const char *kind)
+static int read_rings(struct reader *reader, const yaml_node_t *body)
 {
-    yaml_node_t *chosen = NULL, *entry;
-    for (int i = 0; (entry = item(reader, root, i)); i++) {
-        yaml_node_t *body = member(reader, entry, kind);
-        const char *is_default = text_of(member(reader, entry, "cluster_default"));
-        if (body && is_default &&
-            (!strcasecmp(is_default, "true") || !strcasecmp(is_default, "yes")))
-            return body;
-        chosen = chosen ? chosen : body;
+    const yaml_node_t *list = member(reader, body, "rings"), *entry;
+    if (!item(reader, list, 0))
+        return error_set(reader->error, "a ring topology needs a list of \"rings\"");
+    for (int i = 0; (entry = item(reader, list, i)); i++) {
+        const char *name, *nodes;
+        if (read_text(reader, entry, "ring", &name) < 0 ||
+            read_text(reader, entry, "nodes", &nodes) < 0 ||
+            slurm_add_ring(&reader->topology, name ? name : "", nodes, reader->error) < 0)
+            return -1;
     }
-    return chosen;
+    return 0;
+}
+
+/* What is absent is 0. */
+static int read_point(struct reader *reader, const yaml_node_t *map, const char *key,
+                      int point[TORUS_DIMS])
+{
+    static const char *const axes[TORUS_DIMS] = {"x", "y", "z"};
+    for (int i = 0; i < TORUS_DIMS; i++) {
+        char *text = (char *)text_of(member(reader, member(reader, map, key), axes[i]));
+        point[i] = 0;
+        if (text && (!scan_number(&text, HOSTLIST_MAX_HOSTS, &point[i]) || *text))
+            return error_set(reader->error, "\"%s\" takes the numbers x, y and z", key);
+    }
+    return 0;
+}
+
+/* Without regions, a torus's own "dims" and "nodes" are its one region. */
+static int read_region(struct reader *reader, const yaml_node_t *entry, int torus,
+                       const int dims[TORUS_DIMS])
+{
+    struct slurm_region region;
+    if (read_point(reader, entry, "anchor", region.anchor) < 0 ||
+        read_point(reader, entry, "dims", region.dims) < 0 ||
+        read_text(reader, entry, "nodes", &region.nodes) < 0)
+        return -1;
+    return region.nodes ? slurm_fill_region(&reader->topology, torus, dims, &region, reader->error)
+                        : 0;
+}
+
+static int read_toruses(struct reader *reader, const yaml_node_t *body)
+{
+    const yaml_node_t *list = member(reader, body, "toruses"), *entry, *region;
+    if (!item(reader, list, 0))
+        return error_set(reader->error, "a torus3d topology needs a list of \"toruses\"");
+    for (int i = 0; (entry = item(reader, list, i)); i++) {
+        const char *name;
+        int dims[TORUS_DIMS];
+        if (read_text(reader, entry, "name", &name) < 0 ||
+            read_point(reader, entry, "dims", dims) < 0)
+            return -1;
+        int torus = slurm_add_torus(&reader->topology, name ? name : "", dims, NULL, reader->error);
+        if (torus < 0 || read_region(reader, entry, torus, dims) < 0)
+            return -1;
+        for (int j = 0; (region = item(reader, member(reader, entry, "regions"), j)); j++)
+            if (read_region(reader, region, torus, dims) < 0)
+                return -1;
+    }
+    return 0;
+}
+
+static int read_topology(struct reader *reader, const yaml_node_t *entry)
+{
+    static const struct {
+        const char *key;
+        int (*read)(struct reader *reader, const yaml_node_t *body);
+    } types[] = {{"tree", read_tree},
+                 {"block", read_blocks},
+                 {"ring", read_rings},
+                 {"torus3d", read_toruses}};
+    struct slurm_topology *topology = &reader->topology;
+    *topology =
+        (struct slurm_topology){builder_create(false), topology->at, .names = topology->names};
+    bool known = member(reader, entry, "flat") != NULL;
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < ARRAY_LENGTH(types); i++) {
+        const yaml_node_t *body = member(reader, entry, types[i].key);
+        known |= body != NULL;
+        result = body ? types[i].read(reader, body) : 0;
+    }
+    if (result < 0)
+        error_prepend(reader->error, "%s:%d: ", topology->at.file, topology->at.line);
+    if (!known && member(reader, entry, "topology"))
+        builder_warn(topology->builder,
+                     "%s:%d: this topology is of none of the types " TYPES ", and is left out",
+                     topology->at.file, topology->at.line);
+    reader->any_known |= known;
+    return source_add_fabric(&reader->read,
+                             slurm_finish(topology, result, topology->at.file, reader->error),
+                             reader->error);
+}
+
+static bool is_default(struct reader *reader, const yaml_node_t *entry)
+{
+    const char *text = text_of(member(reader, entry, "cluster_default"));
+    return text && (!strcasecmp(text, "true") || !strcasecmp(text, "yes"));
 }
 
 static int read_topologies(struct reader *reader)
 {
-    const yaml_node_t *root = yaml_document_get_root_node(&reader->document);
-    const yaml_node_t *tree = choose(reader, root, "tree"), *block = choose(reader, root, "block");
-    if (!tree && !block && !choose(reader, root, "flat"))
-        return error_set(reader->error, "no topology here is a tree, block or flat one");
-    if (tree && read_tree(reader, tree) < 0)
-        return -1;
-    return block ? read_blocks(reader, block) : 0;
+    const yaml_node_t *root = yaml_document_get_root_node(&reader->document), *entry;
+    const struct slurm_place *at = &reader->topology.at;
+    if (item(reader, root, MAX_TOPOLOGIES))
+        return error_set(reader->error, "%s:%d: more than the limit of %d topologies", at->file,
+                         at->line, MAX_TOPOLOGIES);
+    for (int defaults = 1; defaults >= 0; defaults--)
+        for (int i = 0; (entry = item(reader, root, i)); i++)
+            if (is_default(reader, entry) == defaults && read_topology(reader, entry) < 0)
+                return -1;
+    if (!reader->any_known)
+        return error_set(reader->error, "%s:%d: no topology here is of one of the types " TYPES,
+                         at->file, at->line);
+    if (source_merge_fabrics(&reader->read, 0, reader->error) < 0)
+        return error_prefix(reader->error, "%s: ", at->file);
+    return 0;
 }
 
 /* libyaml takes quadratic time over deep brackets. */
@@ -145,7 +243,8 @@ static bool nests_too_deep(const char *text)
  * list follows: then the file is damaged, which the parser will say. */
 static void drop_trailer(char *text)
 {
-    static const char *const keys[] = {"topology:", "switch:", "block:", "nodes:", "children:"};
+    static const char *const keys[] = {
+        "topology:", "switch:", "block:", "nodes:", "children:", "ring:", "dims:"};
     char *line = text + strspn(text, "\n"), *end = NULL;
     size_t margin = strspn(line, " ");
     for (; *line; line = line_after(line)) {
@@ -163,28 +262,33 @@ static void drop_trailer(char *text)
         *end = '\0';
 }
 
+static int load(struct reader *reader, const char *text, const char *name)
+{
+    yaml_parser_t parser;
+    if (nests_too_deep(text))
+        return error_set(reader->error, "%s: brackets nest deeper than the limit of %d", name,
+                         MAX_DEPTH);
+    if (!yaml_parser_initialize(&parser))
+        return error_no_memory(reader->error);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
+    int result = 0;
+    if (!yaml_parser_load(&parser, &reader->document))
+        result = error_set(reader->error, "%s:%zu: not valid YAML: %s", name,
+                           parser.problem_mark.line + 1, parser.problem ? parser.problem : "");
+    yaml_parser_delete(&parser);
+    return result;
+}
+
 struct fabric *read_slurm_yaml(char *text, const char *name, struct error *error)
 {
-    struct reader reader = {{.builder = builder_create(false), .line = 1}, .error = error};
-    yaml_parser_t parser;
-    int result;
+    struct reader reader = {{.at = {name, 1}}, .error = error};
+    struct fabric *fabric = NULL;
     drop_trailer(text);
-    if (nests_too_deep(text)) {
-        result = error_set(error, "brackets nest deeper than the limit of %d", MAX_DEPTH);
-    } else if (!yaml_parser_initialize(&parser)) {
-        result = error_no_memory(error);
-    } else {
-        yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
-        if (yaml_parser_load(&parser, &reader.document)) {
-            result = read_topologies(&reader);
-            yaml_document_delete(&reader.document);
-        } else {
-            reader.topology.line = (int)parser.problem_mark.line + 1;
-            result = error_set(error, "not valid YAML: %s", parser.problem ? parser.problem : "");
-        }
-        yaml_parser_delete(&parser);
-    }
-    if (result < 0)
-        error_prepend(error, "%s:%d: ", name, reader.topology.line);
-    return slurm_finish(&reader.topology, result, name, error);
+    if (load(&reader, text, name) < 0)
+        return NULL;
+    if (read_topologies(&reader) == 0)
+        fabric = reader.read.fabrics[--reader.read.fabric_count];
+    yaml_document_delete(&reader.document);
+    source_clear(&reader.read);
+    return fabric;
 }

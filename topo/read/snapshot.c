@@ -8,6 +8,7 @@
 struct reader {
     struct builder *builder;
     int hosts, switches, blocks;
+    const json_t *block_rows;
 };
 
 static bool read_number(const json_t *row, size_t column, int least, int most, int *value)
@@ -18,23 +19,52 @@ static bool read_number(const json_t *row, size_t column, int least, int most, i
     return json_is_integer(cell) && number >= least && number <= most;
 }
 
+static bool read_dims(const json_t *block, int dims[TORUS_DIMS])
+{
+    for (int i = 0; i < TORUS_DIMS; i++)
+        if (!read_number(json_object_get(block, "dims"), i, 1, HOSTLIST_MAX_HOSTS, &dims[i]))
+            return false;
+    return torus_size(dims) > 0;
+}
+
 static bool read_block(struct reader *reader, const json_t *row)
 {
     const char *name = json_string_value(json_object_get(row, "name"));
-    return name && *name && builder_block(reader->builder, name) == reader->blocks++;
+    const json_t *aggregates = json_object_get(row, "aggregates");
+    int block = reader->blocks++, dims[TORUS_DIMS], first;
+    if (!name || !*name || builder_block(reader->builder, name) != block)
+        return false;
+    for (int tier = 0; tier < (int)json_array_size(aggregates); tier++) {
+        if (tier == FABRIC_MAX_AGGREGATES || !read_number(aggregates, tier, 0, block, &first))
+            return false;
+        builder_aggregate(reader->builder, block, tier, first);
+    }
+    if (!read_dims(row, dims))
+        return !json_object_get(row, "dims");
+    builder_torus(reader->builder, block, dims);
+    return true;
+}
+
+/* Whether `key` is absent, which gives -1, or is an index below `count`. */
+static bool read_index(const json_t *row, const char *key, int count, int *index)
+{
+    const json_t *value = json_object_get(row, key);
+    json_int_t number = value ? json_integer_value(value) : -1;
+    *index = (int)number;
+    return !value || (json_is_integer(value) && number >= 0 && number < count);
 }
 
 static bool read_host(struct reader *reader, const json_t *row)
 {
     const char *name = json_string_value(json_object_get(row, "name"));
-    const json_t *block = json_object_get(row, "block");
-    if (!name || !*name || builder_host(reader->builder, name) != reader->hosts++)
+    int block, cell, dims[TORUS_DIMS];
+    if (!name || !*name || builder_host(reader->builder, name) != reader->hosts++ ||
+        !read_index(row, "block", reader->blocks, &block))
         return false;
-    json_int_t index = json_integer_value(block);
-    if (block && (!json_is_integer(block) || index < 0 || index >= reader->blocks))
+    bool in_torus = block >= 0 && read_dims(json_array_get(reader->block_rows, block), dims);
+    if (!read_index(row, "cell", in_torus ? torus_size(dims) : 0, &cell))
         return false;
-    if (block)
-        builder_join_block(reader->builder, reader->hosts - 1, (int)index);
+    builder_join_block(reader->builder, reader->hosts - 1, block, cell);
     return true;
 }
 
@@ -121,7 +151,8 @@ static int read_lists(struct reader *reader, const json_t *file, struct error *e
 struct fabric *read_snapshot(const json_t *file, const char *name, struct error *error)
 {
     struct reader reader = {.builder =
-                                builder_create(json_is_true(json_object_get(file, "cabled")))};
+                                builder_create(json_is_true(json_object_get(file, "cabled"))),
+                            .block_rows = json_object_get(file, "blocks")};
     bool failed = json_check_version(file, error) < 0 || read_lists(&reader, file, error) < 0;
     if (failed)
         error_prepend(error, "%s: ", name);

@@ -33,7 +33,7 @@ struct card {
     const int *hosts;
     int host_count;
     const struct fabric_group *group; /* or else */
-    const char *block;
+    const struct fabric_block *block;
 };
 
 static const char *fault_of(const struct picture *picture, const char *name)
@@ -73,9 +73,26 @@ static void draw_leaves(const struct picture *picture, const struct fabric_group
     }
 }
 
+/* A torus that fits is drawn by its cells: a row for each y, and a gap before each further z. */
+static bool is_grid(const struct card *card)
+{
+    const int *dims = card->block ? card->block->dims : NULL;
+    return dims && dims[0] && dims[0] <= CELLS_ACROSS && torus_size(dims) <= MOST_CELLS &&
+           card->host_count <= torus_size(dims);
+}
+
+static struct svg_box cell_box(const struct card *card, int index)
+{
+    int across = is_grid(card) ? card->block->dims[0] : CELLS_ACROSS, row = index / across;
+    int plane = is_grid(card) ? row / card->block->dims[1] : 0;
+    return (struct svg_box){9 + index % across * CELL, 28 + row * CELL + plane * CELL / 2, CELL - 2,
+                            CELL - 2};
+}
+
 static double card_height(const struct card *card)
 {
-    return 62 + CELL * ceil((double)MIN(card->host_count, MOST_CELLS) / CELLS_ACROSS);
+    int cells = is_grid(card) ? torus_size(card->block->dims) : MIN(card->host_count, MOST_CELLS);
+    return 34 + (cells ? cell_box(card, cells - 1).y + CELL : 28);
 }
 
 static void draw_card(struct picture *picture, const struct card *card, struct svg_box box)
@@ -88,12 +105,12 @@ static void draw_card(struct picture *picture, const struct card *card, struct s
         draw_leaves(picture, card->group, box.x, box.y);
     else
         svg_label(picture->out, (struct svg_box){box.x, box.y + 8, box.width, 14}, 11, SVG_INK,
-                  card->block);
+                  card->block->name);
     for (int i = 0; i < MIN(card->host_count, MOST_CELLS); i++) {
         const struct fabric_host *host = &fabric->hosts[card->hosts[i]];
-        int row = i / CELLS_ACROSS;
-        struct svg_box cell = {box.x + 9 + i % CELLS_ACROSS * CELL, box.y + 28 + row * CELL,
-                               CELL - 2, CELL - 2};
+        struct svg_box cell = cell_box(card, is_grid(card) && host->cell >= 0 ? host->cell : i);
+        cell.x += box.x;
+        cell.y += box.y;
         draw_square(picture, cell,
                     host->block >= 0 ? svg_color(host->block)
                     : host->compute  ? "#52606d"
@@ -104,6 +121,8 @@ static void draw_card(struct picture *picture, const struct card *card, struct s
         snprintf(text, sizeof text, "%d host%s", card->host_count, plural(card->host_count));
     if (card->group && card->group->oversubscription > 0)
         snprintf(text + length, sizeof text - length, ", %.2f:1", card->group->oversubscription);
+    if (card->block && card->block->dims[0])
+        snprintf(text, sizeof text, "%s", torus_name(card->block->dims).text);
     svg_label(picture->out, (struct svg_box){box.x, box.y + box.height - 32, box.width, 14}, 10,
               SVG_INK, names ? names : "");
     svg_label(picture->out, (struct svg_box){box.x, box.y + box.height - 18, box.width, 14}, 10,
@@ -115,7 +134,7 @@ static struct card card_at(const struct fabric *fabric, bool blocks, int index)
 {
     if (blocks)
         return (struct card){fabric_block_hosts(fabric, index), fabric->blocks[index].host_count,
-                             NULL, fabric->blocks[index].name};
+                             NULL, &fabric->blocks[index]};
     return (struct card){fabric_group_hosts(fabric, index), fabric->groups[index].host_count,
                          &fabric->groups[index], NULL};
 }

@@ -82,6 +82,8 @@ static int print_blocks(const struct fabric *fabric, FILE *out)
     fprintf(out, "\n%-*s  Hosts  Names\n", width, "Block");
     for (int i = 0; i < shown; i++) {
         fprintf(out, "%-*s  %-7d", width, fabric->blocks[i].name, fabric->blocks[i].host_count);
+        if (fabric->blocks[i].dims[0])
+            fprintf(out, "(%s) ", torus_name(fabric->blocks[i].dims).text);
         if (print_hosts(fabric, fabric_block_hosts(fabric, i), fabric->blocks[i].host_count, out) <
             0)
             return -1;
@@ -98,8 +100,13 @@ int fabric_print(const struct fabric *fabric, FILE *out)
     fprintf(out, "Fabric: %d host%s", fabric->host_count, plural(fabric->host_count));
     if (fabric->switch_count > 0)
         fprintf(out, ", %d switch%s", fabric->switch_count, fabric->switch_count == 1 ? "" : "es");
-    if (fabric->block_count > 0)
-        fprintf(out, ", %d block%s", fabric->block_count, plural(fabric->block_count));
+    int blocks = fabric->block_count - summary.rings - summary.toruses;
+    if (blocks > 0)
+        fprintf(out, ", %d block%s", blocks, plural(blocks));
+    if (summary.rings > 0)
+        fprintf(out, ", %d ring%s", summary.rings, plural(summary.rings));
+    if (summary.toruses > 0)
+        fprintf(out, ", %d torus%s", summary.toruses, summary.toruses == 1 ? "" : "es");
     fputc('\n', out);
     if (fabric->switch_count > 0)
         print_switches(fabric, &summary, out);

@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "topo/base/array.h"
+#include "topo/fabric/summary.h"
 #include "topo/show/show.h"
 
 static int print_nodes(const struct fabric *fabric, const int hosts[], int count, FILE *out)
@@ -71,19 +72,24 @@ static bool is_plain_name(const char *name)
 int fabric_export_blocks(const struct fabric *fabric, FILE *out)
 {
     int largest = 1;
-    fputs("# For TopologyPlugin=topology/block. Written by coll-topo show --topology-conf.\n", out);
+    bool rings = fabric->block_count > 0 && fabric_summarise(fabric).rings == fabric->block_count;
+    fprintf(out, "# For TopologyPlugin=topology/%s. Written by coll-topo show --topology-conf.\n",
+            rings ? "ring" : "block");
     for (int i = 0; i < fabric->block_count; i++) {
         const struct fabric_block *block = &fabric->blocks[i];
+        fputs(rings ? "RingName=" : "BlockName=", out);
         if (is_plain_name(block->name))
-            fprintf(out, "BlockName=%s", block->name);
+            fputs(block->name, out);
         else
-            fprintf(out, "BlockName=renamed-block%d", i);
+            fprintf(out, "renamed-block%d", i);
         if (block->host_count == 0)
             fputc('\n', out);
         else if (print_nodes(fabric, fabric_block_hosts(fabric, i), block->host_count, out) < 0)
             return -1;
         largest = MAX(largest, block->host_count);
     }
+    if (rings)
+        return 0;
     fprintf(out, "BlockSizes=%d", fabric->block_size_count ? fabric->block_sizes[0] : largest);
     for (int i = 1; i < fabric->block_size_count; i++)
         fprintf(out, ",%d", fabric->block_sizes[i]);

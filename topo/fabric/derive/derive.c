@@ -1,6 +1,6 @@
 #include "topo/fabric/derive/derive.h"
 
-#include <ctype.h>
+#include "topo/hostlist.h"
 
 static int find_planes(const struct fabric *fabric, struct planes *planes)
 {
@@ -46,6 +46,7 @@ int fabric_derive(struct fabric *fabric, struct error *error)
         return error_no_memory(error);
     if (check_levels(fabric, error) < 0)
         return -1;
+    derive_aggregates(fabric);
     struct planes planes = {0};
     bool failed = find_planes(fabric, &planes) < 0 || derive_rails(fabric, &planes) < 0 ||
                   derive_regions(fabric, &planes) < 0 || derive_capacity(fabric, &planes) < 0 ||
@@ -75,20 +76,26 @@ int bucket_by_key(const int keys[], int count, int key_count, int **members, int
 static int index_short_names(struct fabric *fabric)
 {
     struct fabric_index *index = fabric->index;
-    size_t size = 1;
+    size_t size = HOST_NAME_SIZE;
     for (int host = 0; host < fabric->host_count; host++)
         size += strlen(fabric->hosts[host].name) + 1;
     char *next = index->short_name_text = malloc(size);
     for (int host = 0; next && host < fabric->host_count; host++) {
         char *name = next;
-        for (const char *at = fabric->hosts[host].name; *at && *at != '.'; at++)
-            *next++ = (char)tolower((unsigned char)*at);
-        *next++ = '\0';
+        host_short_name(name, fabric->hosts[host].name);
+        next += strlen(name) + 1;
         bool ambiguous = table_find_name(&index->short_names, name) >= 0;
         if (table_add_name(&index->short_names, name, ambiguous ? fabric->host_count : host) < 0)
             return -1;
     }
     return next ? 0 : -1;
+}
+
+static int compare_cells(const void *left, const void *right, void *data)
+{
+    const struct fabric_host *hosts = data;
+    int a = *(const int *)left, b = *(const int *)right;
+    return hosts[a].cell != hosts[b].cell ? hosts[a].cell - hosts[b].cell : a - b;
 }
 
 static int index_members(struct fabric *fabric)
@@ -106,6 +113,10 @@ static int index_members(struct fabric *fabric)
             fabric->blocks[keys[host]].host_count++;
     result |=
         bucket_by_key(keys, count, fabric->block_count, &index->block_hosts, &index->block_starts);
+    for (int i = 0; result == 0 && i < fabric->block_count; i++)
+        if (fabric->blocks[i].dims[0])
+            qsort_r(index->block_hosts + index->block_starts[i], fabric->blocks[i].host_count,
+                    sizeof(int), compare_cells, fabric->hosts);
     free(keys);
     return result;
 }

@@ -10,7 +10,7 @@
 struct fabric_index {
     struct table hosts, ports;
     struct table short_names; /* in lower case and without a domain; host_count if ambiguous */
-    char *short_name_text;
+    char *short_name_text;    /* those of all hosts, in their order */
     int *group_hosts, *group_starts; /* hosts by group */
     int *block_hosts, *block_starts;
     double *uplink_mbit[FABRIC_MAX_TIERS]; /* by region */
@@ -35,6 +35,7 @@ struct planes {
 int derive_rails(struct fabric *fabric, const struct planes *planes);
 int derive_regions(struct fabric *fabric, const struct planes *planes);
 int derive_capacity(struct fabric *fabric, const struct planes *planes);
+void derive_aggregates(struct fabric *fabric);
 int derive_index(struct fabric *fabric);
 
 /* A rate for weighing networks against each other. Rates that we cannot name are mostly too new,

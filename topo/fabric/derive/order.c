@@ -34,7 +34,8 @@ static int sort_hosts(struct fabric *fabric)
         qsort_r(order, count, sizeof *order, compare_hosts, fabric->hosts);
         for (int i = 0; i < count; i++) {
             sorted[i] = (struct fabric_host){fabric->hosts[order[i]].name, -1, -1,
-                                             .block = fabric->hosts[order[i]].block};
+                                             .block = fabric->hosts[order[i]].block,
+                                             .cell = fabric->hosts[order[i]].cell};
             place[order[i]] = i;
         }
         for (int i = 0; i < fabric->port_count; i++)
