@@ -65,6 +65,8 @@ struct plan_host {
     int block;              /* numbered within the plan, or -1 */
     const char *block_name; /* or NULL */
     bool block_is_nvlink;   /* as far as is known */
+    const int *dims; /* of that block, if it is a ring or torus and `cell` is known; else NULL */
+    int cell;
     /* Its leaf group, pod and so on, numbered in Slurm's order. Hosts that the fabric lacks share
      * one of each. */
     int region[FABRIC_MAX_TIERS];
@@ -88,7 +90,8 @@ struct plan {
 
     int tier_count; /* the entries of `region` in use */
     int block_count;
-    bool has_switches; /* if not, regions are Slurm's aggregates of blocks */
+    int longest_detour; /* the most that locate_detour() gives */
+    bool has_switches;  /* if not, regions are Slurm's aggregates of blocks */
     int rail_count;
     /* The fabric's rails, in the order in which local ranks meet them. A rail on which hosts have
      * several NICs is listed as often. */

@@ -32,8 +32,11 @@ static void name_block(const struct plan *plan, struct plan_host *host)
         host->block_name = live->nvlink_domain;
         host->block_is_nvlink = true;
     } else if (slurm_block(plan, host) >= 0) {
-        host->block_name = plan->request.fabric->blocks[slurm_block(plan, host)].name;
-        host->block_is_nvlink = !(live && live->links_known);
+        const struct fabric_block *block = &plan->request.fabric->blocks[slurm_block(plan, host)];
+        host->block_name = block->name;
+        host->block_is_nvlink = !(live && live->links_known) && !block->dims[0];
+        host->cell = plan->request.fabric->hosts[host->fabric_host].cell;
+        host->dims = host->cell >= 0 ? block->dims : NULL;
     }
 }
 
@@ -87,6 +90,10 @@ int locate_hosts(struct plan *plan)
         host->fabric_host = fabric ? fabric_find_host(fabric, host->name) : -1;
         host->fabric_group = fabric ? find_group(plan, host) : -1;
         name_block(plan, host);
+        if (host->dims) {
+            int diameter = host->dims[0] / 2 + host->dims[1] / 2 + host->dims[2] / 2;
+            plan->longest_detour = MAX(plan->longest_detour, MIN(diameter - 1, MAX_DETOUR));
+        }
         plan->has_switches |= host->fabric_group >= 0;
         plan->has_topology |= host->fabric_group >= 0 || host->block_name;
     }

@@ -23,11 +23,23 @@ static inline bool locate_same_block(const struct plan_host *a, const struct pla
     return a->block >= 0 && a->block == b->block;
 }
 
+/* It keeps a distance within a byte. */
+#define MAX_DETOUR 200
+
+/* The hops beyond the first between two hosts of one ring or torus. */
+static inline int locate_detour(const struct plan_host *a, const struct plan_host *b)
+{
+    int detour = a->dims && b->dims ? torus_hops(a->dims, a->cell, b->cell) - 1 : 0;
+    return detour < 0 ? 0 : detour < MAX_DETOUR ? detour : MAX_DETOUR;
+}
+
 /* Between two different hosts at these places. */
 static inline int locate_distance(const struct plan *plan, const struct plan_host *a,
                                   const struct plan_host *b)
 {
-    return (locate_same_block(a, b) ? 0 : DOMAIN_DISTANCE) + locate_tiers(plan, a, b);
+    return (locate_same_block(a, b) ? locate_detour(a, b)
+                                    : DOMAIN_DISTANCE + plan->longest_detour) +
+           locate_tiers(plan, a, b);
 }
 
 #endif

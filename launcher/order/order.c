@@ -11,7 +11,7 @@
 /* A host's place in the tree order. Leaves are ranked by a walk from the root. */
 struct tree_key {
     int first_leaf, last_leaf; /* of its block, or its own */
-    int block, leaf, width, host;
+    int block, step, leaf, width, host;
 };
 
 static int compare_regions(const void *left, const void *right, void *data)
@@ -33,6 +33,8 @@ static int compare_sites(const struct tree_key *a, const struct tree_key *b)
         return a->last_leaf - b->last_leaf;
     if (a->block != b->block)
         return a->block - b->block;
+    if (a->step != b->step)
+        return a->step - b->step;
     return a->leaf != b->leaf ? a->leaf - b->leaf : a->width - b->width;
 }
 
@@ -41,6 +43,17 @@ static int compare_keys(const void *left, const void *right)
     const struct tree_key *a = left, *b = right;
     int difference = compare_sites(a, b);
     return difference ? difference : a->host - b->host;
+}
+
+/* A host's place on a path through its ring or torus, which in host 0's starts at host 0. */
+static int step_in_torus(const struct plan_host *host, const struct plan_host *first)
+{
+    if (!host->dims)
+        return 0;
+    int step = torus_path_index(host->dims, host->cell);
+    if (host->dims == first->dims)
+        step -= torus_path_index(first->dims, first->cell);
+    return step < 0 ? step + torus_size(host->dims) : step;
 }
 
 /* Blocks stay whole, and sort by the leaves that they span. Where blocks and regions nest, a ring
@@ -56,6 +69,7 @@ static int sort_tree(const struct plan *plan, struct tree_key *keys)
         keys[i] = (struct tree_key){
             .host = i,
             .block = host->block,
+            .step = step_in_torus(host, &plan->hosts[0]),
             .width = plan->shaped && host->width != plan->hosts[0].width ? host->width : 0};
     }
     qsort_r(keys, plan->host_count, sizeof *keys, compare_regions, (void *)plan);
@@ -103,8 +117,10 @@ static int find_sites(struct search *search)
         search->site_of_host[search->keys[i].host] = sites->count - 1;
         search->even &= !search->keys[i].width;
     }
-    /* The tree order of one ring is the best, unless blocks and switches cut across each other. */
-    bool settled = !plan->shaped && !(plan->block_count && plan->has_switches);
+    /* The tree order of one ring is the best, unless blocks and switches cut across each other, or
+     * a torus has shorter ways than its path. */
+    bool settled =
+        !plan->shaped && !(plan->block_count && plan->has_switches) && !plan->longest_detour;
     if (settled || sites->count < 2 || sites->count > MAX_SITES)
         return 0;
     uint8_t *distance = sites->distances = malloc((size_t)sites->count * sites->count);

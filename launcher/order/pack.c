@@ -153,7 +153,8 @@ static void pack_level(const struct plan *plan, struct packer *packer, int width
     int nearest = INT_MAX;
     for (int item = 1; item < packer->count; item++)
         nearest = MIN(nearest, packer->gaps[item]);
-    for (int reach = nearest + 1; reach <= DOMAIN_DISTANCE + plan->tier_count + 1; reach++)
+    for (int reach = nearest + 1;
+         reach <= DOMAIN_DISTANCE + plan->longest_detour + plan->tier_count + 1; reach++)
         pack_clusters(packer, reach);
     sort_items(packer, items);
     memcpy(copy, hosts, plan->host_count * sizeof *hosts);

@@ -1,7 +1,9 @@
 """What Slurm's files can say besides one tree: aggregates, includes, several topologies, toruses."""
 
 import json
+import math
 import os
+import random
 import re
 from xml.etree import ElementTree
 
@@ -120,3 +122,29 @@ def test_regions_fill_their_cells(topo):
     assert at["n1"][0] == at["n3"][0] and at["n1"][1] == at["n2"][1] and "4x3x2 torus" in at
     assert "bad:6: this region reaches outside" in topo.refusal(text.replace("x: 4", "x: 3"))
     assert "bad:4: 3 nodes are listed for 2x2x1" in topo.refusal(torus(2, 2, 1, "nodes: n[1-3]"))
+
+
+def hops(dims, a, b):
+    total = 0
+    for side in dims:
+        apart = abs(a % side - b % side)
+        total, a, b = total + min(apart, side - apart), a // side, b // side
+    return total
+
+
+@pytest.mark.parametrize("dims", [(4, 1, 1), (16, 1, 1), (4, 4, 1), (3, 3, 3), (8, 4, 4)])
+def test_a_job_goes_round_a_ring_or_torus_hop_by_hop(topo, dims):
+    names = [f"n{i}" for i in range(math.prod(dims))]
+    random.Random(1).shuffle(names)
+    text = torus(*dims, f'nodes: "{",".join(names)}"')
+    if dims[1] == 1:
+        text = f"RingName=loop Nodes={','.join(names)}\n"
+    order = topo.order(text).split()
+    cells = [names.index(name) for name in order]
+    assert order[0] == "n0" and sorted(order) == sorted(names)
+    assert [hops(dims, cell, cells[i - 1]) for i, cell in enumerate(cells)] == [1] * len(cells)
+
+
+def test_a_job_on_two_rings_enters_each_once(topo):
+    conf = "RingName=a Nodes=n[1,5,3,7]\nRingName=b Nodes=n[2,6,4,8]\n"
+    assert topo.order(conf) == "n1 n5 n3 n7 n2 n6 n4 n8"
