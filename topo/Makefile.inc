@@ -46,15 +46,20 @@ libtopo_la_SOURCES = \
 	topo/probe/probes.h \
 	topo/probe/sweep.c topo/probe/sweep.h \
 	topo/probe/verbs.c \
+	topo/read/cloud.c topo/read/cloud.h \
 	topo/read/formats.c topo/read/formats.h \
 	topo/read/hwloc.c \
+	topo/read/iblinkinfo.c \
 	topo/read/ibnetdiscover.c \
 	topo/read/ibnetdiscover_ports.c \
+	topo/read/instance_names.c \
 	topo/read/json.c \
+	topo/read/lldp.c topo/read/lldp.h \
 	topo/read/nccl.c \
 	topo/read/nvidia_smi.c \
 	topo/read/prefix.c topo/read/prefix.h \
 	topo/read/readers.c topo/read/readers.h \
+	topo/read/rocm_smi.c \
 	topo/read/slurm.c topo/read/slurm.h \
 	topo/read/slurm_conf.c \
 	topo/read/slurm_yaml.c \

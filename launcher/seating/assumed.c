@@ -12,7 +12,7 @@ static bool all_named(const struct ports *ports)
 {
     for (int i = 0; i < ports->count; i++) {
         const struct fabric_port *port = ports->items[i];
-        if (!port->device || !port->device[0] ||
+        if (!port->device || !port->device[0] || port->leaf_port_name ||
             (i && !strcmp(port->device, ports->items[i - 1]->device) &&
              port->number == ports->items[i - 1]->number))
             return false;

@@ -26,7 +26,10 @@ static const struct fabric_port *port_by_name(const struct plan *plan, const str
     const struct fabric_host *listed = &fabric->hosts[host->fabric_host];
     for (int i = 0; i < listed->port_count; i++) {
         const struct fabric_port *port = &fabric->ports[listed->first_port + i];
-        if (port->device && !strcmp(port->device, nic->name) && port->number == MAX(nic->port, 1) &&
+        if (port->leaf_port_name && !strcmp(port->device, nic->interface))
+            return port;
+        if (nic->layer != LAYER_ETHERNET && port->device && !strcmp(port->device, nic->name) &&
+            port->number == MAX(nic->port, 1) &&
             (plan->request.offline || !has_guid(host->node, port->guid)))
             return port;
     }
@@ -87,7 +90,7 @@ static void follow_cables(const struct plan *plan, const struct plan_host *host,
             continue;
         int index = plan->request.offline || !nic->guid ? -1 : fabric_find_port(fabric, nic->guid);
         const struct fabric_port *port = index >= 0 ? &fabric->ports[index] : NULL;
-        if (!port && host->fabric_host >= 0 && nic->layer != LAYER_ETHERNET)
+        if (!port && host->fabric_host >= 0)
             port = port_by_name(plan, host, nic);
         if (port)
             set_port(found, i, port);

@@ -74,7 +74,7 @@ static inline int fuzz_fabric(struct fabric *(*read)(char *, const char *, struc
 static inline int fuzz_source(int (*read)(struct source *, char *, const char *, struct error *),
                               const uint8_t *data, size_t size)
 {
-    struct source source = {.host = ""};
+    struct source source = {0};
     struct error error = {""};
     char *text = fuzz_text(data, size);
     int result = read(&source, text, "input", &error);

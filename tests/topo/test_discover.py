@@ -63,6 +63,20 @@ def test_sweep_finds_what_was_cabled(topo, simulate):
         assert cables(topo.show(dump)) == cables(swept), options
 
 
+@pytest.mark.parametrize("options", [[], ["--line"], ["-p"], ["--switches-only"], ["--cas-only"]])
+def test_iblinkinfo_gives_what_was_cabled(topo, simulate, options):
+    fabric = Fabric()
+    fabric.move("n9 mlx5_1", "leaf2-1", "1xQDR")
+    command, env = ["ibsim-run", "iblinkinfo", *options], os.environ | simulate(fabric)["env"]
+    text = subprocess.check_output(command, env=env, cwd=topo.folder, timeout=60)
+    (links, ports), (all_links, all_ports) = cables(topo.show(text)), cables(topo.show(fabric))
+    assert links == (set() if "--cas-only" in options else all_links)
+    if options and options[0].endswith("only"):  # They lack the far ends' GUIDs.
+        ports, all_ports = ([p[:3] + p[5:] for p in rows] for rows in (ports, all_ports))
+    assert ports == all_ports
+    assert topo.check(text).keys() == {("slow-link", "n9")}
+
+
 def test_outage_does_not_replace_the_snapshot(topo, simulate):
     snapshot = topo.save(json.dumps(topo.show(Fabric())))
     before, subnet = snapshot.read_text(), simulate(Fabric(pods=1, rails=1))

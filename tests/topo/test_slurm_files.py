@@ -132,7 +132,7 @@ def hops(dims, a, b):
     return total
 
 
-@pytest.mark.parametrize("dims", [(4, 1, 1), (16, 1, 1), (4, 4, 1), (3, 3, 3), (8, 4, 4)])
+@pytest.mark.parametrize("dims", [(4, 1, 1), (16, 1, 1), (4, 4, 1), (7, 1, 1), (3, 4, 3), (8, 4, 4)])
 def test_a_job_goes_round_a_ring_or_torus_hop_by_hop(topo, dims):
     names = [f"n{i}" for i in range(math.prod(dims))]
     random.Random(1).shuffle(names)

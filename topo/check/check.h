@@ -25,10 +25,13 @@ void check_against_slurm(const struct fabric *observed, const struct fabric *slu
 void check_nodes(const struct node *const nodes[], int count, struct findings *findings);
 
 struct port_text {
-    char text[192];
+    char text[400];
 };
 
-/* "mlx5_0 port 1", or the GUID of a port whose description names no device. */
+/* "mlx5_0 port 1", an Ethernet interface, or the GUID of a port whose description names no device.
+ */
 struct port_text port_name(const struct fabric_port *port);
+/* The far end of its cable: "leaf1 port 9". */
+struct port_text leaf_port_name(const struct fabric *fabric, const struct fabric_port *port);
 
 #endif

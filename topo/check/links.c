@@ -75,14 +75,13 @@ static int find_usual_rates(struct survey *survey)
 static void check_port(const struct survey *survey, const struct fabric_port *port)
 {
     const struct fabric *fabric = survey->fabric;
-    const char *leaf = port->leaf < 0 ? "no switch" : fabric->switches[port->leaf].name;
     char guid[24];
     snprintf(guid, sizeof guid, "0x%016" PRIx64, port->guid);
     if (port->host < 0)
         findings_add(survey->findings, "unnamed-adapter", guid,
-                     "the adapter on %s port %d calls itself \"%s\", which names no single host; "
+                     "the adapter on %s calls itself \"%s\", which names no single host; "
                      "set that host's name, and run rdma-ndd on it",
-                     leaf, port->leaf_port, port->device);
+                     leaf_port_name(fabric, port).text, port->device);
     if (port->leaf < 0 || !port->rate.mbit)
         return;
     struct link_rate usual = survey->host_rates[peer_set(fabric, port->leaf)];
@@ -93,8 +92,8 @@ static void check_port(const struct survey *survey, const struct fabric_port *po
     if (!service || port->rate.lanes < usual.lanes)
         findings_add(
             survey->findings, "slow-link", port->host < 0 ? guid : fabric->hosts[port->host].name,
-            "%s runs at %s to %s port %d, and its peers at %s; " SLOW_REMEDY, port_name(port).text,
-            rate_name(port->rate).text, leaf, port->leaf_port, rate_name(usual).text);
+            "%s runs at %s to %s, and its peers at %s; " SLOW_REMEDY, port_name(port).text,
+            rate_name(port->rate).text, leaf_port_name(fabric, port).text, rate_name(usual).text);
 }
 
 static void check_link(const struct survey *survey, const struct fabric_link *link)

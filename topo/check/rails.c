@@ -19,10 +19,23 @@ struct wiring {
 struct port_text port_name(const struct fabric_port *port)
 {
     struct port_text name;
-    if (port->device[0])
+    if (port->leaf_port_name)
+        snprintf(name.text, sizeof name.text, "%s", port->device);
+    else if (port->device[0] || !port->guid)
         snprintf(name.text, sizeof name.text, "%s port %d", port->device, port->number);
     else
         snprintf(name.text, sizeof name.text, "port 0x%016" PRIx64, port->guid);
+    return name;
+}
+
+struct port_text leaf_port_name(const struct fabric *fabric, const struct fabric_port *port)
+{
+    struct port_text name;
+    const char *leaf = port->leaf < 0 ? "no switch" : fabric->switches[port->leaf].name;
+    if (port->leaf_port_name)
+        snprintf(name.text, sizeof name.text, "%s port %s", leaf, port->leaf_port_name);
+    else
+        snprintf(name.text, sizeof name.text, "%s port %d", leaf, port->leaf_port);
     return name;
 }
 
@@ -111,12 +124,11 @@ static bool report_swap(const struct fabric *fabric, const struct wiring *wiring
         if (wanted[a] != two->leaf || wanted[b] != one->leaf)
             continue;
         if (a < b)
-            findings_add(
-                findings, "swapped-rails", subject,
-                "%s is on rail %d (%s port %d) and %s on rail %d (%s port %d), the reverse "
-                "of its peers; swap the two cables",
-                port_name(one).text, one->rail, fabric->switches[one->leaf].name, one->leaf_port,
-                port_name(two).text, two->rail, fabric->switches[two->leaf].name, two->leaf_port);
+            findings_add(findings, "swapped-rails", subject,
+                         "%s is on rail %d (%s) and %s on rail %d (%s), the reverse "
+                         "of its peers; swap the two cables",
+                         port_name(one).text, one->rail, leaf_port_name(fabric, one).text,
+                         port_name(two).text, two->rail, leaf_port_name(fabric, two).text);
         return true;
     }
     return false;
@@ -157,9 +169,10 @@ static void report_missing(const struct fabric *fabric, int host, const struct w
             continue;
         findings_add(findings, "missing-rail", fabric->hosts[host].name,
                      "has %s on rail %d (%s), where its peers have %s; check that adapter, its "
-                     "cable and its node description",
+                     "cable and %s",
                      present ? "too few ports" : "no port", port->rail,
-                     fabric->switches[port->leaf].name, lacked.text);
+                     fabric->switches[port->leaf].name, lacked.text,
+                     port->leaf_port_name ? "that both ends speak LLDP" : "its node description");
     }
 }
 
@@ -191,8 +204,8 @@ static void check_host(const struct fabric *fabric, int host, const struct wirin
         if (wanted[i] >= 0 && wanted[i] != port->leaf &&
             !report_swap(fabric, &wiring, wanted, i, name, findings))
             findings_add(findings, "wrong-leaf", name,
-                         "%s is cabled to %s port %d; move that cable to %s (rail %d)",
-                         port_name(port).text, fabric->switches[port->leaf].name, port->leaf_port,
+                         "%s is cabled to %s; move that cable to %s (rail %d)",
+                         port_name(port).text, leaf_port_name(fabric, port).text,
                          fabric->switches[wanted[i]].name, fabric->switches[wanted[i]].rail);
     }
     report_missing(fabric, host, &wiring, model, wanted, findings);

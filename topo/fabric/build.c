@@ -192,23 +192,33 @@ void builder_link(struct builder *builder, struct fabric_link link)
         fabric->links[fabric->link_count++] = link;
 }
 
+static char *copy_label(struct builder *builder, const char *text)
+{
+    char clean[DESCRIPTION_SIZE];
+    TEXT_COPY(clean, text);
+    char *copy = strdup(clean);
+    if (!copy)
+        fail(builder, NULL);
+    return copy;
+}
+
 void builder_port(struct builder *builder, struct fabric_port port)
 {
     if (builder_failed(builder) ||
         (port.guid && table_find_number(&builder->ports, port.guid) >= 0) ||
-        !take_port(builder, port.leaf, port.leaf_port))
+        (!port.leaf_port_name && !take_port(builder, port.leaf, port.leaf_port)))
         return;
     struct fabric *fabric = builder->fabric;
-    char clean[DESCRIPTION_SIZE];
-    TEXT_COPY(clean, port.device ? port.device : "");
-    if (fabric->port_count == FABRIC_MAX_CABLES)
+    if (fabric->port_count == FABRIC_MAX_CABLES) {
         fail(builder, "more than the limit of 4,194,304 host ports");
-    else if (ARRAY_RESERVE(&fabric->ports, &builder->port_room, fabric->port_count + 1) < 0 ||
-             (port.guid && table_add_number(&builder->ports, port.guid, 0) < 0) ||
-             !(port.device = strdup(clean)))
+    } else if (ARRAY_RESERVE(&fabric->ports, &builder->port_room, fabric->port_count + 1) < 0 ||
+               (port.guid && table_add_number(&builder->ports, port.guid, 0) < 0)) {
         fail(builder, NULL);
-    else
+    } else {
+        port.device = copy_label(builder, port.device ? port.device : "");
+        port.leaf_port_name = port.leaf_port_name ? copy_label(builder, port.leaf_port_name) : NULL;
         fabric->ports[fabric->port_count++] = port;
+    }
 }
 
 void builder_adapter(struct builder *builder, const char *description, struct fabric_port port)

@@ -26,8 +26,10 @@ void fabric_destroy(struct fabric *fabric)
         return;
     for (int i = 0; i < fabric->host_count; i++)
         free(fabric->hosts[i].name);
-    for (int i = 0; i < fabric->port_count; i++)
+    for (int i = 0; i < fabric->port_count; i++) {
         free(fabric->ports[i].device);
+        free(fabric->ports[i].leaf_port_name);
+    }
     for (int i = 0; i < fabric->switch_count; i++)
         free(fabric->switches[i].name);
     for (int i = 0; i < fabric->block_count; i++)

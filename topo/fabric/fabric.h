@@ -23,7 +23,7 @@ struct link_rate {
 
 struct fabric_switch {
     char *name;
-    uint64_t guid; /* 0 in Slurm's files */
+    uint64_t guid; /* or its MAC address; 0 in Slurm's files */
     int level;     /* 0 for a leaf, 1 for a spine, 2 for the core; -1 if no host reaches it */
     int rail;      /* of a leaf that serves one rail */
     int group;     /* of a leaf */
@@ -43,11 +43,12 @@ struct fabric_link {
 /* One port of a host adapter. */
 struct fabric_port {
     char *device;  /* as the adapter describes itself: a label, not an identity */
-    uint64_t guid; /* the port's; 0 in Slurm's files */
+    uint64_t guid; /* the port's; 0 where unknown */
     int number;    /* on the adapter */
     int host;      /* -1 if the adapter's description names none */
     int leaf;      /* the switch that it is cabled to */
     int leaf_port;
+    char *leaf_port_name; /* on Ethernet, where `device` is an interface; else NULL */
     /* Where its cable really leads; -1 on a storage fabric. A host's ports on one leaf share it. */
     int rail;
     struct link_rate rate;
@@ -110,7 +111,7 @@ struct fabric {
     int rail_count; /* 1 for a plain tree, 0 without switches */
     int pod_count;
     int tier_count; /* levels of switches that join hosts: 3 for leaf, spine and core */
-    bool cabled;    /* from a sweep, so links are real cables, with GUIDs and rates */
+    bool cabled;    /* from a sweep or LLDP, so links and ports are real cables */
     bool cyclic;    /* Slurm's switches list each other, so levels are distances from the leaves */
     struct error warning; /* a doubt about the source, for people; "" if there is none */
     struct fabric_index *index;

@@ -6,6 +6,7 @@ struct merger {
     int count;
     bool cabled;
     struct builder *builder;
+    int switch_count;            /* so far */
     struct table first_spelling; /* by short name: the first of `by_spelling` that has it */
     struct table aliases;        /* by instance: an index of `alias_hosts` */
     const char **alias_hosts;
@@ -75,21 +76,24 @@ static bool claim_hosts(const struct merger *merger, const struct fabric *source
     return claimed || source->cabled;
 }
 
-static void add_graph(const struct merger *merger, const struct fabric *source, int number,
+static void add_graph(struct merger *merger, const struct fabric *source, int number,
                       const int hosts[], int switches[])
 {
     struct builder *builder = merger->builder;
+    int first_new = merger->switch_count;
     for (int i = 0; i < source->switch_count; i++) {
         const struct fabric_switch *at = &source->switches[i];
         switches[i] = source->cabled || source->unique_names
                           ? builder_switch(builder, at->guid, at->name)
                           : builder_another_switch(builder, at->name);
+        merger->switch_count = MAX(merger->switch_count, switches[i] + 1);
     }
     for (int i = 0; i < source->link_count; i++) {
         struct fabric_link link = source->links[i];
         link.ends[0] = switches[link.ends[0]];
         link.ends[1] = switches[link.ends[1]];
-        builder_link(builder, link);
+        if (source->cabled || link.ends[1] >= first_new) /* A known child has its parent. */
+            builder_link(builder, link);
     }
     for (int i = 0; i < source->port_count; i++) {
         struct fabric_port port = source->ports[i];
@@ -140,7 +144,7 @@ static int add_blocks(const struct merger *merger, const struct fabric *source, 
     return result;
 }
 
-static int add_source(const struct merger *merger, const struct fabric *source, int number)
+static int add_source(struct merger *merger, const struct fabric *source, int number)
 {
     int *hosts = ints_create(source->host_count, -1);
     int *switches = ints_create(source->switch_count, -1);

@@ -82,8 +82,12 @@ static int print_port(FILE *out, const struct fabric *fabric, int index)
     fprintf(out, "[%d,", port->host);
     if (print_value(out, json_string(port->device)) < 0)
         return -1;
-    return fprintf(out, ",%d,\"0x%016" PRIx64 "\",%d,%d,%d,%" PRIu32 "]", port->number, port->guid,
-                   port->leaf, port->leaf_port, port->rate.lanes, port->rate.mbit);
+    fprintf(out, ",%d,\"0x%016" PRIx64 "\",%d,%d,%d,%" PRIu32, port->number, port->guid, port->leaf,
+            port->leaf_port, port->rate.lanes, port->rate.mbit);
+    if (port->leaf_port_name &&
+        (fputc(',', out) < 0 || print_value(out, json_string(port->leaf_port_name)) < 0))
+        return -1;
+    return fputc(']', out);
 }
 
 static json_t *summary_to_json(const struct fabric *fabric)

@@ -18,10 +18,15 @@ int torus_size(const int dims[TORUS_DIMS])
 int torus_path_index(const int dims[TORUS_DIMS], int cell)
 {
     int at[TORUS_DIMS] = {cell % dims[0], cell / dims[0] % dims[1], cell / dims[0] / dims[1]};
-    int index = 0;
+    int first = 0, index = 0;
+    /* The path closes into a cycle if its slowest axis has an even length. */
+    while (first < TORUS_DIMS - 1 && dims[first] % 2)
+        first++;
     /* Every other row, and every other plane, is walked backwards. */
-    for (int i = TORUS_DIMS - 1; i >= 0; i--)
+    for (int step = 0; step < TORUS_DIMS; step++) {
+        int i = (first + step) % TORUS_DIMS;
         index = index * dims[i] + (index % 2 ? dims[i] - 1 - at[i] : at[i]);
+    }
     return index;
 }
 

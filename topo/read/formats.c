@@ -22,6 +22,16 @@ static bool is_ibnetdiscover_ports(char *line)
            scan_word(&line, "0x");
 }
 
+static bool is_iblinkinfo(char *line)
+{
+    if (scan_word(&line, "0x"))
+        return line_holds(line, "==(");
+    if (!scan_word(&line, "CA:") && !scan_word(&line, "Switch: 0x") &&
+        !scan_word(&line, "Switch 0x"))
+        return false;
+    return line_holds(line_after(line), "==(");
+}
+
 char *format_included_path(char *line)
 {
     if (!scan_word(&line, "Include") || (*line != ' ' && *line != '\t'))
@@ -73,6 +83,13 @@ bool format_is_nvidia_smi(char *line)
             scan_word(&line, "X ") || scan_word(&line, "X\t") || line_holds(line, "CPU Affinity"));
 }
 
+static bool is_rocm_smi(char *line)
+{
+    if (scan_word(&line, "=="))
+        return line_holds(line, "between two GPUs");
+    return scan_word(&line, "GPU[") && line_holds(line, "(Topology)");
+}
+
 bool format_is_json(char *line)
 {
     if (scan_word(&line, "[") && *(line += strspn(line, " \t")) == '\n')
@@ -83,12 +100,15 @@ bool format_is_json(char *line)
 static const struct format formats[] = {
     {"ibnetdiscover", is_ibnetdiscover, .read_fabric = read_ibnetdiscover},
     {"ibnetdiscover -p", is_ibnetdiscover_ports, .read_fabric = read_ibnetdiscover_ports},
+    {"iblinkinfo", is_iblinkinfo, .read_fabric = read_iblinkinfo},
     /* A mistyped first line must be reported, not taken for a banner. */
     {"Slurm topology", format_is_slurm_conf, true, .read_fabric = read_slurm_conf},
     {"topology.yaml", is_slurm_yaml, .read_fabric = read_slurm_yaml},
     {"hwloc XML", is_hwloc_xml, true, .read_node = read_hwloc_xml},
     {"NCCL XML", is_nccl_xml, true, .read_several = read_nccl_xml},
     {"nvidia-smi topo -m", format_is_nvidia_smi, true, .read_node = read_nvidia_smi},
+    {"rocm-smi --showtopo", is_rocm_smi, true, .read_node = read_rocm_smi},
+    {"names of instances", format_is_instance_names, true, .read_fabric = read_instance_names},
     {"JSON", format_is_json, .read_several = read_json},
 };
 

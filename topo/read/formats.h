@@ -21,9 +21,10 @@ const struct format *format_detect(char **text);
 /* How many prefixes precede the first line that gives a format away behind some; else 0. */
 int format_prefix_depth(char *text);
 
-/* For the readers that look for further ones. */
+/* Those that readers share. */
 bool format_is_nvidia_smi(char *line);
 bool format_is_slurm_conf(char *line);
+bool format_is_instance_names(char *line);
 bool format_is_json(char *line);
 
 /* Where the path starts in Slurm's "Include PATH", or NULL. */

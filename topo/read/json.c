@@ -1,7 +1,10 @@
 /* Text that holds JSON values, one after another, as the output of several commands or hosts does.
  * Each is told by its keys. */
 #include "topo/base/array.h"
+#include "topo/hostlist.h"
+#include "topo/read/cloud.h"
 #include "topo/read/formats.h"
+#include "topo/read/lldp.h"
 #include "topo/util/text.h"
 
 #define MAX_JSON_SIZE (256 << 20)
@@ -11,6 +14,10 @@ struct reader {
     const char *name;
     int line;  /* on which the value starts */
     int known; /* values so far that were of use */
+    struct cloud cloud;
+    bool wants_places;
+    struct builder *lldp;
+    char host[HOST_NAME_SIZE]; /* whose neighbours the next value may list, or "" */
     struct error *error;
 };
 
@@ -30,6 +37,36 @@ static int read_nodes(struct reader *reader, const json_t *list)
     return 0;
 }
 
+static int read_cloud(struct reader *reader, const json_t *value)
+{
+    struct cloud *cloud = &reader->cloud;
+    if (!cloud->builder && !(cloud->builder = builder_create(false)))
+        return error_no_memory(reader->error);
+    builder_unique_names(cloud->builder);
+    reader->wants_places |= !cloud_lists_names(value);
+    if (cloud_lists_names(value))
+        cloud_read_names(cloud, value);
+    else if (cloud_read_places(cloud, value, reader->error) < 0)
+        return error_prefix(reader->error, "%s:%d: ", reader->name, reader->line);
+    return 0;
+}
+
+static int read_lldp(struct reader *reader, const json_t *value)
+{
+    if (!reader->host[0])
+        return error_set(
+            reader->error,
+            "%s:%d: nothing says which host has these neighbours; save them as HOST.json, run "
+            "lldpctl through pdsh, or put the output of lldpcli -f json show chassis before them",
+            reader->name, reader->line);
+    if (!reader->lldp && !(reader->lldp = builder_create(true)))
+        return error_no_memory(reader->error);
+    if (lldp_read_neighbours(reader->lldp, reader->host, value, reader->error) < 0)
+        return error_prefix(reader->error, "%s:%d: ", reader->name, reader->line);
+    reader->host[0] = '\0';
+    return 0;
+}
+
 static bool is_kind(const json_t *value, const char *kind)
 {
     const char *stated = json_string_value(json_object_get(value, "kind"));
@@ -46,6 +83,12 @@ static int read_value(struct reader *reader, const json_t *value)
         return read_node(reader, value);
     if (is_kind(value, "nodes"))
         return read_nodes(reader, json_object_get(value, "nodes"));
+    if (cloud_lists_names(value) || cloud_lists_places(value))
+        return read_cloud(reader, value);
+    if (lldp_lists_neighbours(value))
+        return read_lldp(reader, value);
+    if (lldp_local_name(value))
+        TEXT_COPY(reader->host, lldp_local_name(value));
     reader->known--;
     return 0;
 }
@@ -75,6 +118,28 @@ static int read_values(struct reader *reader, char *text, const char *end)
     return 0;
 }
 
+static int finish_cloud(struct reader *reader, int result)
+{
+    const struct cloud *cloud = &reader->cloud;
+    struct error *error = reader->error;
+    if (result == 0 && reader->wants_places && cloud->placed == 0)
+        result =
+            error_set(error,
+                      "%s: no instance here has \"NetworkNodes\" or a \"physicalHostTopology\"; "
+                      "clouds state those only for running instances of some types",
+                      reader->name);
+    if (cloud->more_pages)
+        builder_warn(cloud->builder,
+                     "%s: this is not the last page of the list, so instances are missing",
+                     reader->name);
+    /* A merge gives the instances their host names. */
+    struct fabric *places = reader_finish(cloud->builder, result, reader->name, error);
+    struct fabric *named =
+        places ? fabric_merge((const struct fabric *[]){places}, 1, error) : NULL;
+    fabric_destroy(places);
+    return source_add_fabric(reader->source, named, error);
+}
+
 int read_json(struct source *source, char *text, const char *name, struct error *error)
 {
     struct reader reader = {source, name, .line = 1, .error = error};
@@ -82,10 +147,19 @@ int read_json(struct source *source, char *text, const char *name, struct error 
     if (length > MAX_JSON_SIZE)
         return error_set(error, "%s: larger than the limit of %d MiB for JSON", name,
                          MAX_JSON_SIZE >> 20);
+    if (source->host)
+        TEXT_COPY(reader.host, source->host);
+    else if (strcmp(name, "-") != 0 && strncmp(name, "/dev/", 5) != 0)
+        text_file_stem(reader.host, sizeof reader.host, name);
     int result = read_values(&reader, text, text + length);
+    if (reader.cloud.builder)
+        result = finish_cloud(&reader, result);
+    if (reader.lldp)
+        result = source_add_fabric(source, reader_finish(reader.lldp, result, name, error), error);
     if (result == 0 && reader.known == 0)
-        return error_set(
-            error, "%s: this JSON has no \"kind\" of \"node\" or \"fabric\", and no \"pairs\"",
-            name);
+        return error_set(error,
+                         "%s: this JSON is not coll-topo's, with a \"kind\" or \"pairs\", nor "
+                         "lldpctl's, nor a list of AWS or Google Cloud instances",
+                         name);
     return result;
 }

@@ -11,12 +11,15 @@
 
 struct fabric *read_ibnetdiscover(char *text, const char *name, struct error *error);
 struct fabric *read_ibnetdiscover_ports(char *text, const char *name, struct error *error);
+struct fabric *read_iblinkinfo(char *text, const char *name, struct error *error);
+struct fabric *read_instance_names(char *text, const char *name, struct error *error);
 struct fabric *read_slurm_conf(char *text, const char *name, struct error *error);
 struct fabric *read_slurm_yaml(char *text, const char *name, struct error *error);
 
 /* These fill a draft, and return 0 or -1. */
 int read_hwloc_xml(struct draft *draft, char *text, const char *name, struct error *error);
 int read_nvidia_smi(struct draft *draft, char *text, const char *name, struct error *error);
+int read_rocm_smi(struct draft *draft, char *text, const char *name, struct error *error);
 
 /* These add to a source, and return 0 or -1. */
 int read_nccl_xml(struct source *source, char *text, const char *name, struct error *error);

@@ -103,7 +103,8 @@ static bool read_link(struct reader *reader, const json_t *row)
 static bool read_port(struct reader *reader, const json_t *row)
 {
     const char *guid = json_string_value(json_array_get(row, 3));
-    struct fabric_port port = {.device = (char *)json_string_value(json_array_get(row, 1))};
+    struct fabric_port port = {.device = (char *)json_string_value(json_array_get(row, 1)),
+                               .leaf_port_name = (char *)json_string_value(json_array_get(row, 8))};
     if (!read_number(row, 0, -1, reader->hosts - 1, &port.host) || !port.device ||
         !read_number(row, 2, 0, FABRIC_MAX_PORT_NUMBER, &port.number) || !guid ||
         !json_parse_guid(guid, &port.guid) ||

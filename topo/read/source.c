@@ -83,7 +83,8 @@ static int read_stream(struct source *source, const struct stream *stream, const
     char *text = stream->text;
     const struct format *format = format_detect(&text);
     int nodes = source->node_count, fabrics = source->fabric_count;
-    source->host = names_a_host(stream->label) ? stream->label : "";
+    const char *host = names_a_host(stream->label) ? stream->label : "";
+    source->host = stream->label[0] ? host : NULL;
     if (format && read_as(source, format, text, name, error) < 0) {
         stream_renumber(stream, name, error);
         return -1;
@@ -91,7 +92,7 @@ static int read_stream(struct source *source, const struct stream *stream, const
     for (; nodes < source->node_count; nodes++) {
         stream_renumber(stream, name, &source->nodes[nodes]->warning);
         if (!source->nodes[nodes]->name[0])
-            TEXT_COPY(source->nodes[nodes]->name, source->host);
+            TEXT_COPY(source->nodes[nodes]->name, host);
     }
     for (; fabrics < source->fabric_count; fabrics++)
         stream_renumber(stream, name, &source->fabrics[fabrics]->warning);
@@ -105,7 +106,7 @@ static int read_prefixed(struct source *source, char *text, const char *name, st
     int result = depth > 0 && streams_split(&streams, text, depth) < 0 ? error_no_memory(error) : 0;
     for (size_t i = 0; i < streams.count && result == 0; i++)
         result = read_stream(source, &streams.items[i], name, error);
-    source->host = "";
+    source->host = NULL;
     streams_clear(&streams);
     return result;
 }
@@ -124,7 +125,6 @@ static int parse_any(struct source *source, char *text, const char *name, struct
 {
     int nodes = source->node_count, fabrics = source->fabric_count;
     text_clean(text);
-    source->host = "";
     const struct format *format = format_detect(&text);
     int result = format ? read_as(source, format, text, name, error)
                         : read_prefixed(source, text, name, error);

@@ -12,7 +12,8 @@ struct source {
     struct fabric **fabrics;
     size_t node_room, fabric_room;
     const char *format; /* of the last text, for people */
-    const char *host;   /* while a text is read: the host that its lines are labelled with, or "" */
+    /* While labelled lines are read: the host that the label names, or "". Else NULL. */
+    const char *host;
 };
 
 /* These add a file's nodes, of which it may have several, or its one fabric. A path of "-" is

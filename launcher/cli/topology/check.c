@@ -48,7 +48,8 @@ static int check_cluster(struct check *check, struct error *error)
     if (source_add_fabric(&check->inputs, slurm_read_topology(NULL, NULL, error), error) < 0)
         return -1;
     const char *nodes = *check->cluster ? check->cluster : NULL;
-    return MIN(0, step_check_plugin(nodes, found_on_node, &check->findings, &check->proven, error));
+    return step_check_plugin(nodes, found_on_node, &check->findings, &check->proven, error) < 0 ? -1
+                                                                                                : 0;
 }
 
 /* The sweeps and the nodes' NVLink domains as one fabric, to be destroyed. NULL on failure. */

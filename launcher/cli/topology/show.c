@@ -136,9 +136,10 @@ int command_show(int argc, char **argv)
         "show",
         "[OPTION...] [FILE...]",
         .about = "Describes this node, or the files; - is stdin. Formats are told by content: "
-                 "hwloc XML, NCCL or RCCL XML, nvidia-smi topo -m, ibnetdiscover, topology.conf, "
-                 "topology.yaml, scontrol show topology, and coll-topo's own JSON. Several fabrics "
-                 "are merged.",
+                 "hwloc XML, NCCL or RCCL XML, nvidia-smi topo -m, rocm-smi --showtopo, "
+                 "ibnetdiscover, iblinkinfo, lldpctl -f json, topology.conf, topology.yaml, "
+                 "scontrol show topology, the instance topology of AWS or Google Cloud with the "
+                 "instances' host names, and coll-topo's own JSON. Several fabrics are merged.",
         .example = "ibnetdiscover | coll-topo show --svg fabric.svg -",
         .flags = {flags},
     };

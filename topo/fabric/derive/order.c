@@ -52,10 +52,29 @@ static int sort_hosts(struct fabric *fabric)
     return result;
 }
 
+/* Ports without a GUID or a numbered switch port get past the builder when they are listed twice.
+ */
+static void drop_repeated_ports(struct fabric *fabric)
+{
+    int kept = MIN(fabric->port_count, 1);
+    for (int i = 1; i < fabric->port_count; i++) {
+        struct fabric_port *port = &fabric->ports[i], *last = &fabric->ports[kept - 1];
+        if (port->host < 0 || compare_ports(port, last) != 0 ||
+            port->leaf_port != last->leaf_port) {
+            fabric->ports[kept++] = *port;
+        } else {
+            free(port->device);
+            free(port->leaf_port_name);
+        }
+    }
+    fabric->port_count = kept;
+}
+
 static void sort_ports(struct fabric *fabric)
 {
     if (fabric->port_count > 0)
         qsort(fabric->ports, fabric->port_count, sizeof *fabric->ports, compare_ports);
+    drop_repeated_ports(fabric);
     for (int i = fabric->port_count - 1; i >= 0; i--) {
         if (fabric->ports[i].host < 0)
             continue;

@@ -1,0 +1,6 @@
+#include "tests/fuzz/topology.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    return fuzz_fabric(read_instance_names, data, size);
+}
