@@ -16,6 +16,7 @@ libtopo_la_SOURCES = \
 	topo/fabric/derive/aggregates.c \
 	topo/fabric/derive/capacity.c \
 	topo/fabric/derive/derive.c topo/fabric/derive/derive.h \
+	topo/fabric/derive/dragonfly.c \
 	topo/fabric/derive/groups.c \
 	topo/fabric/derive/levels.c \
 	topo/fabric/derive/order.c \

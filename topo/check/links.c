@@ -127,7 +127,8 @@ static void list_short_spines(const struct fabric *fabric, int leaf, int model, 
         }
         for (int j = 0; j < fabric->switches[leaf].link_count; j++)
             lacking -= fabric_neighbour(fabric, leaf, j) == spine;
-        if (first && lacking > 0 && !fabric->switches[spine].storage)
+        if (first && lacking > 0 && spine != leaf && !link_of(fabric, model, i)->global &&
+            !fabric->switches[spine].storage)
             snprintf(text + strlen(text), size - strlen(text), "%s%s", *text ? ", " : " to ",
                      fabric->switches[spine].name);
     }
@@ -139,11 +140,13 @@ static bool is_compute_leaf(const struct fabric *fabric, int group, int rail)
     return fabric->groups[group].compute && leaf >= 0 && fabric->switches[leaf].level == 0;
 }
 
+/* A dragonfly's global links may be spread unevenly on purpose. */
 static int count_uplinks(const struct fabric *fabric, int leaf)
 {
     int count = 0;
     for (int i = 0; i < fabric->switches[leaf].link_count; i++)
-        count += !fabric->switches[fabric_neighbour(fabric, leaf, i)].storage;
+        count += !fabric->switches[fabric_neighbour(fabric, leaf, i)].storage &&
+                 !link_of(fabric, leaf, i)->global;
     return count;
 }
 

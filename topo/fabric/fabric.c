@@ -81,6 +81,13 @@ int fabric_group_of_guids(const struct fabric *fabric, const uint64_t guids[], i
     return ints_mode(groups, found, NULL);
 }
 
+const char *fabric_shape_name(const struct fabric *fabric)
+{
+    static const char *const names[] = {
+        [FABRIC_DRAGONFLY] = "dragonfly", [FABRIC_DRAGONFLY_PLUS] = "dragonfly+"};
+    return names[fabric->shape];
+}
+
 int fabric_port_on_rail(const struct fabric *fabric, int host, int rail)
 {
     const struct fabric_host *at = &fabric->hosts[host];

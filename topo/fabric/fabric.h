@@ -38,6 +38,7 @@ struct fabric_link {
     int ends[2];
     int ports[2];
     struct link_rate rate;
+    bool global; /* between two spines, or two groups of a dragonfly: it counts as the core */
 };
 
 /* One port of a host adapter. */
@@ -92,6 +93,12 @@ struct fabric_alias {
     char *instance, *host;
 };
 
+enum fabric_shape {
+    FABRIC_TREE, /* or anything that is not recognised */
+    FABRIC_DRAGONFLY,
+    FABRIC_DRAGONFLY_PLUS
+};
+
 struct fabric {
     int host_count, port_count, switch_count, link_count, group_count, block_count;
     struct fabric_host *hosts; /* in natural name order */
@@ -110,9 +117,10 @@ struct fabric {
     bool unique_names;
     int rail_count; /* 1 for a plain tree, 0 without switches */
     int pod_count;
-    int tier_count; /* levels of switches that join hosts: 3 for leaf, spine and core */
-    bool cabled;    /* from a sweep or LLDP, so links and ports are real cables */
-    bool cyclic;    /* Slurm's switches list each other, so levels are distances from the leaves */
+    enum fabric_shape shape; /* a dragonfly's groups are its pods */
+    int tier_count;          /* levels of switches that join hosts: 3 for leaf, spine and core */
+    bool cabled;             /* from a sweep or LLDP, so links and ports are real cables */
+    bool cyclic; /* Slurm's switches list each other, so levels are distances from the leaves */
     struct error warning; /* a doubt about the source, for people; "" if there is none */
     struct fabric_index *index;
 };
@@ -147,6 +155,9 @@ static inline int fabric_neighbour(const struct fabric *fabric, int from, int nt
         fabric->links[fabric->switch_links[fabric->switches[from].first_link + nth]].ends;
     return ends[ends[0] == from];
 }
+
+/* "dragonfly", "dragonfly+", or NULL for a tree. */
+const char *fabric_shape_name(const struct fabric *fabric);
 
 /* A host's first port on `rail`. */
 int fabric_port_on_rail(const struct fabric *fabric, int host, int rail);

@@ -95,14 +95,14 @@ static json_t *summary_to_json(const struct fabric *fabric)
     struct fabric_summary summary = fabric_summarise(fabric);
     double worst = MAX(summary.oversubscription, summary.pod_oversubscription);
     json_int_t bisection = (json_int_t)fabric_bisection_mbit(fabric);
-    return json_pack("{s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:o,s:o}", "hosts",
-                     fabric->host_count, "switches", fabric->switch_count, "leaf_switches",
-                     summary.leaf_switches, "blocks", fabric->block_count, "rails",
-                     fabric->rail_count, "compute_hosts", summary.compute_hosts, "leaf_groups",
-                     summary.groups, "pods", summary.pods, "tiers", fabric->tier_count,
-                     "unnamed_ports", summary.unnamed_ports, "oversubscription",
-                     worst > 0 ? json_real(worst) : json_null(), "bisection_mbit",
-                     bisection > 0 ? json_integer(bisection) : json_null());
+    return json_pack(
+        "{s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:o,s:o,s:s*}", "hosts", fabric->host_count,
+        "switches", fabric->switch_count, "leaf_switches", summary.leaf_switches, "blocks",
+        fabric->block_count, "rails", fabric->rail_count, "compute_hosts", summary.compute_hosts,
+        "leaf_groups", summary.groups, "pods", summary.pods, "tiers", fabric->tier_count,
+        "unnamed_ports", summary.unnamed_ports, "oversubscription",
+        worst > 0 ? json_real(worst) : json_null(), "bisection_mbit",
+        bisection > 0 ? json_integer(bisection) : json_null(), "shape", fabric_shape_name(fabric));
 }
 
 static int print_fabric(FILE *out, const void *data)

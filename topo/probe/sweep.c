@@ -74,8 +74,8 @@ static void add_node(struct builder *builder, const struct library *library,
                                                  .leaf_port = far->portnum,
                                                  .rate = rate});
         else if (index >= 0 && other >= 0)
-            builder_link(builder,
-                         (struct fabric_link){{index, other}, {number, far->portnum}, rate});
+            builder_link(builder, (struct fabric_link){
+                                      {index, other}, {number, far->portnum}, .rate = rate});
     }
 }
 

@@ -46,6 +46,7 @@ struct reader {
     struct table first_rows; /* by GUID */
     struct table by_key;     /* the first rows of switches, since far ends may lack a GUID */
     struct table adapters;   /* by the switch and port that they have said they are on */
+    long unmatched;          /* the two lines of a cable between switches cancel out in it */
     bool any_adapter, any_switch;
     struct error *error;
 };
@@ -114,7 +115,7 @@ static bool read_port(char *near, char *state, struct row *row)
         return false;
     row->rate = read_rate(state + strlen("==("));
     if (scan_word(&far, "[") || scan_word(&far, "\"Port not available"))
-        return true;
+        return strchr(far, '"') != NULL;
     scan_guid(&far, &row->far.guid);
     return scan_address(&far, &row->far) && scan_description(&far, &row->far);
 }
@@ -136,11 +137,21 @@ static void read_heading(char *line, struct row *heading)
         *heading = row;
 }
 
+static bool starts_like_port(char *line)
+{
+    struct end end;
+    if (scan_guid(&line, &end.guid) && (!*line || scan_word(&line, "\"")))
+        return true;
+    return scan_address(&line, &end);
+}
+
 static int read_rows(struct reader *reader, char *text)
 {
     struct lines lines = {text, 0};
     for (char *line; (line = lines_next(&lines));) {
         char *state = strstr(line, "==(");
+        if (!state && starts_like_port(line))
+            return refuse(reader, lines.number, "this port's line is cut short or wrapped");
         if (!state) {
             read_heading(line, &reader->heading);
             continue;
@@ -261,9 +272,10 @@ static int add_cable(struct reader *reader, const struct row *row)
                            row->rate);
     int near = add_switch(reader, &row->near);
     if (far && far->kind == SWITCH) {
+        reader->unmatched += near - add_switch(reader, &far->near);
         builder_link(reader->builder, (struct fabric_link){{near, add_switch(reader, &far->near)},
                                                            {row->near.port, row->far.port},
-                                                           row->rate});
+                                                           .rate = row->rate});
         return 0;
     }
     if (table_find_number(&reader->adapters, (uint64_t)near << 8 | row->near.port) >= 0)
@@ -293,6 +305,10 @@ static int add_cables(struct reader *reader)
             if (reader->rows[i].kind == kind && reader->rows[i].far.port &&
                 add_cable(reader, &reader->rows[i]) < 0)
                 return -1;
+    if (reader->unmatched)
+        builder_warn(reader->builder,
+                     "%s: some cables are listed from one end only; the file may be cut short",
+                     reader->name);
     return 0;
 }
 

@@ -138,7 +138,7 @@ static int add_switch_cable(struct reader *reader, const struct end *near, const
         return -1;
     if (far->kind == 'S')
         builder_link(reader->builder,
-                     (struct fabric_link){{from, to}, {near->port, far->port}, rate});
+                     (struct fabric_link){{from, to}, {near->port, far->port}, .rate = rate});
     if (far->kind != 'H')
         return 0;
     struct fabric_port port = port_of(far, from, near->port, rate);

@@ -81,9 +81,9 @@ static void add_cable(struct reader *reader, const struct end ends[2], struct li
 {
     int switches[] = {add_node(reader->builder, &ends[0]), add_node(reader->builder, &ends[1])};
     if (ends[0].kind == SWITCH && ends[1].kind == SWITCH)
-        builder_link(
-            reader->builder,
-            (struct fabric_link){{switches[0], switches[1]}, {ends[0].port, ends[1].port}, rate});
+        builder_link(reader->builder, (struct fabric_link){{switches[0], switches[1]},
+                                                           {ends[0].port, ends[1].port},
+                                                           .rate = rate});
     for (int i = 0; i < 2; i++) {
         if (ends[i].kind == ADAPTER)
             builder_adapter(reader->builder, ends[i].description,

@@ -18,6 +18,8 @@
 #define GAP 12.0
 #define CELL 12.0
 #define CELLS_ACROSS 10
+#define MOST_ARC_PODS 48
+#define ARC_ROOM 120.0
 #define MOST_CELLS 400 /* on one card */
 
 struct picture {
@@ -25,6 +27,8 @@ struct picture {
     FILE *out;  /* NULL while measuring */
     int across; /* cards in a row */
     double left;
+    bool arcs;                    /* for a dragonfly's global links, in place of the core's bar */
+    double pod_ys[MOST_ARC_PODS]; /* where they end */
     struct findings findings;
     struct table faults; /* by subject */
 };
@@ -183,7 +187,9 @@ static double draw_pod(struct picture *picture, int first, int end, double y)
     if (fabric->tier_count > 2 && uplink > 0 && end - first > 1)
         snprintf(label + length, sizeof label - length, ", %s up on each rail",
                  bandwidth_name(uplink).text);
-    if (picture->out && fabric->tier_count > 2)
+    if (picture->arcs)
+        picture->pod_ys[pod] = y + BAR_HEIGHT / 2;
+    else if (picture->out && fabric->tier_count > 2)
         svg_line(picture->out, MARGIN, y + BAR_HEIGHT / 2, picture->left, y + BAR_HEIGHT / 2,
                  SVG_FAINT, 3);
     return draw_panel(picture, false, first, end, label, y);
@@ -203,13 +209,47 @@ static double draw_body(struct picture *picture, double y)
         if (end < fabric->group_count && groups[end].region[2] == groups[first].region[2])
             continue;
         struct svg_box core = {MARGIN, core_top, CORE_WIDTH + 6, y - core_top - 2 * GAP};
-        if (picture->out && fabric->tier_count > 2) {
+        if (picture->out && fabric->tier_count > 2 && !picture->arcs) {
             svg_rect(picture->out, core, "#52606d", "none", NULL);
-            svg_label(picture->out, core, 11, "white", "Core");
+            svg_label(picture->out, core, 11, "white",
+                      fabric->shape == FABRIC_TREE ? "Core" : "Global");
         }
         core_top = y;
     }
     return fabric->block_count ? draw_panel(picture, true, 0, fabric->block_count, "Blocks", y) : y;
+}
+
+/* A switch without hosts is in the pod of a leaf that a local link leads to. */
+static int pod_of_switch(const struct fabric *fabric, int index)
+{
+    const struct fabric_switch *at = &fabric->switches[index];
+    int group = at->level == 0 ? at->group : -1;
+    for (int i = 0; group < 0 && i < at->link_count; i++)
+        if (!fabric->links[fabric->switch_links[at->first_link + i]].global)
+            group = fabric->switches[fabric_neighbour(fabric, index, i)].group;
+    return group < 0 ? -1 : fabric->groups[group].region[1];
+}
+
+/* An arc for each two pods, as wide as their cables are many. */
+static void draw_global_links(const struct picture *picture)
+{
+    const struct fabric *fabric = picture->fabric;
+    int cables[MOST_ARC_PODS][MOST_ARC_PODS] = {0}, most = 1;
+    for (int i = 0; i < fabric->link_count; i++) {
+        const struct fabric_link *link = &fabric->links[i];
+        int a = link->global ? pod_of_switch(fabric, link->ends[0]) : -1;
+        int b = link->global ? pod_of_switch(fabric, link->ends[1]) : -1;
+        if (a < 0 || b < 0 || a == b)
+            continue;
+        int count = ++cables[MIN(a, b)][MAX(a, b)];
+        most = MAX(most, count);
+    }
+    for (int a = 0; a < fabric->pod_count; a++)
+        for (int b = a + 1; b < fabric->pod_count; b++)
+            if (cables[a][b])
+                svg_arc(picture->out, picture->left, picture->pod_ys[b], picture->left,
+                        picture->pod_ys[a], ARC_ROOM * sqrt((b - a) / (fabric->pod_count - 1.0)),
+                        SVG_FAINT, 0.5 + 2.0 * cables[a][b] / most);
 }
 
 static void draw_heading(const struct picture *picture, const char *title)
@@ -226,9 +266,10 @@ static void draw_heading(const struct picture *picture, const char *title)
         x += 45;
     }
     svg_text(picture->out, MARGIN, 80, 11, SVG_START, SVG_INK,
-             "A card is %s; a small square is a host%s.%s",
+             "A card is %s; a small square is a host%s.%s%s",
              fabric->group_count ? "a leaf group, with its leaves on top" : "a block",
              fabric->block_count ? ", coloured by block" : "",
+             picture->arcs ? " Arcs are global links." : "",
              picture->findings.count ? " Red marks what coll-topo check names." : "");
 }
 
@@ -247,6 +288,9 @@ int fabric_draw(const struct fabric *fabric, FILE *out)
     struct fabric_summary summary = fabric_summarise(fabric);
     struct picture picture = {fabric,
                               .left = MARGIN + (fabric->tier_count > 2 ? CORE_WIDTH + 24 : 0)};
+    picture.arcs = fabric->shape != FABRIC_TREE && fabric->pod_count <= MOST_ARC_PODS;
+    if (picture.arcs)
+        picture.left = MARGIN + ARC_ROOM;
     picture.across =
         MIN(widest_panel(fabric), MAX(10, (int)sqrt(fabric->group_count + fabric->block_count)));
     check_fabric(fabric, &picture.findings);
@@ -267,6 +311,8 @@ int fabric_draw(const struct fabric *fabric, FILE *out)
     svg_begin(out, fmax(picture.left + picture.across * (CARD_WIDTH + GAP) + GAP, 790), height,
               title);
     draw_heading(&picture, title);
+    if (picture.arcs)
+        draw_global_links(&picture);
     draw_body(&picture, 96);
     int result = svg_end(out) < 0 || picture.findings.incomplete ? -1 : 0;
     table_clear(&picture.faults);

@@ -36,6 +36,9 @@ static void print_switches(const struct fabric *fabric, const struct fabric_summ
         fprintf(out, " and %d pod%s\nSwitches: %d tier%s; %d leaf, %d spine, %d core or above\n",
                 summary->pods, plural(summary->pods), fabric->tier_count,
                 plural(fabric->tier_count), levels[0], levels[1], levels[2]);
+    if (fabric->shape != FABRIC_TREE)
+        fprintf(out, "Shape: %s; global links join its groups, which are the pods\n",
+                fabric_shape_name(fabric));
     if (fabric_bisection_mbit(fabric) > 0)
         fprintf(out, "Bisection bandwidth: %s\n",
                 bandwidth_name(fabric_bisection_mbit(fabric)).text);

@@ -55,6 +55,16 @@ static double narrow_flow(const struct fabric *fabric, int tier, double mbit[], 
     return senders > 1 ? total / 2 : -1;
 }
 
+/* A cut through a dragonfly meets only the global links between its two halves. */
+static double global_cut_mbit(const struct fabric *fabric)
+{
+    double total = 0, groups = fabric->pod_count;
+    for (int i = 0; i < fabric->link_count; i++)
+        total += fabric->links[i].global ? fabric->links[i].rate.mbit : 0;
+    int half = fabric->pod_count / 2;
+    return total * half * (groups - half) / (groups * (groups - 1) / 2);
+}
+
 static int sum_tiers(struct fabric *fabric, const struct planes *planes, int scratch[],
                      double flow[])
 {
@@ -72,6 +82,8 @@ static int sum_tiers(struct fabric *fabric, const struct planes *planes, int scr
         if (across >= 0)
             index->bisection_mbit = across;
     }
+    if (fabric->shape != FABRIC_TREE)
+        index->bisection_mbit = MIN(index->bisection_mbit, global_cut_mbit(fabric));
     for (int i = 0; i < fabric->group_count; i++) {
         struct fabric_group *group = &fabric->groups[i];
         group->uplink_mbit = fabric_uplink_mbit(fabric, 0, i);

@@ -11,14 +11,15 @@ static int find_planes(const struct fabric *fabric, struct planes *planes)
         int *sets = planes->at[tier] = ints_create(fabric->switch_count, -1);
         if (!sets)
             return -1;
-        if (tier > MAX(highest, 1)) { /* Nothing is left to join. */
+        if (tier > MAX(highest, 2)) { /* Nothing is left to join. */
             memcpy(sets, planes->at[tier - 1], fabric->switch_count * sizeof *sets);
             continue;
         }
         for (int i = 0; tier > 0 && i < fabric->link_count; i++) {
             const int *ends = fabric->links[i].ends;
             int level = MAX(fabric->switches[ends[0]].level, fabric->switches[ends[1]].level);
-            if (level <= tier && !derive_is_storage_link(fabric, ends[0], ends[1]))
+            if ((fabric->links[i].global ? 2 : level) <= tier &&
+                !derive_is_storage_link(fabric, ends[0], ends[1]))
                 sets_join(sets, ends[0], ends[1]);
         }
         /* A parent precedes its members, so it is already final. */
@@ -42,15 +43,16 @@ int fabric_derive(struct fabric *fabric, struct error *error)
     if (derive_order(fabric, error) < 0)
         return -1;
     if (derive_shared(fabric) < 0 || derive_storage(fabric) < 0 || derive_groups(fabric) < 0 ||
-        derive_levels(fabric) < 0)
+        derive_levels(fabric) < 0 || derive_global_links(fabric) < 0)
         return error_no_memory(error);
     if (check_levels(fabric, error) < 0)
         return -1;
     derive_aggregates(fabric);
     struct planes planes = {0};
     bool failed = find_planes(fabric, &planes) < 0 || derive_rails(fabric, &planes) < 0 ||
-                  derive_regions(fabric, &planes) < 0 || derive_capacity(fabric, &planes) < 0 ||
-                  derive_index(fabric) < 0;
+                  derive_regions(fabric, &planes) < 0;
+    derive_shape(fabric);
+    failed = failed || derive_capacity(fabric, &planes) < 0 || derive_index(fabric) < 0;
     for (int tier = 0; tier < FABRIC_MAX_TIERS; tier++)
         free(planes.at[tier]);
     return failed ? error_no_memory(error) : 0;

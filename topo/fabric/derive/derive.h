@@ -27,6 +27,7 @@ int derive_storage(struct fabric *fabric);
 /* Leaves each group's `leaves` packed from 0, for derive_rails() to arrange. */
 int derive_groups(struct fabric *fabric);
 int derive_levels(struct fabric *fabric);
+int derive_global_links(struct fabric *fabric);
 
 /* planes[t][s] is the least switch that `s` reaches through switches of level t and below. */
 struct planes {
@@ -34,6 +35,7 @@ struct planes {
 };
 int derive_rails(struct fabric *fabric, const struct planes *planes);
 int derive_regions(struct fabric *fabric, const struct planes *planes);
+void derive_shape(struct fabric *fabric);
 int derive_capacity(struct fabric *fabric, const struct planes *planes);
 void derive_aggregates(struct fabric *fabric);
 int derive_index(struct fabric *fabric);

@@ -95,8 +95,8 @@ static void add_doubtful_leaves(struct fabric *fabric, int is_leaf[], int pods[]
         pods[i] = -1;
     for (int i = 0; i < fabric->link_count; i++) {
         const int *ends = fabric->links[i].ends;
-        if (MAX(fabric->switches[ends[0]].level, fabric->switches[ends[1]].level) <= 1 &&
-            !derive_is_storage_link(fabric, ends[0], ends[1]))
+        int a = fabric->switches[ends[0]].level, b = fabric->switches[ends[1]].level;
+        if (MAX(a, b) <= 1 && MIN(a, b) < 1 && !derive_is_storage_link(fabric, ends[0], ends[1]))
             sets_join(pods, ends[0], ends[1]);
     }
     for (int i = 0; i < fabric->switch_count; i++) {
