@@ -167,6 +167,7 @@ def test_truncation_is_never_silent(topo, name):
         ("SwitchName=a Nodes=n[1-999999999]\n", "bad:1: .*more than the limit"),
         ("SwitchName=a Nodes=n[1-2000]x[1-2000]\n", "bad:1: .*more than the limit"),
         ("#\nSwitchName=a Nodes=n[1-\n", "bad:2: .*rising ranges"),
+        ('BlockName="a Nodes=n1"\n', "bad:1: .*is a quote misplaced"),
         ("SwitchName=a Node=n1\n", 'bad:1: unknown key "Node"'),
         ("SwitchNam=a Nodes=n1\nSwitchName=b Nodes=n2\n", 'bad:1: unknown key "SwitchNam"'),
         ("SwitchName=a Nodes=n1\nSwitchName=b\n", "bad:2: .*neither"),

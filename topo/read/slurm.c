@@ -97,6 +97,8 @@ int slurm_add_block(struct slurm_topology *topology, const char *name, const cha
 {
     if (!*name)
         return error_set(error, "a block, ring or torus has no name");
+    if (strchr(name, '='))
+        return error_set(error, "the name \"%.64s\" holds a setting; is a quote misplaced?", name);
     int block = builder_block(topology->builder, name);
     if (block < 0)
         return error_set(error, "past the limit of 1,048,576 hosts, or out of memory");

@@ -165,9 +165,12 @@ static int read_toruses(struct reader *reader, const yaml_node_t *body)
         int torus = slurm_add_torus(&reader->topology, name ? name : "", dims, NULL, reader->error);
         if (torus < 0 || read_region(reader, entry, torus, dims) < 0)
             return -1;
-        for (int j = 0; (region = item(reader, member(reader, entry, "regions"), j)); j++)
+        for (int j = 0; (region = item(reader, member(reader, entry, "regions"), j)); j++) {
+            if (!member(reader, region, "nodes"))
+                return error_set(reader->error, "a region has no \"nodes\"");
             if (read_region(reader, region, torus, dims) < 0)
                 return -1;
+        }
     }
     return 0;
 }

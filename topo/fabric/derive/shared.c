@@ -228,6 +228,8 @@ static int mark_losers(struct survey *survey)
 
 int derive_shared(struct fabric *fabric)
 {
+    if (fabric->port_count == 0)
+        return 0;
     struct survey survey = {
         .fabric = fabric,
         .attachments = calloc(fabric->port_count + 1, sizeof *survey.attachments),
