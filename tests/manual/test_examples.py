@@ -25,6 +25,8 @@ ELSEWHERE = {
     "discover -o": "topo",
     "--topology-conf=block": "topo",
     "-N72": "topo",
+    "lldpctl": "topo",
+    "instance-topology.json": "topo",
     "--sweep": "stragglers",
     "TRANSPORT=verbs": "verbs",
     "systemctl": None,

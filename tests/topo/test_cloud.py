@@ -1,4 +1,4 @@
-"""The instance topology of AWS and Google Cloud. Odd instances share a leaf, and so do even ones."""
+"""The instance topology of AWS and Google Cloud. Odd instances share a leaf; even ones too."""
 
 import json
 
@@ -19,7 +19,11 @@ NAMES = {
     "scontrol": "NodeName=login CPUTot=4\n   Comment=none\n\n"
     + "".join(f"NodeName=n{i} Arch=x86_64\n   InstanceId=i-0{i} InstanceType=p5\n\n" for i in IDS),
     "describe-instances": json.dumps(
-        {"Reservations": [{"Instances": [{"InstanceId": f"i-0{i}", "PrivateDnsName": f"n{i}"}]} for i in IDS]}
+        {
+            "Reservations": [
+                {"Instances": [{"InstanceId": f"i-0{i}", "PrivateDnsName": f"n{i}"}]} for i in IDS
+            ]
+        }
     ),
 }
 

@@ -36,7 +36,19 @@ SAMPLES = {
 PROMPT = "\x1b]0;admin@login\x07\x1b[01;32m[admin@login ~]\x1b[0m$ "
 BANNER = "Last login: Monday\n*** Authorised use only ***\n[1] 4242\nibwarn: [77] mad_rpc: failed\n"
 REMARKS = "GPU0 is the slow one.\nNIC0: was swapped\n\nv2\n  - see above\n-- \nKim\n"
-DAMAGED_ESCAPES = ["", "^[", r"\033", r"\e", r"\x1B", r"\u001b", "#033", "ESC", "?", "\ufffd", "\u2190"]
+DAMAGED_ESCAPES = [
+    "",
+    "^[",
+    r"\033",
+    r"\e",
+    r"\x1B",
+    r"\u001b",
+    "#033",
+    "ESC",
+    "?",
+    "\ufffd",
+    "\u2190",
+]
 FORMS = {
     "windows": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
     "damaged colour codes": lambda text: "".join(
@@ -108,7 +120,8 @@ def test_other_tables_around_the_matrix(topo):
 
 
 @pytest.mark.parametrize(
-    "name", ["nvidia_smi/pairs.txt", "nccl_xml/node.xml", "hwloc_xml/node.xml", "rocm_smi/hives.txt"]
+    "name",
+    ["nvidia_smi/pairs.txt", "nccl_xml/node.xml", "hwloc_xml/node.xml", "rocm_smi/hives.txt"],
 )
 def test_a_second_machine_without_a_label_is_not_lost_silently(topo, name):
     text = sample(name)
@@ -174,7 +187,10 @@ def test_truncation_is_never_silent(topo, name):
         ("SwitchName=a Nodes=n1,\nn2,n3\n", "bad:2: .*join the two lines"),
         ("SwitchName=a Nodes=n1\nSwitchName=a Nodes=n2\n", "bad:2: .*already defined on line 1"),
         ("SwitchName=t Switches=a,b\nSwitchName=a Nodes=n1\n", "bad:1: switch b .*never defined"),
-        ("BlockName=a Nodes=n1\nBlockName=b Nodes=n1\n", "bad:2: n1 is in this block.* and in an earl"),
+        (
+            "BlockName=a Nodes=n1\nBlockName=b Nodes=n1\n",
+            "bad:2: n1 is in this block.* and in an earl",
+        ),
         ("SwitchName=a Nodes=n1\nInclude more.conf\n", "bad:2: Include: .*more.conf: No such file"),
         ("- topology: t\n  tree:\n    switches:\n      - switch: s\n", "bad:4: .*neither"),
         ("- topology: t\n  tree: [\n", "not valid YAML"),

@@ -20,7 +20,10 @@ def cluster(medium=None, racks=1):
         f"n{i}": [
             neighbour("eno1", f"mgmt-{i * racks // 9}", f"ge{i}", "1000BaseTFD"),
             neighbour("ens1", "vm-a", "tap0", role="Station"),
-            *(neighbour(f"ens{r + 1}", f"leaf{i % 2}{r}", f"Ethernet1/{i}", medium) for r in (0, 1)),
+            *(
+                neighbour(f"ens{r + 1}", f"leaf{i % 2}{r}", f"Ethernet1/{i}", medium)
+                for r in (0, 1)
+            ),
         ]
         for i in range(1, 9)
     }
@@ -73,7 +76,9 @@ def test_cabling_faults(topo):
 
 
 def test_slurms_pods_are_not_denied(topo):
-    conf = "SwitchName=a Nodes=n[1,3,5,7]\nSwitchName=b Nodes=n[2,4,6,8]\nSwitchName=t Switches=a,b\n"
+    conf = (
+        "SwitchName=a Nodes=n[1,3,5,7]\nSwitchName=b Nodes=n[2,4,6,8]\nSwitchName=t Switches=a,b\n"
+    )
     paths = files(topo, cluster())
     assert topo.check(conf, *paths) == {}
     wrong = conf.replace("5,7]", "5]").replace("6,8]", "6-8]")

@@ -1,4 +1,4 @@
-"""What Slurm's files can say besides one tree: aggregates, includes, several topologies, toruses."""
+"""Slurm's files beyond one tree: aggregates, includes, several topologies, toruses."""
 
 import json
 import math
@@ -94,7 +94,9 @@ def test_the_default_topology_places_a_host_that_several_list(topo):
 
 def test_each_block_topology_keeps_its_own_sizes(topo):
     def blocks(stem, sizes, members):
-        rows = "".join(f"      - {{block: b{i}, nodes: {stem}{n}}}\n" for i, n in enumerate(members))
+        rows = "".join(
+            f"      - {{block: b{i}, nodes: {stem}{n}}}\n" for i, n in enumerate(members)
+        )
         return f"- topology: {stem}\n  block:\n    block_sizes: {sizes}\n    blocks:\n{rows}"
 
     text = blocks("elm", [1, 4], [1, 2, 3]) + blocks("oak", [1, 2], [1, 3, 2, 4])
@@ -108,7 +110,9 @@ def test_a_topology_of_an_unknown_type_is_named(topo):
 
 def test_a_ring_keeps_its_order(topo):
     conf = "RingName=loop Nodes=n[1,3,2,4]\n"
-    assert re.search(r"1 ring\n(.|\n)*\(ring of 4\) n\[1,3,2,4\]", topo.run("show", topo.save(conf)).stdout)
+    assert re.search(
+        r"1 ring\n(.|\n)*\(ring of 4\) n\[1,3,2,4\]", topo.run("show", topo.save(conf)).stdout
+    )
     assert topo.run("show", "--topology-conf", topo.save(conf)).stdout.endswith(conf)
     assert topo.show(json.dumps(topo.show(conf))) == topo.show(conf)
 
@@ -132,7 +136,9 @@ def hops(dims, a, b):
     return total
 
 
-@pytest.mark.parametrize("dims", [(4, 1, 1), (16, 1, 1), (4, 4, 1), (7, 1, 1), (3, 4, 3), (8, 4, 4)])
+@pytest.mark.parametrize(
+    "dims", [(4, 1, 1), (16, 1, 1), (4, 4, 1), (7, 1, 1), (3, 4, 3), (8, 4, 4)]
+)
 def test_a_job_goes_round_a_ring_or_torus_hop_by_hop(topo, dims):
     names = [f"n{i}" for i in range(math.prod(dims))]
     random.Random(1).shuffle(names)

@@ -10,7 +10,9 @@ TREE = "SwitchName=a Nodes=n[1,3]\nSwitchName=b Nodes=n[2,4]\nSwitchName=top Swi
 
 def layout(shown):
     keys = ("compute_hosts", "rails", "leaf_groups", "pods", "tiers", "bisection_mbit")
-    hosts = {host["name"]: (host["group"], host["pod"]) for host in shown["hosts"] if host["compute"]}
+    hosts = {
+        host["name"]: (host["group"], host["pod"]) for host in shown["hosts"] if host["compute"]
+    }
     return [shown["summary"][key] for key in keys], hosts
 
 
@@ -22,7 +24,8 @@ UPLINKS = [[], ["spine0-0-0"], ["spine0-0-0", "spine1-0-0"], ["core0-0-0"], ["le
 
 
 @pytest.mark.parametrize(
-    "rails, rate, uplinks, filers", list(itertools.product([1, 4], ["4xHDR", "4xEDR"], UPLINKS, [0, 20]))
+    "rails, rate, uplinks, filers",
+    list(itertools.product([1, 4], ["4xHDR", "4xEDR"], UPLINKS, [0, 20])),
 )
 def test_a_switch_that_all_hosts_share(topo, rails, rate, uplinks, filers):
     fabric = Fabric(rails=rails)

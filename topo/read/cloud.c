@@ -62,7 +62,7 @@ static void add_google_level(struct path *path, const char *id, size_t length)
     snprintf(name, sizeof name, "%.190s%s%.*s", path->count ? path->names[path->count - 1] : "",
              path->count ? "/" : "", (int)MIN(length, 63), id);
     if (length > 0 && path->count < FABRIC_MAX_TIERS)
-        TEXT_COPY(path->names[path->count++], name);
+        text_copy(path->names[path->count++], HOST_NAME_SIZE, name);
 }
 
 static void read_google_path(const json_t *instance, struct path *path)

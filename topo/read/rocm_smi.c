@@ -82,7 +82,7 @@ static int read_matrix(struct reader *reader, bool of_links)
             return error_set(reader->error, "the heading names a GPU twice");
         gpus[count] = gpu;
     }
-    if (count == 0 || *line)
+    if (!line || count == 0 || *line)
         return error_set(reader->error, "the heading of GPU0, GPU1 and so on is missing");
     bool unknown = false;
     for (int row = 0; row < count; row++) {

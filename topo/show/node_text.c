@@ -64,13 +64,14 @@ static void print_domains(const struct node *node, FILE *out)
     node_domain_sizes(node, sizes);
     if (!node->links_known) {
         fprintf(out, "%s: not stated by this source\n", kind);
-    } else if (node->domain_count == node->gpu_count) {
+    } else if (node->domain_count == node->gpu_count && !node->nvswitch) {
         fprintf(out, "%s: no links between these GPUs\n", kind);
     } else {
         fprintf(out, "%s: %d domain%s of ", kind, node->domain_count, plural(node->domain_count));
         for (int i = 0; i < node->domain_count; i++)
             fprintf(out, "%s%d", i ? " + " : "", sizes[i]);
-        fprintf(out, " GPUs%s\n", node->nvswitch ? ", through NVSwitch" : "");
+        fprintf(out, " GPU%s%s\n", plural(node->gpu_count),
+                node->nvswitch ? ", through NVSwitch" : "");
     }
     if (node->nvlink_domain[0])
         fprintf(out, "Multi-node NVLink domain: %s\n", node->nvlink_domain);

@@ -22,8 +22,9 @@ static size_t escape_length(const char *text)
 /* The length of what stands for an escape byte at the end of the text so far, or 0. */
 static size_t lost_escape_length(const char *text, const char *end)
 {
-    static const char *const spellings[] = {"^[",    "\\033", "\\e", "\\x1b",  "\\u001b", "#033",
-                                            "<ESC>", "ESC",   "?",   "\ufffd", "\u2190",  "\u241b"};
+    static const char *const spellings[] = {"^[",   "\\033", "\\e",    "\\x1b",  "\\u001b", "#033",
+                                            "\\33", "&#27;", "&#x1b;", "<0x1b>", "_x001b_", "<ESC>",
+                                            "ESC",  "?",     "\ufffd", "\u2190", "\u241b"};
     for (size_t i = 0; i < ARRAY_LENGTH(spellings); i++) {
         size_t length = strlen(spellings[i]);
         if ((size_t)(end - text) >= length && !strncasecmp(end - length, spellings[i], length))

@@ -23,8 +23,9 @@ static struct fabric *two_pods(void)
                                              .leaf = leaf,
                                              .leaf_port = 1 + host % 2,
                                              .rate = HDR});
-        builder_link(builder, (struct fabric_link){{leaf, spine}, {9, 1 + group % 2}, HDR});
-        builder_link(builder, (struct fabric_link){{spine, core}, {9, 1 + 2 * pod + rail}, HDR});
+        builder_link(builder, (struct fabric_link){{leaf, spine}, {9, 1 + group % 2}, .rate = HDR});
+        builder_link(builder,
+                     (struct fabric_link){{spine, core}, {9, 1 + 2 * pod + rail}, .rate = HDR});
     }
     return builder_finish(builder, NULL);
 }
