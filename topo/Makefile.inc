@@ -13,13 +13,16 @@ libtopo_la_SOURCES = \
 	topo/check/slurm.c \
 	topo/draw/svg.c topo/draw/svg.h \
 	topo/fabric/build.c topo/fabric/build.h \
+	topo/fabric/derive/aggregates.c \
 	topo/fabric/derive/capacity.c \
 	topo/fabric/derive/derive.c topo/fabric/derive/derive.h \
+	topo/fabric/derive/dragonfly.c \
 	topo/fabric/derive/groups.c \
 	topo/fabric/derive/levels.c \
 	topo/fabric/derive/order.c \
 	topo/fabric/derive/rails.c \
 	topo/fabric/derive/regions.c \
+	topo/fabric/derive/shared.c \
 	topo/fabric/derive/storage.c \
 	topo/fabric/description.c topo/fabric/description.h \
 	topo/fabric/fabric.c topo/fabric/fabric.h \
@@ -27,7 +30,9 @@ libtopo_la_SOURCES = \
 	topo/fabric/rate.c topo/fabric/rate.h \
 	topo/fabric/snapshot.c \
 	topo/fabric/summary.c topo/fabric/summary.h \
+	topo/fabric/torus.c topo/fabric/torus.h \
 	topo/hostlist.c topo/hostlist.h \
+	topo/node/devices.c topo/node/devices.h \
 	topo/node/draft.c topo/node/draft.h \
 	topo/node/json.h \
 	topo/node/json_read.c \
@@ -36,18 +41,26 @@ libtopo_la_SOURCES = \
 	topo/node/override.c \
 	topo/node/pair.c \
 	topo/probe/amd.c \
+	topo/probe/hwloc.c \
 	topo/probe/nvidia.c \
 	topo/probe/probe.c \
 	topo/probe/probes.h \
 	topo/probe/sweep.c topo/probe/sweep.h \
 	topo/probe/verbs.c \
+	topo/read/cloud.c topo/read/cloud.h \
+	topo/read/formats.c topo/read/formats.h \
 	topo/read/hwloc.c \
+	topo/read/iblinkinfo.c \
 	topo/read/ibnetdiscover.c \
 	topo/read/ibnetdiscover_ports.c \
+	topo/read/instance_names.c \
+	topo/read/json.c \
+	topo/read/lldp.c topo/read/lldp.h \
 	topo/read/nccl.c \
 	topo/read/nvidia_smi.c \
-	topo/read/readers.h \
-	topo/read/rows.c topo/read/rows.h \
+	topo/read/prefix.c topo/read/prefix.h \
+	topo/read/readers.c topo/read/readers.h \
+	topo/read/rocm_smi.c \
 	topo/read/slurm.c topo/read/slurm.h \
 	topo/read/slurm_conf.c \
 	topo/read/slurm_yaml.c \
@@ -59,7 +72,7 @@ libtopo_la_SOURCES = \
 	topo/show/node_text.c \
 	topo/show/show.h \
 	topo/show/slurm_export.c \
-	topo/util/bits.c topo/util/bits.h \
+	topo/util/cpuset.c topo/util/cpuset.h \
 	topo/util/ints.h \
 	topo/util/json.h \
 	topo/util/table.c topo/util/table.h \

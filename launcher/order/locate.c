@@ -32,8 +32,11 @@ static void name_block(const struct plan *plan, struct plan_host *host)
         host->block_name = live->nvlink_domain;
         host->block_is_nvlink = true;
     } else if (slurm_block(plan, host) >= 0) {
-        host->block_name = plan->request.fabric->blocks[slurm_block(plan, host)].name;
-        host->block_is_nvlink = !(live && live->links_known);
+        const struct fabric_block *block = &plan->request.fabric->blocks[slurm_block(plan, host)];
+        host->block_name = block->name;
+        host->block_is_nvlink = !(live && live->links_known) && !block->dims[0];
+        host->cell = plan->request.fabric->hosts[host->fabric_host].cell;
+        host->dims = host->cell >= 0 ? block->dims : NULL;
     }
 }
 
@@ -53,16 +56,14 @@ static int number_blocks(struct plan *plan)
     return result;
 }
 
-/* The fabric's number for the region, or -1. Without switches, BlockSizes say which runs of blocks
- * belong together. */
+/* The fabric's number for the region, or -1. Without switches, it is an aggregate of blocks. */
 static int fabric_region(const struct plan *plan, const struct plan_host *host, int tier)
 {
     const struct fabric *fabric = plan->request.fabric;
     if (plan->has_switches)
         return host->fabric_group < 0 ? -1 : fabric->groups[host->fabric_group].region[tier];
     int block = slurm_block(plan, host);
-    int run = fabric->block_sizes[tier + 1] / MAX(fabric->block_sizes[0], 1);
-    return block < 0 ? -1 : block / MAX(run, 1);
+    return block < 0 ? -1 : fabric->blocks[block].aggregates[tier];
 }
 
 static int number_regions(struct plan *plan, int tier)
@@ -89,11 +90,15 @@ int locate_hosts(struct plan *plan)
         host->fabric_host = fabric ? fabric_find_host(fabric, host->name) : -1;
         host->fabric_group = fabric ? find_group(plan, host) : -1;
         name_block(plan, host);
+        if (host->dims) {
+            int diameter = host->dims[0] / 2 + host->dims[1] / 2 + host->dims[2] / 2;
+            plan->longest_detour = MAX(plan->longest_detour, MIN(diameter - 1, MAX_DETOUR));
+        }
         plan->has_switches |= host->fabric_group >= 0;
         plan->has_topology |= host->fabric_group >= 0 || host->block_name;
     }
     if (fabric) {
-        int tiers = plan->has_switches ? MAX(fabric->tier_count, 1) : fabric->block_size_count - 1;
+        int tiers = plan->has_switches ? MAX(fabric->tier_count, 1) : fabric->aggregate_tiers;
         plan->tier_count = MAX(0, MIN(tiers, FABRIC_MAX_TIERS - 1));
     }
     for (int tier = 0; tier < plan->tier_count; tier++)

@@ -19,10 +19,23 @@ struct wiring {
 struct port_text port_name(const struct fabric_port *port)
 {
     struct port_text name;
-    if (port->device[0])
+    if (port->leaf_port_name)
+        snprintf(name.text, sizeof name.text, "%s", port->device);
+    else if (port->device[0] || !port->guid)
         snprintf(name.text, sizeof name.text, "%s port %d", port->device, port->number);
     else
         snprintf(name.text, sizeof name.text, "port 0x%016" PRIx64, port->guid);
+    return name;
+}
+
+struct port_text leaf_port_name(const struct fabric *fabric, const struct fabric_port *port)
+{
+    struct port_text name;
+    const char *leaf = port->leaf < 0 ? "no switch" : fabric->switches[port->leaf].name;
+    if (port->leaf_port_name)
+        snprintf(name.text, sizeof name.text, "%s port %s", leaf, port->leaf_port_name);
+    else
+        snprintf(name.text, sizeof name.text, "%s port %d", leaf, port->leaf_port);
     return name;
 }
 
@@ -39,12 +52,13 @@ static struct wiring wiring_of(const struct fabric *fabric, int host)
     return wiring;
 }
 
+/* Fuller wirings have lesser hashes, and so win a tied vote. */
 static int hash_rails(const struct wiring *wiring)
 {
     uint32_t hash = 0;
     for (int i = 0; i < wiring->count; i++)
         hash = (hash + wiring->ports[i]->rail + 2) * 2654435761U;
-    return (int)(hash >> 1);
+    return (FABRIC_MAX_HOST_PORTS - wiring->count) << 24 | (int)(hash >> 8);
 }
 
 /* The host that is wired like most of `hosts`, or like `usual` on a tie. -1 if there is none. */
@@ -110,15 +124,26 @@ static bool report_swap(const struct fabric *fabric, const struct wiring *wiring
         if (wanted[a] != two->leaf || wanted[b] != one->leaf)
             continue;
         if (a < b)
-            findings_add(
-                findings, "swapped-rails", subject,
-                "%s is on rail %d (%s port %d) and %s on rail %d (%s port %d), the reverse "
-                "of its peers; swap the two cables",
-                port_name(one).text, one->rail, fabric->switches[one->leaf].name, one->leaf_port,
-                port_name(two).text, two->rail, fabric->switches[two->leaf].name, two->leaf_port);
+            findings_add(findings, "swapped-rails", subject,
+                         "%s is on rail %d (%s) and %s on rail %d (%s), the reverse "
+                         "of its peers; swap the two cables",
+                         port_name(one).text, one->rail, leaf_port_name(fabric, one).text,
+                         port_name(two).text, two->rail, leaf_port_name(fabric, two).text);
         return true;
     }
     return false;
+}
+
+/* Whether the model's port has no counterpart, as far as the names of the devices tell. */
+static bool lacks_by_name(const struct wiring *wiring, const struct fabric_port *port,
+                          const struct wiring *model)
+{
+    for (int i = 0; i < wiring->count; i++) {
+        const struct fabric_port *peer = counterpart(wiring, i, model);
+        if (!peer || peer == port)
+            return false;
+    }
+    return true;
 }
 
 static void report_missing(const struct fabric *fabric, int host, const struct wiring *wiring,
@@ -127,19 +152,27 @@ static void report_missing(const struct fabric *fabric, int host, const struct w
 {
     for (int i = 0; i < model->count; i++) {
         const struct fabric_port *port = model->ports[i];
-        int present = 0, needed = 0;
+        int present = 0, needed = count_on_leaf(model, port->leaf);
         for (int j = 0; j < wiring->count; j++)
             present += (wanted[j] < 0 ? wiring->ports[j]->leaf : wanted[j]) == port->leaf;
-        for (int j = 0; j <= i; j++)
-            needed += model->ports[j]->leaf == port->leaf;
         /* Another kind of host may well have fewer ports on a rail. */
-        if (port->rail >= 0 && present < needed &&
-            (present == 0 || names_alike(wiring->host, model->host)))
-            findings_add(findings, "missing-rail", fabric->hosts[host].name,
-                         "has %s on rail %d (%s), where its peers have %s; check that adapter, its "
-                         "cable and its node description",
-                         present ? "too few ports" : "no port", port->rail,
-                         fabric->switches[port->leaf].name, port_name(port).text);
+        if (port->rail < 0 || present >= needed ||
+            (present > 0 && !names_alike(wiring->host, model->host)))
+            continue;
+        bool first = true;
+        for (int j = 0; j < i; j++)
+            first &= model->ports[j]->leaf != port->leaf;
+        struct port_text lacked = port_name(port);
+        if (present > 0 && !counterpart(wiring, 0, model) && first)
+            snprintf(lacked.text, sizeof lacked.text, "%d", needed);
+        else if (present > 0 && !lacks_by_name(wiring, port, model))
+            continue;
+        findings_add(findings, "missing-rail", fabric->hosts[host].name,
+                     "has %s on rail %d (%s), where its peers have %s; check that adapter, its "
+                     "cable and %s",
+                     present ? "too few ports" : "no port", port->rail,
+                     fabric->switches[port->leaf].name, lacked.text,
+                     port->leaf_port_name ? "that both ends speak LLDP" : "its node description");
     }
 }
 
@@ -171,8 +204,8 @@ static void check_host(const struct fabric *fabric, int host, const struct wirin
         if (wanted[i] >= 0 && wanted[i] != port->leaf &&
             !report_swap(fabric, &wiring, wanted, i, name, findings))
             findings_add(findings, "wrong-leaf", name,
-                         "%s is cabled to %s port %d; move that cable to %s (rail %d)",
-                         port_name(port).text, fabric->switches[port->leaf].name, port->leaf_port,
+                         "%s is cabled to %s; move that cable to %s (rail %d)",
+                         port_name(port).text, leaf_port_name(fabric, port).text,
                          fabric->switches[wanted[i]].name, fabric->switches[wanted[i]].rail);
     }
     report_missing(fabric, host, &wiring, model, wanted, findings);
@@ -233,7 +266,7 @@ static void check_listed(const struct fabric *fabric, struct findings *findings)
 {
     for (int i = 0; i < fabric->port_count; i++) {
         const struct fabric_port *port = &fabric->ports[i];
-        if (port->host < 0 || port->leaf < 0)
+        if (port->host < 0 || port->leaf < 0 || fabric->switches[port->leaf].storage)
             continue;
         const struct fabric_host *host = &fabric->hosts[port->host];
         if (fabric->switches[port->leaf].group != host->group)

@@ -9,8 +9,10 @@
 
 #include "topo/base/error.h"
 #include "topo/base/seat.h"
+#include "topo/fabric/torus.h"
 
 #define FABRIC_MAX_TIERS 8
+#define FABRIC_MAX_AGGREGATES (FABRIC_MAX_TIERS - 1)
 #define FABRIC_MAX_BLOCK_SIZES 16
 
 /* How fast a cable runs. All 0 where the source does not say, as in Slurm's files. */
@@ -21,12 +23,12 @@ struct link_rate {
 
 struct fabric_switch {
     char *name;
-    uint64_t guid; /* 0 in Slurm's files */
+    uint64_t guid; /* or its MAC address; 0 in Slurm's files */
     int level;     /* 0 for a leaf, 1 for a spine, 2 for the core; -1 if no host reaches it */
     int rail;      /* of a leaf that serves one rail */
     int group;     /* of a leaf */
     int host_ports;
-    bool storage;               /* part of a separate, lesser fabric that reaches the same hosts */
+    bool storage;               /* of a storage or management network, which carries no rail */
     int first_link, link_count; /* its part of fabric.switch_links */
 };
 
@@ -36,16 +38,18 @@ struct fabric_link {
     int ends[2];
     int ports[2];
     struct link_rate rate;
+    bool global; /* between two spines, or two groups of a dragonfly: it counts as the core */
 };
 
 /* One port of a host adapter. */
 struct fabric_port {
     char *device;  /* as the adapter describes itself: a label, not an identity */
-    uint64_t guid; /* the port's; 0 in Slurm's files */
+    uint64_t guid; /* the port's; 0 where unknown */
     int number;    /* on the adapter */
     int host;      /* -1 if the adapter's description names none */
     int leaf;      /* the switch that it is cabled to */
     int leaf_port;
+    char *leaf_port_name; /* on Ethernet, where `device` is an interface; else NULL */
     /* Where its cable really leads; -1 on a storage fabric. A host's ports on one leaf share it. */
     int rail;
     struct link_rate rate;
@@ -56,6 +60,7 @@ struct fabric_host {
     int group; /* -1 if it is under no switch */
     int pod;
     int block;
+    int cell;                   /* its place, if that block is a ring or torus */
     bool compute;               /* cabled or named like the hosts that have every rail */
     int first_port, port_count; /* its part of fabric.ports */
 };
@@ -74,10 +79,24 @@ struct fabric_group {
     double oversubscription; /* host_mbit over uplink_mbit */
 };
 
-/* A multi-node NVLink domain, or a block of Slurm's. */
+/* A multi-node NVLink domain, or a block, ring or torus of Slurm's. */
 struct fabric_block {
     char *name;
     int host_count;
+    int dims[TORUS_DIMS]; /* of a ring or torus; else 0 */
+    /* The ever larger blocks that Slurm puts it in. Each goes by the index of one of its blocks. */
+    int aggregates[FABRIC_MAX_AGGREGATES];
+};
+
+/* The host name of a cloud's instance. */
+struct fabric_alias {
+    char *instance, *host;
+};
+
+enum fabric_shape {
+    FABRIC_TREE, /* or anything that is not recognised */
+    FABRIC_DRAGONFLY,
+    FABRIC_DRAGONFLY_PLUS
 };
 
 struct fabric {
@@ -88,13 +107,20 @@ struct fabric {
     struct fabric_link *links;
     int *switch_links;           /* indexes of links, by switch */
     struct fabric_group *groups; /* in tree order, so every region is one run */
-    struct fabric_block *blocks; /* in the source's order, in which Slurm aggregates them */
+    struct fabric_block *blocks; /* in the source's order */
     int block_sizes[FABRIC_MAX_BLOCK_SIZES], block_size_count;
+    int aggregate_tiers; /* the entries of each block's `aggregates` in use */
+    /* For fabric_merge(): names for other sources' hosts, and whether a switch or block of the same
+     * name there is the same one. */
+    struct fabric_alias *aliases;
+    int alias_count;
+    bool unique_names;
     int rail_count; /* 1 for a plain tree, 0 without switches */
     int pod_count;
-    int tier_count; /* levels of switches that join hosts: 3 for leaf, spine and core */
-    bool cabled;    /* from a sweep, so links are real cables, with GUIDs and rates */
-    bool cyclic;    /* Slurm's switches list each other, so levels are distances from the leaves */
+    enum fabric_shape shape; /* a dragonfly's groups are its pods */
+    int tier_count;          /* levels of switches that join hosts: 3 for leaf, spine and core */
+    bool cabled;             /* from a sweep or LLDP, so links and ports are real cables */
+    bool cyclic; /* Slurm's switches list each other, so levels are distances from the leaves */
     struct error warning; /* a doubt about the source, for people; "" if there is none */
     struct fabric_index *index;
 };
@@ -105,9 +131,9 @@ struct fabric *fabric_read(const char *path, struct error *error);
 struct fabric *fabric_parse(const char *text, const char *name, struct error *error);
 void fabric_destroy(struct fabric *fabric);
 
-/* A new fabric from several. Switches come from the sweeps, if there are any, and else from the
- * first source that has some; a host's block comes from the first source that gives it one. Of
- * sweeps that reach the same hosts, those that give them less bandwidth are storage. */
+/* A new fabric from several. Switches come from the sweeps, if there are any. Else a host's
+ * switches come from the first source that gives it some, as its block always does. Of sweeps that
+ * reach the same hosts, those that give them less bandwidth are storage. */
 struct fabric *fabric_merge(const struct fabric *const sources[], int count, struct error *error);
 
 /* A new fabric that holds only blocks: hosts[i] is in blocks[i], or in none if that is "". For
@@ -129,6 +155,9 @@ static inline int fabric_neighbour(const struct fabric *fabric, int from, int nt
         fabric->links[fabric->switch_links[fabric->switches[from].first_link + nth]].ends;
     return ends[ends[0] == from];
 }
+
+/* "dragonfly", "dragonfly+", or NULL for a tree. */
+const char *fabric_shape_name(const struct fabric *fabric);
 
 /* A host's first port on `rail`. */
 int fabric_port_on_rail(const struct fabric *fabric, int host, int rail);
@@ -159,7 +188,7 @@ double fabric_uplink_mbit(const struct fabric *fabric, int tier, int region);
 /* The most that one half of the hosts can send the other, as the narrowest tier limits it. */
 double fabric_bisection_mbit(const struct fabric *fabric);
 
-/* The `host_count` hosts of a group or block, rising. */
+/* The `host_count` hosts of a group or block, rising; in a ring or torus, by cell. */
 const int *fabric_group_hosts(const struct fabric *fabric, int group);
 const int *fabric_block_hosts(const struct fabric *fabric, int block);
 

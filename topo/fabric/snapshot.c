@@ -22,11 +22,22 @@ static int print_block_size(FILE *out, const struct fabric *fabric, int index)
     return fprintf(out, "%d", fabric->block_sizes[index]);
 }
 
+/* NULL for none. */
+static json_t *numbers(const int values[], int count)
+{
+    json_t *list = count > 0 ? json_array() : NULL;
+    for (int i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(values[i]));
+    return list;
+}
+
 static int print_block(FILE *out, const struct fabric *fabric, int index)
 {
     const struct fabric_block *block = &fabric->blocks[index];
-    return print_value(out,
-                       json_pack("{s:s,s:i}", "name", block->name, "hosts", block->host_count));
+    return print_value(
+        out, json_pack("{s:s,s:i,s:o*,s:o*}", "name", block->name, "hosts", block->host_count,
+                       "dims", numbers(block->dims, block->dims[0] ? TORUS_DIMS : 0), "aggregates",
+                       numbers(block->aggregates, fabric->aggregate_tiers)));
 }
 
 static int print_group(FILE *out, const struct fabric *fabric, int index)
@@ -42,9 +53,10 @@ static int print_group(FILE *out, const struct fabric *fabric, int index)
 static int print_host(FILE *out, const struct fabric *fabric, int index)
 {
     const struct fabric_host *host = &fabric->hosts[index];
-    return print_value(out, json_pack("{s:s,s:o*,s:o*,s:o*,s:b}", "name", host->name, "group",
+    return print_value(out, json_pack("{s:s,s:o*,s:o*,s:o*,s:o*,s:b}", "name", host->name, "group",
                                       known(host->group), "pod", known(host->pod), "block",
-                                      known(host->block), "compute", host->compute));
+                                      known(host->block), "cell", known(host->cell), "compute",
+                                      host->compute));
 }
 
 static int print_switch(FILE *out, const struct fabric *fabric, int index)
@@ -70,21 +82,27 @@ static int print_port(FILE *out, const struct fabric *fabric, int index)
     fprintf(out, "[%d,", port->host);
     if (print_value(out, json_string(port->device)) < 0)
         return -1;
-    return fprintf(out, ",%d,\"0x%016" PRIx64 "\",%d,%d,%d,%" PRIu32 "]", port->number, port->guid,
-                   port->leaf, port->leaf_port, port->rate.lanes, port->rate.mbit);
+    fprintf(out, ",%d,\"0x%016" PRIx64 "\",%d,%d,%d,%" PRIu32, port->number, port->guid, port->leaf,
+            port->leaf_port, port->rate.lanes, port->rate.mbit);
+    if (port->leaf_port_name &&
+        (fputc(',', out) < 0 || print_value(out, json_string(port->leaf_port_name)) < 0))
+        return -1;
+    return fputc(']', out);
 }
 
 static json_t *summary_to_json(const struct fabric *fabric)
 {
     struct fabric_summary summary = fabric_summarise(fabric);
-    return json_pack("{s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:f,s:I}", "hosts",
-                     fabric->host_count, "switches", fabric->switch_count, "leaf_switches",
-                     summary.leaf_switches, "blocks", fabric->block_count, "rails",
-                     fabric->rail_count, "compute_hosts", summary.compute_hosts, "leaf_groups",
-                     summary.groups, "pods", summary.pods, "tiers", fabric->tier_count,
-                     "unnamed_ports", summary.unnamed_ports, "oversubscription",
-                     MAX(summary.oversubscription, summary.pod_oversubscription), "bisection_mbit",
-                     (json_int_t)fabric_bisection_mbit(fabric));
+    double worst = MAX(summary.oversubscription, summary.pod_oversubscription);
+    json_int_t bisection = (json_int_t)fabric_bisection_mbit(fabric);
+    return json_pack(
+        "{s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:i,s:o,s:o,s:s*}", "hosts", fabric->host_count,
+        "switches", fabric->switch_count, "leaf_switches", summary.leaf_switches, "blocks",
+        fabric->block_count, "rails", fabric->rail_count, "compute_hosts", summary.compute_hosts,
+        "leaf_groups", summary.groups, "pods", summary.pods, "tiers", fabric->tier_count,
+        "unnamed_ports", summary.unnamed_ports, "oversubscription",
+        worst > 0 ? json_real(worst) : json_null(), "bisection_mbit",
+        bisection > 0 ? json_integer(bisection) : json_null(), "shape", fabric_shape_name(fabric));
 }
 
 static int print_fabric(FILE *out, const void *data)

@@ -18,6 +18,8 @@
 #define GAP 12.0
 #define CELL 12.0
 #define CELLS_ACROSS 10
+#define MOST_ARC_PODS 48
+#define ARC_ROOM 120.0
 #define MOST_CELLS 400 /* on one card */
 
 struct picture {
@@ -25,6 +27,8 @@ struct picture {
     FILE *out;  /* NULL while measuring */
     int across; /* cards in a row */
     double left;
+    bool arcs;                    /* for a dragonfly's global links, in place of the core's bar */
+    double pod_ys[MOST_ARC_PODS]; /* where they end */
     struct findings findings;
     struct table faults; /* by subject */
 };
@@ -33,7 +37,7 @@ struct card {
     const int *hosts;
     int host_count;
     const struct fabric_group *group; /* or else */
-    const char *block;
+    const struct fabric_block *block;
 };
 
 static const char *fault_of(const struct picture *picture, const char *name)
@@ -73,9 +77,26 @@ static void draw_leaves(const struct picture *picture, const struct fabric_group
     }
 }
 
+/* A torus that fits is drawn by its cells: a row for each y, and a gap before each further z. */
+static bool is_grid(const struct card *card)
+{
+    const int *dims = card->block ? card->block->dims : NULL;
+    return dims && dims[0] && dims[0] <= CELLS_ACROSS && torus_size(dims) <= MOST_CELLS &&
+           card->host_count <= torus_size(dims);
+}
+
+static struct svg_box cell_box(const struct card *card, int index)
+{
+    int across = is_grid(card) ? card->block->dims[0] : CELLS_ACROSS, row = index / across;
+    int plane = is_grid(card) ? row / card->block->dims[1] : 0;
+    return (struct svg_box){9 + index % across * CELL, 28 + row * CELL + plane * CELL / 2, CELL - 2,
+                            CELL - 2};
+}
+
 static double card_height(const struct card *card)
 {
-    return 62 + CELL * ceil((double)MIN(card->host_count, MOST_CELLS) / CELLS_ACROSS);
+    int cells = is_grid(card) ? torus_size(card->block->dims) : MIN(card->host_count, MOST_CELLS);
+    return 34 + (cells ? cell_box(card, cells - 1).y + CELL : 28);
 }
 
 static void draw_card(struct picture *picture, const struct card *card, struct svg_box box)
@@ -88,12 +109,12 @@ static void draw_card(struct picture *picture, const struct card *card, struct s
         draw_leaves(picture, card->group, box.x, box.y);
     else
         svg_label(picture->out, (struct svg_box){box.x, box.y + 8, box.width, 14}, 11, SVG_INK,
-                  card->block);
+                  card->block->name);
     for (int i = 0; i < MIN(card->host_count, MOST_CELLS); i++) {
         const struct fabric_host *host = &fabric->hosts[card->hosts[i]];
-        int row = i / CELLS_ACROSS;
-        struct svg_box cell = {box.x + 9 + i % CELLS_ACROSS * CELL, box.y + 28 + row * CELL,
-                               CELL - 2, CELL - 2};
+        struct svg_box cell = cell_box(card, is_grid(card) && host->cell >= 0 ? host->cell : i);
+        cell.x += box.x;
+        cell.y += box.y;
         draw_square(picture, cell,
                     host->block >= 0 ? svg_color(host->block)
                     : host->compute  ? "#52606d"
@@ -104,6 +125,8 @@ static void draw_card(struct picture *picture, const struct card *card, struct s
         snprintf(text, sizeof text, "%d host%s", card->host_count, plural(card->host_count));
     if (card->group && card->group->oversubscription > 0)
         snprintf(text + length, sizeof text - length, ", %.2f:1", card->group->oversubscription);
+    if (card->block && card->block->dims[0])
+        snprintf(text, sizeof text, "%s", torus_name(card->block->dims).text);
     svg_label(picture->out, (struct svg_box){box.x, box.y + box.height - 32, box.width, 14}, 10,
               SVG_INK, names ? names : "");
     svg_label(picture->out, (struct svg_box){box.x, box.y + box.height - 18, box.width, 14}, 10,
@@ -115,7 +138,7 @@ static struct card card_at(const struct fabric *fabric, bool blocks, int index)
 {
     if (blocks)
         return (struct card){fabric_block_hosts(fabric, index), fabric->blocks[index].host_count,
-                             NULL, fabric->blocks[index].name};
+                             NULL, &fabric->blocks[index]};
     return (struct card){fabric_group_hosts(fabric, index), fabric->groups[index].host_count,
                          &fabric->groups[index], NULL};
 }
@@ -164,7 +187,9 @@ static double draw_pod(struct picture *picture, int first, int end, double y)
     if (fabric->tier_count > 2 && uplink > 0 && end - first > 1)
         snprintf(label + length, sizeof label - length, ", %s up on each rail",
                  bandwidth_name(uplink).text);
-    if (picture->out && fabric->tier_count > 2)
+    if (picture->arcs)
+        picture->pod_ys[pod] = y + BAR_HEIGHT / 2;
+    else if (picture->out && fabric->tier_count > 2)
         svg_line(picture->out, MARGIN, y + BAR_HEIGHT / 2, picture->left, y + BAR_HEIGHT / 2,
                  SVG_FAINT, 3);
     return draw_panel(picture, false, first, end, label, y);
@@ -184,13 +209,47 @@ static double draw_body(struct picture *picture, double y)
         if (end < fabric->group_count && groups[end].region[2] == groups[first].region[2])
             continue;
         struct svg_box core = {MARGIN, core_top, CORE_WIDTH + 6, y - core_top - 2 * GAP};
-        if (picture->out && fabric->tier_count > 2) {
+        if (picture->out && fabric->tier_count > 2 && !picture->arcs) {
             svg_rect(picture->out, core, "#52606d", "none", NULL);
-            svg_label(picture->out, core, 11, "white", "Core");
+            svg_label(picture->out, core, 11, "white",
+                      fabric->shape == FABRIC_TREE ? "Core" : "Global");
         }
         core_top = y;
     }
     return fabric->block_count ? draw_panel(picture, true, 0, fabric->block_count, "Blocks", y) : y;
+}
+
+/* A switch without hosts is in the pod of a leaf that a local link leads to. */
+static int pod_of_switch(const struct fabric *fabric, int index)
+{
+    const struct fabric_switch *at = &fabric->switches[index];
+    int group = at->level == 0 ? at->group : -1;
+    for (int i = 0; group < 0 && i < at->link_count; i++)
+        if (!fabric->links[fabric->switch_links[at->first_link + i]].global)
+            group = fabric->switches[fabric_neighbour(fabric, index, i)].group;
+    return group < 0 ? -1 : fabric->groups[group].region[1];
+}
+
+/* An arc for each two pods, as wide as their cables are many. */
+static void draw_global_links(const struct picture *picture)
+{
+    const struct fabric *fabric = picture->fabric;
+    int cables[MOST_ARC_PODS][MOST_ARC_PODS] = {0}, most = 1;
+    for (int i = 0; i < fabric->link_count; i++) {
+        const struct fabric_link *link = &fabric->links[i];
+        int a = link->global ? pod_of_switch(fabric, link->ends[0]) : -1;
+        int b = link->global ? pod_of_switch(fabric, link->ends[1]) : -1;
+        if (a < 0 || b < 0 || a == b)
+            continue;
+        int count = ++cables[MIN(a, b)][MAX(a, b)];
+        most = MAX(most, count);
+    }
+    for (int a = 0; a < fabric->pod_count; a++)
+        for (int b = a + 1; b < fabric->pod_count; b++)
+            if (cables[a][b])
+                svg_arc(picture->out, picture->left, picture->pod_ys[b], picture->left,
+                        picture->pod_ys[a], ARC_ROOM * sqrt((b - a) / (fabric->pod_count - 1.0)),
+                        SVG_FAINT, 0.5 + 2.0 * cables[a][b] / most);
 }
 
 static void draw_heading(const struct picture *picture, const char *title)
@@ -207,9 +266,10 @@ static void draw_heading(const struct picture *picture, const char *title)
         x += 45;
     }
     svg_text(picture->out, MARGIN, 80, 11, SVG_START, SVG_INK,
-             "A card is %s; a small square is a host%s.%s",
+             "A card is %s; a small square is a host%s.%s%s",
              fabric->group_count ? "a leaf group, with its leaves on top" : "a block",
              fabric->block_count ? ", coloured by block" : "",
+             picture->arcs ? " Arcs are global links." : "",
              picture->findings.count ? " Red marks what coll-topo check names." : "");
 }
 
@@ -228,6 +288,9 @@ int fabric_draw(const struct fabric *fabric, FILE *out)
     struct fabric_summary summary = fabric_summarise(fabric);
     struct picture picture = {fabric,
                               .left = MARGIN + (fabric->tier_count > 2 ? CORE_WIDTH + 24 : 0)};
+    picture.arcs = fabric->shape != FABRIC_TREE && fabric->pod_count <= MOST_ARC_PODS;
+    if (picture.arcs)
+        picture.left = MARGIN + ARC_ROOM;
     picture.across =
         MIN(widest_panel(fabric), MAX(10, (int)sqrt(fabric->group_count + fabric->block_count)));
     check_fabric(fabric, &picture.findings);
@@ -248,6 +311,8 @@ int fabric_draw(const struct fabric *fabric, FILE *out)
     svg_begin(out, fmax(picture.left + picture.across * (CARD_WIDTH + GAP) + GAP, 790), height,
               title);
     draw_heading(&picture, title);
+    if (picture.arcs)
+        draw_global_links(&picture);
     draw_body(&picture, 96);
     int result = svg_end(out) < 0 || picture.findings.incomplete ? -1 : 0;
     table_clear(&picture.faults);

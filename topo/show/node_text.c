@@ -1,10 +1,10 @@
+#include <hwloc.h>
 #include <inttypes.h>
 
 #include "topo/base/array.h"
 #include "topo/fabric/rate.h"
 #include "topo/node/json.h"
 #include "topo/show/show.h"
-#include "topo/util/bits.h"
 #include "topo/util/text.h"
 
 int node_count_rdma_devices(const struct node *node)
@@ -18,19 +18,23 @@ int node_count_rdma_devices(const struct node *node)
 
 json_t *node_to_summarised_json(const struct node *node)
 {
-    int sizes[NODE_MAX_GPUS], active = 0;
+    int sizes[NODE_MAX_GPUS], active = 0, unknown = 0;
     json_t *domains = json_array(), *body = node_to_json(node);
     node_domain_sizes(node, sizes);
     /* Where the source is silent about links, no domain is claimed. */
     for (int i = 0; node->links_known && i < node->domain_count; i++)
         json_array_append_new(domains, json_integer(sizes[i]));
-    for (int i = 0; i < node->nic_count; i++)
+    for (int i = 0; i < node->nic_count; i++) {
         active += node->nics[i].rdma && node->nics[i].state == NIC_ACTIVE;
-    json_t *file = json_pack(
-        "{s:O,s:O,s:{s:i,s:i,s:i,s:i,s:i,s:o}}", "version", json_object_get(body, "version"),
-        "kind", json_object_get(body, "kind"), "summary", "gpus", node->gpu_count, "rdma_nics",
-        node_count_rdma_devices(node), "active_rdma_ports", active, "numa", node->numa_count,
-        "cpus", node->cpu_count, "nvlink_domains", domains);
+        unknown += node->nics[i].rdma && node->nics[i].state == NIC_STATE_UNKNOWN;
+    }
+    bool states_known = !node->nics_unstated && (active > 0 || unknown == 0);
+    json_t *file =
+        json_pack("{s:O,s:O,s:{s:i,s:i,s:o,s:i,s:i,s:o}}", "version",
+                  json_object_get(body, "version"), "kind", json_object_get(body, "kind"),
+                  "summary", "gpus", node->gpu_count, "rdma_nics", node_count_rdma_devices(node),
+                  "active_rdma_ports", states_known ? json_integer(active) : json_null(), "numa",
+                  node->numa_count, "cpus", node->cpu_count, "nvlink_domains", domains);
     if (json_object_update(file, body) < 0) {
         json_decref(file);
         file = NULL;
@@ -59,13 +63,14 @@ static void print_domains(const struct node *node, FILE *out)
     node_domain_sizes(node, sizes);
     if (!node->links_known) {
         fprintf(out, "%s: not stated by this source\n", kind);
-    } else if (node->domain_count == node->gpu_count) {
+    } else if (node->domain_count == node->gpu_count && !node->nvswitch) {
         fprintf(out, "%s: no links between these GPUs\n", kind);
     } else {
         fprintf(out, "%s: %d domain%s of ", kind, node->domain_count, plural(node->domain_count));
         for (int i = 0; i < node->domain_count; i++)
             fprintf(out, "%s%d", i ? " + " : "", sizes[i]);
-        fprintf(out, " GPUs%s\n", node->nvswitch ? ", through NVSwitch" : "");
+        fprintf(out, " GPU%s%s\n", plural(node->gpu_count),
+                node->nvswitch ? ", through NVSwitch" : "");
     }
     if (node->nvlink_domain[0])
         fprintf(out, "Multi-node NVLink domain: %s\n", node->nvlink_domain);
@@ -73,17 +78,17 @@ static void print_domains(const struct node *node, FILE *out)
 
 static void print_numa(const struct node *node, FILE *out)
 {
-    for (int i = 0; i < node->numa_count && node->cpu_count > 0; i++) {
-        struct bits cpus = {0};
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
+    for (int i = 0; cpus && i < node->numa_count; i++) {
+        char list[5 * NODE_MAX_CPUS];
+        hwloc_bitmap_zero(cpus);
         for (int cpu = 0; cpu < node->cpu_count; cpu++)
             if (node->cpus[cpu].numa == node->numa_ids[i])
-                bits_add(&cpus, node->cpus[cpu].id);
-        if (bits_next(&cpus, -1) < 0)
-            continue;
-        fprintf(out, "NUMA %d: CPUs ", node->numa_ids[i]);
-        bits_print_list(&cpus, out);
-        fputc('\n', out);
+                hwloc_bitmap_set(cpus, node->cpus[cpu].id);
+        if (hwloc_bitmap_list_snprintf(list, sizeof list, cpus) > 0)
+            fprintf(out, "NUMA %d: CPUs %s\n", node->numa_ids[i], list);
     }
+    hwloc_bitmap_free(cpus);
 }
 
 static int name_width(const struct node *node)
@@ -107,16 +112,14 @@ static void print_gpus(const struct node *node, FILE *out)
     fprintf(out, "\nGPU  PCI address   NUMA  %-*sPath  Linked to      Model\n", width, "NIC");
     for (int i = 0; i < node->gpu_count; i++) {
         const struct gpu *gpu = &node->gpus[i];
-        struct bits peers = {0};
+        hwloc_bitmap_t peers = hwloc_bitmap_alloc();
         char list[4 * NODE_MAX_GPUS] = "";
-        for (int other = 0; other < node->gpu_count; other++)
+        for (int other = 0; peers && other < node->gpu_count; other++)
             if (gpu->links[other])
-                bits_add(&peers, other);
-        FILE *text = fmemopen(list, sizeof list, "w");
-        if (text) {
-            bits_print_list(&peers, text);
-            fclose(text);
-        }
+                hwloc_bitmap_set(peers, other);
+        if (peers)
+            hwloc_bitmap_list_snprintf(list, sizeof list, peers);
+        hwloc_bitmap_free(peers);
         fprintf(out, "%-5d%-13s ", i, or_dash(gpu->bus_id));
         print_number(out, 6, gpu->numa);
         print_nic_name(gpu->nic >= 0 ? &node->nics[gpu->nic] : &(struct nic){.name = "-"}, width,
@@ -136,7 +139,8 @@ static void print_nics(const struct node *node, FILE *out)
         const struct nic *nic = &node->nics[i];
         const char *kind = nic->layer == LAYER_INFINIBAND ? "InfiniBand"
                            : nic->rdma                    ? "RDMA"
-                                                          : "Ethernet";
+                           : nic->layer                   ? "Ethernet"
+                                                          : "-";
         print_nic_name(nic, width, out);
         fprintf(out, "%-13s ", or_dash(nic->bus_id));
         print_number(out, 6, nic->numa);
@@ -163,15 +167,45 @@ static void print_interfaces(const struct netif_list *list, FILE *out)
     }
 }
 
+/* An Ethernet card may or may not do RDMA, unless the source has seen its driver. */
+static bool states_rdma(const struct node *node)
+{
+    for (int i = 0; i < node->nic_count; i++)
+        if (!node->nics[i].rdma && !nic_has_device_name(&node->nics[i]))
+            return false;
+    return !node->nics_unstated;
+}
+
+static void print_counts(const struct node *node, FILE *out)
+{
+    const struct {
+        const char *noun;
+        int count;
+        bool stated;
+    } counts[] = {
+        {"GPU", node->gpu_count, !node->gpus_unstated},
+        {"RDMA NIC", node_count_rdma_devices(node), states_rdma(node)},
+        {"NUMA node", node->numa_count, false},
+        {"CPU", node->cpu_count, false},
+    };
+    const char *mark = ":";
+    fprintf(out, "Node%s%s", node->name[0] ? " " : "", node->name);
+    for (size_t i = 0; i < ARRAY_LENGTH(counts); i++) {
+        if (counts[i].count == 0 && !counts[i].stated)
+            continue;
+        fprintf(out, "%s %d %s%s", mark, counts[i].count, counts[i].noun, plural(counts[i].count));
+        mark = ",";
+    }
+    fputc('\n', out);
+    if (node->gpus_unstated)
+        fputs("GPUs: not stated by this source\n", out);
+    if (!states_rdma(node))
+        fputs("RDMA: not stated by this source\n", out);
+}
+
 void node_print(const struct node *node, FILE *out)
 {
-    int rdma = node_count_rdma_devices(node);
-    fprintf(out, "Node%s%s: %d GPU%s, %d RDMA NIC%s, %d NUMA node%s", node->name[0] ? " " : "",
-            node->name, node->gpu_count, plural(node->gpu_count), rdma, plural(rdma),
-            node->numa_count, plural(node->numa_count));
-    if (node->cpu_count > 0)
-        fprintf(out, ", %d CPU%s", node->cpu_count, plural(node->cpu_count));
-    fputc('\n', out);
+    print_counts(node, out);
     if (node->hidden_gpus > 0)
         fprintf(out, "Out of this process's reach: %d more GPU%s\n", node->hidden_gpus,
                 plural(node->hidden_gpus));

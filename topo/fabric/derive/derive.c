@@ -1,6 +1,6 @@
 #include "topo/fabric/derive/derive.h"
 
-#include <ctype.h>
+#include "topo/hostlist.h"
 
 static int find_planes(const struct fabric *fabric, struct planes *planes)
 {
@@ -11,14 +11,15 @@ static int find_planes(const struct fabric *fabric, struct planes *planes)
         int *sets = planes->at[tier] = ints_create(fabric->switch_count, -1);
         if (!sets)
             return -1;
-        if (tier > MAX(highest, 1)) { /* Nothing is left to join. */
+        if (tier > MAX(highest, 2)) { /* Nothing is left to join. */
             memcpy(sets, planes->at[tier - 1], fabric->switch_count * sizeof *sets);
             continue;
         }
         for (int i = 0; tier > 0 && i < fabric->link_count; i++) {
             const int *ends = fabric->links[i].ends;
             int level = MAX(fabric->switches[ends[0]].level, fabric->switches[ends[1]].level);
-            if (level <= tier || tier == FABRIC_MAX_TIERS - 1)
+            if ((fabric->links[i].global ? 2 : level) <= tier &&
+                !derive_is_storage_link(fabric, ends[0], ends[1]))
                 sets_join(sets, ends[0], ends[1]);
         }
         /* A parent precedes its members, so it is already final. */
@@ -28,15 +29,30 @@ static int find_planes(const struct fabric *fabric, struct planes *planes)
     return 0;
 }
 
+static int check_levels(const struct fabric *fabric, struct error *error)
+{
+    for (int i = 0; i < fabric->switch_count; i++)
+        if (fabric->switches[i].level == FABRIC_MAX_TIERS)
+            return error_set(error, "switch %s is in tier %d, past the limit of %d tiers",
+                             fabric->switches[i].name, FABRIC_MAX_TIERS + 1, FABRIC_MAX_TIERS);
+    return 0;
+}
+
 int fabric_derive(struct fabric *fabric, struct error *error)
 {
     if (derive_order(fabric, error) < 0)
         return -1;
+    if (derive_shared(fabric) < 0 || derive_storage(fabric) < 0 || derive_groups(fabric) < 0 ||
+        derive_levels(fabric) < 0 || derive_global_links(fabric) < 0)
+        return error_no_memory(error);
+    if (check_levels(fabric, error) < 0)
+        return -1;
+    derive_aggregates(fabric);
     struct planes planes = {0};
-    bool failed = derive_storage(fabric) < 0 || derive_groups(fabric) < 0 ||
-                  derive_levels(fabric) < 0 || find_planes(fabric, &planes) < 0 ||
-                  derive_rails(fabric, &planes) < 0 || derive_regions(fabric, &planes) < 0 ||
-                  derive_capacity(fabric, &planes) < 0 || derive_index(fabric) < 0;
+    bool failed = find_planes(fabric, &planes) < 0 || derive_rails(fabric, &planes) < 0 ||
+                  derive_regions(fabric, &planes) < 0;
+    derive_shape(fabric);
+    failed = failed || derive_capacity(fabric, &planes) < 0 || derive_index(fabric) < 0;
     for (int tier = 0; tier < FABRIC_MAX_TIERS; tier++)
         free(planes.at[tier]);
     return failed ? error_no_memory(error) : 0;
@@ -62,20 +78,26 @@ int bucket_by_key(const int keys[], int count, int key_count, int **members, int
 static int index_short_names(struct fabric *fabric)
 {
     struct fabric_index *index = fabric->index;
-    size_t size = 1;
+    size_t size = HOST_NAME_SIZE;
     for (int host = 0; host < fabric->host_count; host++)
         size += strlen(fabric->hosts[host].name) + 1;
     char *next = index->short_name_text = malloc(size);
     for (int host = 0; next && host < fabric->host_count; host++) {
         char *name = next;
-        for (const char *at = fabric->hosts[host].name; *at && *at != '.'; at++)
-            *next++ = (char)tolower((unsigned char)*at);
-        *next++ = '\0';
+        host_short_name(name, fabric->hosts[host].name);
+        next += strlen(name) + 1;
         bool ambiguous = table_find_name(&index->short_names, name) >= 0;
         if (table_add_name(&index->short_names, name, ambiguous ? fabric->host_count : host) < 0)
             return -1;
     }
     return next ? 0 : -1;
+}
+
+static int compare_cells(const void *left, const void *right, void *data)
+{
+    const struct fabric_host *hosts = data;
+    int a = *(const int *)left, b = *(const int *)right;
+    return hosts[a].cell != hosts[b].cell ? hosts[a].cell - hosts[b].cell : a - b;
 }
 
 static int index_members(struct fabric *fabric)
@@ -93,6 +115,10 @@ static int index_members(struct fabric *fabric)
             fabric->blocks[keys[host]].host_count++;
     result |=
         bucket_by_key(keys, count, fabric->block_count, &index->block_hosts, &index->block_starts);
+    for (int i = 0; result == 0 && i < fabric->block_count; i++)
+        if (fabric->blocks[i].dims[0])
+            qsort_r(index->block_hosts + index->block_starts[i], fabric->blocks[i].host_count,
+                    sizeof(int), compare_cells, fabric->hosts);
     free(keys);
     return result;
 }
