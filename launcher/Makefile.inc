@@ -1,29 +1,38 @@
 noinst_LTLIBRARIES += liblauncher.la
-liblauncher_la_SOURCES = $(spec_sources) \
-	launcher/job/json_line.c launcher/job/json_line.h \
-	launcher/job/policy.c launcher/job/policy.h \
-	launcher/job/policy_reader.c launcher/job/policy_reader.h \
-	launcher/order/anneal.c launcher/order/anneal.h \
-	launcher/order/graph.c launcher/order/graph.h \
-	launcher/order/locate.c launcher/order/locate.h \
-	launcher/order/order.c launcher/order/order.h \
-	launcher/order/pack.c launcher/order/pack.h \
-	launcher/order/traffic.c launcher/order/traffic.h \
+liblauncher_la_SOURCES = $(plugin_shared_sources) \
+	launcher/binding/assumed.c launcher/binding/assumed.h \
+	launcher/binding/binding.c launcher/binding/binding.h \
+	launcher/binding/cpus.c launcher/binding/cpus.h \
+	launcher/binding/gpu_list.c launcher/binding/gpu_list.h \
+	launcher/binding/gpu_order.c launcher/binding/gpu_order.h \
+	launcher/binding/rails.c launcher/binding/rails.h \
+	launcher/binding/serialized.c launcher/binding/serialized.h \
+	launcher/binding/task.c launcher/binding/task.h \
+	launcher/binding/variables.c launcher/binding/variables.h \
 	launcher/output/explain.c \
 	launcher/output/figures.c launcher/output/figures.h \
 	launcher/output/files.c \
 	launcher/output/picture.c \
+	launcher/placement/anneal.c launcher/placement/anneal.h \
+	launcher/placement/graph.c launcher/placement/graph.h \
+	launcher/placement/locate.c launcher/placement/locate.h \
+	launcher/placement/order.c launcher/placement/order.h \
+	launcher/placement/pack.c launcher/placement/pack.h \
+	launcher/placement/traffic.c launcher/placement/traffic.h \
 	launcher/plan.c launcher/plan.h \
-	launcher/seating/assumed.c launcher/seating/assumed.h \
-	launcher/seating/binding.c launcher/seating/binding.h \
-	launcher/seating/gpu_order.c launcher/seating/gpu_order.h \
-	launcher/seating/rails.c launcher/seating/rails.h \
-	launcher/seating/seating.c launcher/seating/seating.h \
-	launcher/task/gpu_list.c launcher/task/gpu_list.h \
-	launcher/task/handout.c launcher/task/handout.h \
-	launcher/task/task.c launcher/task/task.h \
-	launcher/task/variables.c launcher/task/variables.h
+	launcher/slurm/check.c \
+	launcher/slurm/commands.c launcher/slurm/commands.h \
+	launcher/slurm/plan.c \
+	launcher/slurm/probe.c launcher/slurm/probe.h \
+	launcher/slurm/step.c launcher/slurm/step.h \
+	launcher/spec/json_line.c launcher/spec/json_line.h \
+	launcher/spec/policy.c launcher/spec/policy.h \
+	launcher/spec/policy_reader.c launcher/spec/policy_reader.h
 
 # These need only libc and topo/base/error.c, so the plugin builds them too.
-spec_sources = launcher/job/shape.c launcher/job/shape.h launcher/job/spec.c launcher/job/spec.h \
-	launcher/job/words.c launcher/job/words.h
+plugin_shared_sources = \
+	launcher/slurm/child.c launcher/slurm/child.h \
+	launcher/slurm/protocol.h \
+	launcher/spec/shape.c launcher/spec/shape.h \
+	launcher/spec/spec.c launcher/spec/spec.h \
+	launcher/spec/words.c launcher/spec/words.h

@@ -2,10 +2,10 @@
 
 #include <stdarg.h>
 
-#include "launcher/order/locate.h"
-#include "launcher/order/order.h"
+#include "launcher/binding/binding.h"
 #include "launcher/output/figures.h"
-#include "launcher/seating/seating.h"
+#include "launcher/placement/locate.h"
+#include "launcher/placement/order.h"
 #include "topo/base/array.h"
 
 void plan_warn(struct plan *plan, const char *format, ...)
@@ -194,7 +194,7 @@ static int fill_plan(struct plan *plan, struct error *error)
     if (locate_hosts(plan) == 0) {
         if (check_topology(plan, error) < 0)
             return PLAN_REFUSED;
-        if (order_hosts(plan) == 0 && seating_assign(plan) == 0 &&
+        if (order_hosts(plan) == 0 && binding_assign(plan) == 0 &&
             warn_of_split_tensors(plan) == 0) {
             number_ranks(plan);
             return 0;
@@ -233,11 +233,11 @@ void plan_destroy(struct plan *plan)
         return;
     free(plan->hosts);
     free(plan->order);
-    free(plan->seatings);
+    free(plan->bindings);
     free(plan);
 }
 
-void plan_seat(const struct plan *plan, int index, struct seat *seat)
+void plan_location(const struct plan *plan, int index, struct seat *seat)
 {
     const struct plan_host *host = &plan->hosts[index];
     *seat = (struct seat){.block = host->block, .pod = -1, .leaf = -1};
@@ -248,10 +248,10 @@ void plan_seat(const struct plan *plan, int index, struct seat *seat)
         seat->oversubscription = plan->request.fabric->groups[host->fabric_group].oversubscription;
     }
     seat->rail_count = plan->rail_count;
-    for (int i = 0; host->seating && i < plan->rail_count; i++) {
-        if (host->seating->rail_nics[i] < 0)
+    for (int i = 0; host->binding && i < plan->rail_count; i++) {
+        if (host->binding->rail_nics[i] < 0)
             continue;
-        const struct nic *nic = &host->node->nics[host->seating->rail_nics[i]];
+        const struct nic *nic = &host->node->nics[host->binding->rail_nics[i]];
         struct seat_rail *rail = &seat->rails[i];
         snprintf(rail->interface, sizeof rail->interface, "%s", nic->interface);
         snprintf(rail->device, sizeof rail->device, "%s", nic->name);

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "launcher/job/policy.h"
+#include "launcher/spec/policy.h"
 #include "topo/base/seat.h"
 #include "topo/fabric/fabric.h"
 #include "topo/node/node.h"
@@ -43,7 +43,7 @@ struct plan_request {
 };
 
 /* A host's GPUs in the order of local ranks, and its rails. */
-struct seating {
+struct binding {
     int gpu_count;
     int gpus[NODE_MAX_GPUS]; /* indexes into the node's */
     int nics[NODE_MAX_GPUS]; /* the NIC of each, or -1 */
@@ -68,7 +68,7 @@ struct plan_host {
     /* Its leaf group, pod and so on, numbered in Slurm's order. Hosts that the fabric lacks share
      * one of each. */
     int region[FABRIC_MAX_TIERS];
-    const struct seating *seating; /* NULL without a node */
+    const struct binding *binding; /* NULL without a node */
 };
 
 struct plan {
@@ -99,7 +99,7 @@ struct plan {
     int warning_count;
     struct error warnings[PLAN_MAX_WARNINGS];
 
-    struct seating *seatings;
+    struct binding *bindings;
 };
 
 /* Why there is no plan. The first two must fail the launch; after the last it may go on without us.
@@ -118,7 +118,7 @@ void plan_destroy(struct plan *plan);
 void plan_warn(struct plan *plan, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* What the runtime is told about hosts[host]. */
-void plan_seat(const struct plan *plan, int host, struct seat *seat);
+void plan_location(const struct plan *plan, int host, struct seat *seat);
 
 /* Prints Slurm's order and the plan side by side, axis by axis. Returns 0 or -1. */
 int plan_explain(const struct plan *plan, FILE *out);

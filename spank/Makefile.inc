@@ -1,7 +1,3 @@
-# These need only libc and topo/base/error.c, so the plugin builds them too.
-step_shared_sources = launcher/cli/step/child.c launcher/cli/step/child.h \
-	launcher/cli/step/protocol.h
-
 AM_CPPFLAGS += -DINSTALLED_COMMAND='"$(bindir)/coll-topo"' \
 	-DINSTALLED_ADAPTER='"$(libdir)/libcolltopo-mpi.so"'
 
@@ -10,7 +6,7 @@ EXTRA_DIST += spank/coll-topo.conf.in spank/enroot-hook.sh.in
 if HAVE_SLURM
 spankdir = $(libdir)/slurm
 spank_LTLIBRARIES = spank_coll_topo.la
-spank_coll_topo_la_SOURCES = $(spec_sources) $(step_shared_sources) topo/base/error.c \
+spank_coll_topo_la_SOURCES = $(plugin_shared_sources) topo/base/error.c \
 	spank/plugin.c spank/plugin.h \
 	spank/allocator.c \
 	spank/helper.c spank/helper.h \

@@ -2,8 +2,8 @@
 #ifndef SPANK_HELPER_H
 #define SPANK_HELPER_H
 
-#include "launcher/cli/step/child.h"
-#include "launcher/cli/step/protocol.h"
+#include "launcher/slurm/child.h"
+#include "launcher/slurm/protocol.h"
 #include "spank/plugin.h"
 
 /* Starts a request. `settings` may be NULL. */

@@ -6,8 +6,8 @@
 
 #include <slurm/slurm.h>
 
-#include "launcher/cli/step/protocol.h"
-#include "launcher/job/spec.h"
+#include "launcher/slurm/protocol.h"
+#include "launcher/spec/spec.h"
 
 /* How sbatch and salloc pass the flag on. */
 #define INHERITED_FLAG "SLURM_SPANK__SLURM_SPANK_OPTION_coll_topo_coll_topo"

@@ -47,25 +47,25 @@ void slurmstepd_note_step(spank_t spank)
 }
 
 /* Removes the pieces from the environment, and joins them. NULL if there are none. */
-static char *take_handout(spank_t spank)
+static char *take_plan(spank_t spank)
 {
-    char *handout = NULL, name[64];
+    char *serialized = NULL, name[64];
     size_t length = 0;
     FILE *out = NULL;
     for (int i = 0;; i++) {
-        snprintf(name, sizeof name, CARRIED_HANDOUT, i);
+        snprintf(name, sizeof name, CARRIED_PLAN, i);
         const char *piece = task_variable(spank, name);
         if (!piece)
             break;
         if (i == 0)
-            out = open_memstream(&handout, &length);
+            out = open_memstream(&serialized, &length);
         if (out)
             fputs(piece, out);
         spank_unsetenv(spank, name);
     }
     if (out)
         fclose(out);
-    return handout;
+    return serialized;
 }
 
 static void set_number(spank_t spank, const char *name, uint32_t number)
@@ -151,7 +151,7 @@ static int apply_setup(spank_t spank, const struct child *helper, struct error *
     return cpus ? bind_cpus(cpus, error) : 0;
 }
 
-static void follow_plan(spank_t spank, const char *handout)
+static void follow_plan(spank_t spank, const char *serialized)
 {
     uint32_t rank = 0, size = 0, job_id = 0, step_id = 0;
     int local_rank = 0;
@@ -175,7 +175,7 @@ static void follow_plan(spank_t spank, const char *handout)
     struct child_setup setup = {
         .arguments = &request,
         .environment = environment,
-        .input = handout,
+        .input = serialized,
     };
     struct child helper = {0};
     struct error error;
@@ -220,14 +220,14 @@ void slurmstepd_set_up_task(spank_t spank)
         return;
     exit_if_abandoned(spank);
     bool probing = task_variable(spank, CARRIED_PROBE) != NULL;
-    char *handout = take_handout(spank);
-    if (!probing && !handout)
+    char *serialized = take_plan(spank);
+    if (!probing && !serialized)
         return;
     if (probing)
         spank_setenv(spank, PROBE_RESOURCES, resources, 1);
     else
-        follow_plan(spank, handout);
+        follow_plan(spank, serialized);
     for (size_t i = 0; i < ARRAY_LENGTH(carried); i++)
         spank_unsetenv(spank, carried[i]);
-    free(handout);
+    free(serialized);
 }

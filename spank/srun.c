@@ -11,7 +11,7 @@
 
 #define PLANNING_TIME_LIMIT (60 * SECOND) /* beyond the probe's */
 #define RENDEZVOUS_TIME_LIMIT (10 * SECOND)
-#define HANDOUT_PIECE 100000 /* a variable holds 128 KiB */
+#define PLAN_PIECE 100000 /* a variable holds 128 KiB */
 
 /* Read before srun rewrites its options and its environment for the step. */
 static struct {
@@ -210,13 +210,13 @@ static int ask_for_plan(struct child *helper, spank_t spank, const struct settin
     return result;
 }
 
-static void carry_handout(const char *handout)
+static void carry_plan(const char *serialized)
 {
-    static char piece[HANDOUT_PIECE + 1];
+    static char piece[PLAN_PIECE + 1];
     char name[64];
-    for (size_t at = 0, length = strlen(handout); at < length; at += HANDOUT_PIECE) {
-        snprintf(name, sizeof name, CARRIED_HANDOUT, (int)(at / HANDOUT_PIECE));
-        snprintf(piece, sizeof piece, "%.*s", HANDOUT_PIECE, handout + at);
+    for (size_t at = 0, length = strlen(serialized); at < length; at += PLAN_PIECE) {
+        snprintf(name, sizeof name, CARRIED_PLAN, (int)(at / PLAN_PIECE));
+        snprintf(piece, sizeof piece, "%.*s", PLAN_PIECE, serialized + at);
         setenv(name, piece, 1);
     }
 }
@@ -252,10 +252,10 @@ static void start_rendezvous(uint32_t ranks)
 
 static int apply_plan(const struct child *helper, slurm_step_layout_t *layout, struct error *error)
 {
-    const char *handout = helper_reply(helper, REPLY_HANDOUT, NULL);
+    const char *serialized = helper_reply(helper, REPLY_PLAN, NULL);
     const char *order = helper_reply(helper, REPLY_ORDER, NULL);
     char *pmi_mapping = NULL;
-    if (!handout)
+    if (!serialized)
         return 0;
     if (order && layout_reorder(layout, order, step.may_use_pmix, &pmi_mapping, error) < 0)
         return -1;
@@ -266,7 +266,7 @@ static int apply_plan(const struct child *helper, slurm_step_layout_t *layout, s
         setenv(CARRIED_INJECT, "1", 1);
     else
         unsetenv(CARRIED_INJECT);
-    carry_handout(handout);
+    carry_plan(serialized);
     start_rendezvous(layout->task_cnt);
     return 0;
 }

@@ -1,5 +1,5 @@
 bin_PROGRAMS += coll-topo
-coll_topo_SOURCES = $(step_shared_sources) $(simulator_sources) \
+coll_topo_SOURCES = $(simulator_sources) \
 	launcher/cli/bench/bench.c launcher/cli/bench/bench.h \
 	launcher/cli/bench/options.c \
 	launcher/cli/bench/pattern.c launcher/cli/bench/pattern.h \
@@ -22,11 +22,7 @@ coll_topo_SOURCES = $(step_shared_sources) $(simulator_sources) \
 	launcher/cli/simulate/job.c \
 	launcher/cli/simulate/options.c \
 	launcher/cli/simulate/simulate.c launcher/cli/simulate/simulate.h \
-	launcher/cli/step/check.c \
-	launcher/cli/step/plan.c \
-	launcher/cli/step/probe.c launcher/cli/step/probe.h \
-	launcher/cli/step/slurm.c launcher/cli/step/slurm.h \
-	launcher/cli/step/step.c launcher/cli/step/step.h \
+	launcher/cli/step.c \
 	launcher/cli/topology/check.c \
 	launcher/cli/topology/discover.c \
 	launcher/cli/topology/inputs.c launcher/cli/topology/inputs.h \

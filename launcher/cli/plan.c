@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
+#include "launcher/binding/assumed.h"
 #include "launcher/cli/flags.h"
-#include "launcher/seating/assumed.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 #include "topo/hostlist.h"

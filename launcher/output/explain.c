@@ -67,8 +67,8 @@ static void print_counts(FILE *out, const char *label, int64_t before, int64_t a
 static bool knows_rails(const struct plan *plan)
 {
     for (int i = 0; i < plan->host_count; i++)
-        if (plan->hosts[i].seating && plan->hosts[i].seating->gpu_count &&
-            plan->hosts[i].seating->rails[0] >= 0)
+        if (plan->hosts[i].binding && plan->hosts[i].binding->gpu_count &&
+            plan->hosts[i].binding->rails[0] >= 0)
             return true;
     return false;
 }

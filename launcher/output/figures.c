@@ -1,7 +1,7 @@
 #include "launcher/output/figures.h"
 
-#include "launcher/order/locate.h"
-#include "launcher/order/traffic.h"
+#include "launcher/placement/locate.h"
+#include "launcher/placement/traffic.h"
 #include "topo/base/array.h"
 
 /* Traffic on an unknown rail is taken to spread over them all. */
@@ -28,7 +28,7 @@ static struct spot spot_of(const struct gauge *gauge, int rank)
     int slot = gauge->traffic.slot_of_rank[rank];
     struct spot spot = {traffic_host(&gauge->traffic, slot), gauge->traffic.first_rank[slot], -1};
     int local = rank - spot.first_rank,
-        gpus = spot.host->seating ? spot.host->seating->gpu_count : 0;
+        gpus = spot.host->binding ? spot.host->binding->gpu_count : 0;
     if (gpus)
         spot.position = local < gpus ? local : local % gpus;
     return spot;
@@ -36,10 +36,10 @@ static struct spot spot_of(const struct gauge *gauge, int rank)
 
 static int rail_at(const struct gauge *gauge, struct spot spot)
 {
-    const struct seating *seating = spot.host->seating;
-    if (spot.position < 0 || !seating || spot.position >= seating->gpu_count)
+    const struct binding *binding = spot.host->binding;
+    if (spot.position < 0 || !binding || spot.position >= binding->gpu_count)
         return -1;
-    return (gauge->before ? seating->rails_before : seating->rails)[spot.position];
+    return (gauge->before ? binding->rails_before : binding->rails)[spot.position];
 }
 
 static bool joined_by_nvlink(const struct plan_host *a, const struct plan_host *b)
@@ -56,7 +56,7 @@ static bool same_domain(const struct gauge *gauge, struct spot a, struct spot b)
     if (a.position < 0 || b.position < 0 || !node->links_known ||
         node->domain_count == node->gpu_count)
         return true;
-    const int *gpus = a.host->seating->gpus;
+    const int *gpus = a.host->binding->gpus;
     return node->gpus[gauge->before ? a.position : gpus[a.position]].domain ==
            node->gpus[gauge->before ? b.position : gpus[b.position]].domain;
 }

@@ -1,9 +1,9 @@
 /* The plan as JSON, and for other launchers. */
 #include <hwloc.h>
 
+#include "launcher/binding/binding.h"
+#include "launcher/binding/cpus.h"
 #include "launcher/output/figures.h"
-#include "launcher/seating/binding.h"
-#include "launcher/seating/seating.h"
 #include "topo/base/array.h"
 
 #define PLAN_VERSION 1
@@ -56,7 +56,7 @@ static json_t *describe_host(const struct plan *plan, int index)
     const struct plan_host *host = &plan->hosts[index];
     json_t *hcas = binding_hca_list(host);
     struct seat seat;
-    plan_seat(plan, index, &seat);
+    plan_location(plan, index, &seat);
     json_t *entry =
         json_pack("{s:s, s:i, s:i, s:i, s:s*, s:o*, s:o*, s:s*}", "host", host->name, "node_rank",
                   host->node_rank, "first_rank", host->first_rank, "tasks", host->tasks, "block",
@@ -75,12 +75,12 @@ static const char *separator(int index)
 static json_t *describe_task(const struct plan *plan, const struct plan_host *host, int task,
                              const json_t *binding)
 {
-    int count, position = seating_task_gpus(plan, host, task, &count);
+    int count, position = binding_task_gpus(plan, host, task, &count);
     int gpu = -1, nic = -1, rail = -1;
     if (count == 1) {
-        gpu = host->seating->gpus[position];
-        nic = host->seating->nics[position];
-        rail = host->seating->rails[position];
+        gpu = host->binding->gpus[position];
+        nic = host->binding->nics[position];
+        rail = host->binding->rails[position];
     }
     json_t *entry = json_pack(
         "{s:i, s:o*, s:s*, s:s*, s:o*, s:O*, s:O*}", "local_rank", task, "gpu", known_number(gpu),
@@ -96,7 +96,7 @@ static json_t *describe_task(const struct plan *plan, const struct plan_host *ho
 
 static json_t *describe_tasks(const struct plan *plan, const struct plan_host *host)
 {
-    json_t *bindings = binding_describe(plan, host), *tasks = bindings ? json_array() : NULL;
+    json_t *bindings = cpus_describe(plan, host), *tasks = bindings ? json_array() : NULL;
     for (int task = 0; task < host->tasks; task++)
         json_array_append_new(tasks,
                               describe_task(plan, host, task, json_array_get(bindings, task)));
@@ -111,7 +111,7 @@ static int print_ranks(FILE *out, const struct plan *plan)
     int result = 0;
     for (int i = 0; i < plan->host_count && result == 0; i++) {
         const struct plan_host *host = &plan->hosts[plan->order[i]];
-        if (!i || !seating_alike(host, &plan->hosts[plan->order[i - 1]])) {
+        if (!i || !binding_alike(host, &plan->hosts[plan->order[i - 1]])) {
             json_decref(tasks);
             tasks = describe_tasks(plan, host);
         }
@@ -199,7 +199,7 @@ int plan_print_rankfile(FILE *out, const void *data)
     int result = cpus && cores ? 0 : -1;
     for (int i = 0; i < plan->host_count && result == 0; i++) {
         const struct plan_host *host = &plan->hosts[plan->order[i]];
-        json_t *bindings = binding_describe(plan, host);
+        json_t *bindings = cpus_describe(plan, host);
         result = bindings ? 0 : -1;
         for (int task = 0; task < host->tasks; task++) {
             const json_t *list = json_object_get(json_array_get(bindings, task), "cpus");

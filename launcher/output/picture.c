@@ -1,8 +1,8 @@
 /* Slurm's order and the plan, side by side. Hosts sit in a row for each leaf group or block, take
  * their ring's colour, and show their place in the order. An arc is a ring leaving a row. */
-#include "launcher/order/locate.h"
-#include "launcher/order/traffic.h"
 #include "launcher/output/figures.h"
+#include "launcher/placement/locate.h"
+#include "launcher/placement/traffic.h"
 #include "topo/base/array.h"
 #include "topo/draw/svg.h"
 

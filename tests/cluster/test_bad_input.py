@@ -91,7 +91,7 @@ def test_a_crashing_planner_costs_only_the_order(faulty, replace_command):
 
 
 def test_an_order_that_repeats_a_host_is_not_applied(faulty, replace_command):
-    replace_command("login", r"printf 'order=0 2 2 1\0handout=x\0end=yes\0'")
+    replace_command("login", r"printf 'order=0 2 2 1\0plan=x\0end=yes\0'")
     result = faulty.run(f"srun -N4 --coll-topo {WHERE}")
     assert host_order(result.stdout) == SLURM_ORDER[:4] and "does not fit" in result.stderr
 
@@ -120,12 +120,12 @@ def test_a_signal_during_the_probe_ends_the_job(faulty, replace_command, tmp_pat
     assert time.monotonic() - started < 30
 
 
-def test_a_handout_of_a_megabyte_reaches_the_tasks(faulty, replace_command):
-    handout = "head -c 1000000 /dev/zero | tr '\\0' x"
-    reply = f"printf handout=; {handout}; printf '\\0end=yes\\0'"
+def test_a_serialized_plan_of_a_megabyte_reaches_the_tasks(faulty, replace_command):
+    serialized = "head -c 1000000 /dev/zero | tr '\\0' x"
+    reply = f"printf plan=; {serialized}; printf '\\0end=yes\\0'"
     replace_command("login", f'[ "$2" = plan ] || exit; {reply}')
     replace_command("n1", r"printf 'variable=LENGTH=%s\0end=yes\0' $(wc -c)")
-    task = "/bin/sh -c 'echo $LENGTH; /usr/bin/env | /bin/grep -c HANDOUT || :'"
+    task = "/bin/sh -c 'echo $LENGTH; /usr/bin/env | /bin/grep -c SLURM_COLL_TOPO_PLAN || :'"
     output = faulty.run(f"srun -w n1 --export=NONE --coll-topo {task}").stdout
     assert output.split() == ["1000000", "0"]
 

@@ -39,7 +39,7 @@ def test_each_task_is_told_its_seat(cluster):
     seats = [json.loads(task["COLL_TOPO_PLAN"]) for task in tasks]
     assert [seat["host"] for seat in seats] == [task["SLURMD_NODENAME"] for task in tasks]
     assert [seat["leaf"] for seat in seats] == [0, 0, 0, 1, 1, 1]
-    assert not [name for name in tasks[0] if "HANDOUT" in name]
+    assert not [name for name in tasks[0] if "SLURM_COLL_TOPO_PLAN" in name]
 
 
 def test_the_adapter_goes_ahead_of_the_users_preload(cluster):

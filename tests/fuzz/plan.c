@@ -1,5 +1,5 @@
 /* The input is a line of SPEC, a line with a digit of tasks for each host, and a fabric. */
-#include "launcher/task/task.h"
+#include "launcher/binding/task.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MAX_HOSTS 24
@@ -17,12 +17,12 @@ static void use_plan(const struct plan *plan)
     plan_print_json(out, plan); /* fails for names that are not UTF-8 */
     fclose(out);
 
-    char *handout = handout_encode(plan, NULL, NULL);
+    char *serialized = plan_serialize(plan, NULL, NULL);
     struct task_setup setup = {0};
-    struct task_request request = {.handout = handout, .host = "n0"};
-    assert(!handout || task_setup_create(&setup, &request, NULL) == 0);
+    struct task_request request = {.serialized = serialized, .host = "n0"};
+    assert(!serialized || task_setup_create(&setup, &request, NULL) == 0);
     task_setup_clear(&setup);
-    free(handout);
+    free(serialized);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-#include "launcher/job/spec.h"
+#include "launcher/spec/spec.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -9,7 +9,8 @@ VPATH := $(CT_SOURCE)
 
 sources := $(shell cd $(CT_SOURCE) && find topo launcher runtime/control runtime/transport \
 	runtime/schedule/hierarchy.c runtime/report/model runtime/report/diagnosis \
-	runtime/report/document.c -name '*.c' \( -not -path 'launcher/cli/*' -o -path '*/report/*' \))
+	runtime/report/document.c -name '*.c' -not -path 'launcher/slurm/*' \
+	\( -not -path 'launcher/cli/*' -o -path '*/report/*' \))
 targets := $(basename $(notdir $(wildcard $(CT_SOURCE)/tests/fuzz/*.c)))
 
 all: $(targets)

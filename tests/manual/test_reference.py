@@ -39,7 +39,7 @@ def test_the_variables_are_those_that_the_code_reads():
 
 
 def test_the_policy_keys_are_those_that_the_reader_knows(tmp_path):
-    reader = (SOURCE / "launcher/job/policy.c").read_text()
+    reader = (SOURCE / "launcher/spec/policy.c").read_text()
     known = re.findall(r'\[KEY_\w+\] = "(\w+)"', reader)
     keys = (SOURCE / "docs/policy.md").read_text().split("## Keys")[1].split("## ")[0]
     assert sorted(re.findall(r"^\| `(\w+)`", keys, re.MULTILINE)) == sorted(known)

@@ -3,7 +3,7 @@
 
 #include "launcher/cli/bench/bench.h"
 #include "launcher/cli/simulate/simulate.h"
-#include "launcher/job/words.h"
+#include "launcher/spec/words.h"
 #include "topo/base/array.h"
 #include "topo/base/seat.h"
 

@@ -1,7 +1,7 @@
 #ifndef LAUNCHER_CLI_SIMULATE_SIMULATE_H
 #define LAUNCHER_CLI_SIMULATE_SIMULATE_H
 
-#include "launcher/job/spec.h"
+#include "launcher/spec/spec.h"
 #include "runtime/schedule/simulate/simulation.h"
 
 #define COMMAND "bench --simulate"

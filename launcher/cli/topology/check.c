@@ -1,10 +1,10 @@
 #include <stdio.h>
 
 #include "launcher/cli/flags.h"
-#include "launcher/cli/step/slurm.h"
-#include "launcher/cli/step/step.h"
 #include "launcher/cli/topology/inputs.h"
-#include "launcher/job/policy.h"
+#include "launcher/slurm/commands.h"
+#include "launcher/slurm/step.h"
+#include "launcher/spec/policy.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 #include "topo/check/check.h"

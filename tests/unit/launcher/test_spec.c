@@ -1,4 +1,4 @@
-#include "launcher/job/spec.h"
+#include "launcher/spec/spec.h"
 #include "tests/unit/unit.h"
 #include "topo/base/array.h"
 

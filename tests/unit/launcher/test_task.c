@@ -1,4 +1,4 @@
-#include "launcher/task/task.h"
+#include "launcher/binding/task.h"
 #include "tests/unit/launcher/fixtures.h"
 #include "topo/base/array.h"
 
@@ -20,9 +20,10 @@ static struct job *small_job(int tasks)
 static void start_task(const struct plan *plan, char *const *environment, const char *resources)
 {
     struct error error;
-    char *handout = handout_encode(plan, &(struct handout_options){.directory = "/runs"}, &error);
-    ck_assert_msg(handout, "%s", error.text);
-    struct task_request request = {.handout = handout,
+    char *serialized =
+        plan_serialize(plan, &(struct serialize_options){.directory = "/runs"}, &error);
+    ck_assert_msg(serialized, "%s", error.text);
+    struct task_request request = {.serialized = serialized,
                                    .host = "n1",
                                    .rank = plan->hosts[1].first_rank,
                                    .job_id = 7,
@@ -32,7 +33,7 @@ static void start_task(const struct plan *plan, char *const *environment, const 
                                    .root = scratch_file(".", NULL)};
     task_setup_clear(&setup);
     ck_assert_msg(task_setup_create(&setup, &request, &error) == 0, "%s", error.text);
-    free(handout);
+    free(serialized);
 }
 
 static const char *value_of(const char *name)
@@ -175,26 +176,26 @@ START_TEST(site_variables_yield_unless_locked)
 }
 END_TEST
 
-static size_t handout_length(int hosts, int tasks)
+static size_t serialized_length(int hosts, int tasks)
 {
     struct job *job = job_create(hosts, tasks);
     job_add_nodes(job, 8, 32);
-    char *handout = handout_encode(job_plan(job, ""), NULL, NULL);
-    size_t length = strlen(handout);
-    free(handout);
+    char *serialized = plan_serialize(job_plan(job, ""), NULL, NULL);
+    size_t length = strlen(serialized);
+    free(serialized);
     job_destroy(job);
     return length;
 }
 
-START_TEST(the_handout_grows_with_hosts_not_ranks)
+START_TEST(the_serialized_plan_grows_with_hosts_not_ranks)
 {
-    size_t more_hosts = handout_length(256, 64) - handout_length(128, 64);
+    size_t more_hosts = serialized_length(256, 64) - serialized_length(128, 64);
     ck_assert_uint_le(more_hosts, 128 * 24);
-    ck_assert_uint_le(more_hosts, handout_length(256, 8) - handout_length(128, 8) + 1);
+    ck_assert_uint_le(more_hosts, serialized_length(256, 8) - serialized_length(128, 8) + 1);
 }
 END_TEST
 
-START_TEST(the_handout_of_131072_ranks_is_under_a_megabyte)
+START_TEST(the_serialized_plan_of_131072_ranks_is_under_a_megabyte)
 {
     enum {
         HOSTS = 16384
@@ -211,30 +212,31 @@ START_TEST(the_handout_of_131072_ranks_is_under_a_megabyte)
     }
     job->request.hosts = hosts;
     job->request.host_count = HOSTS;
-    char *handout = handout_encode(job_plan(job, ""), NULL, NULL);
-    ck_assert_uint_lt(strlen(handout), 1000000);
-    struct task_request request = {.handout = handout, .host = names[HOSTS - 1], .local_rank = 7};
+    char *serialized = plan_serialize(job_plan(job, ""), NULL, NULL);
+    ck_assert_uint_lt(strlen(serialized), 1000000);
+    struct task_request request = {
+        .serialized = serialized, .host = names[HOSTS - 1], .local_rank = 7};
     ck_assert_int_eq(task_setup_create(&setup, &request, NULL), 0);
     ck_assert_pstr_eq(value_of("NODE_RANK"), "16383");
     ck_assert_pstr_eq(setup.cpus, "98-111,210-223");
-    free(handout);
+    free(serialized);
     job_destroy(job);
 }
 END_TEST
 
-START_TEST(a_cut_handout_is_an_error)
+START_TEST(a_cut_serialized_plan_is_an_error)
 {
     struct job *job = small_job(2);
-    char *handout = handout_encode(job_plan(job, ""), NULL, NULL);
-    struct task_request request = {.handout = handout, .host = "n"};
+    char *serialized = plan_serialize(job_plan(job, ""), NULL, NULL);
+    struct task_request request = {.serialized = serialized, .host = "n"};
     ck_assert_int_eq(task_setup_create(&setup, &request, &job->error), -1);
     ck_assert_contains(job->error.text, "n is not in the plan");
     request.host = "n3";
-    for (size_t length = strlen(handout); length-- > 0;) {
-        handout[length] = '\0';
+    for (size_t length = strlen(serialized); length-- > 0;) {
+        serialized[length] = '\0';
         ck_assert_int_eq(task_setup_create(&setup, &request, NULL), -1);
     }
-    free(handout);
+    free(serialized);
     job_destroy(job);
 }
 END_TEST
@@ -242,5 +244,6 @@ END_TEST
 UNIT_SUITE("task", a_task_learns_where_it_sits, torchrun_gets_its_node_rank,
            without_uuids_slurms_ordinals_are_reordered, a_task_is_never_given_gpus_that_it_lacks,
            the_users_variables_and_nccl_files_win, a_nested_step_replaces_its_parents_ranks,
-           site_variables_yield_unless_locked, the_handout_grows_with_hosts_not_ranks,
-           the_handout_of_131072_ranks_is_under_a_megabyte, a_cut_handout_is_an_error)
+           site_variables_yield_unless_locked, the_serialized_plan_grows_with_hosts_not_ranks,
+           the_serialized_plan_of_131072_ranks_is_under_a_megabyte,
+           a_cut_serialized_plan_is_an_error)

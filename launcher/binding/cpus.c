@@ -1,0 +1,181 @@
+/* Each task gets an equal share of the step's cores: first those of its GPU's NUMA node, and then
+ * the nearest that are left. */
+#include "launcher/binding/cpus.h"
+
+#include <hwloc.h>
+
+#include "launcher/binding/binding.h"
+#include "topo/base/array.h"
+
+#define NOBODY (-1)
+
+/* A core, or where tasks must share cores, one of its threads. */
+struct grain {
+    int first_cpu, cpu_count;
+    int numa;
+    int owner;
+};
+
+struct claim {
+    int numa;
+    bool one_numa; /* all the task's GPUs are on it */
+    int grains, near_grains;
+};
+
+struct sharing {
+    const struct plan *plan;
+    const struct plan_host *host;
+    int grain_count;
+    struct grain *grains;
+    struct claim *claims;
+};
+
+static bool find_claims(struct sharing *sharing)
+{
+    const struct plan_host *host = sharing->host;
+    for (int task = 0; task < host->tasks; task++) {
+        int count, first = binding_task_gpus(sharing->plan, host, task, &count);
+        const int *gpus = &host->binding->gpus[first];
+        struct claim *claim = &sharing->claims[task];
+        *claim = (struct claim){.numa = host->node->gpus[gpus[0]].numa, .one_numa = true};
+        for (int i = 1; i < count; i++)
+            claim->one_numa &= host->node->gpus[gpus[i]].numa == claim->numa;
+        if (claim->numa < 0)
+            return false;
+    }
+    return true;
+}
+
+static void cut_grains(struct sharing *sharing, bool whole_cores)
+{
+    const struct cpu *cpus = sharing->host->node->cpus;
+    sharing->grain_count = 0;
+    for (int i = 0; i < sharing->host->node->cpu_count; i++)
+        if (i && whole_cores && cpus[i].core == cpus[i - 1].core)
+            sharing->grains[sharing->grain_count - 1].cpu_count++;
+        else
+            sharing->grains[sharing->grain_count++] = (struct grain){i, 1, cpus[i].numa, NOBODY};
+}
+
+static void take_near(struct sharing *sharing, int task, int share)
+{
+    struct claim *claim = &sharing->claims[task];
+    int rivals = 1, unowned = 0;
+    for (int other = task + 1; other < sharing->host->tasks; other++)
+        rivals += sharing->claims[other].numa == claim->numa;
+    for (int i = 0; i < sharing->grain_count; i++)
+        unowned += sharing->grains[i].numa == claim->numa && sharing->grains[i].owner == NOBODY;
+    int wanted = MIN(share, howmany(unowned, rivals));
+    for (int i = 0; claim->grains < wanted; i++)
+        if (sharing->grains[i].numa == claim->numa && sharing->grains[i].owner == NOBODY) {
+            sharing->grains[i].owner = task;
+            claim->grains++;
+        }
+    claim->near_grains = claim->grains;
+}
+
+/* The NUMA nodes of a socket are numbered in an aligned run, so the nearest differ in low bits. */
+static void take_nearest(struct sharing *sharing, int task, int share)
+{
+    struct claim *claim = &sharing->claims[task];
+    while (claim->grains < share) {
+        int nearest = INT_MAX;
+        for (int i = 0; i < sharing->grain_count; i++)
+            if (sharing->grains[i].owner == NOBODY)
+                nearest = MIN(nearest, sharing->grains[i].numa ^ claim->numa);
+        for (int i = 0; i < sharing->grain_count && claim->grains < share; i++)
+            if (sharing->grains[i].owner == NOBODY &&
+                (sharing->grains[i].numa ^ claim->numa) == nearest) {
+                sharing->grains[i].owner = task;
+                claim->grains++;
+            }
+    }
+}
+
+static void share_grains(struct sharing *sharing)
+{
+    int tasks = sharing->host->tasks;
+    cut_grains(sharing, true);
+    /* An odd --cpus-per-task gives whole threads to each task, but not whole cores. */
+    bool only_threads_divide =
+        sharing->grain_count % tasks && sharing->host->node->cpu_count % tasks == 0;
+    if (sharing->grain_count < tasks || only_threads_divide)
+        cut_grains(sharing, false);
+    for (int task = 0; task < tasks; task++)
+        take_near(sharing, task, sharing->grain_count / tasks);
+    for (int task = 0; task < tasks; task++)
+        take_nearest(sharing, task, sharing->grain_count / tasks);
+}
+
+static json_t *describe_task(const struct sharing *sharing, int task)
+{
+    const struct claim *claim = &sharing->claims[task];
+    bool near = claim->near_grains > 0;
+    char *list = NULL;
+    hwloc_bitmap_t set = hwloc_bitmap_alloc();
+    if (!set)
+        return NULL;
+    /* With more tasks than CPUs nobody owns one, and a NUMA node's tasks share its CPUs. */
+    for (int i = 0; i < sharing->grain_count; i++) {
+        const struct grain *grain = &sharing->grains[i];
+        if (claim->grains ? grain->owner != task : grain->numa != claim->numa)
+            continue;
+        for (int cpu = 0; cpu < grain->cpu_count; cpu++)
+            hwloc_bitmap_set(set, sharing->host->node->cpus[grain->first_cpu + cpu].id);
+        near |= !claim->grains;
+    }
+    if (!hwloc_bitmap_iszero(set))
+        hwloc_bitmap_list_asprintf(&list, set);
+    bool memory = near && claim->one_numa && !sharing->plan->request.keep_memory;
+    json_t *binding = json_pack("{s:s*, s:o*}", "cpus", list, "memory",
+                                memory ? json_integer(claim->numa) : NULL);
+    hwloc_bitmap_free(set);
+    free(list);
+    return binding;
+}
+
+/* A lone task with several GPUs starts workers of its own, which need every CPU. */
+static bool binds(const struct plan *plan, const struct plan_host *host)
+{
+    const struct node *node = host->node;
+    return node && node->cpu_count > 0 && binding_orders_gpus(plan, node) &&
+           !plan->request.keep_cpus && host->tasks <= NODE_MAX_CPUS &&
+           (host->tasks > 1 || node->gpu_count == 1);
+}
+
+json_t *cpus_describe(const struct plan *plan, const struct plan_host *host)
+{
+    json_t *list = json_array();
+    if (!binds(plan, host))
+        return list;
+    struct sharing sharing = {.plan = plan,
+                              .host = host,
+                              .grains = calloc(host->node->cpu_count, sizeof(struct grain)),
+                              .claims = calloc(host->tasks, sizeof(struct claim))};
+    bool failed = !sharing.grains || !sharing.claims;
+    if (!failed && find_claims(&sharing)) {
+        share_grains(&sharing);
+        for (int task = 0; task < host->tasks && !failed; task++)
+            failed = json_array_append_new(list, describe_task(&sharing, task)) < 0;
+    }
+    free(sharing.grains);
+    free(sharing.claims);
+    if (failed)
+        json_decref(list);
+    return failed ? NULL : list;
+}
+
+json_t *binding_hca_list(const struct plan_host *host)
+{
+    char text[NODE_MAX_NICS * (NIC_NAME_SIZE + 16)];
+    int used = 0;
+    for (int i = 0; host->binding && i < host->binding->hca_count; i++) {
+        const struct nic *nic = &host->node->nics[host->binding->hcas[i]];
+        if (!nic->name[0]) /* as in a vendor's node file */
+            return json_null();
+        /* The leading = asks for whole names: without it, mlx5_1 also matches mlx5_10. */
+        used += snprintf(text + used, sizeof text - used, "%c%s:%d", i ? ',' : '=', nic->name,
+                         MAX(nic->port, 1));
+    }
+    return used ? json_string(text) : json_null();
+}

@@ -1,0 +1,103 @@
+#include "launcher/placement/locate.h"
+
+#include "topo/base/array.h"
+#include "topo/util/table.h"
+
+/* Live GUIDs beat the name, which a snapshot may lack or have wrong. */
+static int find_group(const struct plan *plan, const struct plan_host *host)
+{
+    const struct fabric *fabric = plan->request.fabric;
+    if (fabric->cabled && host->node && !plan->request.offline) {
+        uint64_t guids[NODE_MAX_NICS];
+        int count = 0;
+        for (int i = 0; i < host->node->nic_count; i++)
+            if (host->node->nics[i].guid)
+                guids[count++] = host->node->nics[i].guid;
+        int group = count ? fabric_group_of_guids(fabric, guids, count) : -1;
+        if (group >= 0)
+            return group;
+    }
+    return host->fabric_host < 0 ? -1 : fabric->hosts[host->fabric_host].group;
+}
+
+static int slurm_block(const struct plan *plan, const struct plan_host *host)
+{
+    return host->fabric_host < 0 ? -1 : plan->request.fabric->hosts[host->fabric_host].block;
+}
+
+static void name_block(const struct plan *plan, struct plan_host *host)
+{
+    const struct node *live = plan->request.offline ? NULL : host->node;
+    if (live && live->nvlink_domain[0]) {
+        host->block_name = live->nvlink_domain;
+        host->block_is_nvlink = true;
+    } else if (slurm_block(plan, host) >= 0) {
+        host->block_name = plan->request.fabric->blocks[slurm_block(plan, host)].name;
+        host->block_is_nvlink = !(live && live->links_known);
+    }
+}
+
+static int number_blocks(struct plan *plan)
+{
+    struct table numbers = {0};
+    int result = 0;
+    for (int i = 0; i < plan->host_count && result == 0; i++) {
+        struct plan_host *host = &plan->hosts[i];
+        host->block = host->block_name ? table_find_name(&numbers, host->block_name) : -1;
+        if (host->block_name && host->block < 0) {
+            host->block = plan->block_count++;
+            result = table_add_name(&numbers, host->block_name, host->block);
+        }
+    }
+    table_clear(&numbers);
+    return result;
+}
+
+/* The fabric's number for the region, or -1. Without switches, BlockSizes say which runs of blocks
+ * belong together. */
+static int fabric_region(const struct plan *plan, const struct plan_host *host, int tier)
+{
+    const struct fabric *fabric = plan->request.fabric;
+    if (plan->has_switches)
+        return host->fabric_group < 0 ? -1 : fabric->groups[host->fabric_group].region[tier];
+    int block = slurm_block(plan, host);
+    int run = fabric->block_sizes[tier + 1] / MAX(fabric->block_sizes[0], 1);
+    return block < 0 ? -1 : block / MAX(run, 1);
+}
+
+static int number_regions(struct plan *plan, int tier)
+{
+    const struct fabric *fabric = plan->request.fabric;
+    int *numbers = calloc(MAX(fabric->group_count, fabric->block_count) + 1, sizeof *numbers);
+    if (!numbers)
+        return -1;
+    for (int i = 0, count = 0; i < plan->host_count; i++) {
+        int *number = &numbers[fabric_region(plan, &plan->hosts[i], tier) + 1];
+        if (!*number)
+            *number = ++count;
+        plan->hosts[i].region[tier] = *number - 1;
+    }
+    free(numbers);
+    return 0;
+}
+
+int locate_hosts(struct plan *plan)
+{
+    const struct fabric *fabric = plan->request.fabric;
+    for (int i = 0; i < plan->host_count; i++) {
+        struct plan_host *host = &plan->hosts[i];
+        host->fabric_host = fabric ? fabric_find_host(fabric, host->name) : -1;
+        host->fabric_group = fabric ? find_group(plan, host) : -1;
+        name_block(plan, host);
+        plan->has_switches |= host->fabric_group >= 0;
+        plan->has_topology |= host->fabric_group >= 0 || host->block_name;
+    }
+    if (fabric) {
+        int tiers = plan->has_switches ? MAX(fabric->tier_count, 1) : fabric->block_size_count - 1;
+        plan->tier_count = MAX(0, MIN(tiers, FABRIC_MAX_TIERS - 1));
+    }
+    for (int tier = 0; tier < plan->tier_count; tier++)
+        if (number_regions(plan, tier) < 0)
+            return -1;
+    return number_blocks(plan);
+}

@@ -1,0 +1,38 @@
+/* `coll-topo step`: the work that the Slurm plugin hands to a process of the user's. */
+#ifndef LAUNCHER_SLURM_STEP_H
+#define LAUNCHER_SLURM_STEP_H
+
+#include "launcher/plan.h"
+
+/* For `coll-topo check`: runs a step on `nodes` (a host list, or NULL for all), and calls `found`
+ * for each node that lacks the plugin. Nodes that Slurm cannot lend now are named on stderr.
+ * Returns the number of faults, or -1 if nothing could be tried. */
+int step_check_plugin(const char *nodes, void (*found)(const char *fault, void *data), void *data,
+                      int *proven, struct error *error);
+
+/* The plugin's options, as protocol.h describes. Those that it leaves out are NULL or false. */
+struct step_request {
+    const char *policy, *partition, *job;
+    const char *spec;  /* NULL without --coll-topo */
+    const char *nodes; /* the value of --nodes */
+    const char *slurm; /* the folder of Slurm's commands */
+    const char *host, *rank, *local_rank, *step, *resources;
+    const char *inherited, *keep_order, *keep_cpus, *keep_memory, *oci_container;
+    const char *keep_gpus;        /* the option that hides other tasks' GPUs, or "" */
+    const char *named_topologies; /* this Slurm lets each partition have its own */
+    const char *node_file, *nics;
+    char *const *operands; /* ends with NULL */
+};
+
+void step_reply(const char *key, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Reads the SPEC and the policy, and tells whether the step is ours. A broken policy counts as
+ * none. `speak` allows a line on either, for a user who gave the flag. */
+bool step_engages(const struct step_request *request, bool speak, struct spec *spec,
+                  struct policy *policy);
+
+int step_limits(const struct step_request *request, struct error *error);
+int step_task(const struct step_request *request, struct error *error);
+int step_plan(const struct step_request *request, struct error *error);
+
+#endif
