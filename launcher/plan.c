@@ -40,6 +40,8 @@ static void resolve_settings(struct plan *plan)
     plan->bind = resolve_choice(plan, "bind", LOCK_BIND, spec->bind, policy->bind, true);
     plan->inject = resolve_choice(plan, "inject", LOCK_INJECT, spec->inject, policy->inject,
                                   !plan->request.by_default);
+    plan->env = resolve_choice(plan, "env", LOCK_ENV, spec->env, policy->env, true) &&
+                !plan->request.by_default;
     for (int axis = 0; axis < AXIS_COUNT; axis++) {
         int *weight = &plan->weights[axis];
         *weight = policy->weights[axis] ? policy->weights[axis] : axis_default_weights[axis];
@@ -78,7 +80,7 @@ static int add_hosts(struct plan *plan, struct error *error)
 static int gpus_on(const struct plan *plan, int index)
 {
     const struct request_host *host = &plan->request.hosts[index];
-    return host->node && host->node->gpu_count ? host->node->gpu_count : host->granted_gpus;
+    return host->granted_gpus || !host->node ? host->granted_gpus : host->node->gpu_count;
 }
 
 /* 0 unless every host has GPUs. */

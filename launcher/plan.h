@@ -15,12 +15,12 @@
 struct request_host {
     const char *name; /* Slurm's */
     int tasks;
-    /* What the step may use of it, with the NIC filter applied; NULL if unknown. Hosts may share
+    /* Its CPUs and the job's GPUs, with the NIC filter applied; NULL if unknown. Hosts may share
      * one. */
     const struct node *node;
-    /* Any text that stands for the step's CPUs and GPUs on the host, or NULL. See task.h. */
-    const char *resources;
-    int granted_gpus; /* by Slurm, which may know GPUs that `node` lacks */
+    /* Slurm's number for each GPU of `node`, ascending; NULL if Slurm does not manage them. */
+    const uint8_t *gpu_ids;
+    int granted_gpus; /* to the step, which may have more or fewer than `node`; 0 for those */
 };
 
 /* What it points to must outlive the plan. */
@@ -81,6 +81,7 @@ struct plan {
 
     /* SPEC and policy, resolved. */
     bool may_order, bind, inject;
+    bool env; /* tasks get the variables that frameworks act on */
     int weights[AXIS_COUNT];
     bool shaped;        /* if not, `shape` is one dp ring */
     bool counts_gpus;   /* the shape's ranks are GPUs, not tasks */

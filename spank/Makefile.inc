@@ -1,5 +1,6 @@
 AM_CPPFLAGS += -DINSTALLED_COMMAND='"$(bindir)/coll-topo"' \
-	-DINSTALLED_ADAPTER='"$(libdir)/libcolltopo-mpi.so"'
+	-DINSTALLED_ADAPTER='"$(libdir)/libcolltopo-mpi.so"' \
+	-DINSTALLED_RUNTIME='"$(libdir)/libcolltopo.so.0"'
 
 EXTRA_DIST += spank/coll-topo.conf.in spank/enroot-hook.sh.in
 
@@ -12,8 +13,11 @@ spank_coll_topo_la_SOURCES = $(plugin_shared_sources) topo/base/error.c \
 	spank/helper.c spank/helper.h \
 	spank/internals.c spank/internals.h \
 	spank/layout.c spank/layout.h \
+	spank/prolog.c spank/prolog.h \
 	spank/slurmstepd.c \
-	spank/srun.c
+	spank/srun.c \
+	spank/srun_options.c spank/srun_options.h \
+	spank/task_environment.c spank/task_environment.h
 spank_coll_topo_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CPPFLAGS)
 spank_coll_topo_la_LDFLAGS = -module -avoid-version -shared
 spank_coll_topo_la_LIBADD = -ldl

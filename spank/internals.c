@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -47,6 +48,11 @@ void option_set(const char *name, const char *value)
         slurm.set(slurm.options, name, value, false);
 }
 
+const slurm_conf_t *site_configuration(void)
+{
+    return dlsym(RTLD_DEFAULT, "slurm_conf");
+}
+
 /* The start of what a spank_t points to. */
 struct handle {
     int magic;
@@ -75,6 +81,43 @@ static bool copy_checked(void *to, const void *from, size_t size)
     close(ends[0]);
     close(ends[1]);
     return copied;
+}
+
+#define MARKER "_COLL_TOPO_MARKER"
+#define MAX_PROLOG_VARIABLES 4096
+
+/* Two neighbouring members of srun's options. Where they lie differs from release to release. */
+struct variable_list {
+    char **entries;
+    int count;
+};
+
+static bool ends_with_marker(const struct variable_list *list)
+{
+    char *last, text[sizeof MARKER "="];
+    return list->count > 0 && list->count <= MAX_PROLOG_VARIABLES && list->entries &&
+           copy_checked(&last, list->entries + list->count - 1, sizeof last) &&
+           copy_checked(text, last, sizeof text) && !memcmp(text, MARKER "=", sizeof text);
+}
+
+/* SPANK can add to the list but not enumerate it, so it is recognised by an entry of ours. */
+char *const *prolog_variables_find(spank_t spank, int *count)
+{
+    static char *const none[1];
+    const ElfW(Sym) *symbol = NULL;
+    Dl_info place;
+    if (!options_available() || !dladdr1(slurm.options, &place, (void **)&symbol, RTLD_DL_SYMENT) ||
+        !symbol || spank_job_control_setenv(spank, MARKER, "", 1) != ESPANK_SUCCESS)
+        return NULL;
+    const struct variable_list *list = NULL;
+    for (size_t at = 0; !list && at + sizeof *list <= symbol->st_size; at += sizeof(void *))
+        if (ends_with_marker((void *)((char *)slurm.options + at)))
+            list = (void *)((char *)slurm.options + at);
+    spank_job_control_unsetenv(spank, MARKER);
+    if (!list)
+        return NULL;
+    *count = list->count;
+    return list->count ? list->entries : none;
 }
 
 slurm_step_layout_t *step_layout_find(spank_t spank)

@@ -17,6 +17,13 @@ char *option_value(const char *name);
 /* An option that this release lacks is ignored. */
 void option_set(const char *name, const char *value);
 
+/* slurm.conf as the command has read it, or NULL. */
+const slurm_conf_t *site_configuration(void);
+
+/* In srun: each NAME=VALUE that Slurm passes on to a job's prolog for plugins. The list is srun's,
+ * and has `*count` entries. NULL if it cannot be found. */
+char *const *prolog_variables_find(spank_t spank, int *count);
+
 /* In local_user_init: the layout that srun is about to send to the nodes, or NULL. */
 slurm_step_layout_t *step_layout_find(spank_t spank);
 

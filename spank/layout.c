@@ -8,7 +8,7 @@
 /* PMIx's is a variable of each task, and execve() takes none over 128 KiB. */
 #define MAX_PMIX_MAPPING 131000
 
-char *layout_describe(const slurm_step_layout_t *layout)
+char *layout_describe(const slurm_step_layout_t *layout, int argc, char *const argv[])
 {
     char *text = NULL;
     size_t length;
@@ -19,6 +19,8 @@ char *layout_describe(const slurm_step_layout_t *layout)
     for (uint32_t host = 0; host < layout->node_cnt; host++)
         fprintf(out, "%u %u\n", layout->tasks[host],
                 layout->tasks[host] ? layout->tids[host][0] : 0);
+    for (int i = 0; i < argc && argv[i]; i++)
+        fprintf(out, "%s\n", argv[i]);
     fclose(out);
     return text;
 }

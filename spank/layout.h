@@ -9,7 +9,7 @@
 #include "topo/base/error.h"
 
 /* The input of `coll-topo step plan`. The caller frees it. NULL without memory. */
-char *layout_describe(const slurm_step_layout_t *layout);
+char *layout_describe(const slurm_step_layout_t *layout, int argc, char *const argv[]);
 
 /* Numbers the ranks host by host, in `order`: a list of the hosts' indexes. Each host keeps its
  * number of tasks, and so its resources. After a failure nothing has changed.

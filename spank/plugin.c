@@ -8,6 +8,7 @@
 
 #include "launcher/slurm/protocol.h"
 #include "launcher/spec/spec.h"
+#include "spank/prolog.h"
 
 /* How sbatch and salloc pass the flag on. */
 #define INHERITED_FLAG "SLURM_SPANK__SLURM_SPANK_OPTION_coll_topo_coll_topo"
@@ -41,7 +42,7 @@ static struct spank_option flag = {
     .arginfo = "[SPEC]",
     .usage = "Order and bind ranks by topology. SPEC is a comma list of axes, fastest first "
              "(tp=8,dp=16,pp=4; also cp, ep), and of explain, order=keep, bind=none, "
-             "inject=none|mpi, report=FILE or off.",
+             "inject=none|mpi, env=none, report=FILE or off.",
     .has_arg = 2,
     .cb = take_flag,
 };
@@ -68,7 +69,7 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 {
     (void)argc, (void)argv;
     if (spank_context() == S_CTX_REMOTE)
-        slurmstepd_note_step(spank);
+        slurmstepd_correct_pmi_mapping(spank);
     else if (spank_context() == S_CTX_ALLOCATOR)
         allocator_limit_request(&settings);
     else if (spank_context() == S_CTX_LOCAL && !getenv(CARRIED_PROBE))
@@ -79,7 +80,10 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 int slurm_spank_local_user_init(spank_t spank, int argc, char **argv)
 {
     (void)argc, (void)argv;
-    srun_plan_step(spank, &settings);
+    if (getenv(CARRIED_PROBE))
+        prolog_import_variables(spank);
+    else
+        srun_plan_step(spank, &settings);
     return ESPANK_SUCCESS;
 }
 

@@ -25,8 +25,8 @@ void srun_read_options(const struct settings *settings);
 void srun_plan_step(spank_t spank, const struct settings *settings);
 void srun_finish(void);
 
-/* Runs as root, so it only copies two short strings. */
-void slurmstepd_note_step(spank_t spank);
+/* Runs as root, so it only copies one short, checked string. */
+void slurmstepd_correct_pmi_mapping(spank_t spank);
 /* Runs as the user, in the task's process. */
 void slurmstepd_set_up_task(spank_t spank);
 

@@ -5,45 +5,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "launcher/binding/serialized_host.h"
 #include "spank/helper.h"
+#include "spank/task_environment.h"
 #include "topo/base/array.h"
 
 #define TASK_TIME_LIMIT (30 * SECOND)
 #define MAX_CPUS 8192
 #define MAX_NUMA_NODES 1024
 
-/* Stands for the CPUs and GPUs that Slurm gave the step on this node. */
-static char resources[4096];
-
-/* Valid until the task's environment changes. NULL if it is unset. */
-static const char *task_variable(spank_t spank, const char *name)
-{
-    char **variables = NULL;
-    size_t length = strlen(name);
-    spank_get_item(spank, S_JOB_ENV, &variables);
-    for (; variables && *variables; variables++)
-        if (!strncmp(*variables, name, length) && (*variables)[length] == '=')
-            return *variables + length + 1;
-    return NULL;
-}
-
-static void correct_pmi_mapping(spank_t spank)
+void slurmstepd_correct_pmi_mapping(spank_t spank)
 {
     char mapping[1024];
     if (spank_getenv(spank, CARRIED_PMI_MAPPING, mapping, sizeof mapping) == ESPANK_SUCCESS &&
         mapping[strspn(mapping, "(vector,0123456789)")] == '\0' &&
         task_variable(spank, "SLURM_PMI2_PROC_MAPPING"))
         spank_setenv(spank, "SLURM_PMI2_PROC_MAPPING", mapping, 1);
-}
-
-void slurmstepd_note_step(spank_t spank)
-{
-    correct_pmi_mapping(spank);
-    /* Later, Slurm narrows this variable to each task's own GPUs. */
-    char *cores = NULL;
-    const char *gpus = task_variable(spank, "SLURM_STEP_GPUS");
-    spank_get_item(spank, S_STEP_ALLOC_CORES, &cores);
-    snprintf(resources, sizeof resources, "%s/%s", cores ? cores : "", gpus ? gpus : "");
 }
 
 /* Removes the pieces from the environment, and joins them. NULL if there are none. */
@@ -72,7 +49,7 @@ static void set_number(spank_t spank, const char *name, uint32_t number)
 {
     char text[16];
     snprintf(text, sizeof text, "%u", number);
-    spank_setenv(spank, name, text, 1);
+    task_set_variable(spank, name, text);
 }
 
 /* Without a value, it drops the one that an enclosing step may have left. */
@@ -80,29 +57,9 @@ static void unpack_variable(spank_t spank, const char *carried, const char *name
 {
     char value[4096];
     if (spank_getenv(spank, carried, value, sizeof value) == ESPANK_SUCCESS)
-        spank_setenv(spank, name, value, 1);
+        task_set_variable(spank, name, value);
     else
         spank_unsetenv(spank, name);
-}
-
-/* Puts `entry` first in a variable that is a list with colons. */
-static void prepend_entry(spank_t spank, const char *name, const char *entry)
-{
-    const char *rest = task_variable(spank, name);
-    char *list;
-    if (rest && !strncmp(rest, entry, strlen(entry)))
-        return;
-    if (asprintf(&list, "%s%s%s", entry, rest && *rest ? ":" : "", rest ? rest : "") < 0)
-        return;
-    spank_setenv(spank, name, list, 1);
-    free(list);
-}
-
-static void inject_adapter(spank_t spank)
-{
-    prepend_entry(spank, "LD_PRELOAD", INSTALLED_ADAPTER);
-    /* A program built with AddressSanitizer would refuse to start behind any preload. */
-    prepend_entry(spank, "ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 static int bind_cpus(const char *list, struct error *error)
@@ -141,7 +98,7 @@ static int apply_setup(spank_t spank, const struct child *helper, struct error *
         if (!equals)
             continue;
         *equals = '\0';
-        spank_setenv(spank, entry, equals + 1, 1);
+        task_set_variable(spank, entry, equals + 1);
         *equals = '=';
     }
     const char *memory = helper_reply(helper, REPLY_MEMORY, NULL);
@@ -151,47 +108,87 @@ static int apply_setup(spank_t spank, const struct child *helper, struct error *
     return cpus ? bind_cpus(cpus, error) : 0;
 }
 
-static void follow_plan(spank_t spank, const char *serialized)
+/* Slurm signals the helper in place of a task that has not started its program yet. The task must
+ * end as it would have. A crash is the helper's own. */
+static void exit_if_cancelled(struct child *helper)
 {
-    uint32_t rank = 0, size = 0, job_id = 0, step_id = 0;
+    static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL,  SIGFPE,
+                                  SIGABRT, SIGSYS, SIGTRAP, SIGXFSZ};
+    int fatal = child_fatal_signal(helper);
+    sigset_t set;
+    for (size_t i = 0; i < ARRAY_LENGTH(crashes); i++)
+        if (fatal == crashes[i])
+            return;
+    if (!fatal)
+        return;
+    signal(fatal, SIG_DFL);
+    sigemptyset(&set);
+    sigaddset(&set, fatal);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    kill(getpid(), fatal);
+    _exit(128 + fatal);
+}
+
+static void describe_task(struct arguments *request, spank_t spank)
+{
+    uint32_t job_id = 0, step_id = 0;
+    uint16_t cpu_count = 0;
     int local_rank = 0;
-    char host[256] = "", **environment = NULL;
-    spank_get_item(spank, S_TASK_GLOBAL_ID, &rank);
+    char *cores = NULL;
     spank_get_item(spank, S_TASK_ID, &local_rank);
-    spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &size);
     spank_get_item(spank, S_JOB_ID, &job_id);
     spank_get_item(spank, S_JOB_STEPID, &step_id);
-    spank_getenv(spank, "SLURMD_NODENAME", host, sizeof host);
-    spank_get_item(spank, S_JOB_ENV, &environment);
+    spank_get_item(spank, S_JOB_NCPUS, &cpu_count);
+    spank_get_item(spank, S_STEP_ALLOC_CORES, &cores);
+    arguments_add(request, "--local-rank=%d", local_rank);
+    arguments_add(request, "--job=%u", job_id);
+    arguments_add(request, "--step=%u", step_id);
+    arguments_add(request, "--cpu-count=%u", cpu_count);
+    if (cores)
+        arguments_add(request, "--cores=%s", cores);
+}
 
+static void ask_helper(spank_t spank, const char *serialized, const char *host, uint32_t rank)
+{
     struct arguments request = {0};
+    struct child_setup setup = {.arguments = &request, .input = serialized};
+    struct child helper = {0};
+    struct error error;
+    char **environment = NULL;
+    spank_get_item(spank, S_JOB_ENV, &environment);
+    setup.environment = environment;
     helper_request(&request, "task", NULL);
     arguments_add(&request, "--host=%s", host);
     arguments_add(&request, "--rank=%u", rank);
-    arguments_add(&request, "--local-rank=%d", local_rank);
-    arguments_add(&request, "--job=%u", job_id);
-    arguments_add(&request, "--step=%u", step_id);
-    arguments_add(&request, "--resources=%s", resources);
-    struct child_setup setup = {
-        .arguments = &request,
-        .environment = environment,
-        .input = serialized,
-    };
-    struct child helper = {0};
-    struct error error;
-    if (helper_ask(&helper, &setup, TASK_TIME_LIMIT, &error) < 0 ||
-        apply_setup(spank, &helper, &error) < 0)
+    describe_task(&request, spank);
+    int result = helper_ask(&helper, &setup, TASK_TIME_LIMIT, &error);
+    exit_if_cancelled(&helper);
+    if (result < 0 || apply_setup(spank, &helper, &error) < 0)
         say("rank %u (%s) runs as Slurm placed it: %s", rank, host, error.text);
     child_stop(&helper);
     arguments_clear(&request);
+}
+
+static void follow_plan(spank_t spank, const char *serialized)
+{
+    uint32_t rank = 0, size = 0;
+    char host[256] = "";
+    struct serialized_host entry;
+    spank_get_item(spank, S_TASK_GLOBAL_ID, &rank);
+    spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &size);
+    spank_getenv(spank, "SLURMD_NODENAME", host, sizeof host);
+    ask_helper(spank, serialized, host, rank);
 
     /* The ranks must agree on these, so none depends on the helper. */
+    if (task_variable(spank, CARRIED_RENUMBER) &&
+        serialized_host_find(serialized, host, &entry) == 0)
+        set_number(spank, "SLURM_NODEID", entry.node_rank);
     set_number(spank, "COLL_TOPO_RANK", rank);
     set_number(spank, "COLL_TOPO_SIZE", size);
     unpack_variable(spank, CARRIED_RENDEZVOUS, "COLL_TOPO_RENDEZVOUS");
     unpack_variable(spank, CARRIED_SECRET, "COLL_TOPO_SECRET");
     if (task_variable(spank, CARRIED_INJECT))
-        inject_adapter(spank);
+        task_inject_adapter(spank);
 }
 
 static bool runs_as_user(spank_t spank)
@@ -215,7 +212,9 @@ static void exit_if_abandoned(spank_t spank)
 void slurmstepd_set_up_task(spank_t spank)
 {
     /* CARRIED_INJECT stays, for the enroot hook. */
-    static const char *const carried[] = {CARRIED_RENDEZVOUS, CARRIED_SECRET, CARRIED_PMI_MAPPING};
+    static const char *const carried[] = {CARRIED_RENDEZVOUS,  CARRIED_SECRET,
+                                          CARRIED_PMI_MAPPING, CARRIED_RENUMBER,
+                                          CARRIED_APPTAINER,   CARRIED_JANSSON};
     if (!runs_as_user(spank))
         return;
     exit_if_abandoned(spank);
@@ -224,7 +223,7 @@ void slurmstepd_set_up_task(spank_t spank)
     if (!probing && !serialized)
         return;
     if (probing)
-        spank_setenv(spank, PROBE_RESOURCES, resources, 1);
+        spank_setenv(spank, PROBE_LOADED, "1", 1);
     else
         follow_plan(spank, serialized);
     for (size_t i = 0; i < ARRAY_LENGTH(carried); i++)

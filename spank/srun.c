@@ -1,5 +1,6 @@
 /* srun allocates and creates the step as it always does. Just before it launches the tasks, the
  * step is planned and its ranks are renumbered, so all else is plain srun's doing. */
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -7,17 +8,19 @@
 #include "spank/helper.h"
 #include "spank/internals.h"
 #include "spank/layout.h"
+#include "spank/prolog.h"
+#include "spank/srun_options.h"
 #include "topo/base/array.h"
 
-#define PLANNING_TIME_LIMIT (60 * SECOND) /* beyond the probe's */
-#define RENDEZVOUS_TIME_LIMIT (10 * SECOND)
-#define PLAN_PIECE 100000 /* a variable holds 128 KiB */
+#define DEFAULT_CREDENTIAL_LIFE (120 * SECOND)
+#define PLANNING_TIME_LIMIT (30 * SECOND) /* beyond the probe's */
+#define PLAN_PIECE 100000                 /* a variable holds 128 KiB */
 
 /* Read before srun rewrites its options and its environment for the step. */
 static struct {
     bool wanted, owns_job, may_use_pmix;
-    struct arguments choices;   /* the user's own, for the planner */
-    struct arguments resources; /* options by which the probe gets the step's CPUs and GPUs */
+    int64_t read_at;
+    struct arguments options; /* for the planner */
 } step;
 
 static struct child rendezvous;
@@ -28,115 +31,32 @@ static void stand_aside(const struct settings *settings, const char *reason)
         say("%s, so ranks keep Slurm's order", reason);
 }
 
-/* srun parts the components of a heterogeneous job at any lone colon. */
-static bool command_line_has_colon(void)
-{
-    FILE *file = fopen("/proc/self/cmdline", "re");
-    char *word = NULL;
-    size_t size;
-    bool found = false;
-    while (file && !found && getdelim(&word, &size, '\0', file) > 0)
-        found = !strcmp(word, ":");
-    free(word);
-    if (file)
-        fclose(file);
-    return found;
-}
-
-static const char *unsupported_form(void)
-{
-    if (!options_available())
-        return "this Slurm release hides its options from the plugin";
-    if (command_line_has_colon() || option_given("het-group") || getenv("SLURM_HET_SIZE"))
-        return "heterogeneous jobs are not planned";
-    if (option_given("pty"))
-        return "steps with --pty are not planned";
-    if (option_given("no-allocate"))
-        return "steps with --no-allocate are not planned";
-    if (option_given("async"))
-        return "steps with --async are not planned";
-    if (option_given("clusters") && !option_given("jobid"))
-        return "jobs for another cluster are not planned";
-    if (option_given("uid") || geteuid() != getuid())
-        return "steps for another user are not planned";
-    return NULL;
-}
-
-static bool asks_for_gpus_per_task(void)
-{
-    char *tres = option_value("tres-per-task");
-    bool found = option_given("gpus-per-task") || (tres && strstr(tres, "gpu"));
-    free(tres);
-    return found;
-}
-
-/* The option that gives each task only GPUs of its own, or "". */
-static const char *gpu_hiding_option(void)
-{
-    char *binding = option_value("gpu-bind");
-    const char *option = asks_for_gpus_per_task()         ? "--gpus-per-task"
-                         : option_given("ntasks-per-gpu") ? "--ntasks-per-gpu"
-                         : binding                        ? "--gpu-bind"
-                                                          : "";
-    bool unbound = binding && strstr(binding, "none");
-    free(binding);
-    return unbound ? "" : option;
-}
-
-static void note_choices(struct arguments *choices)
-{
-    if (option_given("distribution"))
-        arguments_add(choices, "--keep-order");
-    if (option_given("cpu-bind") || option_given("hint"))
-        arguments_add(choices, "--keep-cpus");
-    if (option_given("mem-bind"))
-        arguments_add(choices, "--keep-memory");
-    if (option_given("gpu-bind") || option_given("tres-bind") || option_given("accel-bind") ||
-        option_given("ntasks-per-gpu") || asks_for_gpus_per_task())
-        arguments_add(choices, "--keep-gpus=%s", gpu_hiding_option());
-    if (option_given("container"))
-        arguments_add(choices, "--oci-container");
-}
-
-static void note_resources(struct arguments *resources)
-{
-    static const char *const names[] = {
-        "cpus-per-task", "cpus-per-gpu",    "threads-per-core", "gpus",
-        "gpus-per-node", "gpus-per-socket", "gpus-per-task",    "gres",
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
-        helper_pass_option(resources, names[i]);
-    /* Slurm repeats those two in --tres-per-task, and then refuses to be given both. */
-    if (!option_given("cpus-per-task") && !option_given("gpus-per-task"))
-        helper_pass_option(resources, "tres-per-task");
-    if (asks_for_gpus_per_task())
-        arguments_add(resources, "--gpu-bind=none");
-    if ((option_given("exact") || option_given("exclusive")) && !option_given("whole"))
-        arguments_add(resources, "--exact");
-    if (resources->count && option_given("overcommit"))
-        arguments_add(resources, "--overcommit");
-}
+static const char mpirun_daemons[] =
+    "mpirun numbers its own ranks (coll-topo plan writes it a rankfile)";
 
 void srun_read_options(const struct settings *settings)
 {
     static bool seen_a_component;
     /* The shell of salloc and the daemons of mpirun are steps, but not ranks. */
-    if ((!settings->spec && !settings->policy) || option_given("interactive") ||
-        option_given("external-launcher"))
+    if ((!settings->spec && !settings->policy) || option_given("interactive"))
         return;
+    if (option_given("external-launcher")) {
+        stand_aside(settings, mpirun_daemons);
+        return;
+    }
     step.owns_job = !option_given("jobid");
     if (step.owns_job)
         allocator_limit_request(settings);
     if (seen_a_component || (settings->opted_out && !settings->policy))
         return;
     seen_a_component = true;
-    const char *reason = unsupported_form();
+    const char *reason = srun_options_obstacle();
     if (reason) {
         stand_aside(settings, reason);
         return;
     }
-    note_choices(&step.choices);
-    note_resources(&step.resources);
+    srun_options_describe(&step.options);
+    step.read_at = clock_now();
     char *mpi = option_value("mpi");
     step.may_use_pmix = !mpi || !strncmp(mpi, "pmix", strlen("pmix"));
     free(mpi);
@@ -157,6 +77,26 @@ static bool starts_mpirun_daemons(spank_t spank)
     return false;
 }
 
+/* Slurm refuses to launch a step whose credential is older than this. */
+static int64_t credential_life(void)
+{
+    const slurm_conf_t *site = site_configuration();
+    const char *setting = site && site->authinfo ? strstr(site->authinfo, "cred_expire=") : NULL;
+    long seconds = setting ? strtol(strchr(setting, '=') + 1, NULL, 10) : 0;
+    return seconds >= 5 && seconds <= INT32_MAX ? seconds * SECOND : DEFAULT_CREDENTIAL_LIFE;
+}
+
+/* The planner has 9 twelfths of that life, the rendezvous server one, and the launch the rest. */
+static int64_t planner_time_limit(void)
+{
+    const slurm_conf_t *site = site_configuration();
+    int64_t twelfth = credential_life() / 12, limit = 9 * twelfth;
+    /* srun's prolog has run since the credential was made, for at most this long. */
+    if (option_given("prolog") || (site && site->srun_prolog))
+        limit = MAX(twelfth, limit - (clock_now() - step.read_at));
+    return MIN(limit, probe_time_limit() / 2 * 3 + PLANNING_TIME_LIMIT);
+}
+
 static void note_interrupt(int signal)
 {
     child_interrupted = signal;
@@ -164,7 +104,7 @@ static void note_interrupt(int signal)
 
 /* srun drops these signals until it has launched the tasks, so we take them while we wait. */
 static int ask_interruptibly(struct child *helper, const struct child_setup *setup,
-                             struct error *error)
+                             int64_t time_limit, struct error *error)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     struct sigaction ours = {.sa_handler = note_interrupt}, theirs[ARRAY_LENGTH(signals)];
@@ -175,38 +115,64 @@ static int ask_interruptibly(struct child *helper, const struct child_setup *set
         sigaddset(&set, signals[i]);
     }
     pthread_sigmask(SIG_UNBLOCK, &set, &mask);
-    int result = helper_ask(helper, setup, 2 * probe_time_limit() + PLANNING_TIME_LIMIT, error);
+    int result = helper_ask(helper, setup, time_limit, error);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     for (size_t i = 0; i < ARRAY_LENGTH(signals); i++)
         sigaction(signals[i], &theirs[i], NULL);
     return result;
 }
 
+static void describe_site(struct arguments *request)
+{
+    const slurm_conf_t *site = site_configuration();
+    if (site && site->cluster_name)
+        arguments_add(request, "--cluster=%s", site->cluster_name);
+    if (site && site->tmp_fs)
+        arguments_add(request, "--tmp=%s", site->tmp_fs);
+    if (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 5, 0))
+        arguments_add(request, "--named-topologies");
+    if (prolog_is_pending())
+        arguments_add(request, "--prolog-pending");
+}
+
+static void describe_step(struct arguments *request, spank_t spank,
+                          const slurm_step_layout_t *layout)
+{
+    uint32_t job_id = 0;
+    spank_get_item(spank, S_JOB_ID, &job_id);
+    arguments_add(request, "--job=%u", job_id);
+    if (step.owns_job)
+        arguments_add(request, "--owns-job");
+    if (getenv("SLURM_JOB_PARTITION"))
+        arguments_add(request, "--partition=%s", getenv("SLURM_JOB_PARTITION"));
+    if ((layout->task_dist & SLURM_DIST_NODEMASK) == SLURM_DIST_ARBITRARY)
+        arguments_add(request, "--keep-order");
+    for (int i = 0; i < step.options.count; i++)
+        arguments_add(request, "%s", step.options.items[i]);
+}
+
 static int ask_for_plan(struct child *helper, spank_t spank, const struct settings *settings,
                         const slurm_step_layout_t *layout, struct error *error)
 {
+    int exported = prolog_export_variables(spank), argc = 0;
+    if (exported < 0 && prolog_is_pending())
+        return error_set(error, "this Slurm release hides the prolog's variables from the plugin");
     struct arguments request = {0};
-    uint32_t job_id = 0;
-    spank_get_item(spank, S_JOB_ID, &job_id);
+    int64_t time_limit = planner_time_limit();
+    char **argv = NULL;
+    spank_get_item(spank, S_JOB_ARGV, &argc, &argv);
     helper_request(&request, "plan", settings);
-    arguments_add(&request, "--job=%u", job_id);
-    if (getenv("SLURM_JOB_PARTITION"))
-        arguments_add(&request, "--partition=%s", getenv("SLURM_JOB_PARTITION"));
-    if (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 5, 0))
-        arguments_add(&request, "--named-topologies");
-    if ((layout->task_dist & SLURM_DIST_NODEMASK) == SLURM_DIST_ARBITRARY)
-        arguments_add(&request, "--keep-order");
-    for (int i = 0; i < step.choices.count; i++)
-        arguments_add(&request, "%s", step.choices.items[i]);
-    arguments_add(&request, "--");
-    for (int i = 0; i < step.resources.count; i++)
-        arguments_add(&request, "%s", step.resources.items[i]);
+    arguments_add(&request, "--time-limit=%" PRId64, time_limit);
+    describe_site(&request);
+    describe_step(&request, spank, layout);
 
-    char *input = layout_describe(layout);
+    char *input = layout_describe(layout, argc, argv);
     struct child_setup setup = {.arguments = &request, .input = input};
-    int result = input ? ask_interruptibly(helper, &setup, error) : error_no_memory(error);
+    int result =
+        input ? ask_interruptibly(helper, &setup, time_limit, error) : error_no_memory(error);
     free(input);
     arguments_clear(&request);
+    prolog_unexport_variables(exported);
     return result;
 }
 
@@ -223,51 +189,82 @@ static void carry_plan(const char *serialized)
 
 static int carry_rendezvous(char *lines, struct error *error)
 {
+    const char *complaint = "it did not start";
     for (char *value; (value = strsep(&lines, "\n"));) {
+        if (!strncmp(value, "coll-topo: ", strlen("coll-topo: "))) {
+            complaint = value + strlen("coll-topo: ");
+            continue;
+        }
         const char *name = strsep(&value, "=");
         if (value && !strcmp(name, "COLL_TOPO_RENDEZVOUS"))
             setenv(CARRIED_RENDEZVOUS, value, 1);
         else if (value && !strcmp(name, "COLL_TOPO_SECRET"))
             setenv(CARRIED_SECRET, value, 1);
     }
-    return getenv(CARRIED_SECRET) ? 0 : error_set(error, "it did not start");
+    return getenv(CARRIED_SECRET) ? 0 : error_set(error, "%s", complaint);
 }
 
-static void start_rendezvous(uint32_t ranks)
+/* srun has yet to open its own ports: two for every 48 hosts, and some for MPI and signals. */
+static void limit_ports(struct arguments *arguments, uint32_t hosts)
+{
+    const slurm_conf_t *site = site_configuration();
+    const uint16_t *range = site ? site->srun_port_range : NULL;
+    if (!range || !range[0])
+        return;
+    arguments_add(arguments, "--first-port=%u", range[0]);
+    arguments_add(arguments, "--last-port=%u", range[1]);
+    arguments_add(arguments, "--spare-ports=%u", 2 * howmany(hosts, 48) + 2);
+}
+
+static void start_rendezvous(const struct settings *settings, const slurm_step_layout_t *layout)
 {
     struct arguments arguments = {0};
-    struct child_setup setup = {.arguments = &arguments, .until_stopped = true};
+    struct child_setup setup = {
+        .arguments = &arguments, .merge_errors = true, .until_stopped = true};
     struct error error;
     arguments_add(&arguments, "%s", INSTALLED_COMMAND);
     arguments_add(&arguments, "rendezvous");
-    arguments_add(&arguments, "--ranks=%u", ranks);
+    arguments_add(&arguments, "--ranks=%u", layout->task_cnt);
+    limit_ports(&arguments, layout->node_cnt);
     if (child_start(&rendezvous, &setup, &error) < 0 ||
-        child_collect(&rendezvous, RENDEZVOUS_TIME_LIMIT, &error) < 0 ||
+        child_collect(&rendezvous, credential_life() / 12, &error) < 0 ||
         carry_rendezvous(rendezvous.text, &error) < 0) {
-        say("no rendezvous for programs that link libcolltopo: %s", error.text);
+        if (settings->spec)
+            say("no rendezvous for programs that link libcolltopo: %s", error.text);
         child_stop(&rendezvous);
     }
     arguments_clear(&arguments);
 }
 
-static int apply_plan(const struct child *helper, slurm_step_layout_t *layout, struct error *error)
+/* Without a value, it drops the one that an enclosing step may have left. */
+static void carry(const char *name, const char *value)
+{
+    if (value)
+        setenv(name, value, 1);
+    else
+        unsetenv(name);
+}
+
+static int apply_plan(const struct child *helper, const struct settings *settings,
+                      slurm_step_layout_t *layout, struct error *error)
 {
     const char *serialized = helper_reply(helper, REPLY_PLAN, NULL);
     const char *order = helper_reply(helper, REPLY_ORDER, NULL);
+    const char *loaded = helper_reply(helper, REPLY_LOADED, NULL);
     char *pmi_mapping = NULL;
     if (!serialized)
         return 0;
     if (order && layout_reorder(layout, order, step.may_use_pmix, &pmi_mapping, error) < 0)
         return -1;
-    if (pmi_mapping && helper_reply(helper, REPLY_LOADED, NULL))
-        setenv(CARRIED_PMI_MAPPING, pmi_mapping, 1);
+    /* A host without the plugin would keep Slurm's values, and then two would have the same. */
+    carry(CARRIED_PMI_MAPPING, loaded ? pmi_mapping : NULL);
+    carry(CARRIED_RENUMBER, order ? loaded : NULL);
     free(pmi_mapping);
-    if (helper_reply(helper, REPLY_INJECT, NULL))
-        setenv(CARRIED_INJECT, "1", 1);
-    else
-        unsetenv(CARRIED_INJECT);
+    carry(CARRIED_INJECT, helper_reply(helper, REPLY_INJECT, NULL));
+    carry(CARRIED_APPTAINER, helper_reply(helper, REPLY_APPTAINER, NULL));
+    carry(CARRIED_JANSSON, helper_reply(helper, REPLY_JANSSON, NULL));
     carry_plan(serialized);
-    start_rendezvous(layout->task_cnt);
+    start_rendezvous(settings, layout);
     return 0;
 }
 
@@ -292,8 +289,12 @@ static void abandon_launch(spank_t spank, const char *reason, int status)
 
 void srun_plan_step(spank_t spank, const struct settings *settings)
 {
-    if (!step.wanted || starts_mpirun_daemons(spank))
+    if (!step.wanted)
         return;
+    if (starts_mpirun_daemons(spank)) {
+        stand_aside(settings, mpirun_daemons);
+        return;
+    }
     slurm_step_layout_t *layout = step_layout_find(spank);
     if (!layout) {
         stand_aside(settings, "this Slurm release hides the step's layout from the plugin");
@@ -307,7 +308,7 @@ void srun_plan_step(spank_t spank, const struct settings *settings)
         abandon_launch(spank, "interrupted before any task started", 128 + child_interrupted);
     else if (refusal)
         abandon_launch(spank, refusal, EXIT_FAILURE);
-    else if (result < 0 || apply_plan(&helper, layout, &error) < 0)
+    else if (result < 0 || apply_plan(&helper, settings, layout, &error) < 0)
         stand_aside(settings, error.text);
     child_stop(&helper);
 }
@@ -315,6 +316,5 @@ void srun_plan_step(spank_t spank, const struct settings *settings)
 void srun_finish(void)
 {
     child_stop(&rendezvous);
-    arguments_clear(&step.choices);
-    arguments_clear(&step.resources);
+    arguments_clear(&step.options);
 }

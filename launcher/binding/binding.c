@@ -17,11 +17,10 @@ bool binding_orders_gpus(const struct plan *plan, const struct node *node)
     return plan->bind && !plan->request.keep_gpus && node->gpu_count > 0 && !node->gpus[0].amd;
 }
 
-int binding_task_gpus(const struct plan *plan, const struct plan_host *host, int task, int *count)
+int binding_task_gpus(int gpus, int tasks, bool counts_gpus, int task, int *count)
 {
-    int gpus = host->binding ? host->binding->gpu_count : 0;
-    bool several = (host->tasks == 1 || plan->counts_gpus) && gpus > host->tasks;
-    *count = several ? gpus / host->tasks : gpus > 0;
+    bool several = (tasks == 1 || counts_gpus) && gpus > tasks;
+    *count = several ? gpus / tasks : gpus > 0;
     return gpus ? task * *count % gpus : -1;
 }
 
@@ -33,6 +32,7 @@ static bool nodes_alike(const struct node *a, const struct node *b)
         return false;
     for (int i = 0; i < a->gpu_count; i++)
         if (a->gpus[i].numa != b->gpus[i].numa || a->gpus[i].amd != b->gpus[i].amd ||
+            a->gpus[i].minor != b->gpus[i].minor ||
             strcmp(a->gpus[i].bus_id, b->gpus[i].bus_id) != 0)
             return false;
     for (int i = 0; i < a->nic_count; i++)
@@ -234,4 +234,19 @@ int binding_assign(struct plan *plan)
     free(binder.gpus);
     free(binder.nics);
     return result;
+}
+
+json_t *binding_hca_list(const struct plan_host *host)
+{
+    char text[NODE_MAX_NICS * (NIC_NAME_SIZE + 16)];
+    int used = 0;
+    for (int i = 0; host->binding && i < host->binding->hca_count; i++) {
+        const struct nic *nic = &host->node->nics[host->binding->hcas[i]];
+        if (!nic->name[0]) /* as in a vendor's node file */
+            return json_null();
+        /* The leading = asks for whole names: without it, mlx5_1 also matches mlx5_10. */
+        used += snprintf(text + used, sizeof text - used, "%c%s:%d", i ? ',' : '=', nic->name,
+                         MAX(nic->port, 1));
+    }
+    return used ? json_string(text) : json_null();
 }

@@ -10,9 +10,12 @@ int binding_assign(struct plan *plan);
 /* Whether the plan, and not Slurm or the user, decides the order of a host's GPUs. */
 bool binding_orders_gpus(const struct plan *plan, const struct node *node);
 
-/* The position in the host's binding of a local task's first GPU, or -1 without GPUs. `count` gets
- * the number of GPUs that the task drives. */
-int binding_task_gpus(const struct plan *plan, const struct plan_host *host, int task, int *count);
+/* Of a host's `gpus` in their planned order, the position of a local task's first, or -1 without
+ * GPUs. `count` gets the number that the task drives. */
+int binding_task_gpus(int gpus, int tasks, bool counts_gpus, int task, int *count);
+
+/* The value for NCCL_IB_HCA, or a JSON null if the host has no HCA for the job. */
+json_t *binding_hca_list(const struct plan_host *host);
 
 /* Whether two hosts' tasks get the same GPUs, CPUs and NICs, so that one description serves both.
  */

@@ -23,8 +23,7 @@ struct claim {
 };
 
 struct sharing {
-    const struct plan *plan;
-    const struct plan_host *host;
+    const struct cpu_request *request;
     int grain_count;
     struct grain *grains;
     struct claim *claims;
@@ -32,14 +31,15 @@ struct sharing {
 
 static bool find_claims(struct sharing *sharing)
 {
-    const struct plan_host *host = sharing->host;
-    for (int task = 0; task < host->tasks; task++) {
-        int count, first = binding_task_gpus(sharing->plan, host, task, &count);
-        const int *gpus = &host->binding->gpus[first];
+    const struct cpu_request *request = sharing->request;
+    for (int task = 0; task < request->tasks; task++) {
+        int count;
+        const int *numa = &request->gpu_numa[binding_task_gpus(request->gpu_count, request->tasks,
+                                                               request->counts_gpus, task, &count)];
         struct claim *claim = &sharing->claims[task];
-        *claim = (struct claim){.numa = host->node->gpus[gpus[0]].numa, .one_numa = true};
+        *claim = (struct claim){.numa = numa[0], .one_numa = true};
         for (int i = 1; i < count; i++)
-            claim->one_numa &= host->node->gpus[gpus[i]].numa == claim->numa;
+            claim->one_numa &= numa[i] == claim->numa;
         if (claim->numa < 0)
             return false;
     }
@@ -48,9 +48,9 @@ static bool find_claims(struct sharing *sharing)
 
 static void cut_grains(struct sharing *sharing, bool whole_cores)
 {
-    const struct cpu *cpus = sharing->host->node->cpus;
+    const struct cpu *cpus = sharing->request->cpus;
     sharing->grain_count = 0;
-    for (int i = 0; i < sharing->host->node->cpu_count; i++)
+    for (int i = 0; i < sharing->request->cpu_count; i++)
         if (i && whole_cores && cpus[i].core == cpus[i - 1].core)
             sharing->grains[sharing->grain_count - 1].cpu_count++;
         else
@@ -61,7 +61,7 @@ static void take_near(struct sharing *sharing, int task, int share)
 {
     struct claim *claim = &sharing->claims[task];
     int rivals = 1, unowned = 0;
-    for (int other = task + 1; other < sharing->host->tasks; other++)
+    for (int other = task + 1; other < sharing->request->tasks; other++)
         rivals += sharing->claims[other].numa == claim->numa;
     for (int i = 0; i < sharing->grain_count; i++)
         unowned += sharing->grains[i].numa == claim->numa && sharing->grains[i].owner == NOBODY;
@@ -94,11 +94,11 @@ static void take_nearest(struct sharing *sharing, int task, int share)
 
 static void share_grains(struct sharing *sharing)
 {
-    int tasks = sharing->host->tasks;
+    int tasks = sharing->request->tasks;
     cut_grains(sharing, true);
     /* An odd --cpus-per-task gives whole threads to each task, but not whole cores. */
     bool only_threads_divide =
-        sharing->grain_count % tasks && sharing->host->node->cpu_count % tasks == 0;
+        sharing->grain_count % tasks && sharing->request->cpu_count % tasks == 0;
     if (sharing->grain_count < tasks || only_threads_divide)
         cut_grains(sharing, false);
     for (int task = 0; task < tasks; task++)
@@ -121,12 +121,12 @@ static json_t *describe_task(const struct sharing *sharing, int task)
         if (claim->grains ? grain->owner != task : grain->numa != claim->numa)
             continue;
         for (int cpu = 0; cpu < grain->cpu_count; cpu++)
-            hwloc_bitmap_set(set, sharing->host->node->cpus[grain->first_cpu + cpu].id);
+            hwloc_bitmap_set(set, sharing->request->cpus[grain->first_cpu + cpu].id);
         near |= !claim->grains;
     }
     if (!hwloc_bitmap_iszero(set))
         hwloc_bitmap_list_asprintf(&list, set);
-    bool memory = near && claim->one_numa && !sharing->plan->request.keep_memory;
+    bool memory = near && claim->one_numa && !sharing->request->keep_memory;
     json_t *binding = json_pack("{s:s*, s:o*}", "cpus", list, "memory",
                                 memory ? json_integer(claim->numa) : NULL);
     hwloc_bitmap_free(set);
@@ -134,28 +134,20 @@ static json_t *describe_task(const struct sharing *sharing, int task)
     return binding;
 }
 
-/* A lone task with several GPUs starts workers of its own, which need every CPU. */
-static bool binds(const struct plan *plan, const struct plan_host *host)
-{
-    const struct node *node = host->node;
-    return node && node->cpu_count > 0 && binding_orders_gpus(plan, node) &&
-           !plan->request.keep_cpus && host->tasks <= NODE_MAX_CPUS &&
-           (host->tasks > 1 || node->gpu_count == 1);
-}
-
-json_t *cpus_describe(const struct plan *plan, const struct plan_host *host)
+json_t *cpus_share(const struct cpu_request *request)
 {
     json_t *list = json_array();
-    if (!binds(plan, host))
+    /* A lone task with several GPUs starts workers of its own, which need every CPU. */
+    if (request->cpu_count < 1 || request->gpu_count < 1 || request->tasks < 1 ||
+        request->tasks > NODE_MAX_CPUS || (request->tasks == 1 && request->gpu_count > 1))
         return list;
-    struct sharing sharing = {.plan = plan,
-                              .host = host,
-                              .grains = calloc(host->node->cpu_count, sizeof(struct grain)),
-                              .claims = calloc(host->tasks, sizeof(struct claim))};
+    struct sharing sharing = {.request = request,
+                              .grains = calloc(request->cpu_count, sizeof(struct grain)),
+                              .claims = calloc(request->tasks, sizeof(struct claim))};
     bool failed = !sharing.grains || !sharing.claims;
     if (!failed && find_claims(&sharing)) {
         share_grains(&sharing);
-        for (int task = 0; task < host->tasks && !failed; task++)
+        for (int task = 0; task < request->tasks && !failed; task++)
             failed = json_array_append_new(list, describe_task(&sharing, task)) < 0;
     }
     free(sharing.grains);
@@ -165,17 +157,24 @@ json_t *cpus_describe(const struct plan *plan, const struct plan_host *host)
     return failed ? NULL : list;
 }
 
-json_t *binding_hca_list(const struct plan_host *host)
+bool cpus_planned(const struct plan *plan, const struct plan_host *host)
 {
-    char text[NODE_MAX_NICS * (NIC_NAME_SIZE + 16)];
-    int used = 0;
-    for (int i = 0; host->binding && i < host->binding->hca_count; i++) {
-        const struct nic *nic = &host->node->nics[host->binding->hcas[i]];
-        if (!nic->name[0]) /* as in a vendor's node file */
-            return json_null();
-        /* The leading = asks for whole names: without it, mlx5_1 also matches mlx5_10. */
-        used += snprintf(text + used, sizeof text - used, "%c%s:%d", i ? ',' : '=', nic->name,
-                         MAX(nic->port, 1));
-    }
-    return used ? json_string(text) : json_null();
+    return host->node && binding_orders_gpus(plan, host->node) && !plan->request.keep_cpus;
+}
+
+json_t *cpus_describe(const struct plan *plan, const struct plan_host *host)
+{
+    if (!cpus_planned(plan, host))
+        return json_array();
+    struct cpu_request request = {
+        .cpus = host->node->cpus,
+        .cpu_count = host->node->cpu_count,
+        .gpu_count = host->binding->gpu_count,
+        .tasks = host->tasks,
+        .counts_gpus = plan->counts_gpus,
+        .keep_memory = plan->request.keep_memory,
+    };
+    for (int i = 0; i < request.gpu_count; i++)
+        request.gpu_numa[i] = host->node->gpus[host->binding->gpus[i]].numa;
+    return cpus_share(&request);
 }

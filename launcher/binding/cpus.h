@@ -3,11 +3,24 @@
 
 #include "launcher/plan.h"
 
-/* For each local task, {"cpus": "0-3,64-67", "memory": NUMA node}, with either left out where it
- * stays as it is. The list is empty if the plan binds nothing on the host. NULL without memory. */
-json_t *cpus_describe(const struct plan *plan, const struct plan_host *host);
+/* What a step has on one host. */
+struct cpu_request {
+    const struct cpu *cpus;
+    int cpu_count;
+    int gpu_numa[NODE_MAX_GPUS]; /* in the planned order */
+    int gpu_count;
+    int tasks;
+    bool counts_gpus, keep_memory;
+};
 
-/* The value for NCCL_IB_HCA, or a JSON null if the host has no HCA for the job. */
-json_t *binding_hca_list(const struct plan_host *host);
+/* For each local task, {"cpus": "0-3,64-67", "memory": NUMA node}, with either left out where it
+ * stays as it is. The list is empty if nothing is to be bound. NULL without memory. */
+json_t *cpus_share(const struct cpu_request *request);
+
+/* Whether the plan, and not Slurm or the user, shares out a host's CPUs. */
+bool cpus_planned(const struct plan *plan, const struct plan_host *host);
+
+/* cpus_share() for a step that has all of the host's node. */
+json_t *cpus_describe(const struct plan *plan, const struct plan_host *host);
 
 #endif

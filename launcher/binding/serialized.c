@@ -4,19 +4,12 @@
 
 #include "launcher/binding/binding.h"
 #include "launcher/binding/cpus.h"
+#include "launcher/binding/serialized_host.h"
 #include "topo/base/array.h"
 
-#define PLAN_VERSION 1
+#define PLAN_VERSION 2
 #define MAX_EXAMPLES 64
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENSURE_ASCII)
-
-json_int_t serialized_digest(const char *resources)
-{
-    uint32_t hash = 2166136261U; /* FNV-1a */
-    for (; *resources; resources++)
-        hash = (hash ^ (uint8_t)*resources) * 16777619U;
-    return hash;
-}
 
 static json_t *report_path(const struct plan *plan, const char *directory)
 {
@@ -37,49 +30,60 @@ static int print_step(FILE *out, const struct plan *plan, const struct serialize
     json_t *report = report_path(plan, options->directory);
     if (!report)
         return error_set(error, "the report's path is not UTF-8, or its folder is gone");
-    /* A node rank would hang separate one-node torchruns, so only jobs that asked for us get it. */
-    bool torchrun = plan->rank_count == plan->host_count && !plan->request.by_default;
-    json_t *step =
-        json_pack("{s:i, s:i, s:s, s:b, s:b, s:o, s:s*, s:O*, s:i}", "version", PLAN_VERSION,
-                  "size", plan->rank_count, "master",
-                  options->master_address ? options->master_address : plan->hosts[0].name, "inject",
-                  plan->inject, "torchrun", torchrun, "report", report, "nics", policy->nics,
-                  "environment", policy->environment, "locked", policy->locked);
+    json_t *step = json_pack(
+        "{s:i, s:i, s:i, s:s, s:i, s:b, s:b, s:i, s:o, s:s*, s:O*, s:i}", "version", PLAN_VERSION,
+        "size", plan->rank_count, "hosts", plan->host_count, "master",
+        options->master_address ? options->master_address : plan->hosts[0].name, "variables",
+        plan->env ? options->variables : 0, "counts_gpus", plan->counts_gpus, "keep_memory",
+        plan->request.keep_memory, "threads", options->threads_per_core, "report", report, "nics",
+        policy->nics, "environment", policy->environment, "locked", policy->locked);
     int result = step && json_dumpf(step, out, DUMP_FLAGS) == 0 ? 0 : error_no_memory(error);
     json_decref(step);
     return result;
 }
 
-/* PCI addresses, unlike UUIDs, are the same on hosts that are built alike. */
-static json_t *describe_gpus(const struct plan *plan, const struct plan_host *host)
+/* [id, NUMA node, device minor] of each, in the planned order. UUIDs would differ on every host. */
+static json_t *describe_gpus(const struct plan *plan, int index)
 {
+    const struct plan_host *host = &plan->hosts[index];
+    const uint8_t *ids = plan->request.hosts[index].gpu_ids;
     json_t *gpus = json_array();
     if (!host->node || !binding_orders_gpus(plan, host->node))
         return gpus;
     for (int i = 0; i < host->binding->gpu_count; i++) {
-        int index = host->binding->gpus[i];
-        json_array_append_new(gpus, json_pack("[i, s]", index, host->node->gpus[index].bus_id));
+        int at = host->binding->gpus[i];
+        const struct gpu *gpu = &host->node->gpus[at];
+        json_array_append_new(gpus,
+                              json_pack("[i, i, i]", ids ? ids[at] : at, gpu->numa, gpu->minor));
     }
     return gpus;
+}
+
+/* A node file of only the CPUs. Which of them the step has is known only on the host. */
+static json_t *describe_cpus(const struct plan *plan, const struct plan_host *host)
+{
+    if (!cpus_planned(plan, host))
+        return NULL;
+    return node_to_json(
+        &(struct node){.cpus = host->node->cpus, .cpu_count = host->node->cpu_count});
 }
 
 /* All that hosts may have in common, as text that the caller frees. */
 static char *describe_kind(const struct plan *plan, int index)
 {
     const struct plan_host *host = &plan->hosts[index];
-    const char *resources = plan->request.hosts[index].resources;
-    struct seat seat;
-    plan_location(plan, index, &seat);
-    seat.host[0] = '\0';
-    seat.block = seat.pod = seat.leaf = -1;
-    char *seat_text = seat_encode(&seat);
-    json_t *kind = json_pack("{s:i, s:o, s:o, s:o, s:s, s:o*}", "tasks", host->tasks, "gpus",
-                             describe_gpus(plan, host), "bindings", cpus_describe(plan, host),
-                             "hcas", binding_hca_list(host), "seat", seat_text, "resources",
-                             resources ? json_integer(serialized_digest(resources)) : NULL);
+    struct seat location;
+    plan_location(plan, index, &location);
+    location.host[0] = '\0';
+    location.block = location.pod = location.leaf = -1;
+    char *location_text = seat_encode(&location);
+    json_t *kind = json_pack(
+        "{s:i, s:o, s:b, s:o*, s:o, s:s}", "tasks", host->tasks, "gpus", describe_gpus(plan, index),
+        "managed", plan->request.hosts[index].gpu_ids != NULL, "cpus", describe_cpus(plan, host),
+        "hcas", binding_hca_list(host), "location", location_text);
     char *text = kind ? json_dumps(kind, DUMP_FLAGS) : NULL;
     json_decref(kind);
-    free(seat_text);
+    free(location_text);
     return text;
 }
 
@@ -104,12 +108,11 @@ static double oversubscription(const struct plan *plan, const struct plan_host *
 static bool same_kind(const struct plan *plan, int first, int second)
 {
     const struct plan_host *a = &plan->hosts[first], *b = &plan->hosts[second];
-    const char *a_resources = plan->request.hosts[first].resources;
-    const char *b_resources = plan->request.hosts[second].resources;
-    return oversubscription(plan, a) == oversubscription(plan, b) &&
-           (a_resources && b_resources ? !strcmp(a_resources, b_resources)
-                                       : a_resources == b_resources) &&
-           binding_alike(a, b);
+    const uint8_t *a_ids = plan->request.hosts[first].gpu_ids;
+    const uint8_t *b_ids = plan->request.hosts[second].gpu_ids;
+    return oversubscription(plan, a) == oversubscription(plan, b) && binding_alike(a, b) &&
+           (a_ids && b_ids && a->node ? !memcmp(a_ids, b_ids, a->node->gpu_count)
+                                      : !a_ids == !b_ids);
 }
 
 /* Describing a host is slow, so it is first compared with a host of each of the first kinds. */
@@ -142,10 +145,10 @@ static int print_hosts(FILE *out, const struct plan *plan, struct error *error)
     int result = kinds ? print_kinds(out, plan, kinds) : -1;
     fputs("\t\t", out);
     for (int i = 0; i < plan->host_count && result == 0; i++) {
-        struct seat seat;
-        plan_location(plan, i, &seat);
-        fprintf(out, "%s %d %d %d %d %d\t", seat.host, kinds[i], plan->hosts[i].node_rank,
-                seat.block, seat.pod, seat.leaf);
+        struct seat location;
+        plan_location(plan, i, &location);
+        fprintf(out, "%s %d %d %d %d %d\t", location.host, kinds[i], plan->hosts[i].node_rank,
+                location.block, location.pod, location.leaf);
     }
     free(kinds);
     return result < 0 ? error_no_memory(error) : 0;
@@ -179,46 +182,26 @@ static json_t *parse_field(const char *serialized, int index)
     return serialized ? json_loadb(serialized, strcspn(serialized, "\t"), 0, NULL) : NULL;
 }
 
-/* Reads the five numbers of a host's entry, which is whole if a tab ends it. */
-static int parse_host(const char *serialized, const char *host, int numbers[5])
-{
-    char key[sizeof((struct seat *)0)->host + 2];
-    snprintf(key, sizeof key, "\t%s ", host);
-    const char *hosts = strstr(serialized, "\t\t");
-    char *at = hosts ? strstr(hosts, key) : NULL;
-    if (!at)
-        return -1;
-    at += strlen(key);
-    for (int i = 0; i < 5; i++) {
-        const char *start = at;
-        long number = strtol(start, &at, 10);
-        if (at == start || number < -1 || number > SHAPE_MAX_RANKS)
-            return -1;
-        numbers[i] = (int)number;
-    }
-    return *at == '\t' ? 0 : -1;
-}
-
 int serialized_find(const char *serialized, const char *host, struct part *part,
                     struct error *error)
 {
-    int numbers[5];
+    struct serialized_host entry;
     *part = (struct part){.step = parse_field(serialized, 0)};
     if (json_integer_value(json_object_get(part->step, "version")) != PLAN_VERSION)
         return error_set(error, "the plan is damaged, or from another release of coll-topo");
-    if (parse_host(serialized, host, numbers) < 0)
+    if (serialized_host_find(serialized, host, &entry) < 0)
         return error_set(error, "%s is not in the plan", host);
-    part->kind = parse_field(serialized, 1 + numbers[0]);
-    const char *seat = json_string_value(json_object_get(part->kind, "seat"));
-    if (!seat)
+    part->kind = parse_field(serialized, 1 + entry.kind);
+    const char *location = json_string_value(json_object_get(part->kind, "location"));
+    if (!location)
         return error_set(error, "the plan for %s is damaged", host);
-    if (seat_decode(&part->seat, seat, error) < 0)
+    if (seat_decode(&part->location, location, error) < 0)
         return -1;
-    snprintf(part->seat.host, sizeof part->seat.host, "%s", host);
-    part->node_rank = numbers[1];
-    part->seat.block = numbers[2];
-    part->seat.pod = numbers[3];
-    part->seat.leaf = numbers[4];
+    snprintf(part->location.host, sizeof part->location.host, "%s", host);
+    part->node_rank = entry.node_rank;
+    part->location.block = entry.block;
+    part->location.pod = entry.pod;
+    part->location.leaf = entry.leaf;
     return 0;
 }
 

@@ -9,7 +9,7 @@
 /* What one host reads from a serialized plan. */
 struct part {
     json_t *step, *kind;
-    struct seat seat;
+    struct seat location;
     int node_rank;
 };
 
@@ -17,8 +17,5 @@ struct part {
 int serialized_find(const char *serialized, const char *host, struct part *part,
                     struct error *error);
 void serialized_clear(struct part *part);
-
-/* Stands for request_host.resources, in few bytes. */
-json_int_t serialized_digest(const char *resources);
 
 #endif

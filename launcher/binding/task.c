@@ -1,7 +1,10 @@
 #include "launcher/binding/task.h"
 
-#include "launcher/binding/gpu_list.h"
+#include "launcher/binding/cpus.h"
+#include "launcher/binding/local_address.h"
 #include "launcher/binding/serialized.h"
+#include "launcher/binding/step_cpus.h"
+#include "launcher/binding/visible_gpus.h"
 #include "topo/base/array.h"
 
 /* Below Linux's ephemeral ports and PyTorch's own default, and above Slurm's usual MPI ports. */
@@ -40,26 +43,54 @@ static void offer_number(struct variables *variables, const char *name, int numb
 
 static void set_ranks(struct variables *variables, const struct part *part)
 {
-    const struct task_request *request = variables->request;
-    char port[16];
-    /* The steps of a job differ, and so do the first hundred steps of neighbouring jobs. */
-    snprintf(port, sizeof port, "%d",
-             FIRST_PORT + (int)((request->job_id * UINT64_C(101) + request->step_id) % PORT_COUNT));
-    variables_set(variables, "COLL_TOPO_RANK", "%d", request->rank);
-    variables_set(variables, "COLL_TOPO_SIZE", "%d", number_of(part->step, "size"));
-    offer_number(variables, "RANK", request->rank);
-    offer_number(variables, "LOCAL_RANK", request->local_rank);
+    offer_number(variables, "RANK", variables->request->rank);
+    offer_number(variables, "LOCAL_RANK", variables->request->local_rank);
     offer_number(variables, "WORLD_SIZE", number_of(part->step, "size"));
     offer_number(variables, "LOCAL_WORLD_SIZE", number_of(part->kind, "tasks"));
-    offer_number(variables, "NODE_RANK", part->node_rank);
-    const char *master_address = offer(variables, "MASTER_ADDR", text_of(part->step, "master"));
-    const char *master_port = offer(variables, "MASTER_PORT", port);
-    if (!json_is_true(json_object_get(part->step, "torchrun")))
-        return;
+}
+
+static void set_node(struct variables *variables, const struct part *part, int sets)
+{
+    const struct task_request *request = variables->request;
+    char own_port[16];
+    /* The steps of a job differ, and so do the first hundred steps of neighbouring jobs. */
+    snprintf(own_port, sizeof own_port, "%d",
+             FIRST_PORT + (int)((request->job_id * UINT64_C(101) + request->step_id) % PORT_COUNT));
+    const char *address = text_of(part->step, "master"), *port = own_port;
+    if (sets & VARIABLES_NODE) {
+        offer_number(variables, "NODE_RANK", part->node_rank);
+        address = offer(variables, "MASTER_ADDR", address);
+        port = offer(variables, "MASTER_PORT", port);
+    }
     /* torchrun takes its options' defaults from these. */
-    offer_number(variables, "PET_NODE_RANK", part->node_rank);
-    offer(variables, "PET_MASTER_ADDR", master_address);
-    offer(variables, "PET_MASTER_PORT", master_port);
+    if (sets & VARIABLES_STATIC) {
+        offer_number(variables, "PET_NODE_RANK", part->node_rank);
+        offer(variables, "PET_MASTER_ADDR", address);
+        offer(variables, "PET_MASTER_PORT", port);
+    }
+}
+
+static void set_local_address(struct variables *variables, const struct part *part)
+{
+    char text[INET6_ADDRSTRLEN];
+    int hosts = number_of(part->step, "hosts");
+    if (hosts > LOCAL_ADDRESS_MAX_HOSTS || part->node_rank < 0 || part->node_rank >= hosts)
+        return;
+    uint32_t address = local_address_find(part->node_rank ? NULL : text_of(part->step, "master"));
+    if (!address)
+        return;
+    local_address_spell(address, part->node_rank, hosts, text);
+    offer(variables, "PET_LOCAL_ADDR", text);
+}
+
+static void set_framework_variables(struct variables *variables, const struct part *part)
+{
+    int sets = number_of(part->step, "variables");
+    if (sets & VARIABLES_RANKS)
+        set_ranks(variables, part);
+    set_node(variables, part, sets);
+    if (sets & VARIABLES_LOCAL_ADDRESS)
+        set_local_address(variables, part);
 }
 
 static void set_site_variables(struct variables *variables, const json_t *step)
@@ -76,37 +107,50 @@ static void set_site_variables(struct variables *variables, const json_t *step)
         variables_set(variables, NICS_VARIABLE, "%s", nics ? nics : "");
 }
 
-static void set_binding(struct variables *variables, const json_t *kind)
+static void take_share(struct variables *variables, const struct cpu_request *step)
 {
-    const struct task_request *request = variables->request;
-    const json_t *probed = json_object_get(kind, "resources");
-    bool same_resources = !probed || !request->resources ||
-                          json_integer_value(probed) == serialized_digest(request->resources);
-    if (!same_resources)
-        return;
-    offer(variables, "NCCL_IB_HCA", text_of(kind, "hcas"));
-    if (!gpu_list_set(variables, json_object_get(kind, "gpus")))
-        return;
-    const json_t *binding = json_array_get(json_object_get(kind, "bindings"), request->local_rank);
-    if (text_of(binding, "cpus") && !(variables->setup->cpus = strdup(text_of(binding, "cpus"))))
+    json_t *shares = cpus_share(step);
+    const json_t *share = json_array_get(shares, variables->request->local_rank);
+    const char *cpus = text_of(share, "cpus");
+    if (!shares || (cpus && !(variables->setup->cpus = strdup(cpus))))
         variables->failed = true;
-    if (json_object_get(binding, "memory"))
-        variables->setup->memory_node = number_of(binding, "memory");
+    if (json_object_get(share, "memory"))
+        variables->setup->memory_node = number_of(share, "memory");
+    json_decref(shares);
+}
+
+static void set_binding(struct variables *variables, const struct part *part)
+{
+    struct cpu_request step = {
+        .tasks = number_of(part->kind, "tasks"),
+        .counts_gpus = json_is_true(json_object_get(part->step, "counts_gpus")),
+        .keep_memory = json_is_true(json_object_get(part->step, "keep_memory")),
+    };
+    offer(variables, "NCCL_IB_HCA", text_of(part->kind, "hcas"));
+    step.gpu_count = visible_gpus_order(variables, part->kind, step.gpu_numa);
+    const json_t *cpus = json_object_get(part->kind, "cpus");
+    struct node *node = step.gpu_count && cpus ? node_from_json(cpus, NULL) : NULL;
+    if (!node)
+        return;
+    step_cpus_keep(node, variables->request, number_of(part->step, "threads"));
+    step.cpus = node->cpus;
+    step.cpu_count = node->cpu_count;
+    take_share(variables, &step);
+    node_destroy(node);
 }
 
 static int fill_setup(struct variables *variables, const struct part *part, struct error *error)
 {
-    char *seat = seat_encode(&part->seat);
-    if (!seat)
+    char *location = seat_encode(&part->location);
+    if (!location)
         return error_no_memory(error);
-    variables_set(variables, SEAT_VARIABLE, "%s", seat);
-    free(seat);
-    set_ranks(variables, part);
-    set_binding(variables, part->kind);
+    variables_set(variables, SEAT_VARIABLE, "%s", location);
+    free(location);
+    set_framework_variables(variables, part);
+    set_binding(variables, part);
     set_site_variables(variables, part->step);
     if (text_of(part->step, "report"))
         variables_set(variables, "COLL_TOPO_REPORT", "%s", text_of(part->step, "report"));
-    variables->setup->inject = json_is_true(json_object_get(part->step, "inject"));
     return variables->failed ? error_no_memory(error) : 0;
 }
 

@@ -4,10 +4,21 @@
 #define LAUNCHER_BINDING_TASK_H
 
 #include "launcher/plan.h"
+#include "topo/util/bits.h"
+
+/* The variables that frameworks act on. */
+enum variable_set {
+    VARIABLES_RANKS = 1 << 0,         /* RANK, LOCAL_RANK, WORLD_SIZE and LOCAL_WORLD_SIZE */
+    VARIABLES_NODE = 1 << 1,          /* NODE_RANK, MASTER_ADDR and MASTER_PORT */
+    VARIABLES_STATIC = 1 << 2,        /* those three again, for torchrun's static rendezvous */
+    VARIABLES_LOCAL_ADDRESS = 1 << 3, /* for its c10d rendezvous */
+};
 
 struct serialize_options {
     const char *master_address; /* of rank 0's host; NULL for its name */
     const char *directory;      /* what a relative report=FILE starts from; NULL for ours */
+    unsigned variables;         /* the sets to give, if the plan gives any */
+    int threads_per_core;       /* 0 for all */
 };
 
 /* One line of ASCII, which the caller frees. NULL on failure. */
@@ -20,10 +31,11 @@ struct task_request {
     int rank, local_rank;     /* Slurm's own, so they hold for any distribution */
     uint32_t job_id, step_id; /* for MASTER_PORT */
     char *const *environment; /* the task's so far; the user's own settings are kept */
-    /* As request_host.resources, for the real step. If the two differ, the probe saw other CPUs or
-     * GPUs, so binding and GPU order are left to Slurm. NULL skips the comparison. */
-    const char *resources;
-    const char *root; /* where /etc and /proc are looked for; NULL for "/" */
+    const char *cores;        /* the step's on this host, as Slurm numbers them; NULL for all */
+    int cpu_count;            /* the step's on this host, as Slurm counts them */
+    /* The CPUs that the task's cpuset allows, and those that it is bound to. NULL for all. */
+    const struct bits *allowed, *affinity;
+    const char *root; /* where /etc and /dev are looked for; NULL for "/" */
 };
 
 struct task_setup {
@@ -31,10 +43,9 @@ struct task_setup {
     char **variables; /* "NAME=VALUE", each to be set whatever the task has */
     char *cpus;       /* the kernel's numbers, as in "0-3,64-67"; NULL leaves them alone */
     int memory_node;  /* the NUMA node to prefer, or -1 */
-    bool inject;      /* the caller adds the MPI adapter to LD_PRELOAD */
 };
 
-/* Runs on the task's host, as its user. It reads NCCL's configuration files and the GPUs' UUIDs. */
+/* Runs on the task's host, as its user. It reads NCCL's configuration files. */
 int task_setup_create(struct task_setup *setup, const struct task_request *request,
                       struct error *error);
 void task_setup_clear(struct task_setup *setup);

@@ -24,7 +24,12 @@ static int parse_request(struct step_request *request, int argc, char **argv)
         {"rank", &request->rank},
         {"local-rank", &request->local_rank},
         {"step", &request->step},
-        {"resources", &request->resources},
+        {"cores", &request->cores},
+        {"cpu-count", &request->cpu_count},
+        {"cluster", &request->cluster},
+        {"tmp", &request->tmp},
+        {"time-limit", &request->time_limit},
+        {"owns-job", &request->owns_job},
         {"inherited", &request->inherited},
         {"keep-order", &request->keep_order},
         {"keep-cpus", &request->keep_cpus},
@@ -33,7 +38,17 @@ static int parse_request(struct step_request *request, int argc, char **argv)
         {"oci-container", &request->oci_container},
         {"named-topologies", &request->named_topologies},
         {"node-file", &request->node_file},
-        {"nics", &request->nics},
+        {"prolog-pending", &request->prolog_pending},
+        {"chdir", &request->chdir},
+        {"mpi", &request->mpi},
+        {"threads-per-core", &request->threads_per_core},
+        {"gres", &request->gres},
+        {"gpus", &request->gpus},
+        {"gpus-per-node", &request->gpus_per_node},
+        {"gpus-per-socket", &request->gpus_per_socket},
+        {"gpus-per-task", &request->gpus_per_task},
+        {"tres-per-task", &request->tres_per_task},
+        {"ntasks-per-gpu", &request->ntasks_per_gpu},
     };
     struct option options[ARRAY_LENGTH(fields) + 1] = {0};
     for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
@@ -41,7 +56,6 @@ static int parse_request(struct step_request *request, int argc, char **argv)
     int found, index;
     while ((found = getopt_long(argc, argv, "+:", options, &index)) == 0)
         *fields[index].value = optarg ? optarg : "";
-    request->operands = argv + optind;
     return found == -1 ? 0 : -1;
 }
 
@@ -55,7 +69,7 @@ int command_step(int argc, char **argv)
     struct error error;
     bool valid = argc > 1 && parse_request(&request, argc - 1, argv + 1) == 0;
     if (valid && !strcmp(argv[1], "probe")) {
-        probe_answer(request.node_file, request.nics);
+        probe_answer(request.node_file);
         return EXIT_FINE;
     }
     for (size_t i = 0; valid && i < ARRAY_LENGTH(actions); i++) {

@@ -47,7 +47,7 @@ static int print_order(FILE *out, const struct plan *plan)
         names[i] = plan->hosts[plan->order[i]].name;
     char *list = names ? hostlist_format(names, plan->host_count) : NULL;
     const char *verdict = plan->reordered       ? ""
-                          : !plan->may_order    ? " (Slurm's, kept as asked)"
+                          : !plan->may_order    ? " (Slurm's, kept)"
                           : !plan->has_topology ? " (Slurm's, for want of topology)"
                                                 : " (Slurm's: no better one was found)";
     if (list)

@@ -75,7 +75,8 @@ static const char *separator(int index)
 static json_t *describe_task(const struct plan *plan, const struct plan_host *host, int task,
                              const json_t *binding)
 {
-    int count, position = binding_task_gpus(plan, host, task, &count);
+    int count, gpus = host->binding ? host->binding->gpu_count : 0;
+    int position = binding_task_gpus(gpus, host->tasks, plan->counts_gpus, task, &count);
     int gpu = -1, nic = -1, rail = -1;
     if (count == 1) {
         gpu = host->binding->gpus[position];

@@ -8,6 +8,8 @@
 #include "topo/base/array.h"
 #include "topo/hostlist.h"
 
+static const struct slurm on_path;
+
 struct check {
     void (*found)(const char *fault, void *data);
     void *data;
@@ -23,23 +25,28 @@ static void report(struct check *check, const char *host, const char *what, cons
     check->faults++;
 }
 
-static void judge(struct check *check, const struct probe_host *host, const char *complaint)
+static void judge(struct check *check, const char *host, const json_t *answer,
+                  const char *complaint)
 {
-    json_object_set_new(check->nodes, host->name, json_true());
-    if (!host->answer)
-        report(check, host->name, "coll-topo did not run in a step: ", complaint);
-    else if (!host->resources)
-        report(check, host->name, "the plugin is not loaded; see plugstack.conf there", "");
-    else if (!host->node)
-        report(check, host->name, "the probe failed: ", host->fault);
-    check->proven += host->resources != NULL;
+    bool loaded = json_is_true(json_object_get(answer, FACT_PLUGIN));
+    const char *fault = json_string_value(json_object_get(answer, FACT_FAULT));
+    json_object_set_new(check->nodes, host, json_true());
+    if (!answer)
+        report(check, host, "coll-topo did not run in a step: ", complaint);
+    else if (!loaded)
+        report(check, host, "the plugin is not loaded; see plugstack.conf there", "");
+    else if (fault)
+        report(check, host, "the probe failed: ", fault);
+    check->proven += loaded;
 }
 
-static int start_step(struct child *srun, const char *partition, const char *hostfile, int count,
-                      struct error *error)
+/* A NULL `partition` stands for the allocation that we are in. */
+static int try_hosts(struct check *check, const char *partition, json_t *hosts, struct error *error)
 {
     struct arguments arguments = {0};
-    slurm_command(&arguments, NULL, "srun");
+    struct child srun = {0};
+    slurm_command(&arguments, &on_path, "srun");
+    arguments_add(&arguments, "--chdir=/");
     if (partition) {
         arguments_add(&arguments, "--partition=%s", partition);
         arguments_add(&arguments, "--immediate=10");
@@ -47,47 +54,31 @@ static int start_step(struct child *srun, const char *partition, const char *hos
     } else {
         arguments_add(&arguments, "--overlap");
     }
-    arguments_add(&arguments, "--nodefile=/dev/stdin");
-    arguments_add(&arguments, "--nodes=%d", count);
-    arguments_add(&arguments, "--ntasks=%d", count);
-    arguments_add(&arguments, "--ntasks-per-node=1");
-    return probe_start(srun, &arguments, hostfile, NULL, NULL, error);
+    if (probe_start(&srun, &arguments, hosts, NULL, error) < 0) {
+        child_stop(&srun);
+        return -1;
+    }
+    json_t *answers = probe_collect(&srun, probe_time_limit(), error), *wanted;
+    const char *name;
+    if (!json_object_size(answers))
+        say("no step ran in %s: %s", partition ? partition : "this job", error->text);
+    else
+        json_object_foreach (hosts, name, wanted)
+            judge(check, name, json_object_get(answers, name), error->text);
+    json_decref(answers);
+    return 0;
 }
 
-/* Runs one step on those of `names` that are wanted and still untried. A NULL `partition` stands
- * for the allocation that we are in. */
+/* Runs one step on those of `names` that are wanted and still untried. */
 static int try_nodes(struct check *check, const char *partition, const struct hostlist *names,
                      struct error *error)
 {
-    struct probe_host *hosts = calloc(names->count + 1, sizeof *hosts);
-    struct child srun = {0};
-    char *hostfile = NULL;
-    size_t length;
-    int count = 0, answers = 0;
-    FILE *out = hosts ? open_memstream(&hostfile, &length) : NULL;
-    for (int i = 0; out && i < names->count; i++) {
-        if (json_is_false(json_object_get(check->nodes, names->names[i]))) {
-            hosts[count++].name = names->names[i];
-            fprintf(out, "%s\n", names->names[i]);
-        }
-    }
-    int result = out && fclose(out) == 0 ? 0 : error_no_memory(error);
-    if (result == 0 && count)
-        result = start_step(&srun, partition, hostfile, count, error);
-    if (result == 0 && count)
-        probe_collect(&srun, hosts, count, error);
-    for (int i = 0; i < count; i++)
-        answers += hosts[i].answer != NULL;
-    if (result == 0 && count && !answers)
-        say("no step ran in %s: %s", partition ? partition : "this job", error->text);
-    for (int i = 0; i < count; i++) {
-        if (answers)
-            judge(check, &hosts[i], error->text);
-        probe_host_clear(&hosts[i]);
-    }
-    child_stop(&srun);
-    free(hostfile);
-    free(hosts);
+    json_t *hosts = json_object();
+    for (int i = 0; i < names->count; i++)
+        if (json_is_false(json_object_get(check->nodes, names->names[i])))
+            json_object_set_new(hosts, names->names[i], json_true());
+    int result = json_object_size(hosts) ? try_hosts(check, partition, hosts, error) : 0;
+    json_decref(hosts);
     return result;
 }
 
@@ -106,7 +97,7 @@ static int try_partitions(struct check *check, struct error *error)
 {
     static const char *const options[] = {"--noheader", "--format=%R %t %N", NULL};
     struct child sinfo = {0};
-    int result = slurm_ask(&sinfo, NULL, "sinfo", options, error);
+    int result = slurm_ask(&sinfo, &on_path, "sinfo", options, error);
     char *rest = sinfo.text, *line;
     while (result == 0 && (line = strsep(&rest, "\n"))) {
         const char *partition = strsep(&line, " "), *state = strsep(&line, " ");
@@ -123,7 +114,7 @@ static int list_wanted(struct check *check, const char *nodes, struct error *err
     static const char *const options[] = {"--noheader", "--format=%N", NULL};
     struct child sinfo = {0};
     struct hostlist names = {0};
-    int result = nodes ? 0 : slurm_ask(&sinfo, NULL, "sinfo", options, error);
+    int result = nodes ? 0 : slurm_ask(&sinfo, &on_path, "sinfo", options, error);
     if (result == 0)
         result = hostlist_parse(&names, nodes ? nodes : sinfo.text, error);
     for (int i = 0; result == 0 && i < names.count; i++)
@@ -135,12 +126,10 @@ static int list_wanted(struct check *check, const char *nodes, struct error *err
 
 static int check_this_host(struct check *check, struct error *error)
 {
-    struct child srun = {0};
-    int result = slurm_ask(&srun, NULL, "srun", (const char *const[]){"--help", NULL}, error);
-    if (result == 0 && !strstr(srun.text, "--coll-topo"))
+    int loaded = slurm_has_plugin(error);
+    if (loaded == 0)
         report(check, "this host", "srun has no --coll-topo; see plugstack.conf here", "");
-    child_stop(&srun);
-    return result;
+    return MIN(loaded, 0);
 }
 
 static void name_untried(const struct check *check)

@@ -140,7 +140,8 @@ int child_collect(struct child *child, int64_t time_limit, struct error *error)
     while (!child_interrupted) {
         struct pollfd output = {.fd = child->output, .events = POLLIN};
         if (clock_now() > deadline)
-            return error_set(error, "no answer within %d s", (int)(time_limit / SECOND));
+            return error_set(error, "no answer within %d s",
+                             (int)((time_limit + SECOND / 2) / SECOND));
         if (poll(&output, 1, INTERRUPT_CHECK_MS) <= 0)
             continue;
         if (child->length > MAX_OUTPUT ||
@@ -156,19 +157,35 @@ int child_collect(struct child *child, int64_t time_limit, struct error *error)
     return error_set(error, "interrupted");
 }
 
+/* One that is stuck in a driver or a file system must not hold up the job. Returns its status, or
+ * 0.
+ */
+static int reap(struct child *child, int64_t time_limit)
+{
+    int status = 0;
+    int64_t deadline = clock_now() + time_limit;
+    /* If the parent ignores SIGCHLD, the process may be long gone and its id another's. */
+    while (!child->reaped && !(child->reaped = waitpid(child->pid, &status, WNOHANG) != 0) &&
+           clock_now() < deadline)
+        usleep(200);
+    return status;
+}
+
+int child_fatal_signal(struct child *child)
+{
+    int status = child->pid > 0 ? reap(child, SECOND) : 0;
+    return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}
+
 void child_stop(struct child *child)
 {
     if (child->pid > 0) {
         close_if_open(child->input);
         close(child->output);
-        /* If the parent ignores SIGCHLD, the process may be long gone and its id another's. */
-        if (waitpid(child->pid, NULL, WNOHANG) == 0) {
+        reap(child, 0);
+        if (!child->reaped)
             kill(child->pid, SIGKILL);
-            /* One that is stuck in a driver or a file system must not hold up the job. */
-            int64_t deadline = clock_now() + SECOND;
-            while (waitpid(child->pid, NULL, WNOHANG) == 0 && clock_now() < deadline)
-                usleep(200);
-        }
+        reap(child, SECOND);
     }
     free(child->text);
     *child = (struct child){0};

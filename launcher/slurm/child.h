@@ -35,6 +35,7 @@ struct child_setup {
 /* Start from {0}. */
 struct child {
     pid_t pid;
+    bool reaped;
     int input, output;
     char *text; /* the output so far, followed by a NUL */
     size_t length, capacity;
@@ -48,6 +49,9 @@ int child_start(struct child *child, const struct child_setup *setup, struct err
 
 /* Reads until the child closes its output. After a failure, `text` has what came before it. */
 int child_collect(struct child *child, int64_t time_limit, struct error *error);
+
+/* After child_collect(): the signal that killed the child, or 0. */
+int child_fatal_signal(struct child *child);
 
 /* Kills the child if it still runs, and frees everything. */
 void child_stop(struct child *child);

@@ -4,27 +4,36 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "launcher/slurm/protocol.h"
 #include "topo/base/array.h"
-#include "topo/base/clock.h"
 
 #define QUERY_TIME_LIMIT (20 * SECOND)
 
-void slurm_command(struct arguments *arguments, const char *folder, const char *command)
+int64_t slurm_time_limit(const struct slurm *slurm, int64_t wanted)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", folder ? folder : "", command);
-    if (folder && access(path, X_OK) == 0) {
-        arguments_add(arguments, "%s", path);
-        return;
-    }
+    return slurm->deadline ? MAX(0, MIN(wanted, slurm->deadline - clock_now())) : wanted;
+}
+
+bool command_find(const char *name, char path[PATH_MAX])
+{
+    if (strchr(name, '/'))
+        return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX && access(path, X_OK) == 0;
     for (const char *entry = getenv("PATH"); entry && *entry; entry += *entry == ':') {
         int length = (int)strcspn(entry, ":");
-        snprintf(path, sizeof path, "%.*s/%s", length, entry, command);
-        if (access(path, X_OK) == 0)
-            break;
+        if (snprintf(path, PATH_MAX, "%.*s/%s", length, entry, name) < PATH_MAX &&
+            access(path, X_OK) == 0)
+            return true;
         entry += length;
     }
-    arguments_add(arguments, "%s", access(path, X_OK) == 0 ? path : command);
+    return false;
+}
+
+void slurm_command(struct arguments *arguments, const struct slurm *slurm, const char *command)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", slurm->folder ? slurm->folder : "", command);
+    bool found = (slurm->folder && access(path, X_OK) == 0) || command_find(command, path);
+    arguments_add(arguments, "%s", found ? path : command);
 }
 
 static bool starts_with_any(const char *text, const char *const prefixes[], size_t count)
@@ -38,11 +47,12 @@ static bool starts_with_any(const char *text, const char *const prefixes[], size
 /* Such variables could start the user's container or prolog, or open their output files. */
 static bool stands_for_an_option(const char *variable)
 {
-    static const char *const options[] = {"SLURM_", "SLURMD_", "_SLURM_",   "SRUN_",
-                                          "PYXIS_", "SINFO_",  "SCONTROL_", "SPANK_"};
+    static const char *const options[] = {"SLURM_", "SLURMD_", "_SLURM_",   "SRUN_", "PYXIS_",
+                                          "SINFO_", "SQUEUE_", "SCONTROL_", "SPANK_"};
     static const char *const needed[] = {
-        "SLURM_CONF=",    "SLURM_CONF_SERVER=", "SLURM_JWT=",       "SLURM_JOB_ID=",
-        "SLURM_STEPMGR=", "SLURM_SACK_SOCKET=", "SLURM_STEP_GRES=", "SLURM_COLL_TOPO_PROBE="};
+        "SLURM_CONF=",        "SLURM_CONF_SERVER=", "SLURM_JWT=",
+        "SLURM_JOB_ID=",      "SLURM_STEPMGR=",     "SLURM_SACK_SOCKET=",
+        "SLURM_TIME_FORMAT=", (CARRIED_PROBE "="),  (PROBE_PROLOG_PREFIX)};
     return starts_with_any(variable, options, ARRAY_LENGTH(options)) &&
            !starts_with_any(variable, needed, ARRAY_LENGTH(needed));
 }
@@ -72,17 +82,17 @@ static void drop_log_lines(char *text, const char *prefix)
     }
 }
 
-int slurm_ask(struct child *child, const char *folder, const char *command,
+int slurm_ask(struct child *child, const struct slurm *slurm, const char *command,
               const char *const options[], struct error *error)
 {
     struct arguments arguments = {0};
     char prefix[32];
-    slurm_command(&arguments, folder, command);
+    slurm_command(&arguments, slurm, command);
     for (; *options; options++)
         arguments_add(&arguments, "%s", *options);
     if (slurm_start(child, &arguments, NULL, error) < 0)
         return -1;
-    if (child_collect(child, QUERY_TIME_LIMIT, error) < 0)
+    if (child_collect(child, slurm_time_limit(slurm, QUERY_TIME_LIMIT), error) < 0)
         return error_prefix(error, "%s: ", command);
     const char *failure = strstr(child->text, "slurm_load_");
     if (failure)
@@ -92,10 +102,10 @@ int slurm_ask(struct child *child, const char *folder, const char *command,
     return 0;
 }
 
-static int scontrol_show(struct child *child, const char *folder, const char *entity,
+static int scontrol_show(struct child *child, const struct slurm *slurm, const char *entity,
                          const char *name, struct error *error)
 {
-    return slurm_ask(child, folder, "scontrol", (const char *const[]){"show", entity, name, NULL},
+    return slurm_ask(child, slurm, "scontrol", (const char *const[]){"show", entity, name, NULL},
                      error);
 }
 
@@ -105,11 +115,11 @@ static char *copy_value(const char *field)
     return strndup(value, strcspn(value, " \n"));
 }
 
-char *slurm_default_partition(const char *folder)
+char *slurm_default_partition(const struct slurm *slurm)
 {
     struct child child = {0};
     char *name = NULL;
-    if (scontrol_show(&child, folder, "partition", NULL, NULL) == 0) {
+    if (scontrol_show(&child, slurm, "partition", NULL, NULL) == 0) {
         const char *mark = strstr(child.text, " Default=YES"), *owner = NULL;
         for (const char *next = child.text;
              mark && (next = strstr(next, "PartitionName=")) && next < mark; next++)
@@ -121,11 +131,11 @@ char *slurm_default_partition(const char *folder)
 }
 
 /* From Slurm 25.05, a partition may name a topology of its own. */
-static char *topology_of_partition(const char *folder, const char *partition)
+static char *topology_of_partition(const struct slurm *slurm, const char *partition)
 {
     struct child child = {0};
     const char *field = NULL;
-    if (partition && scontrol_show(&child, folder, "partition", partition, NULL) == 0)
+    if (partition && scontrol_show(&child, slurm, "partition", partition, NULL) == 0)
         field = strstr(child.text, " Topology=");
     char *name = field && strncmp(field, " Topology=(", strlen(" Topology=(")) != 0
                      ? copy_value(field)
@@ -134,16 +144,38 @@ static char *topology_of_partition(const char *folder, const char *partition)
     return name;
 }
 
-struct fabric *slurm_read_topology(const char *folder, const char *partition, struct error *error)
+char *slurm_show_topology(const struct slurm *slurm, const char *partition, struct error *error)
 {
     struct child child = {0};
-    struct fabric *fabric = NULL;
-    char *name = topology_of_partition(folder, partition);
-    if (scontrol_show(&child, folder, "topology", name, error) == 0)
-        fabric = child.text[strspn(child.text, " \n")]
-                     ? fabric_parse(child.text, "scontrol show topology", error)
-                     : fabric_of_blocks(NULL, NULL, 0, error);
+    char *name = topology_of_partition(slurm, partition), *text = NULL;
+    if (scontrol_show(&child, slurm, "topology", name, error) == 0 && !(text = strdup(child.text)))
+        error_no_memory(error);
     child_stop(&child);
     free(name);
+    return text;
+}
+
+struct fabric *slurm_parse_topology(const char *text, struct error *error)
+{
+    return text[strspn(text, " \n")] ? fabric_parse(text, "scontrol show topology", error)
+                                     : fabric_of_blocks(NULL, NULL, 0, error);
+}
+
+struct fabric *slurm_read_topology(struct error *error)
+{
+    char *text = slurm_show_topology(&(struct slurm){0}, NULL, error);
+    struct fabric *fabric = text ? slurm_parse_topology(text, error) : NULL;
+    free(text);
     return fabric;
+}
+
+int slurm_has_plugin(struct error *error)
+{
+    struct child srun = {0};
+    int result =
+        slurm_ask(&srun, &(struct slurm){0}, "srun", (const char *const[]){"--help", NULL}, error);
+    if (result == 0)
+        result = strstr(srun.text, "--coll-topo") != NULL;
+    child_stop(&srun);
+    return result;
 }

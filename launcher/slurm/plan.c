@@ -1,14 +1,14 @@
 /* `step plan`: from a step that Slurm has laid out to its order and its serialized plan. */
+#include <dlfcn.h>
 #include <stdio.h>
 
 #include "launcher/binding/task.h"
-#include "launcher/slurm/commands.h"
-#include "launcher/slurm/probe.h"
+#include "launcher/slurm/discovery.h"
+#include "launcher/slurm/frameworks.h"
 #include "launcher/slurm/protocol.h"
-#include "launcher/slurm/step.h"
+#include "launcher/slurm/step_gpus.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
-#include "topo/hostlist.h"
 
 #define MAX_LAYOUT (64 << 20)
 
@@ -16,172 +16,114 @@ struct step {
     const struct step_request *request;
     struct spec spec;
     struct policy policy;
+    bool flagged; /* if not, the site's default engaged us */
     struct hostlist names;
-    struct probe_host *hosts; /* as in `names` */
-    int *first_ranks;
-    int *by_rank; /* indexes into `hosts`, in Slurm's rank order */
+    struct host *hosts; /* as in `names` */
+    int *gpus;          /* the step's on each */
+    bool gpus_counted;  /* if not, a shape that seems not to fit may be right */
+    int *by_rank;       /* indexes into `hosts`, in Slurm's rank order */
+    struct frameworks frameworks;
+    struct allocation allocation;
     struct request_host *planned;
     struct fabric *fabric;
-    bool gpus_counted; /* if not, a shape that seems not to fit may be right */
 };
 
-static int compare_first_ranks(const void *a, const void *b, void *first_ranks)
+static int compare_first_ranks(const void *a, const void *b, void *data)
 {
-    return ((int *)first_ranks)[*(const int *)a] - ((int *)first_ranks)[*(const int *)b];
+    const struct host *hosts = data;
+    return hosts[*(const int *)a].first_rank - hosts[*(const int *)b].first_rank;
 }
 
-static int parse_layout(struct step *step, char *text, struct error *error)
+/* Moves `text` on to the command. */
+static int parse_layout(struct step *step, char **text, struct error *error)
 {
-    if (hostlist_parse(&step->names, strsep(&text, "\n"), error) < 0)
+    if (hostlist_parse(&step->names, strsep(text, "\n"), error) < 0)
         return -1;
     int count = step->names.count;
-    if (!count || !text)
+    if (!count || !*text)
         return error_set(error, "the step has no hosts");
     step->hosts = calloc(count, sizeof *step->hosts);
-    step->first_ranks = calloc(count, sizeof *step->first_ranks);
+    step->gpus = calloc(count, sizeof *step->gpus);
     step->by_rank = calloc(count, sizeof *step->by_rank);
     step->planned = calloc(count, sizeof *step->planned);
-    if (!step->hosts || !step->first_ranks || !step->by_rank || !step->planned)
+    if (!step->hosts || !step->gpus || !step->by_rank || !step->planned)
         return error_no_memory(error);
     for (int i = 0; i < count; i++) {
         step->hosts[i].name = step->names.names[i];
-        step->hosts[i].tasks = (int)strtol(text, &text, 10);
-        step->first_ranks[i] = (int)strtol(text, &text, 10);
+        step->hosts[i].tasks = (int)strtol(*text, text, 10);
+        step->hosts[i].first_rank = (int)strtol(*text, text, 10);
         step->by_rank[i] = i;
         if (step->hosts[i].tasks < 1)
             return error_set(error, "the step has no task on %s", step->hosts[i].name);
     }
-    qsort_r(step->by_rank, count, sizeof(int), compare_first_ranks, step->first_ranks);
+    *text += **text == '\n';
+    qsort_r(step->by_rank, count, sizeof(int), compare_first_ranks, step->hosts);
     return 0;
 }
 
-static int read_layout(struct step *step, struct error *error)
+/* Slurm puts the options of plugins into srun's environment. */
+static bool uses_pyxis(void)
 {
-    char *text = file_read_text("-", MAX_LAYOUT, NULL, error);
-    int result = text ? parse_layout(step, text, error) : -1;
+    return getenv("_SLURM_SPANK_OPTION_pyxis_container_image") ||
+           getenv("_SLURM_SPANK_OPTION_pyxis_container_name") || getenv("PYXIS_CONTAINER_IMAGE");
+}
+
+static int find_frameworks(struct step *step, const char *command, struct error *error)
+{
+    const struct step_request *request = step->request;
+    struct program program;
+    struct step_outline outline = {
+        .hosts = step->names.count,
+        .flagged = step->flagged,
+        .names_mpi = request->mpi && strcmp(request->mpi, "none") != 0,
+        .in_container = request->oci_container || uses_pyxis(),
+    };
+    for (int i = 0; i < step->names.count; i++)
+        outline.tasks += step->hosts[i].tasks;
+    int result = program_read(&program, request->chdir, command) < 0 ? error_no_memory(error) : 0;
+    if (result == 0)
+        step->frameworks = frameworks_find(&program, &outline);
+    program_clear(&program);
+    return result;
+}
+
+static int read_request(struct step *step, struct error *error)
+{
+    char *text = file_read_text("-", MAX_LAYOUT, NULL, error), *rest = text;
+    int result =
+        text && parse_layout(step, &rest, error) == 0 ? find_frameworks(step, rest, error) : -1;
     free(text);
     return result;
 }
 
-/* What the probe asks Slurm for. If one is refused, the next is tried. */
-enum probe_kind {
-    PROBE_AS_THE_STEP, /* the same CPUs and GPUs, task by task, so that it sees the same ones */
-    PROBE_WHOLE_JOB,
-    PROBE_WITHOUT_GPUS,
-};
-
-/* Slurm 22.05 refuses --gpus=[TYPE:]N to an overlapping step, but not the same for each node. */
-static void add_resource(struct arguments *arguments, const char *option, int hosts)
+static bool is_silent(const struct host *host)
 {
-    const char *value =
-        strncmp(option, "--gpus=", strlen("--gpus=")) ? "" : strchr(option, '=') + 1;
-    const char *number = strrchr(value, ':') ? strrchr(value, ':') + 1 : value;
-    long gpus = strchr(value, ',') ? 0 : strtol(number, NULL, 10);
-    if (gpus > 0 && gpus % hosts == 0)
-        arguments_add(arguments, "--gpus-per-node=%.*s%ld", (int)(number - value), value,
-                      gpus / hosts);
-    else
-        arguments_add(arguments, "%s", option);
+    return !host->answered;
 }
 
-static int start_probe(const struct step *step, enum probe_kind kind, struct child *srun,
-                       struct error *error)
+static bool is_undescribed(const struct host *host)
 {
-    const struct step_request *request = step->request;
-    int count = step->names.count, tasks = 0;
-    bool faithful = kind == PROBE_AS_THE_STEP, even = true;
-    char *hostfile = NULL;
-    size_t length;
-    for (int i = 0; faithful && i < count; i++)
-        even = even && step->hosts[i].tasks == step->hosts[0].tasks;
-    FILE *out = open_memstream(&hostfile, &length);
-    if (!out)
-        return error_no_memory(error);
-    for (int i = 0; i < count; i++) {
-        /* In a --nodefile, Slurm 26.05 takes any HOST*COUNT for no host at all. */
-        fprintf(out, even ? "%s\n" : "%s*%d\n", step->hosts[i].name, step->hosts[i].tasks);
-        tasks += faithful ? step->hosts[i].tasks : 1;
-    }
-    fclose(out);
-
-    struct arguments arguments = {0};
-    slurm_command(&arguments, request->slurm, "srun");
-    /* With --jobid instead, srun would still apply the defaults in the user's ~/.slurm. */
-    setenv("SLURM_JOB_ID", request->job, 1);
-    arguments_add(&arguments, "--overlap");
-    arguments_add(&arguments, "--ntasks=%d", tasks);
-    if (even) {
-        arguments_add(&arguments, "--nodefile=/dev/stdin");
-        arguments_add(&arguments, "--nodes=%d", count);
-        arguments_add(&arguments, "--ntasks-per-node=%d", tasks / count);
-    } else {
-        arguments_add(&arguments, "--nodelist=/dev/stdin");
-        arguments_add(&arguments, "--distribution=arbitrary");
-    }
-    for (char *const *option = request->operands; faithful && *option; option++)
-        add_resource(&arguments, *option, count);
-    if (kind == PROBE_WITHOUT_GPUS)
-        arguments_add(&arguments, "--gres=none");
-    int result = probe_start(srun, &arguments, hostfile, step->policy.node,
-                             policy_nic_filter(&step->policy, getenv(NICS_VARIABLE)), error);
-    free(hostfile);
-    return result;
+    return host->answered && !host->node;
 }
 
-/* A source that cannot be read is left out: the plan then says what it lacks. */
-static struct fabric *read_fabric(const struct step *step)
+static bool lacks_plugin(const struct host *host)
 {
-    const char *partition = step->request->named_topologies ? step->request->partition : NULL;
-    struct fabric *sources[POLICY_MAX_FABRICS + 1];
-    struct error error;
-    int count = 0;
-    for (int i = 0; i <= step->policy.fabric_count; i++) {
-        sources[count] = i < step->policy.fabric_count
-                             ? fabric_read(step->policy.fabrics[i], &error)
-                             : slurm_read_topology(step->request->slurm, partition, &error);
-        if (sources[count])
-            count++;
-        else
-            say("%s; going on without that topology", error.text);
-    }
-    if (count <= 1)
-        return count ? sources[0] : NULL;
-    struct fabric *merged = fabric_merge((const struct fabric *const *)sources, count, &error);
-    if (!merged)
-        say("%s; going on without a topology", error.text);
-    for (int i = 0; i < count; i++)
-        fabric_destroy(sources[i]);
-    return merged;
+    return host->answered && !host->has_plugin;
 }
 
-static bool is_silent(const struct probe_host *host)
+static bool lacks_adapter(const struct host *host)
 {
-    return !host->answer;
-}
-
-static bool is_undescribed(const struct probe_host *host)
-{
-    return host->answer && !host->node;
-}
-
-static bool lacks_plugin(const struct probe_host *host)
-{
-    return host->answer && !host->resources;
-}
-
-static bool lacks_adapter(const struct probe_host *host)
-{
-    return host->answer && !host->has_adapter;
+    return host->answered && !host->has_adapter;
 }
 
 /* The hosts that something is true of. */
 struct finding {
     int count;
-    const struct probe_host *first;
+    const struct host *first;
     char names[300];
 };
 
-static struct finding find_hosts(const struct step *step, bool (*test)(const struct probe_host *))
+static struct finding find_hosts(const struct step *step, bool (*test)(const struct host *))
 {
     struct finding found = {0};
     for (int i = 0; i < step->names.count; i++)
@@ -193,33 +135,39 @@ static struct finding find_hosts(const struct step *step, bool (*test)(const str
     return found;
 }
 
-/* Probes the hosts, and reads the fabric meanwhile. */
+static void read_hosts(struct step *step)
+{
+    const struct policy *policy = &step->policy;
+    struct error error;
+    struct node *override = NULL;
+    if (policy->node_facts && policy->node &&
+        !(override = node_read_override(policy->node, &error)))
+        step_say(step->request, "%s; going on without that override", error.text);
+    for (int i = 0; i < step->names.count; i++)
+        host_read(&step->hosts[i], allocation_host(&step->allocation, step->hosts[i].name),
+                  override, policy_nic_filter(policy, getenv(NICS_VARIABLE)));
+    node_destroy(override);
+}
+
 static void discover(struct step *step)
 {
-    struct child srun = {0};
-    struct error error;
-    int count = step->names.count;
-    enum probe_kind kind = step->request->operands[0] ? PROBE_AS_THE_STEP : PROBE_WHOLE_JOB;
-    int64_t deadline = clock_now() + probe_time_limit();
-    int result = start_probe(step, kind, &srun, &error);
-    step->fabric = read_fabric(step);
-    while (result == 0 && (result = probe_collect(&srun, step->hosts, count, &error)) < 0 &&
-           find_hosts(step, is_silent).count == count && kind < PROBE_WITHOUT_GPUS &&
-           clock_now() < deadline)
-        result = start_probe(step, ++kind, &srun, &error);
-    child_stop(&srun);
-    step->gpus_counted =
-        result == 0 && kind != PROBE_WITHOUT_GPUS && !find_hosts(step, is_undescribed).count;
+    const struct step_request *request = step->request;
+    /* Most jobs of a site have one host, and there only GPUs and injection depend on the facts. */
+    bool needs_facts = step->flagged || step->names.count > 1 || step->policy.inject == CHOICE_YES;
+    discovery_run(&step->allocation, request, &step->policy, &step->names, needs_facts);
+    step->fabric = discovery_fabric(&step->allocation, request, &step->policy);
+    read_hosts(step);
+    step->gpus_counted = step_gpus_count(request, step->hosts, step->names.count, step->gpus);
 
-    if (result == 0 && kind == PROBE_WITHOUT_GPUS)
-        say("Slurm lent the probe no GPUs, so tasks are not bound; --gpus-per-node avoids this");
     struct finding found = find_hosts(step, is_silent);
-    if (result < 0)
-        say("cannot probe %s (%s), so tasks there are not bound, and nothing is injected",
-            found.names, error.text);
+    if (found.count)
+        step_say(request,
+                 "cannot probe %s (%s), so tasks there are not bound, and nothing is injected",
+                 found.names, found.first->fault);
     found = find_hosts(step, is_undescribed);
     if (found.count)
-        say("cannot probe %s (%s), so tasks there are not bound", found.names, found.first->fault);
+        step_say(request, "cannot probe %s (%s), so tasks there are not bound", found.names,
+                 found.first->fault);
 }
 
 /* Frameworks look for rank 0 on the first host of the node list, where Slurm need not put it. */
@@ -236,13 +184,16 @@ static struct plan *make_plan(struct step *step, enum plan_failure *failure, str
 {
     const struct step_request *request = step->request;
     for (int i = 0; i < step->names.count; i++) {
-        const struct probe_host *host = &step->hosts[step->by_rank[i]];
+        const struct host *host = &step->hosts[step->by_rank[i]];
+        int gpus = step->gpus[step->by_rank[i]];
+        if (host->node && !gpus)
+            node_keep_gpus(host->node, 0);
         step->planned[i] = (struct request_host){
             .name = host->name,
             .tasks = host->tasks,
             .node = host->node,
-            .resources = host->resources,
-            .granted_gpus = resources_count_gpus(host->resources),
+            .gpu_ids = host->has_gpu_ids ? host->gpu_ids : NULL,
+            .granted_gpus = gpus,
         };
     }
     struct plan_request wanted = {
@@ -251,9 +202,9 @@ static struct plan *make_plan(struct step *step, enum plan_failure *failure, str
         .fabric = step->fabric,
         .spec = &step->spec,
         .policy = &step->policy,
-        .by_default = !request->spec,
+        .by_default = !step->flagged,
         .shape_inherited = request->inherited || !step->gpus_counted,
-        .keep_order = request->keep_order != NULL,
+        .keep_order = request->keep_order || step->frameworks.keep_order,
         .keep_cpus = request->keep_cpus != NULL,
         .keep_memory = request->keep_memory != NULL,
         .keep_gpus = request->keep_gpus != NULL,
@@ -273,7 +224,9 @@ static bool is_loaded_everywhere(const struct step *step)
 {
     struct finding found = find_hosts(step, lacks_plugin);
     if (found.count)
-        say("the plugin is not loaded on %s, so tasks there get no plan, and nothing is injected; "
+        step_say(
+            step->request,
+            "the plugin is not loaded on %s, so tasks there get no plan, and nothing is injected; "
             "see coll-topo check",
             found.names);
     return !found.count && !find_hosts(step, is_silent).count;
@@ -285,18 +238,26 @@ static bool can_inject(const struct step *step)
     struct finding found = find_hosts(step, lacks_adapter);
     bool never_installed = found.count == step->names.count && step->spec.inject != CHOICE_YES;
     if (found.count && !never_installed)
-        say("%s is missing on %s, so nothing is injected", INSTALLED_ADAPTER, found.names);
-    else if (!found.count && step->request->oci_container)
-        say("nothing is injected into a --container");
-    return !found.count && !step->request->oci_container;
+        step_say(step->request, "%s is missing on %s, so nothing is injected", INSTALLED_ADAPTER,
+                 found.names);
+    if (found.count)
+        return false;
+    /* Only a test inside the image can tell whether its libc would load the adapter. */
+    const char *obstacle = step->request->oci_container ? "a --container"
+                           : strstr(step->frameworks.apptainer, APPTAINER_LITERAL)
+                               ? "a container with --no-eval or --compat"
+                               : NULL;
+    if (obstacle)
+        step_say(step->request, "nothing is injected into %s", obstacle);
+    return !obstacle;
 }
 
 static void reply_order(const struct step *step, const struct plan *plan)
 {
     bool changed = false;
     for (int i = 1; i < plan->host_count; i++)
-        changed = changed || step->first_ranks[step->by_rank[plan->order[i]]] <
-                                 step->first_ranks[step->by_rank[plan->order[i - 1]]];
+        changed = changed || step->hosts[step->by_rank[plan->order[i]]].first_rank <
+                                 step->hosts[step->by_rank[plan->order[i - 1]]].first_rank;
     if (!changed)
         return;
     printf(REPLY_ORDER "=");
@@ -305,28 +266,41 @@ static void reply_order(const struct step *step, const struct plan *plan)
     putchar('\0');
 }
 
-/* A node's name in Slurm need not be a host name. */
-static const char *address_of(const struct probe_host *host)
+static void reply_apptainer(const struct step *step)
 {
-    size_t length = strlen(host->name);
-    if (host->hostname && !strncmp(host->hostname, host->name, length) &&
-        (host->hostname[length] == '\0' || host->hostname[length] == '.'))
-        return host->name;
-    return host->hostname;
+    Dl_info jansson;
+    if (!*step->frameworks.apptainer)
+        return;
+    step_reply(REPLY_APPTAINER, "%s", step->frameworks.apptainer);
+    if (dladdr(dlsym(RTLD_NEXT, "json_loads"), &jansson))
+        step_reply(REPLY_JANSSON, "%s", jansson.dli_fname);
+}
+
+static void say_why_order_is_kept(const struct step *step)
+{
+    if (step->spec.order == CHOICE_NO)
+        return;
+    if (step->request->keep_order && step->names.count > 1)
+        step_say(step->request,
+                 "ranks keep the order that your --distribution or host file gives them");
+    else if (step->frameworks.reason)
+        step_say(step->request, "%s, so ranks keep Slurm's order", step->frameworks.reason);
 }
 
 static int reply_plan(const struct step *step, const struct plan *plan, struct error *error)
 {
-    struct serialize_options options = {.master_address =
-                                            address_of(&step->hosts[step->by_rank[0]])};
+    const char *threads = step->request->threads_per_core;
+    struct serialize_options options = {
+        .master_address = step->hosts[step->by_rank[0]].address,
+        .variables = step->frameworks.variables,
+        .threads_per_core = threads ? (int)strtol(threads, NULL, 10) : 0,
+    };
     char *serialized = plan_serialize(plan, &options, error);
     if (!serialized)
         return -1;
-    if (step->request->keep_order && step->request->spec && plan->host_count > 1 &&
-        step->spec.order != CHOICE_NO)
-        say("ranks keep the order that your --distribution or host file gives them");
+    say_why_order_is_kept(step);
     for (int i = 0; i < plan->warning_count; i++)
-        say("%s", plan->warnings[i].text);
+        step_say(step->request, "%s", plan->warnings[i].text);
     if (step->spec.explain)
         plan_explain(plan, stderr);
     bool loaded = is_loaded_everywhere(step);
@@ -334,6 +308,7 @@ static int reply_plan(const struct step *step, const struct plan *plan, struct e
         step_reply(REPLY_LOADED, "yes");
     if (loaded && plan->inject && can_inject(step))
         step_reply(REPLY_INJECT, "yes");
+    reply_apptainer(step);
     reply_order(step, plan);
     step_reply(REPLY_PLAN, "%s", serialized);
     free(serialized);
@@ -343,7 +318,8 @@ static int reply_plan(const struct step *step, const struct plan *plan, struct e
 static int plan_and_reply(struct step *step, struct error *error)
 {
     enum plan_failure failure = PLAN_BROKEN;
-    if (read_layout(step, error) < 0)
+    step->flagged = step->request->spec && !step->spec.off;
+    if (read_request(step, error) < 0)
         return -1;
     discover(step);
     struct plan *plan = make_plan(step, &failure, error);
@@ -365,12 +341,13 @@ int step_plan(const struct step_request *request, struct error *error)
     if (step_engages(request, true, &step.spec, &step.policy))
         result = plan_and_reply(&step, error);
     for (int i = 0; step.hosts && i < step.names.count; i++)
-        probe_host_clear(&step.hosts[i]);
+        node_destroy(step.hosts[i].node);
     free(step.hosts);
-    free(step.first_ranks);
+    free(step.gpus);
     free(step.by_rank);
     free(step.planned);
     fabric_destroy(step.fabric);
+    allocation_clear(&step.allocation);
     hostlist_clear(&step.names);
     policy_clear(&step.policy);
     return result;

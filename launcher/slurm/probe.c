@@ -8,29 +8,31 @@
 #include "launcher/slurm/commands.h"
 #include "launcher/slurm/protocol.h"
 #include "topo/base/array.h"
+#include "topo/node/node.h"
 
 /* An answer is JSON, cut into lines of "MARK HOST PIECE": srun keeps a task's line whole only up to
  * 1 KiB, and a TaskProlog may print lines of its own. */
 #define MARK "coll-topo-probe "
 #define PIECE_SIZE 700
 
-static json_t *describe_host(const char *node_file, const char *nic_filter)
+static bool has_adapter(void)
 {
-    char hostname[256] = "";
-    struct error error = {""};
-    struct probe_options options = {
-        .nic_filter = nic_filter,
-        .override = node_file,
-        .bound_cpus_only = true,
-    };
-    struct node *node = node_probe(&options, &error);
-    gethostname(hostname, sizeof hostname - 1);
-    json_t *answer =
-        json_pack("{s:s, s:s*, s:b, s:o*, s:o*}", "hostname", hostname, "resources",
-                  getenv(PROBE_RESOURCES), "adapter", access(INSTALLED_ADAPTER, R_OK) == 0, "node",
-                  node ? node_to_json(node) : NULL, "fault", json_string(error.text));
+    return access(INSTALLED_ADAPTER, R_OK) == 0;
+}
+
+json_t *probe_host(const char *node_file, bool has_plugin, struct error *error)
+{
+    struct probe_options options = {.override = node_file, .visible_gpus = "all", .all_cpus = true};
+    struct node *node = node_probe(&options, error);
+    json_t *facts = node ? node_to_json(node) : NULL;
+    if (node && (json_object_set_new(facts, FACT_PLUGIN, json_boolean(has_plugin)) < 0 ||
+                 json_object_set_new(facts, FACT_ADAPTER, json_boolean(has_adapter())) < 0)) {
+        error_no_memory(error);
+        json_decref(facts);
+        facts = NULL;
+    }
     node_destroy(node);
-    return answer;
+    return facts;
 }
 
 /* With it, hwloc reads four times as much of each PCI device's registers, which is slow and tells
@@ -45,16 +47,22 @@ static void drop_admin_capability(void)
     syscall(SYS_capset, &header, sets);
 }
 
-void probe_answer(const char *node_file, const char *nic_filter)
+void probe_answer(const char *node_file)
 {
-    const char *name = getenv("SLURMD_NODENAME"), *local_rank = getenv("SLURM_LOCALID");
-    if (!name || !local_rank || strcmp(local_rank, "0") != 0)
+    const char *name = getenv("SLURMD_NODENAME");
+    bool has_plugin = getenv(PROBE_LOADED) != NULL;
+    struct error error;
+    if (!name)
         return;
     /* Loading hwloc's plugins is a third of the probe's time, and it uses one only to read XML. */
     if (!getenv("HWLOC_XMLFILE"))
         setenv("HWLOC_PLUGINS_PATH", "/nonexistent", 0);
     drop_admin_capability();
-    json_t *answer = describe_host(node_file, nic_filter);
+    json_t *answer = probe_host(node_file, has_plugin, &error);
+    if (!answer)
+        answer = json_pack("{s:b, s:b, s:o*}", FACT_PLUGIN, has_plugin, FACT_ADAPTER, has_adapter(),
+                           FACT_FAULT, json_string(error.text));
+    json_object_set_new(answer, FACT_SLURM_GPUS, json_string(getenv("SLURM_STEP_GPUS")));
     char *text = json_dumps(answer, JSON_COMPACT | JSON_ENSURE_ASCII);
     for (size_t at = 0, length = text ? strlen(text) : 0; at < length; at += PIECE_SIZE)
         printf(MARK "%s %.*s\n", name, PIECE_SIZE, text + at);
@@ -62,114 +70,77 @@ void probe_answer(const char *node_file, const char *nic_filter)
     json_decref(answer);
 }
 
-int probe_start(struct child *srun, struct arguments *arguments, const char *input,
-                const char *node_file, const char *nic_filter, struct error *error)
+static char *list_lines(json_t *hosts)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    if (!out)
+        return NULL;
+    for (void *at = json_object_iter(hosts); at; at = json_object_iter_next(hosts, at))
+        fprintf(out, "%s\n", json_object_iter_key(at));
+    fclose(out);
+    return text;
+}
+
+int probe_start(struct child *srun, struct arguments *arguments, json_t *hosts,
+                const char *node_file, struct error *error)
 {
     static const char *const plain[] = {
-        "--job-name=coll-topo", "--mpi=none",      "--input=none", "--prolog=none",
-        "--epilog=none",        "--cpu-bind=none", "--export=ALL", "--kill-on-bad-exit=0",
-        "--resv-ports=0",       "--chdir=/",       "--quiet",
+        "--job-name=coll-topo", "--mpi=none",      "--input=none",          "--prolog=none",
+        "--epilog=none",        "--cpu-bind=none", "--export=ALL",          "--kill-on-bad-exit=0",
+        "--resv-ports=0",       "--quiet",         "--nodefile=/dev/stdin", "--ntasks-per-node=1",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(plain); i++)
         arguments_add(arguments, "%s", plain[i]);
+    arguments_add(arguments, "--nodes=%zu", json_object_size(hosts));
+    arguments_add(arguments, "--ntasks=%zu", json_object_size(hosts));
     /* The shell hides a failure, which would otherwise show in the job's derived exit code. */
     arguments_add(arguments, "/bin/sh");
     arguments_add(arguments, "-c");
-    arguments_add(arguments, "[ \"$SLURM_LOCALID\" = 0 ] && \"$0\" step probe \"$@\"; exit 0");
+    arguments_add(arguments, "\"$0\" step probe \"$@\"; exit 0");
     arguments_add(arguments, "%s", INSTALLED_COMMAND);
     if (node_file)
         arguments_add(arguments, "--node-file=%s", node_file);
-    if (nic_filter)
-        arguments_add(arguments, "--nics=%s", nic_filter);
     setenv(CARRIED_PROBE, "1", 1);
-    return slurm_start(srun, arguments, input, error);
+    char *hostfile = list_lines(hosts);
+    arguments->failed |= !hostfile;
+    int result = slurm_start(srun, arguments, hostfile, error);
+    free(hostfile);
+    return result;
 }
 
-/* A host's answer, as its pieces come in. */
-struct draft {
-    struct probe_host *host;
-    char *text;
-    size_t length, capacity;
-};
-
-static int compare_drafts(const void *a, const void *b)
+static void add_piece(json_t *texts, char *line)
 {
-    return strcmp(((const struct draft *)a)->host->name, ((const struct draft *)b)->host->name);
-}
-
-static void add_piece(struct draft drafts[], int count, char *line)
-{
-    struct probe_host named = {.name = strsep(&line, " ")};
-    struct draft key = {.host = &named};
-    struct draft *draft = bsearch(&key, drafts, count, sizeof key, compare_drafts);
-    size_t length = line ? strlen(line) : 0;
-    if (!draft || !length ||
-        ARRAY_RESERVE(&draft->text, &draft->capacity, draft->length + length) < 0)
-        return;
-    memcpy(draft->text + draft->length, line, length);
-    draft->length += length;
-}
-
-static void read_answer(struct probe_host *host, const struct draft *draft)
-{
-    json_t *answer = draft->text ? json_loadb(draft->text, draft->length, 0, NULL) : NULL;
-    if (!answer)
-        return;
-    probe_host_clear(host);
-    host->answer = answer;
-    host->hostname = json_string_value(json_object_get(answer, "hostname"));
-    host->resources = json_string_value(json_object_get(answer, "resources"));
-    host->has_adapter = json_is_true(json_object_get(answer, "adapter"));
-    host->fault = json_string_value(json_object_get(answer, "fault"));
-    if (json_object_get(answer, "node"))
-        host->node = node_from_json(json_object_get(answer, "node"), NULL);
-    if (!host->fault || !*host->fault)
-        host->fault = "its description is unreadable";
-    json_object_del(answer, "node");
+    const char *name = strsep(&line, " ");
+    const char *earlier = json_string_value(json_object_get(texts, name));
+    if (line)
+        json_object_set_new(texts, name, json_sprintf("%s%s", earlier ? earlier : "", line));
 }
 
 /* Returns the line that best tells what went wrong: the first error, or else the last remark. */
-static const char *read_answers(char *output, struct draft drafts[], int count)
+static const char *join_pieces(char *output, json_t *texts)
 {
     const char *complaint = NULL;
-    qsort(drafts, count, sizeof *drafts, compare_drafts);
     for (char *line; (line = strsep(&output, "\n"));) {
         if (!strncmp(line, MARK, strlen(MARK)))
-            add_piece(drafts, count, line + strlen(MARK));
+            add_piece(texts, line + strlen(MARK));
         else if (*line && !(complaint && strstr(complaint, "error")))
             complaint = line;
     }
-    for (int i = 0; i < count; i++) {
-        read_answer(drafts[i].host, &drafts[i]);
-        free(drafts[i].text);
-    }
-    return complaint;
+    return complaint ? complaint : "no answer";
 }
 
-int probe_collect(struct child *srun, struct probe_host hosts[], int count, struct error *error)
+json_t *probe_collect(struct child *srun, int64_t time_limit, struct error *complaint)
 {
-    struct draft *drafts = calloc(count, sizeof *drafts);
-    if (!drafts) {
-        child_stop(srun);
-        return error_no_memory(error);
-    }
-    for (int i = 0; i < count; i++)
-        drafts[i].host = &hosts[i];
-    bool ended = child_collect(srun, probe_time_limit(), error) == 0;
-    const char *complaint = read_answers(srun->text, drafts, count);
+    json_t *texts = json_object(), *answers = json_object(), *text;
+    bool ended = child_collect(srun, time_limit, complaint) == 0;
+    const char *name, *line = join_pieces(srun->text, texts);
     if (ended)
-        error_format(error, "%s", complaint ? complaint : "no answer");
-    free(drafts);
+        error_format(complaint, "%s", line);
     child_stop(srun);
-    for (int i = 0; i < count; i++)
-        if (!hosts[i].answer)
-            return -1;
-    return 0;
-}
-
-void probe_host_clear(struct probe_host *host)
-{
-    node_destroy(host->node);
-    json_decref(host->answer);
-    *host = (struct probe_host){.name = host->name, .tasks = host->tasks};
+    json_object_foreach (texts, name, text)
+        json_object_set_new(answers, name, json_loads(json_string_value(text), 0, NULL));
+    json_decref(texts);
+    return answers;
 }

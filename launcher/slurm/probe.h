@@ -1,31 +1,28 @@
-/* The probe: a short step of our own, in which each host describes itself. */
+/* The probe: a short step of our own, in which each host describes itself. An answer is as in
+ * launcher/spec/node_facts.h, with the members below. */
 #ifndef LAUNCHER_SLURM_PROBE_H
 #define LAUNCHER_SLURM_PROBE_H
 
 #include "launcher/slurm/child.h"
-#include "topo/node/node.h"
+#include "launcher/spec/node_facts.h"
 
-struct probe_host {
-    const char *name; /* Slurm's; not owned */
-    int tasks;
-    json_t *answer; /* NULL if it gave none; owns the strings */
-    const char *hostname;
-    const char *resources; /* NULL if the plugin is not loaded there */
-    bool has_adapter;
-    struct node *node; /* NULL, with a `fault`, if it could not be described */
-    const char *fault;
-};
+#define FACT_FAULT "fault"           /* why the answer is no node file */
+#define FACT_SLURM_GPUS "slurm_gpus" /* Slurm's numbers for those that the probe was given */
 
-/* The host's side: prints the answer. */
-void probe_answer(const char *node_file, const char *nic_filter);
+/* This host's facts, whatever part of its CPUs this process has. `node_file` is an override, or
+ * NULL. NULL on failure. */
+json_t *probe_host(const char *node_file, bool has_plugin, struct error *error);
 
-/* Completes an srun command line that says where to run, and starts it. Clears `arguments`. */
-int probe_start(struct child *srun, struct arguments *arguments, const char *input,
-                const char *node_file, const char *nic_filter, struct error *error);
+/* The host's side of the step: prints the answer. */
+void probe_answer(const char *node_file);
 
-/* Fills in the hosts that answer in time, and stops `srun`. Fails if any host stays silent. */
-int probe_collect(struct child *srun, struct probe_host hosts[], int count, struct error *error);
+/* Completes an srun command line that says where to run, and starts it on `hosts`, an object whose
+ * keys are their names. Clears `arguments`. */
+int probe_start(struct child *srun, struct arguments *arguments, json_t *hosts,
+                const char *node_file, struct error *error);
 
-void probe_host_clear(struct probe_host *host);
+/* Stops `srun`, and returns the names of the hosts that answered in time, to their answers.
+ * `complaint` tells best why any did not. */
+json_t *probe_collect(struct child *srun, int64_t time_limit, struct error *complaint);
 
 #endif

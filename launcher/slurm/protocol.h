@@ -7,7 +7,6 @@
 #define LAUNCHER_SLURM_PROTOCOL_H
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "topo/base/clock.h"
 
@@ -18,15 +17,20 @@
 #define REPLY_SWITCHES "switches"
 #define REPLY_SEGMENT "segment"
 
-/* `step plan` reads the step's host list on one line, and then "TASKS FIRST-RANK" for each host.
- * Its operands are options for the probe's srun. A reply without a serialized plan leaves the step
- * alone.
- */
-#define REPLY_REFUSE "refuse" /* why the launch must fail */
-#define REPLY_ORDER "order"   /* indexes into the host list, in rank order, if that changes */
-#define REPLY_PLAN "plan"     /* what `step task` reads */
-#define REPLY_LOADED "loaded" /* every host has the plugin */
-#define REPLY_INJECT "inject" /* every host can preload the MPI adapter, and should */
+/* `step plan` reads the step's host list on one line, "TASKS FIRST-RANK" for each host, and then
+ * the step's command, a word on each line. A reply without a plan leaves the step alone. */
+#define REPLY_REFUSE "refuse"       /* why the launch must fail */
+#define REPLY_ORDER "order"         /* indexes into the host list, in rank order, if that changes */
+#define REPLY_PLAN "plan"           /* the serialized plan, which `step task` reads */
+#define REPLY_LOADED "loaded"       /* every host has the plugin */
+#define REPLY_INJECT "inject"       /* every host can preload the MPI adapter, and should */
+#define REPLY_APPTAINER "apptainer" /* the command starts a container: these letters say how */
+#define REPLY_JANSSON "jansson"     /* that library's path, for such a container */
+
+#define APPTAINER_NAMED "a" /* as apptainer */
+#define APPTAINER_AS_SINGULARITY "s"
+#define APPTAINER_CLEAN "c"   /* it drops the host's variables */
+#define APPTAINER_LITERAL "l" /* it does not evaluate those that it is given */
 
 /* `step task` replies with these. */
 #define REPLY_VARIABLE "variable" /* NAME=VALUE */
@@ -37,24 +41,20 @@
 #define CARRIED "SLURM_COLL_TOPO_"
 #define CARRIED_PLAN CARRIED "PLAN_%d" /* in pieces, from 0 */
 #define CARRIED_INJECT CARRIED "INJECT"
+#define CARRIED_RENUMBER CARRIED "RENUMBER" /* SLURM_NODEID follows the plan */
+#define CARRIED_APPTAINER CARRIED "APPTAINER"
+#define CARRIED_JANSSON CARRIED "JANSSON"
 #define CARRIED_RENDEZVOUS CARRIED "RENDEZVOUS"
 #define CARRIED_SECRET CARRIED "SECRET"
 #define CARRIED_PMI_MAPPING CARRIED "PMI_MAPPING"
 #define CARRIED_FAILURE CARRIED "FAILURE" /* no task may start; rank 0 exits with this status */
 #define CARRIED_PROBE CARRIED "PROBE"     /* marks a step of our own */
-/* The plugin sets this in such a step, which proves that the node has loaded it. It is
- * "CORES/GPU,GPU,...". */
-#define PROBE_RESOURCES CARRIED "RESOURCES"
 
-/* `resources` is that variable's value, or NULL. */
-static inline int resources_count_gpus(const char *resources)
-{
-    int count = 0;
-    for (const char *at = resources ? strchr(resources, '/') : NULL; at && at[1];
-         at = strchr(at + 1, ','))
-        count++;
-    return count;
-}
+/* The plugin sets this in such a step, which proves that the node has loaded it. */
+#define PROBE_LOADED CARRIED "LOADED"
+/* From srun to the probe's srun: each NAME=VALUE that plugins have set for the job's prolog. */
+#define PROBE_PROLOG_PREFIX CARRIED "PROLOG_"
+#define PROBE_PROLOG PROBE_PROLOG_PREFIX "%d"
 
 /* How long the probe may take. It may have to wait for the job's prolog. */
 static inline int64_t probe_time_limit(void)

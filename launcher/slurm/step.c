@@ -1,5 +1,6 @@
 #include "launcher/slurm/step.h"
 
+#include <sched.h>
 #include <stdarg.h>
 #include <unistd.h>
 
@@ -19,6 +20,17 @@ void step_reply(const char *key, const char *format, ...)
     vprintf(format, values);
     putchar('\0');
     va_end(values);
+}
+
+void step_say(const struct step_request *request, const char *format, ...)
+{
+    struct error line;
+    va_list values;
+    va_start(values, format);
+    vsnprintf(line.text, sizeof line.text, format, values);
+    va_end(values);
+    if (request->spec)
+        say("%s", line.text);
 }
 
 bool step_engages(const struct step_request *request, bool speak, struct spec *spec,
@@ -63,7 +75,8 @@ int step_limits(const struct step_request *given, struct error *error)
     /* Asking the controller on every submission is worth it only if the answer can matter. */
     if (!request.partition && policy_load(&policy, request.policy, NULL, NULL) == 0) {
         if (json_object_get(policy.storage, "partitions"))
-            request.partition = partition = slurm_default_partition(request.slurm);
+            request.partition = partition =
+                slurm_default_partition(&(struct slurm){.folder = request.slurm});
         policy_clear(&policy);
     }
     if (step_engages(&request, false, &spec, &policy))
@@ -73,6 +86,25 @@ int step_limits(const struct step_request *given, struct error *error)
     return 0;
 }
 
+static void read_affinity(struct bits *cpus)
+{
+    cpu_set_t sets[BITS_SIZE / CPU_SETSIZE] = {0};
+    sched_getaffinity(0, sizeof sets, sets);
+    *cpus = (struct bits){0};
+    for (int cpu = 0; cpu < BITS_SIZE; cpu++)
+        if (CPU_ISSET_S(cpu, sizeof sets, sets))
+            bits_add(cpus, cpu);
+}
+
+/* Asked for every CPU, the kernel grants those of the cpuset. Only this process is affected. */
+static void read_cpuset(struct bits *cpus)
+{
+    cpu_set_t all[BITS_SIZE / CPU_SETSIZE];
+    memset(all, 0xff, sizeof all);
+    sched_setaffinity(0, sizeof all, all);
+    read_affinity(cpus);
+}
+
 int step_task(const struct step_request *request, struct error *error)
 {
     if (!request->host || !request->rank || !request->local_rank || !request->job || !request->step)
@@ -80,6 +112,9 @@ int step_task(const struct step_request *request, struct error *error)
     char *serialized = file_read_text("-", MAX_PLAN, NULL, error);
     if (!serialized)
         return -1;
+    struct bits affinity, allowed;
+    read_affinity(&affinity);
+    read_cpuset(&allowed);
     struct task_request task = {
         .serialized = serialized,
         .host = request->host,
@@ -88,7 +123,10 @@ int step_task(const struct step_request *request, struct error *error)
         .job_id = strtoul(request->job, NULL, 10),
         .step_id = strtoul(request->step, NULL, 10),
         .environment = environ,
-        .resources = request->resources,
+        .cores = request->cores,
+        .cpu_count = request->cpu_count ? (int)strtol(request->cpu_count, NULL, 10) : 0,
+        .allowed = &allowed,
+        .affinity = &affinity,
     };
     struct task_setup setup;
     int result = task_setup_create(&setup, &task, error);

@@ -13,18 +13,27 @@ int step_check_plugin(const char *nodes, void (*found)(const char *fault, void *
 /* The plugin's options, as protocol.h describes. Those that it leaves out are NULL or false. */
 struct step_request {
     const char *policy, *partition, *job;
-    const char *spec;  /* NULL without --coll-topo */
-    const char *nodes; /* the value of --nodes */
-    const char *slurm; /* the folder of Slurm's commands */
-    const char *host, *rank, *local_rank, *step, *resources;
-    const char *inherited, *keep_order, *keep_cpus, *keep_memory, *oci_container;
+    const char *spec;          /* NULL without --coll-topo */
+    const char *nodes;         /* the value of --nodes */
+    const char *slurm;         /* the folder of Slurm's commands */
+    const char *cluster, *tmp; /* ClusterName and TmpFS */
+    const char *time_limit;    /* in nanoseconds */
+    const char *host, *rank, *local_rank, *step, *cores, *cpu_count;
+    const char *inherited, *owns_job, *oci_container;
+    const char *keep_order, *keep_cpus, *keep_memory;
     const char *keep_gpus;        /* the option that hides other tasks' GPUs, or "" */
     const char *named_topologies; /* this Slurm lets each partition have its own */
-    const char *node_file, *nics;
-    char *const *operands; /* ends with NULL */
+    const char *prolog_pending;   /* a host's first launch may run a prolog */
+    const char *node_file;
+    /* srun's own. */
+    const char *chdir, *mpi, *threads_per_core, *gres, *gpus, *gpus_per_node, *gpus_per_socket,
+        *gpus_per_task, *tres_per_task, *ntasks_per_gpu;
 };
 
 void step_reply(const char *key, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Prints a line for a user who gave the flag. Others did not ask for us, and hear nothing. */
+void step_say(const struct step_request *request, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Reads the SPEC and the policy, and tells whether the step is ours. A broken policy counts as
  * none. `speak` allows a line on either, for a user who gave the flag. */

@@ -1,7 +1,11 @@
 #include "launcher/spec/policy.h"
 
 #include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
 
+#include "launcher/spec/node_facts.h"
 #include "launcher/spec/policy_reader.h"
 #include "launcher/spec/words.h"
 #include "topo/base/array.h"
@@ -58,6 +62,30 @@ static void read_node(struct reader *reader, json_t *value)
     node_destroy(node);
 }
 
+static void read_node_facts(struct reader *reader, json_t *value)
+{
+    const char *path = json_is_null(value) ? NULL : reader_path(reader, value);
+    reader->policy->node_facts = path;
+    if (!path || !reader->read_files)
+        return;
+    DIR *folder = opendir(path);
+    if (!folder) {
+        reader_fault(reader, "\"node_facts\": %s: %s", path, strerror(errno));
+        return;
+    }
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        struct error error;
+        if (fnmatch("*.json", entry->d_name, FNM_PERIOD) != 0)
+            continue;
+        *strrchr(entry->d_name, '.') = '\0';
+        json_t *facts = node_facts_read(path, entry->d_name, &error);
+        if (!facts)
+            reader_fault(reader, "\"node_facts\": %s", error.text);
+        json_decref(facts);
+    }
+    closedir(folder);
+}
+
 static void set_variable(struct reader *reader, const char *name, json_t *value)
 {
     if (json_object_set_new(reader->policy->environment, name, value) < 0)
@@ -107,8 +135,8 @@ static void read_weight(struct reader *reader, json_t *value)
 static void read_locked(struct reader *reader, json_t *value)
 {
     /* In the order of enum policy_lock. */
-    static const char *const locks[] = {"mode",    "order", "bind",        "inject",
-                                        "weights", "nics",  "environment", NULL};
+    static const char *const locks[] = {"mode", "order",       "bind", "inject", "weights",
+                                        "nics", "environment", "env",  NULL};
     reader->policy->locked = 0;
     if (!json_is_array(value))
         reader_expected(reader, "a list, such as [\"bind\"]");
@@ -127,11 +155,13 @@ enum key {
     KEY_MODE,
     KEY_FABRIC,
     KEY_NODE,
+    KEY_NODE_FACTS,
     KEY_NICS,
     KEY_WEIGHTS,
     KEY_ORDER,
     KEY_BIND,
     KEY_INJECT,
+    KEY_ENV,
     KEY_LOCKED,
     KEY_ENVIRONMENT,
     KEY_TUNING,
@@ -151,11 +181,13 @@ static const char *const key_names[KEY_COUNT + 1] = {
     [KEY_MODE] = "mode",
     [KEY_FABRIC] = "fabric",
     [KEY_NODE] = "node",
+    [KEY_NODE_FACTS] = "node_facts",
     [KEY_NICS] = "nics",
     [KEY_WEIGHTS] = "weights",
     [KEY_ORDER] = "order",
     [KEY_BIND] = "bind",
     [KEY_INJECT] = "inject",
+    [KEY_ENV] = "env",
     [KEY_LOCKED] = "locked",
     [KEY_ENVIRONMENT] = "environment",
     [KEY_TUNING] = "tuning",
@@ -184,6 +216,9 @@ static void read_setting(struct reader *reader, json_t *value)
     case KEY_NODE:
         read_node(reader, value);
         break;
+    case KEY_NODE_FACTS:
+        read_node_facts(reader, value);
+        break;
     case KEY_NICS:
         read_nics(reader, value);
         break;
@@ -198,6 +233,9 @@ static void read_setting(struct reader *reader, json_t *value)
         break;
     case KEY_INJECT:
         policy->inject = read_choice(reader, value, "mpi", "none");
+        break;
+    case KEY_ENV:
+        policy->env = read_choice(reader, value, "auto", "none");
         break;
     case KEY_LOCKED:
         read_locked(reader, value);

@@ -23,6 +23,7 @@ enum policy_lock {
     LOCK_WEIGHTS = 1 << 4,
     LOCK_NICS = 1 << 5,
     LOCK_ENVIRONMENT = 1 << 6,
+    LOCK_ENV = 1 << 7,
 };
 
 /* {0} is the policy of a site without a file. Strings are NULL where unset; paths are absolute. */
@@ -31,9 +32,10 @@ struct policy {
     int fabric_count;
     const char *fabrics[POLICY_MAX_FABRICS]; /* for fabric_read() and fabric_merge() */
     const char *node;                        /* for probe_options.override */
+    const char *node_facts; /* a folder of files from `coll-topo discover --node` */
     const char *nics;
     int weights[AXIS_COUNT]; /* 0 where not given */
-    enum spec_choice order, bind, inject;
+    enum spec_choice order, bind, inject, env;
     unsigned locked;
     json_t *environment; /* names to strings; it includes what the keys for the runtime set */
     int max_leaves;      /* for Slurm's --switches; 0 for no limit */

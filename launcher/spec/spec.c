@@ -16,18 +16,20 @@ enum word {
     WORD_ORDER,
     WORD_BIND,
     WORD_INJECT,
+    WORD_ENV,
     WORD_REPORT,
     WORD_COUNT,
 };
 
 static const char *const words[WORD_COUNT + 1] = {
-    "tp",        "cp",        "dp",      "pp",  "ep",    "tp-weight", "cp-weight", "dp-weight",
-    "pp-weight", "ep-weight", "explain", "off", "order", "bind",      "inject",    "report",
+    "tp",        "cp",        "dp",        "pp",        "ep",      "tp-weight",
+    "cp-weight", "dp-weight", "pp-weight", "ep-weight", "explain", "off",
+    "order",     "bind",      "inject",    "env",       "report",
 };
 
 static const char valid_words[] =
     "tp=N, cp=N, dp=N, pp=N, ep=N, AXIS-weight=N, explain, order=auto|keep, bind=auto|none, "
-    "inject=mpi|none, report=FILE and off";
+    "inject=mpi|none, env=auto|none, report=FILE and off";
 
 static char *trim(char *text)
 {
@@ -93,6 +95,8 @@ static int parse_value(struct spec *spec, enum word word, const char *value, str
         return parse_choice(name, value, "auto", "none", &spec->bind, error);
     case WORD_INJECT:
         return parse_choice(name, value, "mpi", "none", &spec->inject, error);
+    case WORD_ENV:
+        return parse_choice(name, value, "auto", "none", &spec->env, error);
     case WORD_REPORT:
         return parse_report(spec, value, error);
     default:

@@ -7,7 +7,7 @@
 
 #include "launcher/spec/shape.h"
 
-/* order=auto|keep, bind=auto|none and inject=mpi|none. */
+/* order=auto|keep, bind=auto|none, inject=mpi|none and env=auto|none. */
 enum spec_choice {
     CHOICE_UNSET,
     CHOICE_NO,
@@ -20,7 +20,7 @@ struct spec {
     int weights[AXIS_COUNT]; /* 0 where not given */
     bool off;                /* opts out, where policy is on by default */
     bool explain;
-    enum spec_choice order, bind, inject;
+    enum spec_choice order, bind, inject, env;
     char report[PATH_MAX]; /* as typed, or "" */
 };
 

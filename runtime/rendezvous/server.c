@@ -218,12 +218,12 @@ static void add_endpoint(struct rendezvous *server, uint32_t address, uint16_t p
              text, port);
 }
 
-static int start_listening(struct rendezvous *server, bool local)
+static int start_listening(struct rendezvous *server, bool local, uint16_t port)
 {
     uint8_t random[SECRET_LENGTH / 2];
-    uint16_t port;
     if (getrandom(random, sizeof random, 0) < 0 ||
-        (server->listener = descriptor_listen(local ? INADDR_LOOPBACK : INADDR_ANY, &port)) < 0)
+        (server->listener = descriptor_listen(local ? INADDR_LOOPBACK : INADDR_ANY, port, &port)) <
+            0)
         return -1;
     for (size_t i = 0; i < sizeof random; i++)
         snprintf(server->secret + 2 * i, 3, "%02x", random[i]);
@@ -239,7 +239,7 @@ static int start_listening(struct rendezvous *server, bool local)
     return 0;
 }
 
-struct rendezvous *rendezvous_create(int size, bool local, struct error *error)
+struct rendezvous *rendezvous_create(int size, bool local, uint16_t port, struct error *error)
 {
     struct rendezvous *server = calloc(1, sizeof *server);
     if (server) {
@@ -249,7 +249,7 @@ struct rendezvous *rendezvous_create(int size, bool local, struct error *error)
         server->lobby.context = server;
         server->attendees = calloc(size, sizeof *server->attendees);
     }
-    if (!server || !server->attendees || start_listening(server, local) < 0) {
+    if (!server || !server->attendees || start_listening(server, local, port) < 0) {
         error_format(error, "cannot listen for the ranks: %s", descriptor_strerror(errno));
         rendezvous_destroy(server);
         return NULL;

@@ -77,6 +77,8 @@ def replace_command(faulty, tmp_path):
 
 
 def test_a_host_without_the_plugin_stops_injection_everywhere(faulty):
+    nodes = faulty.run("srun -N4 --coll-topo printenv SLURM_NODEID").stdout.split()
+    assert sorted(nodes) == ["0", "1", "2", "3"]
     result = faulty.run("srun -N4 --coll-topo sh -c 'echo $SLURM_PROCID $(hostname) $LD_PRELOAD'")
     assert_leaf_order(result.stdout)
     assert "libcolltopo" not in result.stdout
@@ -118,6 +120,33 @@ def test_a_signal_during_the_probe_ends_the_job(faulty, replace_command, tmp_pat
     faulty.wait_until_idle()
     assert result.returncode == status and not (tmp_path / "ran").exists()
     assert time.monotonic() - started < 30
+
+
+@pytest.mark.parametrize("cancel", ["scancel", "scancel --signal=TERM", "scancel --signal=KILL"])
+def test_a_cancel_while_tasks_start_starts_none(faulty, replace_command, tmp_path, cancel):
+    replace_command("n3", f'[ "$2" = task ] && touch {tmp_path}/starting && exec sleep 100')
+    result = faulty.run(
+        "srun -w n3 -J starting --coll-topo touch ran & "
+        f"until [ -e starting ]; do sleep 0.02; done; {cancel} --name=starting; wait $!",
+        cwd=tmp_path,
+        check=False,
+    )
+    assert result.returncode != 0 and not (tmp_path / "ran").exists()
+    assert "runs as Slurm placed it" not in result.stderr
+
+
+def test_a_task_whose_helper_crashes_still_runs(faulty, replace_command):
+    replace_command("n3", '[ "$2" = task ] && kill -SEGV $$')
+    result = faulty.run("srun -w n[1,3-4] --coll-topo printenv SLURM_NODEID")
+    assert sorted(result.stdout.split()) == ["0", "1", "2"]
+    assert "(n3) runs as Slurm placed it" in result.stderr
+
+
+def test_a_silent_host_is_asked_once_more_and_then_left(faulty, replace_command, tmp_path):
+    replace_command("n3", f'[ "$2" = probe ] && echo >>{tmp_path}/probes')
+    result = faulty.run("salloc -Q -N4 --coll-topo sh -c 'for i in 1 2 3 4; do srun true; done'")
+    assert (tmp_path / "probes").read_text() == "\n\n"
+    assert result.stderr.count("cannot probe n3") == 4
 
 
 def test_a_serialized_plan_of_a_megabyte_reaches_the_tasks(faulty, replace_command):

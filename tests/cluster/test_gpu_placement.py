@@ -120,6 +120,7 @@ def launch(tmp_path_factory):
             srun = f"srun -N6 --ntasks-per-node=2 {gpu_option} --exclusive {options}"
             return environments(cluster, srun, env=hardware | env)
 
+        run.script = lambda script: cluster.run(["sh", "-ec", script], env=hardware, cwd=folder)
         run.warnings = lambda options: our_lines(
             cluster.run(f"srun -N6 --gpus-per-node=2 {options} true", env=hardware)
         )
@@ -135,7 +136,7 @@ def test_every_task_gets_its_rank_gpus_cpus_and_hcas(launch):
     expected = []
     for host in (1, 3, 5, 2, 4, 6):
         sides = (1, 0) if host == MISCABLED else (0, 1)  # in the order of their rails
-        gpu_list = ",".join(f"GPU-n{host}-{side}" for side in sides)
+        gpu_list = ",".join(map(str, sides))
         hcas = "=" + ",".join(f"mlx5_{side}:1" for side in sides)
         for side in sides:
             rank = str(len(expected))
@@ -162,12 +163,12 @@ def test_the_users_hcas_win(launch):
 
 def test_binding_survives_a_cpu_count_for_each_task(launch):
     tasks = launch("-c1 --coll-topo=tp=6")
-    assert tasks[8]["CUDA_VISIBLE_DEVICES"] == "GPU-n4-1,GPU-n4-0"
+    assert tasks[8]["CUDA_VISIBLE_DEVICES"] == "1,0"
 
 
 def test_gpus_may_be_counted_for_the_whole_job(launch):
     tasks = launch("--coll-topo=tp=6", gpu_option="--gpus=12")
-    assert tasks[8]["CUDA_VISIBLE_DEVICES"] == "GPU-n4-1,GPU-n4-0"
+    assert tasks[8]["CUDA_VISIBLE_DEVICES"] == "1,0"
 
 
 def test_a_shape_may_count_gpus(launch):
@@ -176,3 +177,45 @@ def test_a_shape_may_count_gpus(launch):
 
 def test_a_tensor_group_that_must_straddle_earns_a_warning(launch):
     assert "straddle" in launch.warnings("--ntasks-per-node=2 --coll-topo=tp=4,dp=3")[0]
+
+
+def test_gpus_whose_order_stands_keep_slurms_variables(launch):
+    tasks = launch("--coll-topo=tp=6")
+    changed = {task["SLURMD_NODENAME"] for task in tasks if "CUDA_DEVICE_ORDER" in task}
+    assert changed == {f"n{MISCABLED}"}
+
+
+def test_the_second_part_of_a_distribution_still_binds_the_cpus(launch):
+    plain, planned = launch("-m block:block"), launch("-m block:block --coll-topo=tp=6")
+    assert [task["SLURMD_NODENAME"] for task in planned[::2]] == "n1 n3 n5 n2 n4 n6".split()
+    assert [task["cpus"] for task in planned] == [task["cpus"] for task in plain]
+
+
+def test_steps_that_share_a_host_are_each_bound_to_what_they_have(launch):
+    # Neither step can end before the other has started. Slurm's binding prefers no memory.
+    result = launch.script(
+        """cat >task <<'END'
+touch started$1; until [ -e started1 ] && [ -e started2 ]; do sleep 0.02; done
+echo $CUDA_VISIBLE_DEVICES $(taskset -pc $$ | cut -d: -f2) $(cut -d' ' -f2 /proc/$$/numa_maps | uniq)
+END
+step='srun -N6 -n6 -c1 --exact --mem=100 --gpus-per-node=1 sh task'
+salloc -Q -N6 --exclusive --gpus-per-node=2 --coll-topo sh -c "$step 1 & $step 2; wait"
+"""
+    )
+    tasks = [line.split() for line in result.stdout.splitlines()]
+    assert len(tasks) == 12 and not our_lines(result)
+    assert len({(gpu, cpu) for gpu, cpu, _ in tasks}) == len({cpu for _, cpu, _ in tasks}) == 2
+
+
+def test_a_later_step_with_fewer_gpus_is_planned_for_those(launch):
+    show = "sh -c 'echo $SLURMD_NODENAME $CUDA_VISIBLE_DEVICES $(taskset -pc $$ | cut -d: -f2)'"
+    result = launch.script(
+        f"""cat >job <<'END'
+srun -n12 --coll-topo=tp=6,dp=2 true
+srun -n6 --gpus-per-node=1 --coll-topo=tp=3,dp=2 {show}
+srun -n6 --gpus-per-node=1 --coll-topo=tp=6,dp=2 true || echo refused >&2
+END
+salloc -Q -N6 --exclusive --gres=gpu:2 sh job"""
+    )
+    assert {tuple(line.split()[1:2]) for line in result.stdout.splitlines()} == {("0",)}
+    assert "6 tasks" in result.stderr and "refused" in result.stderr

@@ -76,7 +76,7 @@ def test_slurms_own_variables_differ_only_by_rank(cluster):
     by_job = {
         name for name in changed if name.endswith(("JOBID", "_ID", "SLUID", "PID", "PORT", "_TIME"))
     }
-    assert changed - by_job == {"SLURM_PROCID", "SLURM_GTIDS"}
+    assert changed - by_job == {"SLURM_PROCID", "SLURM_GTIDS", "SLURM_NODEID"}
 
 
 def test_label_is_the_new_rank(cluster):
@@ -177,13 +177,44 @@ def test_the_probe_starts_nothing_of_the_users(cluster):
     assert [path.name for path in Path().glob("out-*")] == ["out-0"]
 
 
-@pytest.mark.parametrize("options", ["-m cyclic", "-m block", "-m plane=2"])
+@pytest.mark.parametrize("options", ["-m cyclic", "-m cyclic:block", "-m plane=2"])
 def test_the_users_distribution_wins(cluster, options):
     plain = cluster.run(f"srun -N6 -n18 {options} {WHERE}")
     cluster.wait_until_idle()
     planned = cluster.run(f"srun -N6 -n18 {options} --coll-topo {WHERE}")
     assert by_rank(planned.stdout) == by_rank(plain.stdout)
     assert len(our_lines(planned)) == 1 and "--distribution" in planned.stderr
+
+
+@pytest.mark.parametrize("distribution", ["block", "block:block", "*:block", "block,pack"])
+def test_a_block_distribution_asks_for_no_order(cluster, distribution):
+    def check(command, **run):
+        cluster.wait_until_idle()
+        result = cluster.run(command, **run)
+        assert len(by_rank(result.stdout)) == 48 and not our_lines(result)
+        assert_leaf_order(result.stdout)
+
+    check(f"srun -N6 -n48 -m '{distribution}' --coll-topo {WHERE}")
+    check(f"srun -N6 -n48 --coll-topo {WHERE}", env={"SLURM_DISTRIBUTION": distribution})
+    Path("job").write_text(
+        f"#!/bin/sh\n#SBATCH -N6 -n48 -o out --coll-topo -m {distribution}\nsrun {WHERE}\n"
+    )
+    check('sbatch job >id; while [ "$(squeue -h)" ]; do sleep 0.03; done; cat out')
+
+
+@pytest.mark.parametrize(
+    ("launch", "reason"),
+    [
+        ("-m cyclic true", "--distribution"),
+        ("true torchrun --nnodes=6 --rdzv-backend=etcd", "etcd"),
+        ("true torchrun --nnodes=6 --rdzv-backend=c10d --local-addr=x", "local address"),
+    ],
+)
+def test_where_the_order_cannot_be_had_no_gain_is_claimed(cluster, launch, reason):
+    result = cluster.run(f"srun -N6 --coll-topo=explain {launch}")
+    assert len(our_lines(result)) == 1 and reason in our_lines(result)[0]
+    crossings = next(line for line in result.stderr.splitlines() if "leaf crossings" in line)
+    assert crossings.split()[-2:] == ["6", "6"] and "n[1-6] (Slurm's" in result.stderr
 
 
 def test_the_users_host_file_wins(cluster):
@@ -212,7 +243,8 @@ def test_pty_runs_and_says_so(cluster):
 
 def test_the_daemons_of_mpirun_are_left_alone(cluster):
     Path("orted").symlink_to("/usr/bin/env")
-    assert "COLL_TOPO_RANK" not in cluster.run("srun -N2 --coll-topo ./orted").stdout
+    result = cluster.run("srun -N2 --coll-topo ./orted")
+    assert "COLL_TOPO_RANK" not in result.stdout and "rankfile" in our_lines(result)[0]
 
 
 def test_a_task_may_start_a_step_of_its_own(cluster):

@@ -67,8 +67,8 @@ def test_on_by_default_in_one_partition_with_an_opt_out(site):
     site.set_policy(partitions={"other": {"mode": "on"}})
     assert site.order() == UNCHANGED
     assert site.order("-p other") == ["n1", "n3", "n2", "n4"]
-    assert "RANK" in environments(site, "srun -p other")[0]
-    assert "RANK" not in environments(site, "srun -p other --coll-topo=off")[0]
+    assert "COLL_TOPO_RANK" in environments(site, "srun -p other")[0]
+    assert "COLL_TOPO_RANK" not in environments(site, "srun -p other --coll-topo=off")[0]
     assert site.order("-p other --coll-topo=off") == UNCHANGED
     assert_leaf_order(site.run(f"salloc -p other -N4 srun {WHERE}").stdout)
 
@@ -76,9 +76,44 @@ def test_on_by_default_in_one_partition_with_an_opt_out(site):
 def test_on_by_default_injects_only_if_policy_says_so(site):
     site.set_policy(mode="on")
     task = environments(site, "srun -N2")[1]
-    assert task["RANK"] == "1" and "LD_PRELOAD" not in task
+    assert task["COLL_TOPO_RANK"] == "1" and "LD_PRELOAD" not in task
     site.set_policy(mode="on", inject="mpi")
     assert "libcolltopo-mpi" in environments(site, "srun -N2")[1]["LD_PRELOAD"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "flag"),
+    [
+        ({"mode": "on"}, ""),
+        ({"mode": "on", "locked": ["mode"]}, "--coll-topo=off"),
+        ({"env": "none"}, "--coll-topo=inject=none"),
+        ({}, "--coll-topo=env=none,inject=none"),
+    ],
+)
+def test_steps_that_get_none_of_the_frameworks_variables(site, policy, flag):
+    site.set_policy()
+    plain = environments(site, "srun -N4")[1]
+    site.set_policy(**policy)
+    task = environments(site, f"srun -N4 {flag}")[1]
+    added = {name for name in task.keys() - plain.keys() if "COLL_TOPO" not in name.upper()}
+    assert task["SLURMD_NODENAME"] == "n3" and not added
+
+
+def test_a_site_default_says_nothing_to_those_who_gave_no_flag(bare_site):
+    bare_site.set_policy(mode="on", fabric="missing.json")
+    assert bare_site.run("srun -N4 true").stderr == ""
+
+
+def test_a_site_default_probes_no_host_for_a_small_job(site):
+    site.set_policy(mode="on")
+    show = "srun sh -c 'echo $SLURM_STEP_ID $COLL_TOPO_SIZE'"
+    assert site.run(["salloc", "-Q", "sh", "-c", f"{show}; {show}"]).stdout == "0 1\n1 1\n"
+
+
+def test_a_site_default_keeps_ranks_in_step_with_the_node_list(site):
+    site.set_policy(mode="on")
+    task = "h=($(scontrol show hostnames $SLURM_STEP_NODELIST)); [ ${h[SLURM_PROCID]} = $HOSTNAME ]"
+    site.run(["srun", "-N4", "bash", "-c", task])
 
 
 def test_site_environment_stays_text(site):

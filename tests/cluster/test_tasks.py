@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from lib.cluster import Cluster
 from steps import ADAPTER, assert_leaf_order, by_rank, environments
 
 HERE = Path(__file__).parent
@@ -30,15 +31,16 @@ def test_the_variables_of_torch(cluster):
     for rank, task in enumerate(tasks):
         names = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "NODE_RANK", "MASTER_ADDR")
         expected = [rank, rank % 2, 12, 2, rank // 2, "n1"]
+        assert task["SLURM_NODEID"] == task["NODE_RANK"]
         assert [task[name] for name in names] == list(map(str, expected))
     assert len({task["MASTER_PORT"] for task in tasks}) == 1
 
 
-def test_each_task_is_told_its_seat(cluster):
+def test_each_task_is_told_its_location(cluster):
     tasks = environments(cluster, "srun -N6 --coll-topo")
-    seats = [json.loads(task["COLL_TOPO_PLAN"]) for task in tasks]
-    assert [seat["host"] for seat in seats] == [task["SLURMD_NODENAME"] for task in tasks]
-    assert [seat["leaf"] for seat in seats] == [0, 0, 0, 1, 1, 1]
+    locations = [json.loads(task["COLL_TOPO_PLAN"]) for task in tasks]
+    assert [location["host"] for location in locations] == [task["SLURMD_NODENAME"] for task in tasks]
+    assert [location["leaf"] for location in locations] == [0, 0, 0, 1, 1, 1]
     assert not [name for name in tasks[0] if "SLURM_COLL_TOPO_PLAN" in name]
 
 
@@ -74,3 +76,29 @@ def test_a_plain_c_program_finds_its_group(cluster):
 def test_explain_goes_to_stderr(cluster):
     result = cluster.run("srun -N6 --coll-topo=explain echo mine")
     assert result.stdout == "mine\n" * 6 and "leaf" in result.stderr
+
+
+def test_the_master_address_is_the_one_that_slurm_dials():
+    # The example cluster resolves n1 and n2, but these hosts call themselves something else.
+    with Cluster("--hosts", 2, "--rate", "none") as cluster:
+        for host in "n1", "n2":
+            cluster.control("on", host, "hostname", f"private-{host}")
+        assert environments(cluster, "srun -N2 --coll-topo")[1]["MASTER_ADDR"] == "n1"
+        address = cluster.run("getent hosts n1").stdout.split()[0]
+        cluster.wait_until_idle()
+        cluster.run(f"scontrol update NodeName=n1 NodeAddr={address}")
+        assert environments(cluster, "srun -N2 --coll-topo")[1]["MASTER_ADDR"] == address
+
+
+def test_the_rendezvous_port_is_inside_sruns_range():
+    with Cluster("--hosts", 2, "--rate", "none", "--conf", "SrunPortRange=61000-61015") as cluster:
+        endpoints = environments(cluster, "srun -N2 --coll-topo")[0]["COLL_TOPO_RENDEZVOUS"]
+        assert all(61000 <= int(each.split(":")[1]) <= 61015 for each in endpoints.split(","))
+        assert "0 OK" in cluster.run("srun -N2 --coll-topo coll-topo bench -b 1K -e 1K").stdout
+
+
+def test_a_range_with_no_port_to_spare_still_launches():
+    with Cluster("--hosts", 2, "--rate", "none", "--conf", "SrunPortRange=61000-61005") as cluster:
+        assert cluster.run("srun -N2 echo ran").stdout == "ran\n" * 2
+        result = cluster.run("srun -N2 --coll-topo echo ran")
+    assert result.stdout == "ran\n" * 2 and "no port to spare" in result.stderr

@@ -6,8 +6,9 @@ import subprocess
 import sys
 import time
 
-TARGET_MS = 200
-ROUNDS = 15
+FIRST_TARGET_MS = 200
+LATER_TARGET = 1.25
+ROUNDS = 31
 LAYOUT = ["-N8", "--ntasks-per-node=2"]
 
 
@@ -21,22 +22,31 @@ def launch_ms(*options: str) -> float:
     return (time.monotonic() - started) * 1000
 
 
-def meets_target(form: str) -> bool:
+def compare(form: str) -> tuple[float, float]:
     rounds = [(launch_ms(), launch_ms("--coll-topo")) for _ in range(ROUNDS)]
     plain, planned = map(statistics.median, zip(*rounds, strict=True))
-    print(
-        f"{form}, 16 tasks on 8 hosts: {plain:.0f} ms plain, {planned:.0f} ms with --coll-topo; "
-        f"overhead {planned - plain:.0f} ms (target: under {TARGET_MS})",
-        flush=True,
-    )
-    return planned - plain < TARGET_MS
+    print(f"{form}, 16 tasks on 8 hosts: {plain:.0f} ms plain, {planned:.0f} ms with --coll-topo")
+    return plain, planned
+
+
+def later_steps_meet_target() -> bool:
+    launch_ms("--coll-topo")
+    plain, planned = compare("a later step")
+    print(f"  {planned / plain:.2f} times as long (target: at most {LATER_TARGET})")
+    return planned / plain <= LATER_TARGET
+
+
+def first_steps_meet_target() -> bool:
+    plain, planned = compare("a job's first step")
+    print(f"  {planned - plain:.0f} ms more (target: under {FIRST_TARGET_MS})", flush=True)
+    return planned - plain < FIRST_TARGET_MS
 
 
 def main() -> bool:
     if "SLURM_JOB_ID" in os.environ:
-        return meets_target("inside an allocation")
-    bare = meets_target("bare srun")
-    return subprocess.call(["salloc", "-Q", *LAYOUT, sys.executable, __file__]) == 0 and bare
+        return later_steps_meet_target()
+    first = first_steps_meet_target()
+    return subprocess.call(["salloc", "-Q", *LAYOUT, sys.executable, __file__]) == 0 and first
 
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ struct probe_options {
     /* GPUs to keep, as in CUDA_VISIBLE_DEVICES: indexes in PCI order, or UUIDs. NULL takes that
      * variable (or ROCR_VISIBLE_DEVICES), and "all" keeps each GPU that the cgroup allows. */
     const char *visible_gpus;
-    bool bound_cpus_only; /* keep the CPUs of this process's affinity, not all of its cpuset */
+    bool all_cpus; /* keep those outside this process's cpuset too */
 };
 
 /* Describes this machine, as far as this process may use it, with GPUs and NICs paired. `options`

@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <hwloc.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include "topo/base/array.h"
@@ -23,7 +22,7 @@ static void leave_out_slow_parts(hwloc_topology_t topology)
 }
 
 /* `real` is false where HWLOC_XMLFILE or the like describes some other machine. */
-static int probe_hwloc(struct draft *draft, bool *real, struct error *error)
+static int probe_hwloc(struct draft *draft, bool all_cpus, bool *real, struct error *error)
 {
     hwloc_topology_t topology;
     char *xml;
@@ -34,6 +33,7 @@ static int probe_hwloc(struct draft *draft, bool *real, struct error *error)
     /* Devices keep their places even beside CPUs that the step lacks. */
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     if (hwloc_topology_load(topology) < 0 ||
+        (all_cpus && hwloc_topology_allow(topology, NULL, NULL, HWLOC_ALLOW_FLAG_ALL) < 0) ||
         hwloc_topology_export_xmlbuffer(topology, &xml, &length, 0) < 0) {
         result = error_set(error, "hwloc cannot describe this machine: %s", strerror(errno));
     } else {
@@ -43,23 +43,6 @@ static int probe_hwloc(struct draft *draft, bool *real, struct error *error)
     }
     hwloc_topology_destroy(topology);
     return result;
-}
-
-static void keep_bound_cpus(struct node *node)
-{
-    cpu_set_t bound[NODE_MAX_CPUS / CPU_SETSIZE];
-    int kept = 0;
-    if (sched_getaffinity(0, sizeof bound, bound) < 0)
-        return;
-    for (int i = 0, core = -1, last = -1; i < node->cpu_count; i++) {
-        struct cpu cpu = node->cpus[i];
-        if (!CPU_ISSET_S(cpu.id, sizeof bound, bound))
-            continue;
-        core += cpu.core != last;
-        last = cpu.core;
-        node->cpus[kept++] = (struct cpu){cpu.id, core, cpu.numa};
-    }
-    node->cpu_count = kept;
 }
 
 /* A card without RDMA is of use only through an interface that is up and has an address. */
@@ -142,7 +125,7 @@ struct node *node_probe(const struct probe_options *options, struct error *error
     options = options ? options : &defaults;
     struct draft *draft = draft_create();
     bool real = false;
-    if (!draft ? error_no_memory(error) : probe_hwloc(draft, &real, error)) {
+    if (!draft ? error_no_memory(error) : probe_hwloc(draft, options->all_cpus, &real, error)) {
         draft_destroy(draft);
         return NULL;
     }
@@ -162,8 +145,6 @@ struct node *node_probe(const struct probe_options *options, struct error *error
     char name[sizeof node->name] = "";
     gethostname(name, sizeof name - 1);
     TEXT_COPY(node->name, name);
-    if (options->bound_cpus_only)
-        keep_bound_cpus(node);
     keep_reachable_gpus(node, nvml_answered, real);
     keep_visible_gpus(node, options->visible_gpus);
     node_filter_nics(node, options->nic_filter);

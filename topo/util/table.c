@@ -11,7 +11,7 @@ struct table_slot {
     bool used;
 };
 
-static uint64_t hash_name(const char *name)
+uint64_t table_hash(const char *name)
 {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
     while (*name)
@@ -61,7 +61,7 @@ static int add(struct table *table, uint64_t key, const char *name, int index)
 
 int table_find_name(const struct table *table, const char *name)
 {
-    return find(table, hash_name(name), name);
+    return find(table, table_hash(name), name);
 }
 
 int table_find_number(const struct table *table, uint64_t number)
@@ -71,7 +71,7 @@ int table_find_number(const struct table *table, uint64_t number)
 
 int table_add_name(struct table *table, const char *name, int index)
 {
-    return add(table, hash_name(name), name, index);
+    return add(table, table_hash(name), name, index);
 }
 
 int table_add_number(struct table *table, uint64_t number, int index)

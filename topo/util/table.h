@@ -22,4 +22,7 @@ int table_add_number(struct table *table, uint64_t number, int index);
 
 void table_clear(struct table *table);
 
+/* FNV-1a. It tells accidents apart, and is no defence against anyone. */
+uint64_t table_hash(const char *name);
+
 #endif

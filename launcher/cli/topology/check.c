@@ -45,7 +45,7 @@ static int check_policy(struct check *check, struct error *error)
 
 static int check_cluster(struct check *check, struct error *error)
 {
-    struct source slurm = {.fabric = slurm_read_topology(NULL, NULL, error)};
+    struct source slurm = {.fabric = slurm_read_topology(error)};
     if (!slurm.fabric || inputs_add(&check->inputs, &slurm, error) < 0)
         return -1;
     const char *nodes = *check->cluster ? check->cluster : NULL;

@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include "launcher/cli/flags.h"
+#include "launcher/slurm/commands.h"
+#include "launcher/slurm/probe.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 #include "topo/probe/sweep.h"
@@ -12,7 +14,7 @@
 
 struct options {
     const char *output, *key_file;
-    bool force;
+    bool force, node;
     int subnet_count;
     struct sweep_options subnets[MAX_SUBNETS];
 };
@@ -90,6 +92,17 @@ static int discover(struct options *options, struct error *error)
     return result;
 }
 
+static int discover_node(const struct options *options, struct error *error)
+{
+    int has_plugin = slurm_has_plugin(error);
+    json_t *facts = has_plugin < 0 ? NULL : probe_host(NULL, has_plugin, error);
+    int result = facts ? file_write_json(options->output, facts, error) : -1;
+    if (result == 0 && !has_plugin)
+        say("srun has no --coll-topo here, so tasks on this node get no plan; see plugstack.conf");
+    json_decref(facts);
+    return result;
+}
+
 static int take_subnet(const struct flag *flag, char *text, struct error *error)
 {
     struct options *options = flag->value;
@@ -116,6 +129,8 @@ int command_discover(int argc, char **argv)
          AS_TEXT(&options.key_file)},
         {"force", 0, NULL, "replace FILE even if over half of its ports are gone",
          AS_SWITCH(&options.force)},
+        {"node", 0, NULL, "describe this node instead, for the policy's node_facts",
+         AS_SWITCH(&options.node)},
         {0},
     };
     const struct syntax syntax = {
@@ -133,6 +148,10 @@ int command_discover(int argc, char **argv)
     if (*operands)
         return cli_usage_error("discover", "unexpected \"%s\"; the snapshot's file follows -o",
                                *operands);
+    if (options.node && (options.subnet_count || options.key_file || options.force))
+        return cli_usage_error("discover", "--node takes only --output");
     struct error error;
-    return discover(&options, &error) < 0 ? cli_fail(&error) : EXIT_FINE;
+    return (options.node ? discover_node(&options, &error) : discover(&options, &error)) < 0
+               ? cli_fail(&error)
+               : EXIT_FINE;
 }

@@ -187,10 +187,13 @@ int descriptor_connect(int fd, const void *address, size_t length, int64_t deadl
     return cause ? -1 : 0;
 }
 
-int descriptor_listen(uint32_t address, uint16_t *port)
+int descriptor_listen(uint32_t address, uint16_t wanted, uint16_t *port)
 {
-    struct sockaddr_in local = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(address)};
+    struct sockaddr_in local = {
+        .sin_family = AF_INET, .sin_port = htons(wanted), .sin_addr.s_addr = htonl(address)};
     int fd = descriptor_socket(AF_INET, SOCK_STREAM);
+    if (fd >= 0 && wanted)
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     if (fd < 0 || bind(fd, (struct sockaddr *)&local, sizeof local) < 0 ||
         listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local}) < 0) {

@@ -26,8 +26,8 @@ int descriptor_receive_fd(int socket, int64_t deadline);
 /* Connects `fd` by `deadline`. Gives up with ECANCELED once `cancel`, if not -1, is readable. */
 int descriptor_connect(int fd, const void *address, size_t length, int64_t deadline, int cancel);
 
-/* Listens on an ephemeral TCP port of `address` (in host byte order). */
-int descriptor_listen(uint32_t address, uint16_t *port);
+/* Listens on TCP port `wanted` of `address` (in host byte order), or for 0 on an ephemeral one. */
+int descriptor_listen(uint32_t address, uint16_t wanted, uint16_t *port);
 
 /* strerror(), with the way out where the cause is a limit. */
 const char *descriptor_strerror(int cause);

@@ -114,7 +114,7 @@ static int start_listening(struct switchboard *board)
     if (bind(board->local_listener, (struct sockaddr *)&address, length) < 0 ||
         listen(board->local_listener, SOMAXCONN) < 0)
         return -1;
-    board->network_listener = descriptor_listen(INADDR_ANY, &contact->port);
+    board->network_listener = descriptor_listen(INADDR_ANY, 0, &contact->port);
     return board->network_listener < 0 ? -1 : 0;
 }
 

@@ -8,25 +8,29 @@
 #include "topo/base/error.h"
 
 #define SONAME "libcolltopo.so.0"
+/* In a container, the plugin mounts this beside the adapter. */
+#define JANSSON "libcolltopo-jansson.so"
 
 struct runtime_functions ct;
 static struct error failure;
 
-static void *open_beside_adapter(void)
+static void *open_beside_adapter(const char *name)
 {
     Dl_info place;
     void *self;
-    char folder[PATH_MAX], path[PATH_MAX + sizeof SONAME];
+    char folder[PATH_MAX], path[PATH_MAX + sizeof JANSSON];
     /* The origin is absolute even if LD_PRELOAD was not, and the program has changed folder. */
     if (!dladdr1(&ct, &place, &self, RTLD_DL_LINKMAP) || dlinfo(self, RTLD_DI_ORIGIN, folder) < 0)
         return NULL;
-    snprintf(path, sizeof path, "%s/" SONAME, folder);
+    snprintf(path, sizeof path, "%s/%s", folder, name);
     return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
 static void load_once(void)
 {
-    void *object = open_beside_adapter();
+    if (!open_beside_adapter(JANSSON))
+        dlerror();
+    void *object = open_beside_adapter(SONAME);
     if (!object) {
         error_format(&failure, "%s", dlerror());
         object = dlopen(SONAME, RTLD_NOW | RTLD_LOCAL);

@@ -3,7 +3,8 @@ liblauncherfixtures_la_SOURCES = tests/unit/launcher/fixtures.c tests/unit/launc
 launcher_unit_libs = liblauncherfixtures.la libunit.la liblauncher.la libtopo.la libbase.la
 
 launcher_units = tests/unit/launcher/test_spec tests/unit/launcher/test_policy \
-	tests/unit/launcher/test_order tests/unit/launcher/test_binding tests/unit/launcher/test_task
+	tests/unit/launcher/test_order tests/unit/launcher/test_binding tests/unit/launcher/test_task \
+	tests/unit/launcher/test_slurm tests/unit/launcher/test_frameworks
 check_PROGRAMS += $(launcher_units)
 TESTS += $(launcher_units)
 tests_unit_launcher_test_spec_LDADD = $(launcher_unit_libs)
@@ -11,6 +12,8 @@ tests_unit_launcher_test_policy_LDADD = $(launcher_unit_libs)
 tests_unit_launcher_test_order_LDADD = $(launcher_unit_libs)
 tests_unit_launcher_test_binding_LDADD = $(launcher_unit_libs)
 tests_unit_launcher_test_task_LDADD = $(launcher_unit_libs)
+tests_unit_launcher_test_slurm_LDADD = $(launcher_unit_libs)
+tests_unit_launcher_test_frameworks_LDADD = $(launcher_unit_libs)
 
 if HAVE_SLURM
 check_PROGRAMS += tests/unit/launcher/test_layout

@@ -1,3 +1,4 @@
+#include "launcher/binding/binding.h"
 #include "launcher/binding/cpus.h"
 #include "launcher/output/figures.h"
 #include "tests/unit/launcher/fixtures.h"

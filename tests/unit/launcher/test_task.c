@@ -1,3 +1,7 @@
+#include <arpa/inet.h>
+#include <unistd.h>
+
+#include "launcher/binding/local_address.h"
 #include "launcher/binding/task.h"
 #include "tests/unit/launcher/fixtures.h"
 #include "topo/base/array.h"
@@ -16,21 +20,23 @@ static struct job *small_job(int tasks)
     return job;
 }
 
-/* Sets up local task 0 of n1. */
-static void start_task(const struct plan *plan, char *const *environment, const char *resources)
+static struct serialize_options options = {.directory = "/runs",
+                                           .variables = VARIABLES_RANKS | VARIABLES_NODE};
+/* What Slurm tells the task; start_task() fills in the rest. */
+static struct task_request task = {.job_id = 7, .step_id = 2};
+
+/* Sets up a task of n1. */
+static void start_task(const struct plan *plan, char *const *environment)
 {
     struct error error;
-    char *serialized =
-        plan_serialize(plan, &(struct serialize_options){.directory = "/runs"}, &error);
+    char *serialized = plan_serialize(plan, &options, &error);
     ck_assert_msg(serialized, "%s", error.text);
-    struct task_request request = {.serialized = serialized,
-                                   .host = "n1",
-                                   .rank = plan->hosts[1].first_rank,
-                                   .job_id = 7,
-                                   .step_id = 2,
-                                   .environment = environment,
-                                   .resources = resources,
-                                   .root = scratch_file(".", NULL)};
+    struct task_request request = task;
+    request.serialized = serialized;
+    request.host = "n1";
+    request.rank = plan->hosts[1].first_rank + task.local_rank;
+    request.environment = environment;
+    request.root = scratch_file(".", NULL);
     task_setup_clear(&setup);
     ck_assert_msg(task_setup_create(&setup, &request, &error) == 0, "%s", error.text);
     free(serialized);
@@ -56,23 +62,17 @@ START_TEST(a_task_learns_where_it_sits)
         {"PET_NODE_RANK", NULL},
         {"MASTER_ADDR", "n0"},
         {"MASTER_PORT", "20709"},
-        {"COLL_TOPO_RANK", "4"},
-        {"COLL_TOPO_SIZE", "8"},
         {"COLL_TOPO_REPORT", "/runs/a\t\"b\".json"},
-        {"CUDA_VISIBLE_DEVICES", "GPU-b,GPU-a"},
-        {"CUDA_DEVICE_ORDER", NULL},
+        {"CUDA_VISIBLE_DEVICES", "1,0"},
+        {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"},
         {"NCCL_IB_HCA", "=mlx5_1:1,mlx5_0:1"},
     };
     struct job *job = small_job(2);
-    scratch_file("proc/driver/nvidia/gpus/0000:e0:00.0/information",
-                 "IRQ: 1\nGPU UUID: \t GPU-a\n");
-    scratch_file("proc/driver/nvidia/gpus/0000:e1:00.0/information",
-                 "IRQ: 2\nGPU UUID: \t GPU-b\n");
-    start_task(job_plan(job, "report=a\t\"b\".json"), NULL, NULL);
+    start_task(job_plan(job, "report=a\t\"b\".json"), NULL);
     for (size_t i = 0; i < ARRAY_LENGTH(expected); i++)
         ck_assert_pstr_eq(value_of(expected[i][0]), expected[i][1]);
     ck_assert_pstr_eq(setup.cpus, "1,3");
-    ck_assert(setup.memory_node == 1 && setup.inject);
+    ck_assert(setup.memory_node == 1);
     struct seat seat;
     ck_assert_int_eq(seat_decode(&seat, value_of(SEAT_VARIABLE), NULL), 0);
     ck_assert(!strcmp(seat.host, "n1") && seat.block == 1 && seat.leaf == 0);
@@ -84,63 +84,199 @@ END_TEST
 START_TEST(torchrun_gets_its_node_rank)
 {
     struct job *job = small_job(1);
-    start_task(job_plan(job, "tp=2"), ENVIRONMENT("MASTER_PORT=1234"), NULL);
+    options.variables |= VARIABLES_STATIC;
+    start_task(job_plan(job, "tp=2"), ENVIRONMENT("MASTER_PORT=1234"));
     ck_assert_pstr_eq(value_of("PET_NODE_RANK"), "2");
     ck_assert_pstr_eq(value_of("PET_MASTER_ADDR"), "n0");
     ck_assert_pstr_eq(value_of("PET_MASTER_PORT"), "1234");
     ck_assert(!setup.cpus && setup.memory_node == -1);
-    job->request.by_default = true;
-    start_task(job_plan(job, ""), NULL, NULL);
-    ck_assert(!value_of("PET_NODE_RANK") && value_of("NODE_RANK"));
     job_destroy(job);
 }
 END_TEST
 
-START_TEST(without_uuids_slurms_ordinals_are_reordered)
+static void assert_no_framework_variables(void)
 {
+    for (int i = 0; i < setup.variable_count; i++)
+        ck_assert_msg(!strncmp(setup.variables[i], "COLL_TOPO_", 10) ||
+                          !strncmp(setup.variables[i], "CUDA_", 5) ||
+                          !strncmp(setup.variables[i], "NCCL_", 5),
+                      "%s", setup.variables[i]);
+}
+
+START_TEST(frameworks_get_variables_only_with_the_flag_and_without_env_none)
+{
+    struct job *job = small_job(1);
+    options.variables = ~0U >> 1;
+    start_task(job_plan(job, "env=none"), NULL);
+    assert_no_framework_variables();
+    job_set_policy(job, "{\"env\": \"none\"}");
+    start_task(job_plan(job, ""), NULL);
+    assert_no_framework_variables();
+    start_task(job_plan(job, "env=auto"), NULL);
+    ck_assert_pstr_eq(value_of("RANK"), "2");
+    job_set_policy(job, "{\"env\": \"none\", \"locked\": [\"env\"]}");
+    start_task(job_plan(job, "env=auto"), NULL);
+    assert_no_framework_variables();
+    job_set_policy(job, "{\"env\": \"auto\"}");
+    job->request.by_default = true;
+    start_task(job_plan(job, ""), NULL);
+    assert_no_framework_variables();
+    job_destroy(job);
+}
+END_TEST
+
+START_TEST(an_order_of_gpus_that_stands_changes_no_variable)
+{
+    struct job *job = job_create(2, 2);
+    job_add_nodes(job, 2, 1);
+    start_task(job_plan(job, ""), ENVIRONMENT("CUDA_VISIBLE_DEVICES=0,1"));
+    ck_assert(!value_of("CUDA_VISIBLE_DEVICES") && !value_of("CUDA_DEVICE_ORDER"));
+    ck_assert_pstr_eq(setup.cpus, "0,2");
+    job_destroy(job);
+}
+END_TEST
+
+START_TEST(slurms_own_entries_are_permuted)
+{
+    static char *const cases[][3] = {
+        {"CUDA_VISIBLE_DEVICES=2,5", "5,2", "PCI_BUS_ID"},
+        {"CUDA_VISIBLE_DEVICES=0,1", "1,0", "PCI_BUS_ID"}, /* under a device cgroup */
+        {"CUDA_VISIBLE_DEVICES=GPU-z,GPU-a", "GPU-a,GPU-z", NULL},
+    };
     struct job *job = small_job(2);
-    start_task(job_plan(job, ""), ENVIRONMENT("CUDA_VISIBLE_DEVICES=2,5"), NULL);
-    ck_assert_pstr_eq(value_of("CUDA_VISIBLE_DEVICES"), "5,2");
-    ck_assert_pstr_eq(value_of("CUDA_DEVICE_ORDER"), "PCI_BUS_ID");
+    job->hosts[1].gpu_ids = (uint8_t[]){2, 5};
+    job_plan(job, "");
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        start_task(job->plan, ENVIRONMENT(cases[i][0], "SLURM_STEP_GPUS=2,5"));
+        ck_assert_pstr_eq(value_of("CUDA_VISIBLE_DEVICES"), cases[i][1]);
+        ck_assert_pstr_eq(value_of("CUDA_DEVICE_ORDER"), cases[i][2]);
+        ck_assert_pstr_eq(setup.cpus, "1,3");
+    }
     job_destroy(job);
 }
 END_TEST
 
 START_TEST(a_task_is_never_given_gpus_that_it_lacks)
 {
-    static char *const foreign[] = {"CUDA_VISIBLE_DEVICES=", "CUDA_VISIBLE_DEVICES=1",
-                                    "CUDA_VISIBLE_DEVICES=MIG-a,MIG-b"};
+    static char *const foreign[][2] = {
+        {"CUDA_VISIBLE_DEVICES=", "SLURM_STEP_GPUS=0,1"},
+        {"CUDA_VISIBLE_DEVICES=1", "SLURM_STEP_GPUS=0,1"},
+        {"CUDA_VISIBLE_DEVICES=1,0", "SLURM_STEP_GPUS=0,1"},
+        {"CUDA_VISIBLE_DEVICES=MIG-a,MIG-b", "SLURM_STEP_GPUS=0,1"},
+        {"CUDA_VISIBLE_DEVICES=0,1", "SLURM_STEP_GPUS=2,3"},
+        {"CUDA_VISIBLE_DEVICES=0,1", "A=1"},
+        {"A=1", "B=2"},
+    };
     struct job *job = small_job(2);
-    job->hosts[1].resources = "gpus 0,1";
+    job->hosts[1].gpu_ids = (uint8_t[]){0, 1};
     job_plan(job, "");
     for (size_t i = 0; i < ARRAY_LENGTH(foreign); i++) {
-        start_task(job->plan, ENVIRONMENT(foreign[i]), "gpus 0,1");
-        ck_assert(!value_of("CUDA_VISIBLE_DEVICES") && !setup.cpus);
+        start_task(job->plan, ENVIRONMENT(foreign[i][0], foreign[i][1]));
+        ck_assert(!value_of("CUDA_VISIBLE_DEVICES") && !setup.cpus && value_of("RANK"));
     }
-    start_task(job->plan, NULL, "gpus 2,3");
-    ck_assert(!value_of("CUDA_VISIBLE_DEVICES") && !setup.cpus && value_of("RANK"));
-    start_task(job->plan, NULL, "gpus 0,1");
-    ck_assert(value_of("CUDA_VISIBLE_DEVICES") && setup.cpus);
+    job->hosts[1].gpu_ids = NULL;
+    start_task(job_plan(job, ""), ENVIRONMENT("CUDA_DEVICE_ORDER=FASTEST_FIRST"));
+    ck_assert(!value_of("CUDA_VISIBLE_DEVICES") && !setup.cpus);
     job->request.keep_gpus = true;
     job->request.gpu_hiding_option = "--gpus-per-task";
-    start_task(job_plan(job, ""), NULL, NULL);
+    start_task(job_plan(job, ""), NULL);
     ck_assert(!value_of("CUDA_VISIBLE_DEVICES") && !setup.cpus);
     ck_assert_contains(job->plan->warnings[0].text, "--gpus-per-task hides");
     job_destroy(job);
 }
 END_TEST
 
+/* Four GPUs, of which 0 and 1 are on NUMA node 0. Core c has CPUs c and c + 8. */
+static struct job *shared_host(void)
+{
+    static const uint8_t ids[] = {0, 1, 2, 3};
+    struct job *job = job_create(2, 2);
+    job_add_nodes(job, 4, 4);
+    job->hosts[1].gpu_ids = ids;
+    for (int i = 0; i < 4; i++)
+        job->nodes[1]->gpus[i].minor = 3 - i;
+    return job;
+}
+
+static const char *cpus_of(struct job *job, int local_rank, char *step_gpus)
+{
+    task.local_rank = local_rank;
+    start_task(job_plan(job, ""), ENVIRONMENT("CUDA_VISIBLE_DEVICES=0,1", step_gpus));
+    return setup.cpus;
+}
+
+START_TEST(binding_follows_the_steps_own_cores_and_gpus)
+{
+    struct job *job = shared_host();
+    task.cores = "2-3,6-7";
+    ck_assert_pstr_eq(cpus_of(job, 0, "SLURM_STEP_GPUS=1,3"), "2-3,10-11");
+    ck_assert_pstr_eq(cpus_of(job, 1, "SLURM_STEP_GPUS=1,3"), "6-7,14-15");
+    ck_assert_pstr_eq(cpus_of(job, 0, "SLURM_STEP_GPUS=2,3"), "2,6,10,14");
+    options.threads_per_core = 1;
+    ck_assert_pstr_eq(cpus_of(job, 1, "SLURM_STEP_GPUS=1,3"), "6-7");
+    job_destroy(job);
+}
+END_TEST
+
+START_TEST(a_cpuset_beats_slurms_numbers_for_cores)
+{
+    struct job *job = shared_host();
+    struct bits set;
+    bits_parse_list(&set, "1,5,9,13");
+    task.cores = "0,4";
+    task.affinity = &set;
+    ck_assert_pstr_eq(cpus_of(job, 1, "SLURM_STEP_GPUS=1,3"), NULL);
+    task.allowed = &set;
+    task.cpu_count = 4;
+    ck_assert_pstr_eq(cpus_of(job, 1, "SLURM_STEP_GPUS=1,3"), "5,13");
+    job_destroy(job);
+}
+END_TEST
+
+START_TEST(a_device_cgroup_beats_slurms_numbers_for_gpus)
+{
+    /* Slurm's 0 and 1 are the minors of the last two GPUs. A loop of links refuses even root. */
+    struct job *job = shared_host();
+    scratch_file("dev/nvidia0", "");
+    scratch_file("dev/nvidia1", "");
+    ck_assert_int_eq(symlink("nvidia2", scratch_file("dev/nvidia2", NULL)), 0);
+    ck_assert_int_eq(symlink("nvidia3", scratch_file("dev/nvidia3", NULL)), 0);
+    ck_assert(cpus_of(job, 0, "SLURM_STEP_GPUS=0,1") && !value_of("CUDA_VISIBLE_DEVICES"));
+    ck_assert_int_eq(setup.memory_node, 1);
+    job_destroy(job);
+}
+END_TEST
+
+START_TEST(local_addresses_sort_in_plan_order_and_all_are_real)
+{
+    static const int sizes[] = {1, 2, 17, 18, 81, 82, 1000, LOCAL_ADDRESS_MAX_HOSTS};
+    uint64_t state = 1;
+    for (size_t i = 0; i < ARRAY_LENGTH(sizes); i++) {
+        char previous[INET6_ADDRSTRLEN] = "", text[INET6_ADDRSTRLEN];
+        for (int rank = 0; rank < sizes[i]; rank++) {
+            uint32_t address = unit_random(&state, UINT32_MAX);
+            struct in6_addr parsed = {0};
+            local_address_spell(address, rank, sizes[i], text);
+            bool valid = rank ? inet_pton(AF_INET6, text, &parsed) && IN6_IS_ADDR_V4MAPPED(&parsed)
+                              : inet_pton(AF_INET, text, &parsed.s6_addr32[3]);
+            if (!valid || ntohl(parsed.s6_addr32[3]) != address || strcmp(previous, text) >= 0)
+                ck_abort_msg("%s after %s", text, previous);
+            memcpy(previous, text, sizeof text);
+        }
+    }
+}
+END_TEST
+
 START_TEST(the_users_variables_and_nccl_files_win)
 {
     struct job *job = small_job(2);
-    start_task(job_plan(job, ""), ENVIRONMENT("MASTER_ADDR=x", "RANK=9", "NCCL_IB_HCA=y"), NULL);
+    start_task(job_plan(job, ""), ENVIRONMENT("MASTER_ADDR=x", "RANK=9", "NCCL_IB_HCA=y"));
     ck_assert(!value_of("MASTER_ADDR") && !value_of("RANK") && !value_of("NCCL_IB_HCA"));
-    ck_assert_pstr_eq(value_of("COLL_TOPO_RANK"), "4");
     scratch_file("etc/nccl.conf", "#NCCL_IB_HCA=mlx5\n");
-    start_task(job->plan, NULL, NULL);
+    start_task(job->plan, NULL);
     ck_assert(value_of("NCCL_IB_HCA"));
     scratch_file("etc/nccl.conf", "NCCL_DEBUG=WARN\r\nNCCL_IB_HCA=mlx5\r\n");
-    start_task(job->plan, NULL, NULL);
+    start_task(job->plan, NULL);
     ck_assert(!value_of("NCCL_IB_HCA"));
     job_destroy(job);
 }
@@ -149,8 +285,7 @@ END_TEST
 START_TEST(a_nested_step_replaces_its_parents_ranks)
 {
     struct job *job = small_job(2);
-    start_task(job_plan(job, ""), ENVIRONMENT("COLL_TOPO_RANK=0", "COLL_TOPO_PLAN={}", "RANK=0"),
-               NULL);
+    start_task(job_plan(job, ""), ENVIRONMENT("COLL_TOPO_RANK=0", "COLL_TOPO_PLAN={}", "RANK=0"));
     ck_assert_pstr_eq(value_of("RANK"), "4");
     job_destroy(job);
 }
@@ -162,15 +297,15 @@ START_TEST(site_variables_yield_unless_locked)
     char *const *users = ENVIRONMENT("A=mine", "COLL_TOPO_NICS=eth0");
     job_set_policy(job, "{\"nics\": \"mlx*\", \"tuning\": \"/t.json\","
                         "\"environment\": {\"A\": \"$(a)\", \"NCCL_IB_HCA\": \"site\"}}");
-    start_task(job_plan(job, ""), NULL, NULL);
+    start_task(job_plan(job, ""), NULL);
     ck_assert_pstr_eq(value_of("A"), "$(a)");
     ck_assert_pstr_eq(value_of("NCCL_IB_HCA"), "site");
     ck_assert_pstr_eq(value_of("COLL_TOPO_NICS"), "mlx*");
     ck_assert_pstr_eq(value_of("COLL_TOPO_TUNING"), "/t.json");
-    start_task(job->plan, users, NULL);
+    start_task(job->plan, users);
     ck_assert(!value_of("A") && !value_of("COLL_TOPO_NICS"));
     job->policy.locked = LOCK_NICS | LOCK_ENVIRONMENT;
-    start_task(job->plan, users, NULL);
+    start_task(job->plan, users);
     ck_assert(value_of("A") && value_of("COLL_TOPO_NICS"));
     job_destroy(job);
 }
@@ -208,11 +343,11 @@ START_TEST(the_serialized_plan_of_131072_ranks_is_under_a_megabyte)
                         "SwitchName=b Nodes=gpu-node-[08192-16383]\nSwitchName=c Switches=a,b\n");
     for (int i = 0; i < HOSTS; i++) {
         snprintf(names[i], sizeof names[i], "gpu-node-%05d", i);
-        hosts[i] = (struct request_host){names[i], 8, job->nodes[0], "all", 0};
+        hosts[i] = (struct request_host){names[i], 8, job->nodes[0], NULL, 0};
     }
     job->request.hosts = hosts;
     job->request.host_count = HOSTS;
-    char *serialized = plan_serialize(job_plan(job, ""), NULL, NULL);
+    char *serialized = plan_serialize(job_plan(job, ""), &options, NULL);
     ck_assert_uint_lt(strlen(serialized), 1000000);
     struct task_request request = {
         .serialized = serialized, .host = names[HOSTS - 1], .local_rank = 7};
@@ -242,8 +377,13 @@ START_TEST(a_cut_serialized_plan_is_an_error)
 END_TEST
 
 UNIT_SUITE("task", a_task_learns_where_it_sits, torchrun_gets_its_node_rank,
-           without_uuids_slurms_ordinals_are_reordered, a_task_is_never_given_gpus_that_it_lacks,
-           the_users_variables_and_nccl_files_win, a_nested_step_replaces_its_parents_ranks,
-           site_variables_yield_unless_locked, the_serialized_plan_grows_with_hosts_not_ranks,
+           frameworks_get_variables_only_with_the_flag_and_without_env_none,
+           an_order_of_gpus_that_stands_changes_no_variable, slurms_own_entries_are_permuted,
+           binding_follows_the_steps_own_cores_and_gpus, a_cpuset_beats_slurms_numbers_for_cores,
+           a_device_cgroup_beats_slurms_numbers_for_gpus,
+           local_addresses_sort_in_plan_order_and_all_are_real,
+           a_task_is_never_given_gpus_that_it_lacks, the_users_variables_and_nccl_files_win,
+           a_nested_step_replaces_its_parents_ranks, site_variables_yield_unless_locked,
+           the_serialized_plan_grows_with_hosts_not_ranks,
            the_serialized_plan_of_131072_ranks_is_under_a_megabyte,
            a_cut_serialized_plan_is_an_error)

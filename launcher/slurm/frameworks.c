@@ -1,0 +1,211 @@
+#include "launcher/slurm/frameworks.h"
+
+#include <regex.h>
+
+#include "launcher/binding/local_address.h"
+#include "launcher/binding/task.h"
+#include "launcher/slurm/protocol.h"
+#include "topo/base/array.h"
+
+/* Between an option and its value, on a command line, in a script or in YAML. */
+#define THEN "[=:\"'\\ \n]+"
+#define WORD(text) "(^|[/ \t\n\"';&|(])(" text ")($|[ \t\n\"';])"
+
+static bool matches(const char *text, const char *pattern)
+{
+    regex_t regex;
+    if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    bool found = regexec(&regex, text, 0, NULL, 0) == 0;
+    regfree(&regex);
+    return found;
+}
+
+static bool has_any(const char *text, const char *const words[])
+{
+    while (*words && !strstr(text, *words))
+        words++;
+    return *words != NULL;
+}
+
+static bool mentions_any(const struct program *program, const char *const words[])
+{
+    while (*words && !program_mentions(program, *words))
+        words++;
+    return *words != NULL;
+}
+
+#define HAS(text, ...) has_any(text, (const char *const[]){__VA_ARGS__, NULL})
+#define MENTIONS(program, ...) mentions_any(program, (const char *const[]){__VA_ARGS__, NULL})
+
+static bool has_option(const struct program *program, const char *name, const char *pattern)
+{
+    return strstr(program->shell, name) && matches(program->shell, pattern);
+}
+
+/* Its TorchDistributedEnvironment sets the ranks itself, and raises if any is set already. */
+static bool runs_submitit(const struct program *program)
+{
+    return strstr(program->shell, "submitit.core._submit") != NULL;
+}
+
+/* Outside its Slurm mode, it takes LOCAL_RANK to mean that its workers have been started. */
+static bool runs_lightning(const struct program *program)
+{
+    for (size_t i = 0; i < program->python.count; i++) {
+        const char *text = program->python.items[i];
+        if (HAS(text, "import lightning", "from lightning", "import pytorch_lightning",
+                "from pytorch_lightning") &&
+            HAS(text, "Trainer", "Fabric", "LightningCLI"))
+            return true;
+    }
+    return false;
+}
+
+static bool runs_torchrun(const struct program *program)
+{
+    return HAS(program->shell, "torchrun", "torch.distributed.run", "torch.distributed.launch");
+}
+
+/* A torchrun of one node would wait for ever for the nodes before its own. */
+static bool runs_torchrun_on_each(const struct program *program)
+{
+    if (!runs_torchrun(program) || getenv("PET_NNODES"))
+        return false;
+    /* A variable, or the script's own arguments, may hold the count. */
+    bool counted = HAS(program->shell, "nnode", "$@", "$*") ||
+                   matches(program->shell, "torch(run|\\.distributed\\.[a-z]+)" THEN "\\$");
+    return !counted || (!HAS(program->shell, "nnode") && HAS(program->shell, "--standalone")) ||
+           (has_option(program, "nnode", "--nnodes?" THEN "1($|[^0-9:])") &&
+            !matches(program->shell, "--nnodes?" THEN "([2-9$]|1[0-9:])"));
+}
+
+static bool sorts_addresses(const struct program *program)
+{
+    const char *backend = getenv("PET_RDZV_BACKEND");
+    return HAS(program->shell, "c10d", "etcd-v2") || (backend && HAS(backend, "c10d", "etcd-v2"));
+}
+
+static const char *why_sorted_otherwise(const struct program *program,
+                                        const struct step_outline *step)
+{
+    bool inherited = getenv(SEAT_VARIABLE) != NULL;
+    if (HAS(program->shell, "--local-addr", "--local_addr", "PET_LOCAL_ADDR=") ||
+        (getenv("PET_LOCAL_ADDR") && !inherited))
+        return "the rendezvous sorts nodes by the local address that you give it";
+    if (step->hosts > LOCAL_ADDRESS_MAX_HOSTS)
+        return "a c10d rendezvous cannot be given an order of so many hosts";
+    if (program_has_package(program, "torch-1.*-info"))
+        return "before PyTorch 2.0, a c10d rendezvous sorts nodes by name";
+    return NULL;
+}
+
+static bool numbers_own_nodes(const struct program *program)
+{
+    const char *shell = program->shell;
+    if (!HAS(shell, "--node_rank", "--node-rank", "--machine_rank", "--machine-rank") ||
+        HAS(shell, "SLURM_NODEID", "SLURM_PROCID", "PMI_RANK", "PMIX_RANK", "COLL_TOPO_RANK"))
+        return false;
+    /* Our own RANK and NODE_RANK follow the plan, unless the script assigns others. */
+    return !HAS(shell, "$NODE_RANK", "${NODE_RANK", "$RANK", "${RANK") ||
+           (HAS(shell, "NODE_RANK=") && !HAS(shell, "${NODE_RANK:-", "${RANK:-", "=$RANK"));
+}
+
+static const char *why_out_of_reach(const struct program *program, const struct step_outline *step)
+{
+    if (step->hosts == 1)
+        return runs_torchrun(program) && matches(program->shell, "--nnodes?" THEN "([2-9]|1[0-9])")
+                   ? "each of torchrun's nodes is a step of its own"
+                   : NULL;
+    if (program_mentions(program, "SlurmClusterResolver"))
+        return "TensorFlow's SlurmClusterResolver needs ranks in the order of host names";
+    if (has_option(program, "etcd", "rdzv[-_]backend" THEN "etcd($|[^-])"))
+        return "an etcd rendezvous numbers nodes as they arrive";
+    if (sorts_addresses(program))
+        return why_sorted_otherwise(program, step);
+    return numbers_own_nodes(program) ? "the node rank does not come from SLURM_NODEID" : NULL;
+}
+
+/* Whether the program may run Python from somewhere that we cannot look into. */
+static bool hides_its_python(const struct program *program, const struct step_outline *step,
+                             bool in_container)
+{
+    if (in_container || program->missing)
+        return !step->names_mpi;
+    return HAS(program->shell, "python", ".py") &&
+           (HAS(program->shell, "activate", "PATH=") || !program->interpreters.count ||
+            matches(
+                program->shell,
+                WORD(
+                    "source|\\.|module|ml|spack|(micro)?mamba|conda|uv|pixi|poetry|pipenv|pyenv")));
+}
+
+/* Such a program hangs under a new order. Who gave no flag must not meet that, so doubt counts. */
+static bool may_pair_ranks_with_names(const struct program *program,
+                                      const struct step_outline *step, bool in_container)
+{
+    if (MENTIONS(program, "tensorflow", "keras") ||
+        (program_mentions(program, "NODELIST") &&
+         MENTIONS(program, "SLURM_PROCID", "SLURM_NODEID")))
+        return true;
+    if (runs_torchrun(program) || MENTIONS(program, "import torch", "from torch", "import jax",
+                                           "import mpi4py", "from mpi4py"))
+        return false;
+    return hides_its_python(program, step, in_container) ||
+           program_has_package(program, "tensorflow");
+}
+
+static bool is_set(const char *option)
+{
+    char name[64];
+    snprintf(name, sizeof name, "APPTAINER_%s", option);
+    const char *value = getenv(name);
+    snprintf(name, sizeof name, "SINGULARITY_%s", option);
+    value = value ? value : getenv(name);
+    return value && *value && strchr("1tT", *value);
+}
+
+static void describe_apptainer(const struct program *program, char letters[8])
+{
+    const char *shell = program->shell;
+    bool singularity = has_option(program, "singularity", WORD("singularity"));
+    if (!singularity && !HAS(shell, ".sif") && !has_option(program, "apptainer", WORD("apptainer")))
+        return;
+    bool compatible = HAS(shell, "--compat") || is_set("COMPAT");
+    bool literal = compatible || HAS(shell, "--no-eval") || is_set("NO_EVAL");
+    /* Only options right after the subcommand count: later ones may be the program's. */
+    bool clean = compatible || HAS(shell, "--cleanenv", "--containall") || is_set("CLEANENV") ||
+                 is_set("CONTAINALL") ||
+                 matches(shell, "(apptainer|singularity)" THEN "(exec|run)(" THEN "-[^ \n]+(" THEN
+                                "[^- \n][^ \n]*)?)*" THEN "-[a-zA-Z]*[eC]");
+    snprintf(letters, 8, APPTAINER_NAMED "%s%s%s", singularity ? APPTAINER_AS_SINGULARITY : "",
+             clean ? APPTAINER_CLEAN : "", literal ? APPTAINER_LITERAL : "");
+}
+
+static unsigned choose_variables(const struct program *program, const struct step_outline *step)
+{
+    bool one_each = step->tasks == step->hosts;
+    unsigned sets = 0;
+    if (!runs_submitit(program))
+        sets =
+            one_each && runs_lightning(program) ? VARIABLES_NODE : VARIABLES_NODE | VARIABLES_RANKS;
+    if (runs_torchrun_on_each(program))
+        return sets;
+    if (one_each)
+        sets |= VARIABLES_STATIC;
+    if (step->hosts > 1 && (one_each || sorts_addresses(program)))
+        sets |= VARIABLES_LOCAL_ADDRESS;
+    return sets;
+}
+
+struct frameworks frameworks_find(const struct program *program, const struct step_outline *step)
+{
+    struct frameworks found = {.reason = why_out_of_reach(program, step)};
+    describe_apptainer(program, found.apptainer);
+    found.keep_order =
+        found.reason || runs_torchrun_on_each(program) ||
+        (!step->flagged && step->hosts > 1 &&
+         may_pair_ranks_with_names(program, step, step->in_container || *found.apptainer));
+    found.variables = step->flagged ? choose_variables(program, step) : 0;
+    return found;
+}
