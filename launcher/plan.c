@@ -2,10 +2,10 @@
 
 #include <stdarg.h>
 
-#include "launcher/order/locate.h"
-#include "launcher/order/order.h"
+#include "launcher/binding/binding.h"
 #include "launcher/output/figures.h"
-#include "launcher/seating/seating.h"
+#include "launcher/placement/locate.h"
+#include "launcher/placement/order.h"
 #include "topo/base/array.h"
 
 void plan_warn(struct plan *plan, const char *format, ...)
@@ -40,6 +40,8 @@ static void resolve_settings(struct plan *plan)
     plan->bind = resolve_choice(plan, "bind", LOCK_BIND, spec->bind, policy->bind, true);
     plan->inject = resolve_choice(plan, "inject", LOCK_INJECT, spec->inject, policy->inject,
                                   !plan->request.by_default);
+    plan->env = resolve_choice(plan, "env", LOCK_ENV, spec->env, policy->env, true) &&
+                !plan->request.by_default;
     for (int axis = 0; axis < AXIS_COUNT; axis++) {
         int *weight = &plan->weights[axis];
         *weight = policy->weights[axis] ? policy->weights[axis] : axis_default_weights[axis];
@@ -78,7 +80,7 @@ static int add_hosts(struct plan *plan, struct error *error)
 static int gpus_on(const struct plan *plan, int index)
 {
     const struct request_host *host = &plan->request.hosts[index];
-    return host->node && host->node->gpu_count ? host->node->gpu_count : host->granted_gpus;
+    return host->granted_gpus || !host->node ? host->granted_gpus : host->node->gpu_count;
 }
 
 /* 0 unless every host has GPUs. */
@@ -201,7 +203,7 @@ static int fill_plan(struct plan *plan, struct error *error)
     if (locate_hosts(plan) == 0) {
         if (check_topology(plan, error) < 0)
             return PLAN_REFUSED;
-        if (order_hosts(plan) == 0 && seating_assign(plan) == 0 &&
+        if (order_hosts(plan) == 0 && binding_assign(plan) == 0 &&
             warn_of_split_tensors(plan) == 0) {
             number_ranks(plan);
             return 0;
@@ -240,11 +242,11 @@ void plan_destroy(struct plan *plan)
         return;
     free(plan->hosts);
     free(plan->order);
-    free(plan->seatings);
+    free(plan->bindings);
     free(plan);
 }
 
-void plan_seat(const struct plan *plan, int index, struct seat *seat)
+void plan_location(const struct plan *plan, int index, struct seat *seat)
 {
     const struct plan_host *host = &plan->hosts[index];
     *seat = (struct seat){.block = host->block, .pod = -1, .leaf = -1};
@@ -255,10 +257,10 @@ void plan_seat(const struct plan *plan, int index, struct seat *seat)
         seat->oversubscription = plan->request.fabric->groups[host->fabric_group].oversubscription;
     }
     seat->rail_count = plan->rail_count;
-    for (int i = 0; host->seating && i < plan->rail_count; i++) {
-        if (host->seating->rail_nics[i] < 0)
+    for (int i = 0; host->binding && i < plan->rail_count; i++) {
+        if (host->binding->rail_nics[i] < 0)
             continue;
-        const struct nic *nic = &host->node->nics[host->seating->rail_nics[i]];
+        const struct nic *nic = &host->node->nics[host->binding->rail_nics[i]];
         struct seat_rail *rail = &seat->rails[i];
         snprintf(rail->interface, sizeof rail->interface, "%s", nic->interface);
         snprintf(rail->device, sizeof rail->device, "%s", nic->name);

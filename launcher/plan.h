@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "launcher/job/policy.h"
+#include "launcher/spec/policy.h"
 #include "topo/base/seat.h"
 #include "topo/fabric/fabric.h"
 #include "topo/node/node.h"
@@ -15,12 +15,12 @@
 struct request_host {
     const char *name; /* Slurm's */
     int tasks;
-    /* What the step may use of it, with the NIC filter applied; NULL if unknown. Hosts may share
+    /* Its CPUs and the job's GPUs, with the NIC filter applied; NULL if unknown. Hosts may share
      * one. */
     const struct node *node;
-    /* Any text that stands for the step's CPUs and GPUs on the host, or NULL. See task.h. */
-    const char *resources;
-    int granted_gpus; /* by Slurm, which may know GPUs that `node` lacks */
+    /* Slurm's number for each GPU of `node`, ascending; NULL if Slurm does not manage them. */
+    const uint8_t *gpu_ids;
+    int granted_gpus; /* to the step, which may have more or fewer than `node`; 0 for those */
 };
 
 /* What it points to must outlive the plan. */
@@ -43,7 +43,7 @@ struct plan_request {
 };
 
 /* A host's GPUs in the order of local ranks, and its rails. */
-struct seating {
+struct binding {
     int gpu_count;
     int gpus[NODE_MAX_GPUS]; /* indexes into the node's */
     int nics[NODE_MAX_GPUS]; /* the NIC of each, or -1 */
@@ -70,7 +70,7 @@ struct plan_host {
     /* Its leaf group, pod and so on, numbered in Slurm's order. Hosts that the fabric lacks share
      * one of each. */
     int region[FABRIC_MAX_TIERS];
-    const struct seating *seating; /* NULL without a node */
+    const struct binding *binding; /* NULL without a node */
 };
 
 struct plan {
@@ -83,6 +83,7 @@ struct plan {
 
     /* SPEC and policy, resolved. */
     bool may_order, bind, inject;
+    bool env; /* tasks get the variables that frameworks act on */
     int weights[AXIS_COUNT];
     bool shaped;        /* if not, `shape` is one dp ring */
     bool counts_gpus;   /* the shape's ranks are GPUs, not tasks */
@@ -102,7 +103,7 @@ struct plan {
     int warning_count;
     struct error warnings[PLAN_MAX_WARNINGS];
 
-    struct seating *seatings;
+    struct binding *bindings;
 };
 
 /* Why there is no plan. The first two must fail the launch; after the last it may go on without us.
@@ -121,7 +122,7 @@ void plan_destroy(struct plan *plan);
 void plan_warn(struct plan *plan, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* What the runtime is told about hosts[host]. */
-void plan_seat(const struct plan *plan, int host, struct seat *seat);
+void plan_location(const struct plan *plan, int host, struct seat *seat);
 
 /* Prints Slurm's order and the plan side by side, axis by axis. Returns 0 or -1. */
 int plan_explain(const struct plan *plan, FILE *out);

@@ -8,6 +8,7 @@ AS_IF([test "$with_verbs" != no],
         [[#include <infiniband/verbs.h>]])])
 AS_IF([test "$with_verbs:$have_verbs" = yes:no],
     [AC_MSG_ERROR([--with-verbs needs infiniband/verbs.h of rdma-core 35 or later])])
+AS_IF([test "$have_verbs" = yes], [AC_DEFINE([HAVE_VERBS], [1], [RDMA ports are probed and used.])])
 AM_CONDITIONAL([HAVE_VERBS], [test "$have_verbs" = yes])
 CT_SUMMARY([RDMA (libibverbs)], [$have_verbs])
 ])

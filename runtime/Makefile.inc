@@ -63,7 +63,7 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $
 	runtime/transport/tcp/tcp.c runtime/transport/tcp/tcp.h \
 	runtime/transport/transport.h \
 	runtime/transport/worker.c runtime/transport/worker.h
-runtime_libs = libruntime.la libreduce.la libnvml.la libbase.la -ldl -lm
+runtime_libs = libruntime.la libreduce.la libvendors.la libbase.la -ldl -lm
 
 include_HEADERS = runtime/include/colltopo.h
 pkgconfig_DATA = runtime/colltopo.pc

@@ -1,7 +1,10 @@
-# NVML alone, which the runtime links too.
-noinst_LTLIBRARIES += libnvml.la
-libnvml_la_SOURCES = topo/probe/nvml.c topo/probe/nvml.h topo/node/throttle.c topo/node/throttle.h
-libnvml_la_LIBADD = -ldl
+# The loaders of the vendors' libraries, which the runtime links too.
+noinst_LTLIBRARIES += libvendors.la
+libvendors_la_SOURCES = topo/probe/nvml.c topo/probe/nvml.h topo/node/throttle.c topo/node/throttle.h
+libvendors_la_LIBADD = -ldl
+if HAVE_VERBS
+libvendors_la_SOURCES += topo/probe/libibverbs.c topo/probe/libibverbs.h
+endif
 
 noinst_LTLIBRARIES += libtopo.la
 libtopo_la_SOURCES = \
@@ -78,7 +81,7 @@ libtopo_la_SOURCES = \
 	topo/util/table.c topo/util/table.h \
 	topo/util/text.c topo/util/text.h \
 	topo/util/xml.c topo/util/xml.h
-libtopo_la_LIBADD = libnvml.la $(HWLOC_LIBS) $(TOPO_LIBS)
+libtopo_la_LIBADD = libvendors.la $(HWLOC_LIBS) $(TOPO_LIBS)
 AM_CPPFLAGS += $(TOPO_CFLAGS)
 
 systemdunitdir = $(prefix)/lib/systemd/system

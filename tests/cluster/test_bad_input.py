@@ -77,6 +77,8 @@ def replace_command(faulty, tmp_path):
 
 
 def test_a_host_without_the_plugin_stops_injection_everywhere(faulty):
+    nodes = faulty.run("srun -N4 --coll-topo printenv SLURM_NODEID").stdout.split()
+    assert sorted(nodes) == ["0", "1", "2", "3"]
     result = faulty.run("srun -N4 --coll-topo sh -c 'echo $SLURM_PROCID $(hostname) $LD_PRELOAD'")
     assert_leaf_order(result.stdout)
     assert "libcolltopo" not in result.stdout
@@ -91,7 +93,7 @@ def test_a_crashing_planner_costs_only_the_order(faulty, replace_command):
 
 
 def test_an_order_that_repeats_a_host_is_not_applied(faulty, replace_command):
-    replace_command("login", r"printf 'order=0 2 2 1\0handout=x\0end=yes\0'")
+    replace_command("login", r"printf 'order=0 2 2 1\0plan=x\0end=yes\0'")
     result = faulty.run(f"srun -N4 --coll-topo {WHERE}")
     assert host_order(result.stdout) == SLURM_ORDER[:4] and "does not fit" in result.stderr
 
@@ -120,12 +122,39 @@ def test_a_signal_during_the_probe_ends_the_job(faulty, replace_command, tmp_pat
     assert time.monotonic() - started < 30
 
 
-def test_a_handout_of_a_megabyte_reaches_the_tasks(faulty, replace_command):
-    handout = "head -c 1000000 /dev/zero | tr '\\0' x"
-    reply = f"printf handout=; {handout}; printf '\\0end=yes\\0'"
+@pytest.mark.parametrize("cancel", ["scancel", "scancel --signal=TERM", "scancel --signal=KILL"])
+def test_a_cancel_while_tasks_start_starts_none(faulty, replace_command, tmp_path, cancel):
+    replace_command("n3", f'[ "$2" = task ] && touch {tmp_path}/starting && exec sleep 100')
+    result = faulty.run(
+        "srun -w n3 -J starting --coll-topo touch ran & "
+        f"until [ -e starting ]; do sleep 0.02; done; {cancel} --name=starting; wait $!",
+        cwd=tmp_path,
+        check=False,
+    )
+    assert result.returncode != 0 and not (tmp_path / "ran").exists()
+    assert "runs as Slurm placed it" not in result.stderr
+
+
+def test_a_task_whose_helper_crashes_still_runs(faulty, replace_command):
+    replace_command("n3", '[ "$2" = task ] && kill -SEGV $$')
+    result = faulty.run("srun -w n[1,3-4] --coll-topo printenv SLURM_NODEID")
+    assert sorted(result.stdout.split()) == ["0", "1", "2"]
+    assert "(n3) runs as Slurm placed it" in result.stderr
+
+
+def test_a_silent_host_is_asked_once_more_and_then_left(faulty, replace_command, tmp_path):
+    replace_command("n3", f'[ "$2" = probe ] && echo >>{tmp_path}/probes')
+    result = faulty.run("salloc -Q -N4 --coll-topo sh -c 'for i in 1 2 3 4; do srun true; done'")
+    assert (tmp_path / "probes").read_text() == "\n\n"
+    assert result.stderr.count("cannot probe n3") == 4
+
+
+def test_a_serialized_plan_of_a_megabyte_reaches_the_tasks(faulty, replace_command):
+    serialized = "head -c 1000000 /dev/zero | tr '\\0' x"
+    reply = f"printf plan=; {serialized}; printf '\\0end=yes\\0'"
     replace_command("login", f'[ "$2" = plan ] || exit; {reply}')
     replace_command("n1", r"printf 'variable=LENGTH=%s\0end=yes\0' $(wc -c)")
-    task = "/bin/sh -c 'echo $LENGTH; /usr/bin/env | /bin/grep -c HANDOUT || :'"
+    task = "/bin/sh -c 'echo $LENGTH; /usr/bin/env | /bin/grep -c SLURM_COLL_TOPO_PLAN || :'"
     output = faulty.run(f"srun -w n1 --export=NONE --coll-topo {task}").stdout
     assert output.split() == ["1000000", "0"]
 

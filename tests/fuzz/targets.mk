@@ -7,9 +7,10 @@ CFLAGS := -std=gnu11 -O1 -gline-tables-only -MMD -D_GNU_SOURCE -I$(CT_SOURCE) -I
 	-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 VPATH := $(CT_SOURCE)
 
-sources := $(shell cd $(CT_SOURCE) && find topo launcher runtime/control runtime/transport \
-	runtime/membership/hierarchy.c runtime/telemetry/model runtime/telemetry/diagnosis \
-	runtime/telemetry/document.c -name '*.c' \( -not -path 'launcher/cli/*' -o -path '*/report/*' \))
+sources := $(shell cd $(CT_SOURCE) && find topo launcher runtime/membership runtime/transport \
+	runtime/telemetry/model runtime/telemetry/diagnosis \
+	runtime/telemetry/document.c -name '*.c' -not -path 'launcher/slurm/*' \
+	\( -not -path 'launcher/cli/*' -o -path '*/report/*' \))
 targets := $(basename $(notdir $(wildcard $(CT_SOURCE)/tests/fuzz/*.c)))
 
 all: $(targets)

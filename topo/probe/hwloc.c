@@ -158,7 +158,7 @@ static void add_links(struct draft *draft, hwloc_topology_t topology,
     hwloc_distances_release(topology, matrix);
 }
 
-int probe_hwloc(struct draft *draft, bool *real, struct error *error)
+int probe_hwloc(struct draft *draft, bool all_cpus, bool *real, struct error *error)
 {
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology) < 0)
@@ -167,6 +167,8 @@ int probe_hwloc(struct draft *draft, bool *real, struct error *error)
     /* Devices keep their places even beside CPUs that the step lacks. */
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     int result = hwloc_topology_load(topology);
+    if (result == 0 && all_cpus)
+        result = hwloc_topology_allow(topology, NULL, NULL, HWLOC_ALLOW_FLAG_ALL);
     if (result < 0) {
         error_format(error, "hwloc cannot describe this machine: %s", strerror(errno));
     } else {

@@ -1,4 +1,3 @@
-#include <sched.h>
 #include <unistd.h>
 
 #include "topo/base/array.h"
@@ -7,21 +6,6 @@
 
 #define PCI_DEVICES "/sys/bus/pci/devices"
 
-static void keep_bound_cpus(struct node *node)
-{
-    cpu_set_t bound[NODE_MAX_CPUS / CPU_SETSIZE];
-    int kept = 0;
-    if (sched_getaffinity(0, sizeof bound, bound) < 0)
-        return;
-    for (int i = 0, core = -1, last = -1; i < node->cpu_count; i++) {
-        struct cpu cpu = node->cpus[i];
-        if (!CPU_ISSET_S(cpu.id, sizeof bound, bound))
-            continue;
-        core += cpu.core != last;
-        last = cpu.core;
-        node->cpus[kept++] = (struct cpu){cpu.id, core, cpu.numa};
-    }
-    node->cpu_count = kept;
 }
 
 /* A card without RDMA is of use only through an interface that is up and has an address. */
@@ -104,7 +88,7 @@ struct node *node_probe(const struct probe_options *options, struct error *error
     options = options ? options : &defaults;
     struct draft *draft = draft_create();
     bool real = false;
-    if (!draft ? error_no_memory(error) : probe_hwloc(draft, &real, error)) {
+    if (!draft ? error_no_memory(error) : probe_hwloc(draft, options->all_cpus, &real, error)) {
         draft_destroy(draft);
         return NULL;
     }
@@ -124,8 +108,6 @@ struct node *node_probe(const struct probe_options *options, struct error *error
     char name[sizeof node->name] = "";
     gethostname(name, sizeof name - 1);
     TEXT_COPY(node->name, name);
-    if (options->bound_cpus_only)
-        keep_bound_cpus(node);
     keep_reachable_gpus(node, nvml_answered, real);
     keep_visible_gpus(node, options->visible_gpus);
     node_filter_nics(node, options->nic_filter);

@@ -6,7 +6,7 @@
 #include "topo/node/draft.h"
 
 /* `real` is false where HWLOC_XMLFILE or the like describes some other machine. */
-int probe_hwloc(struct draft *draft, bool *real, struct error *error);
+int probe_hwloc(struct draft *draft, bool all_cpus, bool *real, struct error *error);
 
 /* Gives a UUID to each NVIDIA GPU that this process may open. Returns whether NVML answered. */
 bool probe_nvidia(struct draft *draft);

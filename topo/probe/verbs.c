@@ -2,43 +2,15 @@
 
 #include "topo/probe/probes.h"
 
-#ifdef HAVE_VERBS_PROBE
-#include <dlfcn.h>
+#ifdef HAVE_VERBS
 #include <endian.h>
-#include <infiniband/verbs.h>
 #include <netinet/in.h>
 
 #include "topo/base/array.h"
+#include "topo/probe/libibverbs.h"
 #include "topo/util/text.h"
 
 #define MAX_GIDS 32
-
-struct verbs {
-    struct ibv_device **(*list)(int *count);
-    void (*free_list)(struct ibv_device **list);
-    struct ibv_context *(*open)(struct ibv_device *device);
-    int (*close)(struct ibv_context *context);
-    int (*query_device)(struct ibv_context *context, struct ibv_device_attr *attributes);
-    int (*query_port)(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attributes);
-    /* From rdma-core 32; NULL before. */
-    int (*query_gid)(struct ibv_context *context, uint32_t port, uint32_t index,
-                     struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size);
-};
-
-static bool load(struct verbs *verbs)
-{
-    void *library = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return false;
-    *verbs = (struct verbs){
-        dlsym(library, "ibv_get_device_list"), dlsym(library, "ibv_free_device_list"),
-        dlsym(library, "ibv_open_device"),     dlsym(library, "ibv_close_device"),
-        dlsym(library, "ibv_query_device"),    dlsym(library, "ibv_query_port"),
-        dlsym(library, "_ibv_query_gid_ex"),
-    };
-    return verbs->list && verbs->free_list && verbs->open && verbs->close && verbs->query_device &&
-           verbs->query_port;
-}
 
 /* Both are one bit, whose position indexes these. */
 static uint32_t mbit_of(const struct ibv_port_attr *port)
@@ -51,14 +23,14 @@ static uint32_t mbit_of(const struct ibv_port_attr *port)
     return lanes[width] * lane_mbit[speed];
 }
 
-static void read_gids(const struct verbs *verbs, struct ibv_context *context, int count,
+static void read_gids(struct ibv_context *context, int count,
                       struct nic *nic)
 {
-    for (int index = 0; verbs->query_gid && index < MIN(count, MAX_GIDS); index++) {
+    for (int index = 0; ibv.query_gid_ex && index < MIN(count, MAX_GIDS); index++) {
         struct ibv_gid_entry entry;
         struct in6_addr address;
         char interface[IF_NAMESIZE];
-        if (verbs->query_gid(context, nic->port, index, &entry, 0, sizeof entry) != 0)
+        if (ibv.query_gid_ex(context, nic->port, index, &entry, 0, sizeof entry) != 0)
             continue;
         if (index == 0)
             nic->guid = be64toh(entry.gid.global.interface_id);
@@ -92,16 +64,16 @@ static struct nic *find_nic(struct draft *draft, const char *name, int port)
     return nic;
 }
 
-static void read_device(struct draft *draft, const struct verbs *verbs, struct ibv_device *device)
+static void read_device(struct draft *draft, struct ibv_device *device)
 {
-    struct ibv_context *context = verbs->open(device);
+    struct ibv_context *context = ibv.open_device(device);
     struct ibv_device_attr attributes;
     if (!context)
         return;
-    int ports = verbs->query_device(context, &attributes) == 0 ? attributes.phys_port_cnt : 0;
+    int ports = ibv.query_device(context, &attributes) == 0 ? attributes.phys_port_cnt : 0;
     for (int number = 1; number <= ports; number++) {
         struct ibv_port_attr port = {0};
-        if (verbs->query_port(context, number, &port) != 0)
+        if (ibv.query_port(context, number, (void *)&port) != 0)
             continue;
         struct nic *nic = find_nic(draft, device->name, number);
         nic->state = port.state == IBV_PORT_ACTIVE ? NIC_ACTIVE : NIC_DOWN;
@@ -110,24 +82,24 @@ static void read_device(struct draft *draft, const struct verbs *verbs, struct i
         if (port.link_layer != IBV_LINK_LAYER_UNSPECIFIED)
             nic->layer =
                 port.link_layer == IBV_LINK_LAYER_ETHERNET ? LAYER_ETHERNET : LAYER_INFINIBAND;
-        read_gids(verbs, context, port.gid_tbl_len, nic);
+        read_gids(context, port.gid_tbl_len, nic);
     }
-    verbs->close(context);
+    ibv.close_device(context);
 }
 
 void probe_verbs(struct draft *draft)
 {
-    struct verbs verbs = {0};
+    verbs_library_load(NULL); /* one that is too old for the transport still lists its ports */
     int count = 0;
-    struct ibv_device **devices = load(&verbs) ? verbs.list(&count) : NULL;
+    struct ibv_device **devices = ibv.get_device_list ? ibv.get_device_list(&count) : NULL;
     /* With no device at all, the job may bring its own providers in a container. */
     for (int i = 0; count > 0 && i < draft->node->nic_count; i++)
         if (draft->node->nics[i].rdma)
             draft->node->nics[i].state = NIC_DOWN;
     for (int i = 0; devices && i < count; i++)
-        read_device(draft, &verbs, devices[i]);
+        read_device(draft, devices[i]);
     if (devices)
-        verbs.free_list(devices);
+        ibv.free_device_list(devices);
 }
 #else
 void probe_verbs(struct draft *draft)

@@ -1,8 +1,8 @@
 #ifndef LAUNCHER_CLI_SIMULATE_SIMULATE_H
 #define LAUNCHER_CLI_SIMULATE_SIMULATE_H
 
-#include "launcher/job/spec.h"
 #include "launcher/cli/simulate/simulation.h"
+#include "launcher/spec/spec.h"
 
 #define COMMAND "bench --simulate"
 

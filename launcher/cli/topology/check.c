@@ -1,10 +1,10 @@
 #include <stdio.h>
 
 #include "launcher/cli/flags.h"
-#include "launcher/cli/step/slurm.h"
-#include "launcher/cli/step/step.h"
 #include "launcher/cli/topology/inputs.h"
-#include "launcher/job/policy.h"
+#include "launcher/slurm/commands.h"
+#include "launcher/slurm/step.h"
+#include "launcher/spec/policy.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 #include "topo/check/check.h"
@@ -45,7 +45,7 @@ static int check_policy(struct check *check, struct error *error)
 
 static int check_cluster(struct check *check, struct error *error)
 {
-    if (source_add_fabric(&check->inputs, slurm_read_topology(NULL, NULL, error), error) < 0)
+    if (source_add_fabric(&check->inputs, slurm_read_topology(error), error) < 0)
         return -1;
     const char *nodes = *check->cluster ? check->cluster : NULL;
     return step_check_plugin(nodes, found_on_node, &check->findings, &check->proven, error) < 0 ? -1

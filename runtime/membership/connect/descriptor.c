@@ -193,6 +193,8 @@ int descriptor_listen(bool loopback, uint16_t *port)
         local.ipv4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(*port), .sin_addr.s_addr = htonl(loopback ? INADDR_LOOPBACK : INADDR_ANY)};
         fd = descriptor_socket(AF_INET, SOCK_STREAM);
     }
+    if (fd >= 0 && *port)
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     if (fd < 0 || bind(fd, &local.any, local.length) < 0 || listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, &local.any, &local.length) < 0) {
         descriptor_close(&fd);

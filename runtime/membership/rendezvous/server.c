@@ -216,10 +216,9 @@ static void add_endpoint(struct rendezvous *server, const char *address, uint16_
         snprintf(server->address + used, sizeof server->address - used, "%s%s:%u", used ? "," : "", address, port);
 }
 
-static int start_listening(struct rendezvous *server, bool local)
+static int start_listening(struct rendezvous *server, bool local, uint16_t port)
 {
     uint8_t random[SECRET_LENGTH / 2];
-    uint16_t port = 0;
     if (getrandom(random, sizeof random, 0) < 0 ||
         (server->listener = descriptor_listen(local, &port)) < 0)
         return -1;
@@ -237,7 +236,7 @@ static int start_listening(struct rendezvous *server, bool local)
     return result;
 }
 
-struct rendezvous *rendezvous_create(int size, bool local, struct error *error)
+struct rendezvous *rendezvous_create(int size, bool local, uint16_t port, struct error *error)
 {
     struct rendezvous *server = calloc(1, sizeof *server);
     if (server) {
@@ -247,7 +246,7 @@ struct rendezvous *rendezvous_create(int size, bool local, struct error *error)
         server->pending.context = server;
         server->attendees = calloc(size, sizeof *server->attendees);
     }
-    if (!server || !server->attendees || start_listening(server, local) < 0) {
+    if (!server || !server->attendees || start_listening(server, local, port) < 0) {
         error_format(error, "cannot listen for the ranks: %s", descriptor_strerror(errno));
         rendezvous_destroy(server);
         return NULL;

@@ -3,7 +3,6 @@ verbs_sources = \
 
 if HAVE_VERBS
 verbs_sources += \
-	runtime/transport/verbs/device/library.c runtime/transport/verbs/device/library.h \
 	runtime/transport/verbs/device/port.c runtime/transport/verbs/device/port.h \
 	runtime/transport/verbs/device/queue.c runtime/transport/verbs/device/queue.h \
 	runtime/transport/verbs/device/region.c runtime/transport/verbs/device/region.h \

@@ -4,12 +4,26 @@
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "runtime/transport/verbs/device/queue.h"
 #include "topo/base/array.h"
 
 #define MAX_READS 16
 #define MAX_GIDS 256 /* an address handle has 8 bits for the index */
+
+void verbs_explain(struct error *error, const char *what, const char *where, int number)
+{
+    struct rlimit limit;
+    if ((number == ENOMEM || number == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
+        limit.rlim_cur != RLIM_INFINITY)
+        error_format(error,
+                     "cannot %s on %s: the memlock limit is %llu KiB; raise it with ulimit -l, or "
+                     "LimitMEMLOCK for slurmd",
+                     what, where, (unsigned long long)limit.rlim_cur >> 10);
+    else
+        error_format(error, "cannot %s on %s: %s", what, where, strerror(number));
+}
 
 bool gid_is_ipv4(const uint8_t gid[16])
 {

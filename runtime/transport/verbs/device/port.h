@@ -2,7 +2,7 @@
 #ifndef RUNTIME_TRANSPORT_VERBS_DEVICE_PORT_H
 #define RUNTIME_TRANSPORT_VERBS_DEVICE_PORT_H
 
-#include "runtime/transport/verbs/device/library.h"
+#include "topo/probe/libibverbs.h"
 #include "topo/base/netif.h"
 
 /* What a peer needs to reach a port. */
@@ -48,6 +48,10 @@ void rdma_port_close(struct rdma_port *port);
 
 /* Takes the device's pending events, and returns whether one says that the port has failed. */
 bool rdma_port_has_failed(const struct rdma_port *port);
+
+/* "cannot WHAT on WHERE: ERRNO", naming the memlock limit where that may be the cause. */
+void verbs_explain(struct error *error, const char *what, const char *where, int number);
+#define verbs_error(...) (verbs_explain(__VA_ARGS__), error_result())
 
 /* How good a source address a GID is: larger is better, and 0 will not do. */
 int gid_merit(const struct ibv_gid_entry *entry);

@@ -1,0 +1,178 @@
+#include "launcher/binding/task.h"
+
+#include "launcher/binding/cpus.h"
+#include "launcher/binding/local_address.h"
+#include "launcher/binding/serialized.h"
+#include "launcher/binding/step_cpus.h"
+#include "launcher/binding/visible_gpus.h"
+#include "topo/base/array.h"
+
+/* Below Linux's ephemeral ports and PyTorch's own default, and above Slurm's usual MPI ports. */
+#define FIRST_PORT 20000
+#define PORT_COUNT 9001
+
+static int number_of(const json_t *object, const char *key)
+{
+    return (int)json_integer_value(json_object_get(object, key));
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+/* Sets a variable that describes this step, unless the user did. In a step that another task of
+ * ours starts, what is inherited describes that task. Returns the value in force. */
+static const char *offer(struct variables *variables, const char *name, const char *value)
+{
+    bool nested =
+        variables_get(variables, "COLL_TOPO_RANK") && variables_get(variables, SEAT_VARIABLE);
+    if (value && (nested || !variables_chosen(variables, name))) {
+        variables_set(variables, name, "%s", value);
+        return value;
+    }
+    return variables_get(variables, name);
+}
+
+static void offer_number(struct variables *variables, const char *name, int number)
+{
+    char text[16];
+    snprintf(text, sizeof text, "%d", number);
+    offer(variables, name, text);
+}
+
+static void set_ranks(struct variables *variables, const struct part *part)
+{
+    offer_number(variables, "RANK", variables->request->rank);
+    offer_number(variables, "LOCAL_RANK", variables->request->local_rank);
+    offer_number(variables, "WORLD_SIZE", number_of(part->step, "size"));
+    offer_number(variables, "LOCAL_WORLD_SIZE", number_of(part->kind, "tasks"));
+}
+
+static void set_node(struct variables *variables, const struct part *part, int sets)
+{
+    const struct task_request *request = variables->request;
+    char own_port[16];
+    /* The steps of a job differ, and so do the first hundred steps of neighbouring jobs. */
+    snprintf(own_port, sizeof own_port, "%d",
+             FIRST_PORT + (int)((request->job_id * UINT64_C(101) + request->step_id) % PORT_COUNT));
+    const char *address = text_of(part->step, "master"), *port = own_port;
+    if (sets & VARIABLES_NODE) {
+        offer_number(variables, "NODE_RANK", part->node_rank);
+        address = offer(variables, "MASTER_ADDR", address);
+        port = offer(variables, "MASTER_PORT", port);
+    }
+    /* torchrun takes its options' defaults from these. */
+    if (sets & VARIABLES_STATIC) {
+        offer_number(variables, "PET_NODE_RANK", part->node_rank);
+        offer(variables, "PET_MASTER_ADDR", address);
+        offer(variables, "PET_MASTER_PORT", port);
+    }
+}
+
+static void set_local_address(struct variables *variables, const struct part *part)
+{
+    char text[INET6_ADDRSTRLEN];
+    int hosts = number_of(part->step, "hosts");
+    if (hosts > LOCAL_ADDRESS_MAX_HOSTS || part->node_rank < 0 || part->node_rank >= hosts)
+        return;
+    uint32_t address = local_address_find(part->node_rank ? NULL : text_of(part->step, "master"));
+    if (!address)
+        return;
+    local_address_spell(address, part->node_rank, hosts, text);
+    offer(variables, "PET_LOCAL_ADDR", text);
+}
+
+static void set_framework_variables(struct variables *variables, const struct part *part)
+{
+    int sets = number_of(part->step, "variables");
+    if (sets & VARIABLES_RANKS)
+        set_ranks(variables, part);
+    set_node(variables, part, sets);
+    if (sets & VARIABLES_LOCAL_ADDRESS)
+        set_local_address(variables, part);
+}
+
+static void set_site_variables(struct variables *variables, const json_t *step)
+{
+    int locked = number_of(step, "locked");
+    const char *name, *nics = text_of(step, "nics");
+    json_t *value, *environment = json_object_get(step, "environment");
+    json_object_foreach (environment, name, value)
+        if (json_is_string(value) &&
+            (locked & LOCK_ENVIRONMENT || !variables_chosen(variables, name)))
+            variables_set(variables, name, "%s", json_string_value(value));
+    bool users_nics = variables_get(variables, NICS_VARIABLE);
+    if (users_nics ? locked & LOCK_NICS : nics != NULL)
+        variables_set(variables, NICS_VARIABLE, "%s", nics ? nics : "");
+}
+
+static void take_share(struct variables *variables, const struct cpu_request *step)
+{
+    json_t *shares = cpus_share(step);
+    const json_t *share = json_array_get(shares, variables->request->local_rank);
+    const char *cpus = text_of(share, "cpus");
+    if (!shares || (cpus && !(variables->setup->cpus = strdup(cpus))))
+        variables->failed = true;
+    if (json_object_get(share, "memory"))
+        variables->setup->memory_node = number_of(share, "memory");
+    json_decref(shares);
+}
+
+static void set_binding(struct variables *variables, const struct part *part)
+{
+    struct cpu_request step = {
+        .tasks = number_of(part->kind, "tasks"),
+        .counts_gpus = json_is_true(json_object_get(part->step, "counts_gpus")),
+        .keep_memory = json_is_true(json_object_get(part->step, "keep_memory")),
+    };
+    offer(variables, "NCCL_IB_HCA", text_of(part->kind, "hcas"));
+    step.gpu_count = visible_gpus_order(variables, part->kind, step.gpu_numa);
+    const json_t *cpus = json_object_get(part->kind, "cpus");
+    struct node *node = step.gpu_count && cpus ? node_from_json(cpus, NULL) : NULL;
+    if (!node)
+        return;
+    step_cpus_keep(node, variables->request, number_of(part->step, "threads"));
+    step.cpus = node->cpus;
+    step.cpu_count = node->cpu_count;
+    take_share(variables, &step);
+    node_destroy(node);
+}
+
+static int fill_setup(struct variables *variables, const struct part *part, struct error *error)
+{
+    char *location = seat_encode(&part->location);
+    if (!location)
+        return error_no_memory(error);
+    variables_set(variables, SEAT_VARIABLE, "%s", location);
+    free(location);
+    set_framework_variables(variables, part);
+    set_binding(variables, part);
+    set_site_variables(variables, part->step);
+    if (text_of(part->step, "report"))
+        variables_set(variables, "COLL_TOPO_REPORT", "%s", text_of(part->step, "report"));
+    return variables->failed ? error_no_memory(error) : 0;
+}
+
+int task_setup_create(struct task_setup *setup, const struct task_request *request,
+                      struct error *error)
+{
+    struct part part;
+    *setup = (struct task_setup){.memory_node = -1};
+    int result = serialized_find(request->serialized, request->host, &part, error);
+    if (result == 0)
+        result = fill_setup(&(struct variables){.request = request, .setup = setup}, &part, error);
+    serialized_clear(&part);
+    if (result < 0)
+        task_setup_clear(setup);
+    return result;
+}
+
+void task_setup_clear(struct task_setup *setup)
+{
+    for (int i = 0; i < setup->variable_count; i++)
+        free(setup->variables[i]);
+    free(setup->variables);
+    free(setup->cpus);
+    *setup = (struct task_setup){.memory_node = -1};
+}
