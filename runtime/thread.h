@@ -24,9 +24,11 @@ static inline int thread_start(pthread_t *thread, const char *name, void *(*run)
 }
 
 /* Waits for `condition`, until clock_now() reaches `deadline` at the latest. */
-static inline void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline)
+static inline void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock,
+                                  int64_t deadline)
 {
-    pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &(struct timespec){deadline / SECOND, deadline % SECOND});
+    pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC,
+                           &(struct timespec){deadline / SECOND, deadline % SECOND});
 }
 
 #endif

@@ -7,6 +7,7 @@ include tests/unit/base/Makefile.inc
 include tests/unit/topo/Makefile.inc
 include tests/unit/launcher/Makefile.inc
 include tests/unit/schedule/Makefile.inc
+include tests/unit/membership/Makefile.inc
 include tests/unit/reduce/Makefile.inc
 include tests/unit/report/Makefile.inc
 endif

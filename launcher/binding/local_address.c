@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <limits.h>
 #include <netdb.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -30,9 +31,14 @@ uint32_t local_address_find(const char *name)
     if (address || (gethostname(hostname, HOST_NAME_MAX) == 0 && (address = resolve(hostname))))
         return address;
     netif_list_live(&netifs, NULL);
-    for (int i = netifs.count - 1; i >= 0; i--)
-        if (netifs.items[i].management || (i == 0 && !address))
-            address = netifs.items[i].address;
+    for (const struct netif *netif = netifs.items; netif < netifs.items + netifs.count; netif++) {
+        if (!IN6_IS_ADDR_V4MAPPED(&netif->address) || (address && !netif->management))
+            continue;
+        address = ntohl(netif->address.s6_addr32[3]);
+        if (netif->management)
+            break;
+    }
+    free(netifs.items);
     return address;
 }
 

@@ -20,7 +20,8 @@ static void find_cores(const struct node *node, const struct task_request *reque
 {
     int count = node->cpus[node->cpu_count - 1].core + 1;
     bool confined = allowed <= request->cpu_count;
-    hwloc_bitmap_t listed = confined || !request->cores ? NULL : cpuset_from_list(request->cores, NODE_MAX_CPUS);
+    hwloc_bitmap_t listed =
+        confined || !request->cores ? NULL : cpuset_from_list(request->cores, NODE_MAX_CPUS);
     for (int core = 0; core < (listed ? NODE_MAX_CPUS : count); core++)
         cores[core % count] |= !listed || hwloc_bitmap_isset(listed, core);
     hwloc_bitmap_free(listed);

@@ -8,8 +8,8 @@ extern _Thread_local struct error api_error;
 
 #define api_refuse(...) (error_format(&api_error, __VA_ARGS__), CT_ERROR_ARGUMENT)
 
-/* Around a call. Its effect may show on another thread, which then destroys the group, before it has
- * returned. */
+/* Around a call. Its effect may show on another thread, which then destroys the group, before it
+ * has returned. */
 static inline void api_enter(ct_group *group)
 {
     atomic_fetch_add_explicit(&group->callers, 1, memory_order_relaxed);

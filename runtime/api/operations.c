@@ -18,7 +18,8 @@ static ct_status check_options(const struct call *call, const ct_options *option
     return CT_OK;
 }
 
-static ct_status submit_with(ct_group *group, struct call *call, void *room, const ct_options *options)
+static ct_status submit_with(ct_group *group, struct call *call, void *room,
+                             const ct_options *options)
 {
     ct_status status = check_options(call, options);
     if (status != CT_OK)
@@ -30,7 +31,8 @@ static ct_status submit_with(ct_group *group, struct call *call, void *room, con
     call->scale = options ? options->scale : 1;
     api_enter(group);
     if (!options || options->memory == CT_HOST_MEMORY)
-        return api_leave(group, team_submit(group, call, options ? options->request : NULL, &api_error));
+        return api_leave(group,
+                         team_submit(group, call, options ? options->request : NULL, &api_error));
     pthread_mutex_lock(&group->device_lock);
     status = device_submit(group, call, options, &api_error);
     pthread_mutex_unlock(&group->device_lock);
@@ -54,7 +56,8 @@ static ct_status submit_uneven(ct_group *group, const struct call *call, const c
     api_enter(group);
     ct_request *holder = request_create(group, TASK_EXTERNAL);
     if (holder && request_hold(holder, call) == 0) {
-        for (int rank = 0; call->collective == REDUCE_SCATTERV && rank < group->members.size; rank++)
+        for (int rank = 0; call->collective == REDUCE_SCATTERV && rank < group->members.size;
+             rank++)
             holder->call.count = MAX(holder->call.count, call->input_counts[rank]);
         status = submit_with(group, &holder->call, request_spare_room(holder), options);
     } else {

@@ -88,7 +88,9 @@ static bool parts_overlap(const struct call *call, int size, struct part *parts)
     for (int i = 0; i < 2 * size; i++) {
         bool written = i >= size;
         size_t length = (written ? call->output_counts : call->input_counts)[i % size] * element;
-        uintptr_t start = (uintptr_t)(written ? call->output : call->input) + (written ? call->output_offsets : call->input_offsets)[i % size] * element;
+        uintptr_t start =
+            (uintptr_t)(written ? call->output : call->input) +
+            (written ? call->output_offsets : call->input_offsets)[i % size] * element;
         if (length)
             parts[count++] = (struct part){start, start + length, written};
     }
@@ -107,9 +109,11 @@ static bool overlaps_badly(const struct call *call, struct extents extents, int 
 {
     size_t element = type_size(call->type);
     uintptr_t input = (uintptr_t)call->input, output = (uintptr_t)call->output;
-    bool apart = !extents.input || !extents.output || input + extents.input * element <= output || output + extents.output * element <= input;
+    bool apart = !extents.input || !extents.output || input + extents.input * element <= output ||
+                 output + extents.output * element <= input;
     if (call->collective == ALLTOALLV)
-        return !(apart && parts_ascend(call->output_counts, call->output_offsets, size)) && parts_overlap(call, size, room);
+        return !(apart && parts_ascend(call->output_counts, call->output_offsets, size)) &&
+               parts_overlap(call, size, room);
     if (apart)
         return false;
     if (call->collective == ALLTOALL)
@@ -137,6 +141,9 @@ ct_status api_validate(const ct_group *group, const struct call *call, void *roo
     if ((extents.input && !call->input) || (extents.output && !call->output))
         return api_refuse("%s: a buffer is NULL", name);
     if (overlaps_badly(call, extents, group->members.size, room))
-        return api_refuse("%s: the buffers overlap%s", name, collective_scheduled_as(call->collective) == ALLTOALL ? "; it cannot run in place" : ", but not as a call in place");
+        return api_refuse("%s: the buffers overlap%s", name,
+                          collective_scheduled_as(call->collective) == ALLTOALL
+                              ? "; it cannot run in place"
+                              : ", but not as a call in place");
     return CT_OK;
 }

@@ -41,7 +41,7 @@ void count_exchange_release(struct count_exchange *exchange)
 }
 
 struct call count_exchange_parts(struct count_exchange *exchange, const struct members *members,
-                            const struct call *call)
+                                 const struct call *call)
 {
     size_t longest = 0;
     for (int rank = 0; rank < members->size; rank++)
@@ -55,7 +55,8 @@ struct call count_exchange_parts(struct count_exchange *exchange, const struct m
                          .output = exchange->claims + members->size};
 }
 
-int count_exchange_settle(const struct count_exchange *exchange, struct health *health, const struct signature *signature, struct call *call)
+int count_exchange_settle(const struct count_exchange *exchange, struct health *health,
+                          const struct signature *signature, struct call *call)
 {
     const struct members *members = health->members;
     const struct claim *claims = exchange->claims + members->size;
@@ -73,8 +74,8 @@ int count_exchange_settle(const struct count_exchange *exchange, struct health *
     return 0;
 }
 
-struct call count_exchange_rows(const struct count_exchange *exchange, const struct members *members,
-                           const struct call *call)
+struct call count_exchange_rows(const struct count_exchange *exchange,
+                                const struct members *members, const struct call *call)
 {
     size_t size = members->size;
     return (struct call){.collective = ALLTOALLV,

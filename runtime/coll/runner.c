@@ -55,40 +55,26 @@ static void fail_for_memory(const struct runner *runner)
     health_fail_here(health_of(runner), "is out of memory");
 }
 
-/* A float16 sum soon overflows, so an average shrinks its inputs first, by an exact factor. */
-static bool scales_input(const struct call *call)
-{
-    return call->op == CT_SCALED_SUM || (call->op == CT_AVERAGE && call->type == CT_FLOAT16);
-}
-
-static double input_scale(const struct call *call, int size)
-{
-    if (!scales_input(call))
-        return 1;
-    if (call->op == CT_SCALED_SUM)
-        return call->scale;
-    double scale = 1;
-    while (scale * size > 1)
-        scale /= 2;
-    return scale;
-}
-
 static bool is_all_on_board(const struct runner *runner, const struct call *call)
 {
     const struct selection *selection = &runner->selection;
-    return runner->board && runner->everyone.hierarchy->host_count == 1 && board_serves(call->collective) &&
-           !selection->forced[0] && !scales_input(call) && !(selection->reproducible && collective_reduces(call->collective));
+    return runner->board && runner->everyone.hierarchy->host_count == 1 &&
+           board_serves(call->collective) && !selection->forced[0] && !call_scales_input(call) &&
+           !(selection->reproducible && collective_reduces(call->collective));
 }
 
-static struct choice choose(const struct runner *runner, const struct hierarchy *hierarchy, const struct call *call)
+static struct choice choose(const struct runner *runner, const struct hierarchy *hierarchy,
+                            const struct call *call)
 {
-    return selection_choose(&runner->selection, hierarchy, call->collective, call->count, type_size(call->type));
+    return selection_choose(&runner->selection, hierarchy, call->collective, call->count,
+                            type_size(call->type));
 }
 
 /* It sends each part whole, straight to its rank. For that, no rank needs the others' counts. */
 static struct choice unrelayed(void)
 {
-    return (struct choice){.algorithm = algorithm_find("direct", ALLTOALLV), .segment = SIZE_MAX / 2};
+    return (struct choice){.algorithm = algorithm_find("direct", ALLTOALLV),
+                           .segment = SIZE_MAX / 2};
 }
 
 const char *runner_algorithm_name(const struct runner *runner, const struct call *call)
@@ -111,9 +97,11 @@ static const struct choice *cached_choice(struct runner *runner, const struct ca
     if (last->hierarchy == hierarchy && last->count == call->count && last->element == element)
         return &last->choice;
     const struct algorithm *before = last->choice.algorithm;
-    *last = (struct cached_choice){hierarchy, call->count, element, choose(runner, hierarchy, call)};
+    *last =
+        (struct cached_choice){hierarchy, call->count, element, choose(runner, hierarchy, call)};
     if (runner->verbose && runner->everyone.rank == 0 && before != last->choice.algorithm)
-        say("%s of %zu bytes uses %s", collective_name(call->collective), call->count * element, algorithm_name(last->choice.algorithm));
+        say("%s of %zu bytes uses %s", collective_name(call->collective), call->count * element,
+            algorithm_name(last->choice.algorithm));
     return &last->choice;
 }
 
@@ -121,7 +109,9 @@ static bool is_in_place(const struct call *call, int rank)
 {
     if (collective_scheduled_as(call->collective) == ALLTOALL)
         return false;
-    size_t own = call->input_offsets ? call->input_offsets[rank] : collective_is_vector(call->collective) ? 0 : rank * call->count;
+    size_t own = call->input_offsets                      ? call->input_offsets[rank]
+                 : collective_is_vector(call->collective) ? 0
+                                                          : rank * call->count;
     uintptr_t input = (uintptr_t)call->input, output = (uintptr_t)call->output;
     return MAX(input, output) - MIN(input, output) == own * type_size(call->type);
 }
@@ -129,44 +119,51 @@ static bool is_in_place(const struct call *call, int rank)
 static int compile(struct runner *runner, struct cached_program *entry)
 {
     const struct rank_subset *subset = runner->subset;
-    struct program_options options = {entry->collective, entry->in_place, runner->board && !subset->members ? subset->hierarchy : NULL, subset->rank};
+    struct program_options options = {entry->collective, entry->in_place,
+                                      runner->board && !subset->members ? subset->hierarchy : NULL,
+                                      subset->rank};
     struct schedule schedule = {0};
-    int result = schedule_build(&schedule, entry->algorithm, entry->collective, subset->hierarchy, subset->rank, entry->root);
+    int result = schedule_build(&schedule, entry->algorithm, entry->collective, subset->hierarchy,
+                                subset->rank, entry->root);
     if (result == 0)
         result = program_compile(&entry->program, &schedule, &options);
     schedule_release(&schedule);
     return result;
 }
 
-static const struct program *cached_program(struct runner *runner, const struct algorithm *algorithm, const struct call *call)
+static const struct program *
+cached_program(struct runner *runner, const struct algorithm *algorithm, const struct call *call)
 {
     struct program_cache *cache = runner->cache;
     const struct hierarchy *hierarchy = runner->subset->hierarchy;
     bool in_place = is_in_place(call, runner->subset->rank);
     struct cached_program *entry = cache->programs, *oldest = entry;
     for (; entry < cache->programs + CACHED_PROGRAMS; entry++) {
-        if (entry->algorithm == algorithm && entry->collective == call->collective && entry->root == call->root &&
-            entry->hierarchy == hierarchy && entry->in_place == in_place) {
+        if (entry->algorithm == algorithm && entry->collective == call->collective &&
+            entry->root == call->root && entry->hierarchy == hierarchy &&
+            entry->in_place == in_place) {
             entry->used = ++cache->clock;
             return &entry->program;
         }
         oldest = entry->used < oldest->used ? entry : oldest;
     }
-    *oldest = (struct cached_program){hierarchy, algorithm, call->collective, call->root, in_place, ++cache->clock, oldest->program};
+    *oldest = (struct cached_program){hierarchy, algorithm,      call->collective, call->root,
+                                      in_place,  ++cache->clock, oldest->program};
     if (compile(runner, oldest) == 0)
         return &oldest->program;
     oldest->algorithm = NULL;
     return NULL;
 }
 
-static void start_program(struct runner *runner, const struct call *call, const struct choice *choice, bool checks_counts)
+static void start_program(struct runner *runner, const struct call *call,
+                          const struct choice *choice, bool checks_counts)
 {
     const struct rank_subset *subset = runner->subset;
     struct run run = {.call = call,
                       .signature = runner->signature,
                       .program = cached_program(runner, choice->algorithm, call),
                       .segment = choice->segment,
-                      .scale = input_scale(call, subset->hierarchy->size),
+                      .scale = call_input_scale(call, subset->hierarchy->size),
                       .members = subset->members,
                       .rails = subset->rails,
                       .checks_counts = checks_counts,
@@ -190,7 +187,9 @@ static void start_uneven(struct runner *runner)
     const struct members *members = health_of(runner)->members;
     struct program_cache *cache = runner->cache;
     if (cache->counts == COUNTS_UNDECIDED)
-        cache->counts = selection_exchanges_counts(&runner->selection, members->hierarchy) ? COUNTS_EXCHANGED : COUNTS_CHECKED;
+        cache->counts = selection_exchanges_counts(&runner->selection, members->hierarchy)
+                            ? COUNTS_EXCHANGED
+                            : COUNTS_CHECKED;
     struct signature sent = *runner->signature, expected = sent;
     sent.count = call->input_counts[runner->subset->rank];
     expected.count = call->output_counts[runner->subset->rank];
@@ -216,7 +215,8 @@ static void continue_uneven(struct runner *runner)
     bool relayed = call.count > 0 && choice->algorithm != unrelayed().algorithm;
     runner->phase = relayed && runner->phase == RUNNING_COUNTS ? RUNNING_ROWS : RUNNING_DATA;
     if (runner->phase == RUNNING_ROWS) {
-        start_unrelayed(runner, count_exchange_rows(&runner->counts, health_of(runner)->members, &call), false);
+        start_unrelayed(
+            runner, count_exchange_rows(&runner->counts, health_of(runner)->members, &call), false);
     } else if (relayed) {
         runner->derived = call;
         runner->derived.host_counts = runner->counts.host_counts;
@@ -230,7 +230,11 @@ void runner_start(struct runner *runner, const struct call *call, const struct s
                   const struct rank_subset *subset)
 {
     if (call->collective == BARRIER) {
-        runner->derived = (struct call){.collective = BARRIER, .type = CT_UINT8, .count = 1, .input = &runner->token, .output = &runner->token};
+        runner->derived = (struct call){.collective = BARRIER,
+                                        .type = CT_UINT8,
+                                        .count = 1,
+                                        .input = &runner->token,
+                                        .output = &runner->token};
         call = &runner->derived;
     }
     runner->call = call;
@@ -253,8 +257,9 @@ static void finish_average(const struct call *call, const struct rank_subset *su
     int size = subset->hierarchy->size;
     if (call->collective == REDUCE && subset->rank != call->root)
         return;
-    size_t count = call->collective == REDUCE_SCATTERV ? call->input_counts[subset->rank] : call->count;
-    reduce_divide(call->output, count, call->type, size * input_scale(call, size));
+    size_t count =
+        call->collective == REDUCE_SCATTERV ? call->input_counts[subset->rank] : call->count;
+    reduce_divide(call->output, count, call->type, size * call_input_scale(call, size));
 }
 
 void runner_abandon(struct runner *runner)
@@ -266,7 +271,9 @@ void runner_abandon(struct runner *runner)
 
 enum headway runner_advance(struct runner *runner)
 {
-    enum headway headway = runner->on_board ? board_job_advance(&runner->job) : runner->executor ? executor_advance(runner->executor) : STUCK;
+    enum headway headway = runner->on_board   ? board_job_advance(&runner->job)
+                           : runner->executor ? executor_advance(runner->executor)
+                                              : STUCK;
     if (headway != DONE)
         return headway;
     runner_abandon(runner);

@@ -1,4 +1,5 @@
-/* Makes a team of processes that can all-gather. They first look for a world that they all are in. */
+/* Makes a team of processes that can all-gather. They first look for a world that they all are in.
+ */
 #include <sys/random.h>
 
 #include "runtime/core/team.h"
@@ -42,7 +43,8 @@ static int prepare(struct setup *setup, const struct settings *given)
     struct team_terms *terms = &setup->leader.terms;
     if (given)
         setup->settings = *given;
-    if ((!given && settings_read(&setup->settings, config, error) < 0) || (config->rank == 0 && selection_read(&terms->selection, error) < 0))
+    if ((!given && settings_read(&setup->settings, config, error) < 0) ||
+        (config->rank == 0 && selection_read(&terms->selection, error) < 0))
         return blame_environment(&setup->bootstrap);
     terms->limits = setup->settings.limits;
     terms->records = setup->settings.report[0] != '\0';
@@ -61,7 +63,8 @@ static int introduce(struct setup *setup, const struct settings *given)
 {
     struct bootstrap *bootstrap = &setup->bootstrap;
     int result = prepare(setup, given);
-    struct introduction introduction = {result == 0 ? setup->context->monitor.manager.id : 0, PROTOCOL};
+    struct introduction introduction = {result == 0 ? setup->context->monitor.manager.id : 0,
+                                        PROTOCOL};
     if (bootstrap_exchange(bootstrap, result, &introduction, sizeof introduction) < 0)
         return -1;
     for (int rank = 0; rank < setup->config->size; rank++) {
@@ -97,7 +100,8 @@ static int found_world(struct setup *setup)
 {
     for (int rank = 0; rank < setup->config->size; rank++)
         setup->peer_of[rank] = rank;
-    setup->world = world_create(setup->context, &setup->bootstrap, &setup->settings, setup->leader.terms.id, setup->ids);
+    setup->world = world_create(setup->context, &setup->bootstrap, &setup->settings,
+                                setup->leader.terms.id, setup->ids);
     setup->context = NULL;
     setup->ids = NULL;
     return setup->world ? 0 : -1;
@@ -107,10 +111,12 @@ static ct_group *set_up(struct setup *setup, const struct settings *given, bool 
 {
     const ct_group_config *config = setup->config;
     struct bootstrap *bootstrap = &setup->bootstrap;
-    if (introduce(setup, given) < 0 || (!afresh && find_world(setup) < 0) || (!setup->world && found_world(setup) < 0))
+    if (introduce(setup, given) < 0 || (!afresh && find_world(setup) < 0) ||
+        (!setup->world && found_world(setup) < 0))
         return NULL;
     uint64_t board = 0;
-    ct_group *team = team_assemble(setup->world, &setup->leader.terms, setup->peer_of, config->size, setup->settings.report, &board, bootstrap->error);
+    ct_group *team = team_assemble(setup->world, &setup->leader.terms, setup->peer_of, config->size,
+                                   setup->settings.report, &board, bootstrap->error);
     setup->world = NULL;
     setup->peer_of = NULL;
     if (bootstrap_exchange(bootstrap, team ? 0 : -1, &board, sizeof board) < 0 || !team) {
@@ -128,7 +134,9 @@ ct_status team_create(const ct_group_config *config, const struct settings *sett
     struct setup setup;
     memset(&setup, 0, sizeof setup);
     setup.config = config;
-    *team = bootstrap_init(&setup.bootstrap, config, setup.settings.seat.host, error) < 0 ? NULL : set_up(&setup, settings, afresh);
+    *team = bootstrap_init(&setup.bootstrap, config, setup.settings.seat.host, error) < 0
+                ? NULL
+                : set_up(&setup, settings, afresh);
     world_release(setup.world);
     context_release(setup.context);
     free(setup.bootstrap.room);

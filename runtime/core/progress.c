@@ -55,7 +55,8 @@ static void await_signal(struct progress *progress, _Atomic uint32_t *signal, in
 {
     uint32_t seen = *signal;
     pthread_mutex_unlock(&progress->lock);
-    syscall(SYS_futex, signal, FUTEX_WAIT_PRIVATE, seen, &(struct timespec){timeout / SECOND, timeout % SECOND}, NULL, 0);
+    syscall(SYS_futex, signal, FUTEX_WAIT_PRIVATE, seen,
+            &(struct timespec){timeout / SECOND, timeout % SECOND}, NULL, 0);
     progress_lock(progress);
 }
 
@@ -77,7 +78,8 @@ static void wake_others(struct progress *progress)
 void progress_unlock(struct progress *progress)
 {
     wake_others(progress);
-    bool hands_over = progress->waiters == 0 && !progress->has_sleeper && progress->work->is_pending(progress);
+    bool hands_over =
+        progress->waiters == 0 && !progress->has_sleeper && progress->work->is_pending(progress);
     pthread_mutex_unlock(&progress->lock);
     if (hands_over)
         send_signal(&progress->background_signal);
@@ -87,7 +89,8 @@ static void sleep_briefly(const struct wait *wait, int64_t waited)
 {
     struct progress *progress = wait->progress;
     /* The program's idle work has no descriptor to wake on, so it is polled, ever more lazily. */
-    int64_t timeout = wait->idle.run ? MIN(MAX(waited / 64, MILLISECOND), 10 * MILLISECOND) : TENDING_INTERVAL;
+    int64_t timeout =
+        wait->idle.run ? MIN(MAX(waited / 64, MILLISECOND), 10 * MILLISECOND) : TENDING_INTERVAL;
     if (progress->has_sleeper) {
         progress->followers++;
         await_signal(progress, &progress->followers_signal, timeout);
@@ -130,7 +133,8 @@ static void pause_wait(struct wait *wait)
         return;
     }
     bool sleeps = waited >= (wait->in_background ? SHORT_PATIENCE : progress->patience);
-    bool idles = wait->idle.run && (sleeps || waited > SPIN_TIME), yields = !sleeps && (progress->crowded || waited > SPIN_TIME);
+    bool idles = wait->idle.run && (sleeps || waited > SPIN_TIME),
+         yields = !sleeps && (progress->crowded || waited > SPIN_TIME);
     if (idles || yields || progress->contenders) {
         pthread_mutex_unlock(&progress->lock);
         if (idles)
@@ -148,7 +152,9 @@ static void end_wait(struct wait *wait)
     struct progress *progress = wait->progress;
     /* Staying awake pays only while waits are short. */
     if (wait->since && !wait->in_background)
-        progress->patience = clock_now() - wait->since < LONG_PATIENCE ? LONG_PATIENCE : MAX(progress->patience / 2, SHORT_PATIENCE);
+        progress->patience = clock_now() - wait->since < LONG_PATIENCE
+                                 ? LONG_PATIENCE
+                                 : MAX(progress->patience / 2, SHORT_PATIENCE);
     disarm(wait);
     wait->turns = 0;
     wait->since = 0;
@@ -174,7 +180,8 @@ static void drive(struct wait *wait, bool (*done)(void *argument), void *argumen
     end_wait(wait);
 }
 
-void progress_wait(struct progress *progress, bool (*done)(void *argument), void *argument, struct idle_work idle)
+void progress_wait(struct progress *progress, bool (*done)(void *argument), void *argument,
+                   struct idle_work idle)
 {
     progress->waiters++;
     drive(&(struct wait){.progress = progress, .idle = idle}, done, argument);
@@ -190,7 +197,8 @@ static bool may_rest(void *argument)
 {
     const struct background *background = argument;
     const struct progress *progress = background->progress;
-    return progress->waiters > 0 || progress->stopping || !progress->work->is_pending(progress) || clock_now() >= background->next_tending;
+    return progress->waiters > 0 || progress->stopping || !progress->work->is_pending(progress) ||
+           clock_now() >= background->next_tending;
 }
 
 static void *run_in_background(void *argument)
@@ -215,9 +223,11 @@ static void *run_in_background(void *argument)
 
 int progress_start(struct progress *progress, const struct progress_work *work, struct error *error)
 {
-    *progress = (struct progress){.work = work, .lock = PTHREAD_MUTEX_INITIALIZER, .patience = LONG_PATIENCE};
-    progress->running = poller_open(&progress->poller, error) == 0 &&
-                        thread_start(&progress->thread, "ct-progress", run_in_background, progress, error) == 0;
+    *progress = (struct progress){
+        .work = work, .lock = PTHREAD_MUTEX_INITIALIZER, .patience = LONG_PATIENCE};
+    progress->running =
+        poller_open(&progress->poller, error) == 0 &&
+        thread_start(&progress->thread, "ct-progress", run_in_background, progress, error) == 0;
     return progress->running ? 0 : -1;
 }
 

@@ -43,14 +43,16 @@ struct idle_work {
 };
 
 /* Stop it in any case. */
-int progress_start(struct progress *progress, const struct progress_work *work, struct error *error);
+int progress_start(struct progress *progress, const struct progress_work *work,
+                   struct error *error);
 void progress_stop(struct progress *progress);
 
 void progress_contend(struct progress *progress);
 
 static inline void progress_lock(struct progress *progress)
 {
-    if (atomic_load_explicit(&progress->contenders, memory_order_relaxed) || pthread_mutex_trylock(&progress->lock) != 0)
+    if (atomic_load_explicit(&progress->contenders, memory_order_relaxed) ||
+        pthread_mutex_trylock(&progress->lock) != 0)
         progress_contend(progress);
 }
 
@@ -59,6 +61,7 @@ void progress_unlock(struct progress *progress);
 
 /* Advances everything until `done`, which is asked at least several times a second. It needs the
  * lock, and lets go of it meanwhile. */
-void progress_wait(struct progress *progress, bool (*done)(void *argument), void *argument, struct idle_work idle);
+void progress_wait(struct progress *progress, bool (*done)(void *argument), void *argument,
+                   struct idle_work idle);
 
 #endif

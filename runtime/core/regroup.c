@@ -19,7 +19,8 @@ struct split {
 static int gather_in_parent(void *context, const void *mine, void *all, size_t bytes)
 {
     struct split *split = context;
-    struct call call = {.collective = ALLGATHER, .type = CT_UINT8, .count = bytes, .input = mine, .output = all};
+    struct call call = {
+        .collective = ALLGATHER, .type = CT_UINT8, .count = bytes, .input = mine, .output = all};
     return team_submit(split->parent, &call, NULL, &split->failure) == CT_OK ? 0 : -1;
 }
 
@@ -48,16 +49,20 @@ static ct_group *assemble(struct split *split, int color, uint64_t *board)
     for (int rank = 0; peer_of && rank < split->size; rank++)
         peer_of[rank] = parent->members.peer_of[split->ranks[rank]];
     uint64_t origin[] = {parent->members.id, parent->health.finished, color};
-    struct team_terms terms = {digest_add(DIGEST_START, origin, sizeof origin) | 1, parent->limits, parent->runner.selection, parent->records};
+    struct team_terms terms = {digest_add(DIGEST_START, origin, sizeof origin) | 1, parent->limits,
+                               parent->runner.selection, parent->records};
     world_retain(parent->world);
-    return team_assemble(parent->world, &terms, peer_of, split->size, parent->world->settings.report, board, split->bootstrap.error);
+    return team_assemble(parent->world, &terms, peer_of, split->size,
+                         parent->world->settings.report, board, split->bootstrap.error);
 }
 
 static int split_by(struct split *split, struct wish mine, ct_group **team)
 {
     struct bootstrap *bootstrap = &split->bootstrap;
     split->ranks = calloc(split->parent->members.size, sizeof *split->ranks);
-    if (bootstrap_exchange(bootstrap, split->ranks ? 0 : error_set(bootstrap->error, "is out of memory"), &mine, sizeof mine) < 0)
+    if (bootstrap_exchange(bootstrap,
+                           split->ranks ? 0 : error_set(bootstrap->error, "is out of memory"),
+                           &mine, sizeof mine) < 0)
         return -1;
     uint64_t board = 0;
     ct_group *made = mine.color < 0 ? NULL : assemble(split, mine.color, &board);
@@ -75,8 +80,10 @@ static int split_by(struct split *split, struct wish mine, ct_group **team)
 ct_status team_split(ct_group *parent, int color, int key, ct_group **team, struct error *error)
 {
     struct split split = {.parent = parent};
-    ct_group_config config = {parent->members.rank, parent->members.size, gather_in_parent, .context = &split};
-    int result = bootstrap_init(&split.bootstrap, &config, parent->world->settings.seat.host, error);
+    ct_group_config config = {parent->members.rank, parent->members.size, gather_in_parent,
+                              .context = &split};
+    int result =
+        bootstrap_init(&split.bootstrap, &config, parent->world->settings.seat.host, error);
     if (result == 0)
         result = split_by(&split, (struct wish){color, key}, team);
     else
@@ -87,11 +94,14 @@ ct_status team_split(ct_group *parent, int color, int key, ct_group **team, stru
         *error = split.failure;
     else if (result < 0)
         error_prepend(error, "cannot make the group: ");
-    return result == 0 ? CT_OK : split.failure.text[0] ? health_status(&parent->health) : split.bootstrap.status;
+    return result == 0             ? CT_OK
+           : split.failure.text[0] ? health_status(&parent->health)
+                                   : split.bootstrap.status;
 }
 
 /* The survivors get a new world, so that nothing of the failure stays with them. */
-static ct_status start_afresh(const ct_group *broken, struct oob_allgather *oob, ct_group **team, struct error *error)
+static ct_status start_afresh(const ct_group *broken, struct oob_allgather *oob, ct_group **team,
+                              struct error *error)
 {
     const struct world *world = broken->world;
     ct_status status = CT_ERROR_PEER;
@@ -115,15 +125,23 @@ ct_status team_shrink(ct_group *broken, ct_group **team, struct error *error)
     struct inbox *inbox = &broken->world->inbox;
     health_report(&broken->health);
     int *survivors = calloc(members->size, sizeof *survivors);
-    int count = survivors ? survivors_agree(inbox, broken->watch, &broken->health, broken->limits.start, survivors) : -1;
-    struct oob_allgather oob = {.inbox = inbox, .members = members, .ranks = survivors, .size = count, .index = count - 1, .deadline = clock_now() + broken->limits.start};
+    int count = survivors ? survivors_agree(inbox, broken->watch, &broken->health,
+                                            broken->limits.start, survivors)
+                          : -1;
+    struct oob_allgather oob = {.inbox = inbox,
+                                .members = members,
+                                .ranks = survivors,
+                                .size = count,
+                                .index = count - 1,
+                                .deadline = clock_now() + broken->limits.start};
     while (oob.index >= 0 && survivors[oob.index] != members->rank)
         oob.index--;
     ct_status status = count < 0 ? CT_ERROR_SYSTEM : CT_ERROR_PEER;
     if (oob.index >= 0)
         status = start_afresh(broken, &oob, team, error);
     else if (count >= 0)
-        error_format(error, "the others go on without rank %d: %s", members->rank, broken->health.reason.text);
+        error_format(error, "the others go on without rank %d: %s", members->rank,
+                     broken->health.reason.text);
     else
         error_format(error, "out of memory");
     free(survivors);

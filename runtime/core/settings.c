@@ -78,8 +78,9 @@ int settings_read(struct settings *settings, const ct_group_config *config, stru
         (struct settings){.job_rank = find_job_rank(),
                           .limits = {.warning = 60 * SECOND,
                                      .silence = config->flags & CT_GROUP_PATIENT ? 0 : 120 * SECOND,
-                                     .deadline = (int64_t)(MIN(config->deadline, 1e9) * SECOND), .start = 600 * SECOND},
- .transport.no_slower_path = config->flags & CT_GROUP_NO_SLOWER_FABRIC,
+                                     .deadline = (int64_t)(MIN(config->deadline, 1e9) * SECOND),
+                                     .start = 600 * SECOND},
+                          .transport.no_slower_path = config->flags & CT_GROUP_NO_SLOWER_FABRIC,
                           .verbose = verbose && strcmp(verbose, "0") != 0};
     seat_init(&settings->seat);
     /* The plan only makes things faster, so one that cannot be read stops nothing. */

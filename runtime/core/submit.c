@@ -21,7 +21,10 @@ ct_status team_explain(ct_group *team, const struct call *call, struct error *er
     if (call->collective == SEND_RECV)
         error_format(error, "%s rank %d", call->sending ? "send to" : "receive from", call->root);
     else
-        error_format(error, "%s #%" PRIu64, call->collective < SEND_RECV ? collective_name(call->collective) : "collective", health->finished + 1);
+        error_format(error, "%s #%" PRIu64,
+                     call->collective < SEND_RECV ? collective_name(call->collective)
+                                                  : "collective",
+                     health->finished + 1);
     error_format(error, "%s failed: %s", error->text, health->reason.text);
     return health_status(health);
 }
@@ -61,21 +64,24 @@ static void start(ct_request *request)
     struct progress *progress = world_progress(request->team->world);
     const struct call *call = &request->call;
     progress_lock(progress);
-    bool quick = !progress->work->is_pending(progress) && !call->input_counts && call->count * type_size(call->type) <= QUICK_BYTES;
+    bool quick = !progress->work->is_pending(progress) && !call->input_counts &&
+                 call->count * type_size(call->type) <= QUICK_BYTES;
     task_post(request);
     if (quick)
         progress->work->step(progress, false);
     progress_unlock(progress);
 }
 
-ct_status team_submit(ct_group *team, const struct call *call, ct_request **request, struct error *error)
+ct_status team_submit(ct_group *team, const struct call *call, ct_request **request,
+                      struct error *error)
 {
     enum task_kind kind = call->collective == SEND_RECV ? TASK_MESSAGE : TASK_COLLECTIVE;
     if (!request) {
         ct_request task;
         task_init(&task, team, kind);
         task.call = *call;
-        return await_task(&task, task_post, team->idle) == CT_OK ? CT_OK : team_explain(team, call, error);
+        return await_task(&task, task_post, team->idle) == CT_OK ? CT_OK
+                                                                 : team_explain(team, call, error);
     }
     ct_request *made = request_create(team, kind);
     if (!made || request_hold(made, call) < 0) {
@@ -142,14 +148,17 @@ ct_status team_run_part(ct_group *team, const struct call *whole, const struct c
 
 bool team_registers_memory(const ct_group *team)
 {
-    return team->members.hierarchy->host_count > 1 && world_transport(team->world)->ops->register_memory;
+    return team->members.hierarchy->host_count > 1 &&
+           world_transport(team->world)->ops->register_memory;
 }
 
 int team_register(ct_group *team, void *buffer, size_t bytes, int dmabuf, struct error *error)
 {
     struct transport *transport = world_transport(team->world);
     struct registration registration = {&team->health, buffer, bytes, dmabuf};
-    return team_registers_memory(team) ? transport->ops->register_memory(transport, &registration, error) : 0;
+    return team_registers_memory(team)
+               ? transport->ops->register_memory(transport, &registration, error)
+               : 0;
 }
 
 void team_deregister(ct_group *team, const void *buffer)

@@ -2,7 +2,8 @@
 #include "runtime/telemetry/recorder.h"
 #include "topo/base/digest.h"
 
-/* How long after a failure a device may hold on to a buffer: for the rank at fault, and for others. */
+/* How long after a failure a device may hold on to a buffer: for the rank at fault, and for others.
+ */
 #define CULPRIT_HOLD_TIME (300 * MILLISECOND)
 #define HOLD_TIME (10 * SECOND)
 
@@ -64,7 +65,8 @@ int request_hold(ct_request *request, const struct call *call)
     *held = *call;
     if (!call->input_counts)
         return 0;
-    if (!request->tables && !(request->tables = calloc((TABLE_COUNT + SPARE_WORDS_A_RANK) * size, sizeof *request->tables)))
+    if (!request->tables && !(request->tables = calloc((TABLE_COUNT + SPARE_WORDS_A_RANK) * size,
+                                                       sizeof *request->tables)))
         return -1;
     hold_table(request->tables, size, &held->input_counts, &held->input_offsets);
     hold_table(request->tables + 2 * size, size, &held->output_counts, &held->output_offsets);
@@ -109,20 +111,25 @@ static void complete_message(struct transfer *transfer)
 
 static bool messages_are_doomed(const ct_group *team)
 {
-    return health_cutoff(&team->health) == 0 || team->health.reported || team->message_space.cancelled;
+    return health_cutoff(&team->health) == 0 || team->health.reported ||
+           team->message_space.cancelled;
 }
 
 static void post_message(ct_request *task)
 {
     const struct call *call = &task->call;
     size_t bytes = call->count * type_size(call->type);
-    task->transfer = (struct transfer){.signature = {.count = call->count, .collective = SEND_RECV, .type = call->type},
-                                       .data = !bytes ? &task->token : call->sending ? (char *)call->input : call->output,
-                                       .bytes = MAX(bytes, 1),
-                                       .rails = ALL_RAILS,
-                                       .complete = complete_message};
+    task->transfer = (struct transfer){
+        .signature = {.count = call->count, .collective = SEND_RECV, .type = call->type},
+        .data = !bytes          ? &task->token
+                : call->sending ? (char *)call->input
+                                : call->output,
+        .bytes = MAX(bytes, 1),
+        .rails = ALL_RAILS,
+        .complete = complete_message};
     task->token = 0;
-    (call->sending ? tag_space_send : tag_space_receive)(&task->team->message_space, call->root, &task->transfer);
+    (call->sending ? tag_space_send : tag_space_receive)(&task->team->message_space, call->root,
+                                                         &task->transfer);
 }
 
 void task_post(ct_request *task)
@@ -148,15 +155,17 @@ void task_post_within_turn(ct_request *task)
 static void start_collective(ct_group *team, ct_request *task)
 {
     const struct call *call = task->whole ? task->whole : &task->call;
-    task->signature = (struct signature){.sequence = atomic_load_explicit(&team->health.entered, memory_order_relaxed) + 1,
-                                         .count = call->collective == ALLTOALLV ? 0 : call->count,
-                                         .root = call->root,
-                                         .collective = call->collective,
-                                         .type = call->type,
-                                         .op = call->op,
-                                         .on_device = task->whole != NULL};
+    task->signature = (struct signature){
+        .sequence = atomic_load_explicit(&team->health.entered, memory_order_relaxed) + 1,
+        .count = call->collective == ALLTOALLV ? 0 : call->count,
+        .root = call->root,
+        .collective = call->collective,
+        .type = call->type,
+        .op = call->op,
+        .on_device = task->whole != NULL};
     if (call->collective == REDUCE_SCATTERV)
-        task->signature.root = (uint32_t)digest_add(DIGEST_START, call->input_counts, team->members.size * sizeof *call->input_counts);
+        task->signature.root = (uint32_t)digest_add(
+            DIGEST_START, call->input_counts, team->members.size * sizeof *call->input_counts);
     task->started = true;
     if (team->recorder)
         task->start_time = clock_now();
@@ -181,7 +190,8 @@ static bool cancel(ct_group *team, struct tag_space *space)
     const struct health *health = &team->health;
     int64_t now = clock_now();
     team->held_since = team->held_since ? team->held_since : now;
-    if (now - team->held_since > CULPRIT_HOLD_TIME && health_status(health) == CT_ERROR_PEER && health->culprit >= 0)
+    if (now - team->held_since > CULPRIT_HOLD_TIME && health_status(health) == CT_ERROR_PEER &&
+        health->culprit >= 0)
         worker_drop_peer(space->worker, team->members.peer_of[health->culprit]);
     return !tag_space_is_held(space, now - team->held_since > HOLD_TIME);
 }
@@ -203,7 +213,8 @@ static enum headway advance_collective(ct_group *team, ct_request *task)
         task->started = true;
         return STUCK;
     }
-    if (health_status(health) != CT_OK && (team->collective_space.cancelled || health->finished + 1 >= health_cutoff(health))) {
+    if (health_status(health) != CT_OK &&
+        (team->collective_space.cancelled || health->finished + 1 >= health_cutoff(health))) {
         if (!cancel(team, &team->collective_space))
             return STUCK;
         runner_abandon(&team->runner);
@@ -221,7 +232,9 @@ static enum headway advance_collective(ct_group *team, ct_request *task)
 bool team_advance(ct_group *team)
 {
     bool moved = health_status(&team->health) != CT_OK && fail_messages(team);
-    return (team->collectives.first && advance_collective(team, team->collectives.first) != STUCK) || moved;
+    return (team->collectives.first &&
+            advance_collective(team, team->collectives.first) != STUCK) ||
+           moved;
 }
 
 static bool has_left(void *watch, int rank)

@@ -20,7 +20,8 @@ static int arrange_members(struct members *members, int rail_count)
         hosts[rank] = peers->host_of[members->peer_of[rank]];
         members->rank = members->peer_of[rank] == peers->self ? rank : members->rank;
     }
-    members->hierarchy = hosts ? hierarchy_create(peers->locations, hosts, members->size, rail_count) : NULL;
+    members->hierarchy =
+        hosts ? hierarchy_create(peers->locations, hosts, members->size, rail_count) : NULL;
     free(hosts);
     if (members->hierarchy && members->hierarchy->host_count == 1)
         members->hierarchy->rail_count = 1;
@@ -60,17 +61,20 @@ ct_group *team_assemble(struct world *world, const struct team_terms *terms, int
     pthread_mutex_init(&team->device_lock, NULL);
     pthread_mutex_init(&team->requests.lock, NULL);
     health_init(&team->health, &team->members, &world->context->monitor.alarm);
-    if (!peer_of || arrange_members(&team->members, transport->rail_count) < 0 || open_tag_spaces(team) < 0 ||
+    if (!peer_of || arrange_members(&team->members, transport->rail_count) < 0 ||
+        open_tag_spaces(team) < 0 ||
         !(team->watch = watch_create(&world->heartbeat, &team->health, &team->limits, error))) {
         team_destroy(team);
         return NULL;
     }
-    team->runner = (struct runner){.space = &team->collective_space,
-                                   .executors = &world->context->executors,
-                                   .selection = terms->selection,
-                                   .everyone = {.hierarchy = team->members.hierarchy, .rank = team->members.rank},
-                                   .verbose = world->settings.verbose};
-    selection_complete(&team->runner.selection, transport->ops->rdma ? NETWORK_RDMA : NETWORK_TCP, transport->rail_mbit);
+    team->runner = (struct runner){
+        .space = &team->collective_space,
+        .executors = &world->context->executors,
+        .selection = terms->selection,
+        .everyone = {.hierarchy = team->members.hierarchy, .rank = team->members.rank},
+        .verbose = world->settings.verbose};
+    selection_complete(&team->runner.selection, transport->ops->rdma ? NETWORK_RDMA : NETWORK_TCP,
+                       transport->rail_mbit);
     struct reporter *reporter = terms->records ? world_reporter(world, report) : NULL;
     team->recorder = reporter ? recorder_create(reporter, &team->health) : NULL;
     *board = board_reserve(&world->segment, &team->members);
@@ -86,7 +90,8 @@ void team_open(ct_group *team, uint64_t board, struct idle_work idle)
         team->runner.board = board_open(&team->world->segment, &team->health, board);
     if (team->runner.verbose && team->members.rank == 0)
         say("%d ranks on %d hosts, over %s on %d rails", hierarchy->size, hierarchy->host_count,
-            spans_hosts ? world_transport(team->world)->ops->name : team->world->worker.local->ops->name,
+            spans_hosts ? world_transport(team->world)->ops->name
+                        : team->world->worker.local->ops->name,
             spans_hosts ? hierarchy->rail_count : 0);
     pthread_mutex_lock(&lock);
     team->open_link = &open_teams;
@@ -118,8 +123,8 @@ static void free_team(ct_group *team)
 /* A peer that hears the goodbye stops waiting, so the data must be there first. */
 static bool may_say_goodbye(const ct_group *team)
 {
-    return health_cutoff(&team->health) == 0 ||
-           (tag_space_is_delivered(&team->collective_space) && tag_space_is_delivered(&team->message_space));
+    return health_cutoff(&team->health) == 0 || (tag_space_is_delivered(&team->collective_space) &&
+                                                 tag_space_is_delivered(&team->message_space));
 }
 
 void teams_finish_leaving(struct world *world, bool force)
@@ -139,7 +144,8 @@ static void note_failure(const ct_group *team)
     const struct health *health = &team->health;
     if (health_cutoff(health) > 0)
         return;
-    team->world->has_failed |= health_status(health) == CT_ERROR_PEER || health_status(health) == CT_ERROR_SYSTEM;
+    team->world->has_failed |=
+        health_status(health) == CT_ERROR_PEER || health_status(health) == CT_ERROR_SYSTEM;
     if (health_status(health) == CT_ERROR_PEER && health->culprit >= 0)
         team->world->blamed = team->members.peer_of[health->culprit];
 }
@@ -187,7 +193,8 @@ static bool can_lock(struct progress *progress)
 {
     int64_t deadline = clock_now() + SECOND;
     progress->contenders++;
-    int result = pthread_mutex_clocklock(&progress->lock, CLOCK_MONOTONIC, &(struct timespec){deadline / SECOND, deadline % SECOND});
+    int result = pthread_mutex_clocklock(&progress->lock, CLOCK_MONOTONIC,
+                                         &(struct timespec){deadline / SECOND, deadline % SECOND});
     progress->contenders--;
     return result == 0;
 }

@@ -16,7 +16,8 @@ struct ct_group {
     struct idle_work idle;
     _Atomic int callers; /* threads inside a call, which destroying must outwait */
 
-    /* Under the progress engine's lock. Collectives run one after another, and messages all at once. */
+    /* Under the progress engine's lock. Collectives run one after another, and messages all at
+     * once. */
     struct task_queue collectives, messages;
     struct tag_space collective_space, message_space;
     struct runner runner;
@@ -91,7 +92,8 @@ void team_inspect(ct_group *team, int64_t now);
 /* ---- Operations: submit.c ---- */
 
 /* Runs a host-memory operation: to its end, or in the background if `request` is not NULL. */
-ct_status team_submit(ct_group *team, const struct call *call, ct_request **request, struct error *error);
+ct_status team_submit(ct_group *team, const struct call *call, ct_request **request,
+                      struct error *error);
 
 /* Waits, recycles the request, and returns its status. */
 ct_status request_wait(ct_request *request, struct error *error);

@@ -8,7 +8,8 @@
 #define FAILED_FLUSH_TIME (2 * SECOND)
 #define GOODBYE_TIME SECOND
 
-static void meter_links(const struct link_source *source, void (*visit)(void *context, const struct link_meter *), void *context)
+static void meter_links(const struct link_source *source,
+                        void (*visit)(void *context, const struct link_meter *), void *context)
 {
     const struct world *world = (const struct world *)source;
     progress_lock(world_progress(world));
@@ -38,13 +39,16 @@ static int set_up(struct world *world, struct bootstrap *bootstrap)
     struct peer_address own = {.job_rank = world->settings.job_rank};
     if (peers_find_hosts(peers, bootstrap, world->settings.nics) < 0)
         return -1;
-    int result = inbox_open(&world->inbox, &monitor->manager, peers->count, peers->host_count > 1, &own, error);
+    int result = inbox_open(&world->inbox, &monitor->manager, peers->count, peers->host_count > 1,
+                            &own, error);
     if (peers_exchange_addresses(peers, bootstrap, result, &own) < 0)
         return -1;
     result = heartbeat_open(&world->heartbeat, monitor, peers, &world->inbox, error);
-    if (bootstrap_agree(bootstrap, result < 0 ? -1 : segment_create(&world->segment, peers, error)) < 0 ||
+    if (bootstrap_agree(bootstrap,
+                        result < 0 ? -1 : segment_create(&world->segment, peers, error)) < 0 ||
         bootstrap_agree(bootstrap, segment_map(&world->segment, &world->inbox, error)) < 0 ||
-        (peers->host_count > 1 && worker_open_remote(&world->worker, bootstrap, world->settings.transport) < 0))
+        (peers->host_count > 1 &&
+         worker_open_remote(&world->worker, bootstrap, world->settings.transport) < 0))
         return -1;
     return bootstrap_agree(bootstrap, enlist(world, error));
 }
@@ -53,37 +57,46 @@ struct world *world_create(struct context *context, struct bootstrap *bootstrap,
                            const struct settings *settings, uint64_t id, uint64_t *ids)
 {
     struct world *world = malloc(sizeof *world);
-    if (bootstrap_agree(bootstrap, world ? 0 : error_set(bootstrap->error, "is out of memory")) < 0 || !world) {
+    if (bootstrap_agree(bootstrap, world ? 0 : error_set(bootstrap->error, "is out of memory")) <
+            0 ||
+        !world) {
         free(world);
         free(ids);
         context_release(context);
         return NULL;
     }
-    *world = (struct world){
-        .links = {&world->peers, meter_links},
-        .context = context,
-        .id = id,
-        .settings = *settings,
-        .peers = {.self = bootstrap->config->rank, .count = bootstrap->config->size, .ids = ids, .seat = settings->seat},
-        .segment = {.fd = -1, .socket = -1},
-        .reporter_lock = PTHREAD_MUTEX_INITIALIZER,
-        .worker = {&world->peers, &world->inbox, &context->progress.poller, &world->heartbeat.doubted_rails, settings->limits.silence},
-        .users = 1,
-        .blamed = -1};
+    *world = (struct world){.links = {&world->peers, meter_links},
+                            .context = context,
+                            .id = id,
+                            .settings = *settings,
+                            .peers = {.self = bootstrap->config->rank,
+                                      .count = bootstrap->config->size,
+                                      .ids = ids,
+                                      .seat = settings->seat},
+                            .segment = {.fd = -1, .socket = -1},
+                            .reporter_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .worker = {&world->peers, &world->inbox, &context->progress.poller,
+                                       &world->heartbeat.doubted_rails, settings->limits.silence},
+                            .users = 1,
+                            .blamed = -1};
     if (set_up(world, bootstrap) == 0)
         return world;
     world_release(world);
     return NULL;
 }
 
-static bool can_serve(const struct world *world, const struct settings *settings, const uint64_t *ids, int count, int *peer_of)
+static bool can_serve(const struct world *world, const struct settings *settings,
+                      const uint64_t *ids, int count, int *peer_of)
 {
     const struct settings *own = &world->settings;
-    if (world->users == 0 || world->worker.state != WORKER_OPEN || own->transport.index != settings->transport.index ||
-        own->transport.no_slower_path < settings->transport.no_slower_path || strcmp(own->nics, settings->nics) != 0)
+    if (world->users == 0 || world->worker.state != WORKER_OPEN ||
+        own->transport.index != settings->transport.index ||
+        own->transport.no_slower_path < settings->transport.no_slower_path ||
+        strcmp(own->nics, settings->nics) != 0)
         return false;
     for (int rank = 0; rank < count; rank++)
-        if ((peer_of[rank] = peers_find(&world->peers, ids[rank])) < 0 || worker_has_lost(&world->worker, peer_of[rank]))
+        if ((peer_of[rank] = peers_find(&world->peers, ids[rank])) < 0 ||
+            worker_has_lost(&world->worker, peer_of[rank]))
             return false;
     return true;
 }

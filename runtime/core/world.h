@@ -1,6 +1,6 @@
-/* Processes that were introduced to each other at once, and all that joins them: connections, shared
- * memory, devices and heartbeats. Any team of theirs uses the world as it is. So a job has one world,
- * unless a later group brings in other processes, or a shrink starts afresh. */
+/* Processes that were introduced to each other at once, and all that joins them: connections,
+ * shared memory, devices and heartbeats. Any team of theirs uses the world as it is. So a job has
+ * one world, unless a later group brings in other processes, or a shrink starts afresh. */
 #ifndef RUNTIME_CORE_WORLD_H
 #define RUNTIME_CORE_WORLD_H
 
@@ -35,8 +35,8 @@ struct world {
 struct world *world_create(struct context *context, struct bootstrap *bootstrap,
                            const struct settings *settings, uint64_t id, uint64_t *ids);
 
-/* The newest world that has all these processes, works as `settings` ask, and has lost none of them.
- * It fills in `peer_of`, and counts the caller as a user. NULL if there is none. */
+/* The newest world that has all these processes, works as `settings` ask, and has lost none of
+ * them. It fills in `peer_of`, and counts the caller as a user. NULL if there is none. */
 struct world *world_find(struct context *context, const struct settings *settings,
                          const uint64_t *ids, int count, int *peer_of);
 

@@ -84,7 +84,7 @@ struct host_gather {
         int ways; /* ranks that send */
         int seen;
         bool differs;
-    } *hosts;
+    } * hosts;
     char *records;
     size_t stride;
     int fewest_ways, own_way;
@@ -117,7 +117,8 @@ static void plan_gather(const struct bootstrap *bootstrap, struct host_gather *g
     }
 }
 
-static void take_slices(const struct bootstrap *bootstrap, struct host_gather *gather, size_t round, size_t slice)
+static void take_slices(const struct bootstrap *bootstrap, struct host_gather *gather, size_t round,
+                        size_t slice)
 {
     for (int host = 0; host < gather->host_count; host++)
         gather->hosts[host].seen = 0;
@@ -125,12 +126,14 @@ static void take_slices(const struct bootstrap *bootstrap, struct host_gather *g
         struct sharing *host = &gather->hosts[gather->host_of[rank]];
         size_t at = (round * host->ways + host->seen) * slice;
         if (host->seen++ < host->ways && at < gather->stride)
-            bootstrap_note(bootstrap, rank, gather->records + gather->host_of[rank] * gather->stride + at,
+            bootstrap_note(bootstrap, rank,
+                           gather->records + gather->host_of[rank] * gather->stride + at,
                            MIN(slice, gather->stride - at));
     }
 }
 
-static int gather_slices(struct bootstrap *bootstrap, struct host_gather *gather, const char *record, size_t bytes)
+static int gather_slices(struct bootstrap *bootstrap, struct host_gather *gather,
+                         const char *record, size_t bytes)
 {
     size_t share = howmany(gather->stride, gather->fewest_ways);
     size_t slice = MIN(share, bootstrap->slice - sizeof(status_word));
@@ -152,7 +155,8 @@ static int gather_slices(struct bootstrap *bootstrap, struct host_gather *gather
 void *bootstrap_gather_hosts(struct bootstrap *bootstrap, int result, const int *host_of,
                              int host_count, const void *record, size_t bytes, size_t *stride)
 {
-    struct host_gather gather = {host_of, host_count, calloc(host_count, sizeof *gather.hosts), .stride = 8};
+    struct host_gather gather = {host_of, host_count, calloc(host_count, sizeof *gather.hosts),
+                                 .stride = 8};
     struct record_note note = {digest_add(DIGEST_START, record, bytes), (uint32_t)bytes};
     if (!gather.hosts)
         result = error_set(bootstrap->error, "is out of memory");

@@ -56,7 +56,8 @@ void health_fail_here(struct health *health, const char *format, ...)
     vsnprintf(what.text, sizeof what.text, format, arguments);
     va_end(arguments);
     int rank = health->members->rank;
-    health_fail(health, CT_ERROR_SYSTEM, rank, "%s %s", members_describe(health->members, rank).text, what.text);
+    health_fail(health, CT_ERROR_SYSTEM, rank, "%s %s",
+                members_describe(health->members, rank).text, what.text);
 }
 
 static void suspect(struct health *health, const struct failure *failure, int64_t delay)
@@ -90,22 +91,28 @@ void health_mismatch(struct health *health, const struct signature *mine, int ra
     struct rank_text self = members_describe(health->members, health->members->rank);
     struct rank_text other = members_describe(health->members, rank);
     bool message = mine->collective == SEND_RECV;
-    struct failure failure = {.status = CT_ERROR_MISMATCH, .culprit = rank,
-        .cutoff = message ? health->entered + 1 : MIN(mine->sequence, theirs->sequence)};
+    struct failure failure = {.status = CT_ERROR_MISMATCH,
+                              .culprit = rank,
+                              .cutoff = message ? health->entered + 1
+                                                : MIN(mine->sequence, theirs->sequence)};
     /* Data left over from an earlier collective shows that the ranks differed back then. */
     struct signature earlier;
-    if (!message && theirs->sequence < mine->sequence && health_recall(health, theirs->sequence, &earlier) &&
-        !signature_equal(&earlier, theirs))
+    if (!message && theirs->sequence < mine->sequence &&
+        health_recall(health, theirs->sequence, &earlier) && !signature_equal(&earlier, theirs))
         mine = &earlier;
     struct signature recounted = *theirs;
     recounted.count = mine->count;
     if (mine->collective == ALLTOALLV && signature_equal(mine, &recounted))
-        error_format(&failure.reason, "the ranks disagree: %s sends %" PRIu64 " elements to %s, which expects %" PRIu64,
+        error_format(&failure.reason,
+                     "the ranks disagree: %s sends %" PRIu64
+                     " elements to %s, which expects %" PRIu64,
                      other.text, theirs->count, self.text, mine->count);
     else
-        error_format(&failure.reason, "the ranks disagree: %s called %s, but %s called %s", self.text,
-                     signature_describe(mine).text, other.text, signature_describe(theirs).text);
-    /* If the peer has gone past this collective, the heartbeats will show what it called instead. */
+        error_format(&failure.reason, "the ranks disagree: %s called %s, but %s called %s",
+                     self.text, signature_describe(mine).text, other.text,
+                     signature_describe(theirs).text);
+    /* If the peer has gone past this collective, the heartbeats will show what it called instead.
+     */
     if (!message && theirs->sequence > mine->sequence)
         suspect(health, &failure, 3 * NEWS_DELAY);
     else
@@ -115,7 +122,8 @@ void health_mismatch(struct health *health, const struct signature *mine, int ra
 void health_report(struct health *health)
 {
     if (!atomic_exchange(&health->reported, true))
-        health_declare(health, &(struct failure){.status = CT_ERROR_SYSTEM, .cutoff = health->entered + 1});
+        health_declare(health,
+                       &(struct failure){.status = CT_ERROR_SYSTEM, .cutoff = health->entered + 1});
 }
 
 /* Word 0, the sequence number, guards the others as in a seqlock. */

@@ -27,7 +27,8 @@ static int compare_ints(int a, int b)
 static int compare_labelled(const void *left, const void *right)
 {
     const struct labelled *a = left, *b = right;
-    return a->label != b->label ? compare_ints(a->label, b->label) : compare_ints(a->number, b->number);
+    return a->label != b->label ? compare_ints(a->label, b->label)
+                                : compare_ints(a->number, b->number);
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -86,13 +87,15 @@ static void sort_hosts(struct entry *entries, struct labelled *labels, int count
     qsort(entries, count, sizeof *entries, compare_entries);
 }
 
-static const struct location *location_of(const struct location *locations, const int *indexes, int rank)
+static const struct location *location_of(const struct location *locations, const int *indexes,
+                                          int rank)
 {
     return &locations[indexes ? indexes[rank] : rank];
 }
 
 /* Leaves each rank's number of a host in host_of. */
-static int count_hosts(struct hierarchy *hierarchy, const struct location *locations, const int *indexes)
+static int count_hosts(struct hierarchy *hierarchy, const struct location *locations,
+                       const int *indexes)
 {
     int highest = 0;
     for (int rank = 0; rank < hierarchy->size; rank++)
@@ -108,10 +111,12 @@ static int count_hosts(struct hierarchy *hierarchy, const struct location *locat
 }
 
 /* `order` is room for an entry per host. */
-static void list_hosts(struct hierarchy *hierarchy, const struct entry *entries, struct labelled *order)
+static void list_hosts(struct hierarchy *hierarchy, const struct entry *entries,
+                       struct labelled *order)
 {
     for (int i = 0, first = 0; i < hierarchy->host_count; first += entries[i++].count) {
-        hierarchy->hosts[i] = (struct hierarchy_host){.location = *entries[i].location, .first = first};
+        hierarchy->hosts[i] =
+            (struct hierarchy_host){.location = *entries[i].location, .first = first};
         order[entries[i].number].number = i;
     }
     for (int rank = 0; rank < hierarchy->size; rank++) {
@@ -154,7 +159,8 @@ static void find_extremes(struct hierarchy *hierarchy)
         hierarchy->oversubscription = 0;
 }
 
-static int arrange(struct hierarchy *hierarchy, const struct location *locations, const int *indexes)
+static int arrange(struct hierarchy *hierarchy, const struct location *locations,
+                   const int *indexes)
 {
     size_t count = hierarchy->host_count;
     struct entry *entries = calloc(count, sizeof *entries);
@@ -179,7 +185,8 @@ static int arrange(struct hierarchy *hierarchy, const struct location *locations
     return ready ? 0 : -1;
 }
 
-struct hierarchy *hierarchy_create(const struct location *locations, const int *indexes, int size, int rail_count)
+struct hierarchy *hierarchy_create(const struct location *locations, const int *indexes, int size,
+                                   int rail_count)
 {
     struct hierarchy *hierarchy = calloc(1, sizeof *hierarchy);
     if (!hierarchy)
@@ -190,7 +197,8 @@ struct hierarchy *hierarchy_create(const struct location *locations, const int *
     hierarchy->host_of = calloc(size, sizeof(int));
     hierarchy->local_of = calloc(size, sizeof(int));
     if (hierarchy->ranks && hierarchy->host_of && hierarchy->local_of &&
-        count_hosts(hierarchy, locations, indexes) == 0 && arrange(hierarchy, locations, indexes) == 0)
+        count_hosts(hierarchy, locations, indexes) == 0 &&
+        arrange(hierarchy, locations, indexes) == 0)
         return hierarchy;
     hierarchy_destroy(hierarchy);
     return NULL;

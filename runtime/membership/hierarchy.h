@@ -43,10 +43,12 @@ struct hierarchy {
 
 /* Rank r is at locations[indexes[r]], or at locations[r] if `indexes` is NULL. A host's lowest rank
  * speaks for it. NULL without memory. */
-struct hierarchy *hierarchy_create(const struct location *locations, const int *indexes, int size, int rail_count);
+struct hierarchy *hierarchy_create(const struct location *locations, const int *indexes, int size,
+                                   int rail_count);
 void hierarchy_destroy(struct hierarchy *hierarchy);
 
-static inline const struct hierarchy_host *hierarchy_host_of(const struct hierarchy *hierarchy, int rank)
+static inline const struct hierarchy_host *hierarchy_host_of(const struct hierarchy *hierarchy,
+                                                             int rank)
 {
     return &hierarchy->hosts[hierarchy->host_of[rank]];
 }

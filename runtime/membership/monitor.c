@@ -25,7 +25,8 @@ static int64_t arm(struct monitor *monitor, struct poll_set *set, int64_t next_r
     set->count = 0;
     poll_set_add(set, monitor->alarm.monitor_event, POLLIN);
     manager_arm(&monitor->manager, set);
-    for (struct heartbeat *heartbeat = monitor->heartbeats; heartbeat; heartbeat = heartbeat->next) {
+    for (struct heartbeat *heartbeat = monitor->heartbeats; heartbeat;
+         heartbeat = heartbeat->next) {
         heartbeat_arm(heartbeat, set);
         next_review = MIN(next_review, heartbeat->next_beat);
     }
@@ -53,7 +54,8 @@ static void *run(void *argument)
         unsigned count = monitor->alarm.count;
         bool due = monitor->awake >= next_review || count != alarms;
         alarms = count;
-        for (struct heartbeat *heartbeat = monitor->heartbeats; heartbeat; heartbeat = heartbeat->next)
+        for (struct heartbeat *heartbeat = monitor->heartbeats; heartbeat;
+             heartbeat = heartbeat->next)
             if (heartbeat_serve(heartbeat, &set) || due || monitor->awake >= heartbeat->next_beat)
                 watches_review(heartbeat);
         if (due)

@@ -42,7 +42,8 @@ static int compare_machines(const void *left, const void *right, void *bootstrap
 
 static int compare_ids(const void *left, const void *right, void *ids)
 {
-    return compare_numbers(((uint64_t *)ids)[*(const int *)left], ((uint64_t *)ids)[*(const int *)right]);
+    return compare_numbers(((uint64_t *)ids)[*(const int *)left],
+                           ((uint64_t *)ids)[*(const int *)right]);
 }
 
 /* The last exchange was of the machines. */
@@ -73,11 +74,13 @@ static int gather_hosts(struct peers *peers, struct bootstrap *bootstrap, int re
     if (!(peers->locations = calloc(peers->host_count, sizeof *peers->locations)))
         result = error_set(bootstrap->error, "is out of memory");
     _Static_assert(sizeof own % 8 == 0, "the records are an array");
-    peers->hosts = bootstrap_gather_hosts(bootstrap, result, peers->host_of, peers->host_count, &own, sizeof own, &(size_t){0});
+    peers->hosts = bootstrap_gather_hosts(bootstrap, result, peers->host_of, peers->host_count,
+                                          &own, sizeof own, &(size_t){0});
     for (int i = 0; peers->hosts && i < peers->host_count; i++) {
         struct peer_host *host = &peers->hosts[i];
         host->name[sizeof host->name - 1] = '\0';
-        peers->locations[i] = (struct location){i, host->leaf, host->pod, host->block, host->oversubscription};
+        peers->locations[i] =
+            (struct location){i, host->leaf, host->pod, host->block, host->oversubscription};
     }
     return peers->hosts ? 0 : -1;
 }
@@ -87,7 +90,9 @@ int peers_find_hosts(struct peers *peers, struct bootstrap *bootstrap, const cha
     uint64_t machine = identify_machine(peers->seat.host);
     peers->by_id = calloc(peers->count, sizeof *peers->by_id);
     peers->host_of = calloc(peers->count, sizeof *peers->host_of);
-    int result = peers->ids && peers->by_id && peers->host_of ? 0 : error_set(bootstrap->error, "is out of memory");
+    int result = peers->ids && peers->by_id && peers->host_of
+                     ? 0
+                     : error_set(bootstrap->error, "is out of memory");
     if (bootstrap_exchange(bootstrap, result, &machine, sizeof machine) < 0)
         return -1;
     number_hosts(peers, bootstrap);
@@ -95,7 +100,8 @@ int peers_find_hosts(struct peers *peers, struct bootstrap *bootstrap, const cha
         struct host_netifs netifs;
         if (host_netifs_gather_live(&netifs, peers, bootstrap, nic_filter) < 0)
             return -1;
-        result = rails_assign(peers, &netifs) < 0 ? error_set(bootstrap->error, "is out of memory") : 0;
+        result =
+            rails_assign(peers, &netifs) < 0 ? error_set(bootstrap->error, "is out of memory") : 0;
         free(netifs.records);
     }
     return gather_hosts(peers, bootstrap, result);
@@ -140,7 +146,8 @@ const struct in6_addr *peers_route(const struct peers *peers, int peer, int rout
 {
     if (!peers->routes || route >= peers->rail_count)
         return NULL;
-    const struct in6_addr *address = &peers->routes[(size_t)peers->host_of[peer] * (peers->rail_count + 1) + route + 1];
+    const struct in6_addr *address =
+        &peers->routes[(size_t)peers->host_of[peer] * (peers->rail_count + 1) + route + 1];
     return IN6_IS_ADDR_UNSPECIFIED(address) ? NULL : address;
 }
 

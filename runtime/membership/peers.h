@@ -37,7 +37,7 @@ struct peers {
     /* IP rails: none on one host, or where the hosts share no network. */
     int rail_count;
     double rail_mbit;
-    struct in6_addr *routes;                 /* by host, then by route; all zero where it has none */
+    struct in6_addr *routes; /* by host, then by route; all zero where it has none */
     char interfaces[MAX_RAILS][IF_NAMESIZE]; /* this host's */
     struct seat seat;                        /* likewise */
 };

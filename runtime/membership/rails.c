@@ -18,7 +18,8 @@ bool host_netifs_check(const struct host_netifs *all)
     return true;
 }
 
-static void fill_record(struct netif_record *record, const struct netif_list *own, const struct seat *seat)
+static void fill_record(struct netif_record *record, const struct netif_list *own,
+                        const struct seat *seat)
 {
     memset(record->rails, -1, sizeof record->rails);
     for (const struct netif *netif = own->items; netif < own->items + own->count; netif++) {
@@ -31,8 +32,9 @@ static void fill_record(struct netif_record *record, const struct netif_list *ow
     }
 }
 
-int host_netifs_gather(struct host_netifs *all, const struct peers *peers, struct bootstrap *bootstrap,
-                       int result, const struct netif_list *own, const struct seat *seat)
+int host_netifs_gather(struct host_netifs *all, const struct peers *peers,
+                       struct bootstrap *bootstrap, int result, const struct netif_list *own,
+                       const struct seat *seat)
 {
     struct netif_record *record = calloc(1, sizeof *record + own->count * sizeof *own->items);
     if (record)
@@ -40,7 +42,8 @@ int host_netifs_gather(struct host_netifs *all, const struct peers *peers, struc
     else
         result = error_set(bootstrap->error, "is out of memory");
     all->host_count = peers->host_count;
-    all->records = bootstrap_gather_hosts(bootstrap, result, peers->host_of, peers->host_count, record,
+    all->records = bootstrap_gather_hosts(
+        bootstrap, result, peers->host_of, peers->host_count, record,
         record ? sizeof *record + record->count * sizeof *record->items : 0, &all->stride);
     free(record);
     if (!all->records || host_netifs_check(all))
@@ -53,7 +56,8 @@ int host_netifs_gather_live(struct host_netifs *all, const struct peers *peers,
                             struct bootstrap *bootstrap, const char *nic_filter)
 {
     struct netif_list own;
-    int result = netif_list_live(&own, nic_filter) < 0 ? error_set(bootstrap->error, "is out of memory") : 0;
+    int result =
+        netif_list_live(&own, nic_filter) < 0 ? error_set(bootstrap->error, "is out of memory") : 0;
     result = host_netifs_gather(all, peers, bootstrap, result, &own, &peers->seat);
     free(own.items);
     return result;

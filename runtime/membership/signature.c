@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "runtime/reduce/reduce.h"
 #include "runtime/collective.h"
+#include "runtime/reduce/reduce.h"
 
 struct signature_text signature_describe(const struct signature *signature)
 {

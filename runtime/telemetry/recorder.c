@@ -1,6 +1,6 @@
 /* A team reports now and then, on failure, and at its end. Each rank passes on its own record with
- * those from the ranks below it. A rank with nobody to pass them to writes the file. None of this is
- * a collective, so it works when ranks are stuck or dead. */
+ * those from the ranks below it. A rank with nobody to pass them to writes the file. None of this
+ * is a collective, so it works when ranks are stuck or dead. */
 #include "runtime/telemetry/recorder.h"
 
 #include <unistd.h>
@@ -67,7 +67,8 @@ static void forget_child(struct recorder *recorder, int rank)
 
 static void receive_reports(struct reporter *reporter)
 {
-    for (struct connection call; inbox_take(reporter->inbox, PURPOSE_REPORT, 0, &call); descriptor_close(&call.fd)) {
+    for (struct connection call; inbox_take(reporter->inbox, PURPOSE_REPORT, 0, &call);
+         descriptor_close(&call.fd)) {
         struct recorder *recorder = id_table_find(&reporter->recorders, call.tag.team, 0);
         if (!recorder)
             continue;
@@ -114,7 +115,8 @@ static void start_collecting(struct recorder *recorder, int64_t now)
     if (health_status(health) == CT_ERROR_PEER)
         forget_child(recorder, health->culprit);
     /* Ranks that lost their parent turn to its first children, who must give them time. */
-    if (failed && rank > 0 && health->culprit == relay_parent(rank) && rank == relay_first_child(relay_parent(rank)))
+    if (failed && rank > 0 && health->culprit == relay_parent(rank) &&
+        rank == relay_first_child(relay_parent(rank)))
         recorder->earliest = now + FAILURE_WAIT;
 }
 
@@ -128,7 +130,8 @@ static void review(struct recorder *recorder, int64_t now)
             report_now(recorder, JOB_RUNNING);
         recorder->due += ((clock_now() - recorder->due) / interval + 1) * interval;
     }
-    bool collected = recorder->phase == PHASE_COLLECTING && now >= recorder->earliest && (!recorder->awaited || now >= recorder->due);
+    bool collected = recorder->phase == PHASE_COLLECTING && now >= recorder->earliest &&
+                     (!recorder->awaited || now >= recorder->due);
     if (collected || (recorder->phase == PHASE_REPORTED && recorder->has_news)) {
         report_now(recorder, has_failed(recorder) ? JOB_FAILED : JOB_FINISHED);
         recorder->phase = PHASE_REPORTED;
@@ -139,7 +142,8 @@ static void *run_reporter(void *argument)
 {
     struct reporter *reporter = argument;
     while (!reporter->stopping) {
-        inbox_sleep(reporter->inbox, PURPOSE_REPORT, &reporter->woken, clock_now() + REVIEW_INTERVAL);
+        inbox_sleep(reporter->inbox, PURPOSE_REPORT, &reporter->woken,
+                    clock_now() + REVIEW_INTERVAL);
         reporter->woken = false;
         pthread_mutex_lock(&reporter->lock);
         receive_reports(reporter);
@@ -225,7 +229,8 @@ static void find_place_in_tree(struct recorder *recorder)
         recorder->awaited |= UINT64_C(1) << child;
     for (; first < members->size; first = relay_first_child(first))
         recorder->levels_below++;
-    recorder->due = clock_now() + interval + MIN(PERIODIC_WAIT, interval / 4) * recorder->levels_below;
+    recorder->due =
+        clock_now() + interval + MIN(PERIODIC_WAIT, interval / 4) * recorder->levels_below;
 }
 
 static void free_recorder(struct recorder *recorder)
@@ -240,10 +245,14 @@ struct recorder *recorder_create(struct reporter *reporter, const struct health 
 {
     struct recorder *recorder = malloc(sizeof *recorder);
     if (recorder) {
-        *recorder = (struct recorder){.entry.id = health->members->id, .reporter = reporter, .health = health, .statistics = team_statistics_open(health)};
+        *recorder = (struct recorder){.entry.id = health->members->id,
+                                      .reporter = reporter,
+                                      .health = health,
+                                      .statistics = team_statistics_open(health)};
         find_place_in_tree(recorder);
         pthread_mutex_lock(&reporter->lock);
-        bool added = recorder->statistics && id_table_add(&reporter->recorders, &recorder->entry) == 0;
+        bool added =
+            recorder->statistics && id_table_add(&reporter->recorders, &recorder->entry) == 0;
         pthread_mutex_unlock(&reporter->lock);
         if (added)
             return recorder;
@@ -277,7 +286,8 @@ void recorder_destroy(struct recorder *recorder)
         return;
     struct reporter *reporter = recorder->reporter;
     pthread_mutex_lock(&reporter->lock);
-    if (has_failed(recorder) || recorder->has_news || team_statistics_must_report(recorder->statistics)) {
+    if (has_failed(recorder) || recorder->has_news ||
+        team_statistics_must_report(recorder->statistics)) {
         recorder->closing = true;
         pthread_mutex_unlock(&reporter->lock);
         await_last_report(recorder, INT64_MAX);

@@ -23,7 +23,8 @@ void recorder_note(struct recorder *recorder, const struct call *call, int64_t s
 /* The first failed call waits a moment for the report, since its caller may end the job at once. */
 void recorder_await_report(struct recorder *recorder);
 
-/* Called when the team is destroyed, or at exit, while its connections still exist. Accepts NULL. */
+/* Called when the team is destroyed, or at exit, while its connections still exist. Accepts NULL.
+ */
 void recorder_destroy(struct recorder *recorder);
 
 #endif

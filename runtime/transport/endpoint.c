@@ -21,11 +21,13 @@ struct endpoint *endpoint_to(struct worker *worker, int peer)
     }
     endpoint->worker = worker;
     endpoint->transport = transport;
-    endpoint->usable = transport->ops->rails(transport, peers->self) & transport->ops->rails(transport, peer);
+    endpoint->usable =
+        transport->ops->rails(transport, peers->self) & transport->ops->rails(transport, peer);
     endpoint->keeps_frames = __builtin_popcount(endpoint->usable) > 1;
     endpoint->rail = (peers->self + peer) % transport->rail_count;
     for (int rail = 0; rail < transport->rail_count; rail++)
-        endpoint->paths[rail] = (struct path){.endpoint = endpoint, .transport = transport, .peer = peer, .rail = rail};
+        endpoint->paths[rail] =
+            (struct path){.endpoint = endpoint, .transport = transport, .peer = peer, .rail = rail};
     if (!endpoint->usable)
         endpoint_lose(endpoint, "the hosts have none in common");
     else if (transport == worker->remote)
@@ -43,7 +45,8 @@ void endpoint_destroy(struct endpoint *endpoint)
 }
 
 #define FOR_EACH_USABLE_PATH(path, endpoint)                                                       \
-    for (__typeof__(&(endpoint)->paths[0]) path = (endpoint)->paths; (endpoint)->usable >> (path - (endpoint)->paths); path++)  \
+    for (__typeof__(&(endpoint)->paths[0]) path = (endpoint)->paths;                               \
+         (endpoint)->usable >> (path - (endpoint)->paths); path++)                                 \
         if ((endpoint)->usable >> path->rail & 1)
 
 bool endpoint_has_output(const struct endpoint *endpoint)
@@ -75,7 +78,8 @@ struct path *endpoint_choose_path(struct endpoint *endpoint, rail_mask rails, si
     /* Small frames keep to a rail that both ends pick, so that answers carry the transport's own
      * acknowledgements. */
     if (bytes <= SMALL_FRAME) {
-        int home = (endpoint->worker->peers->self + endpoint->entry.number) % endpoint->transport->rail_count;
+        int home = (endpoint->worker->peers->self + endpoint->entry.number) %
+                   endpoint->transport->rail_count;
         return &endpoint->paths[next_rail(home, rails)];
     }
     if (endpoint->turn_bytes >= TURN_BYTES || !(rails >> endpoint->rail & 1)) {
@@ -152,7 +156,8 @@ bool endpoint_is_settled(const struct endpoint *endpoint)
 {
     if (endpoint->lost || endpoint->peer_is_leaving)
         return true;
-    bool flushing = endpoint->worker->state == WORKER_FLUSHING && !endpoint->transport->ops->delivers_at_once;
+    bool flushing =
+        endpoint->worker->state == WORKER_FLUSHING && !endpoint->transport->ops->delivers_at_once;
     for (int rail = 0; flushing && rail < endpoint->transport->rail_count; rail++) {
         const struct path *path = &endpoint->paths[rail];
         if (path->closed ? !path->resent : path->acknowledged != path->numbered)

@@ -5,7 +5,8 @@
 
 #include "runtime/transport/worker.h"
 
-/* A receiver acknowledges unasked after so much, and a sender looks for that after twice as much. */
+/* A receiver acknowledges unasked after so much, and a sender looks for that after twice as much.
+ */
 #define ACK_FRAMES 32
 #define ACK_BYTES ((size_t)256 << 10)
 

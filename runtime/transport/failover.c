@@ -47,7 +47,8 @@ void endpoint_lose(struct endpoint *endpoint, const char *cause)
         error_format(&endpoint->cause, "%s", cause);
     streams_report_loss(endpoint);
     endpoint->has_failures = false;
-    for (struct path *path = endpoint->paths; path < endpoint->paths + endpoint->transport->rail_count; path++) {
+    for (struct path *path = endpoint->paths;
+         path < endpoint->paths + endpoint->transport->rail_count; path++) {
         close_path(path);
         for (struct frame *frame; (frame = path->oldest); path_free_frame(path, frame))
             path->oldest = frame->next;
@@ -74,10 +75,13 @@ static void report_lost_rail(const struct path *path)
     const struct peers *peers = worker->peers;
     if (!worker->lost_rails)
         worker->lost_rails = calloc(peers->host_count, sizeof *worker->lost_rails);
-    rail_mask *lost = worker->lost_rails ? &worker->lost_rails[peers->host_of[path->peer]] : &(rail_mask){0};
+    rail_mask *lost =
+        worker->lost_rails ? &worker->lost_rails[peers->host_of[path->peer]] : &(rail_mask){0};
     if (!(*lost >> path->rail & 1))
-        say("warning: %s lost %s to %s (%s); using the other rails", peers_describe(peers, peers->self).text,
-            path->transport->ops->nic_name(path->transport, path->rail), peers_describe(peers, path->peer).text, path->cause);
+        say("warning: %s lost %s to %s (%s); using the other rails",
+            peers_describe(peers, peers->self).text,
+            path->transport->ops->nic_name(path->transport, path->rail),
+            peers_describe(peers, path->peer).text, path->cause);
     *lost |= 1U << path->rail;
     *worker->doubted_rails |= 1U << path->rail;
 }
@@ -109,7 +113,8 @@ static void resend(struct endpoint *endpoint, struct path *closed)
 static bool has_open_path(const struct endpoint *endpoint)
 {
     for (int rail = 0; rail < endpoint->transport->rail_count; rail++)
-        if (endpoint->usable >> rail & 1 && endpoint->paths[rail].received + endpoint->paths[rail].numbered > 0)
+        if (endpoint->usable >> rail & 1 &&
+            endpoint->paths[rail].received + endpoint->paths[rail].numbered > 0)
             return true;
     return false;
 }
@@ -127,10 +132,13 @@ void endpoint_handle_failures(struct endpoint *endpoint)
         }
     }
     /* A peer that leaves says so on every path, after the last acknowledgement. */
-    if (endpoint->lost_here || !endpoint->usable || (endpoint->peer_is_leaving && !has_open_path(endpoint)))
+    if (endpoint->lost_here || !endpoint->usable ||
+        (endpoint->peer_is_leaving && !has_open_path(endpoint)))
         endpoint_lose(endpoint, endpoint->peer_is_leaving ? NULL : cause);
-    for (struct path *path = endpoint->paths; path < end && !endpoint->lost && !endpoint->peer_is_leaving; path++) {
-        /* Earlier ones again, as the word of those may have been on the rail that has failed now. */
+    for (struct path *path = endpoint->paths;
+         path < end && !endpoint->lost && !endpoint->peer_is_leaving; path++) {
+        /* Earlier ones again, as the word of those may have been on the rail that has failed now.
+         */
         if (path->closed && before != endpoint->usable)
             announce_closing(endpoint, path);
         if (path->closed_by_peer && !path->resent)
@@ -141,12 +149,16 @@ void endpoint_handle_failures(struct endpoint *endpoint)
 void endpoint_check_paths(struct endpoint *endpoint, int64_t now)
 {
     const struct worker *worker = endpoint->worker;
-    rail_mask lost = worker->lost_rails ? worker->lost_rails[worker->peers->host_of[endpoint->entry.number]] : 0;
+    rail_mask lost =
+        worker->lost_rails ? worker->lost_rails[worker->peers->host_of[endpoint->entry.number]] : 0;
     bool has_spare = __builtin_popcount(endpoint->usable) > 1;
-    for (struct path *path = endpoint->paths; endpoint->usable >> (path - endpoint->paths); path++) {
+    for (struct path *path = endpoint->paths; endpoint->usable >> (path - endpoint->paths);
+         path++) {
         if (!(endpoint->usable >> path->rail & 1))
             continue;
-        int64_t limit = !has_spare ? worker->patience : *worker->doubted_rails >> path->rail & 1 ? DOUBTED_RAIL_TIMEOUT : RAIL_TIMEOUT;
+        int64_t limit = !has_spare                                 ? worker->patience
+                        : *worker->doubted_rails >> path->rail & 1 ? DOUBTED_RAIL_TIMEOUT
+                                                                   : RAIL_TIMEOUT;
         if (lost >> path->rail & 1 && endpoint->usable & ~lost)
             path_fail(path, "no answer");
         else if (path->state && !path->failed && path->transport->ops->check)

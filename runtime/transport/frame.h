@@ -47,7 +47,7 @@ struct frame {
     char *copy;            /* from the worker's pool */
     size_t copy_bytes;
     size_t counted; /* in its path's kept_bytes */
-    size_t skip; /* of the parts: what had arrived when their first rail failed */
+    size_t skip;    /* of the parts: what had arrived when their first rail failed */
     int part_count;
     int source_count; /* sends that complete only when it lets go of their parts */
     struct iovec parts[FRAME_PARTS];

@@ -16,7 +16,8 @@ struct link_meter {
 /* The links to the peers of one table. Any thread may read them, without the context's lock. */
 struct link_source {
     const struct peers *peers;
-    void (*meter)(const struct link_source *, void (*visit)(void *context, const struct link_meter *), void *context);
+    void (*meter)(const struct link_source *,
+                  void (*visit)(void *context, const struct link_meter *), void *context);
     struct link_source *next;
 };
 

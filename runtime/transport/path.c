@@ -7,7 +7,8 @@ int frame_pieces(const struct frame *frame, size_t from, struct iovec *pieces)
 {
     int count = 0;
     if (from < sizeof frame->header)
-        pieces[count++] = (struct iovec){(char *)&frame->header + from, sizeof frame->header - from};
+        pieces[count++] =
+            (struct iovec){(char *)&frame->header + from, sizeof frame->header - from};
     size_t skip = frame->skip + from - MIN(from, sizeof frame->header);
     for (const struct iovec *part = frame->parts; part < frame->parts + frame->part_count; part++) {
         size_t skipped = MIN(skip, part->iov_len);
@@ -101,7 +102,8 @@ void path_queue(struct path *path, struct frame *frame)
 
 static void retire_frames(struct path *path)
 {
-    for (struct frame *frame; (frame = path->oldest) != path->unsent; path_free_frame(path, frame)) {
+    for (struct frame *frame; (frame = path->oldest) != path->unsent;
+         path_free_frame(path, frame)) {
         bool numbered = frame->header.kind < FRAME_ACK;
         if (numbered && path->endpoint->keeps_frames && path->retired == path->acknowledged)
             return;
@@ -152,8 +154,9 @@ static void end_frame(struct path *path)
     struct endpoint *endpoint = path->endpoint;
     path->received++;
     path->untold_bytes += path->incoming.bytes;
-    path->ack_due |= path->incoming.wants_ack || (endpoint->keeps_frames &&
-                     (path->received - path->told >= ACK_FRAMES || path->untold_bytes >= ACK_BYTES));
+    path->ack_due |= path->incoming.wants_ack ||
+                     (endpoint->keeps_frames && (path->received - path->told >= ACK_FRAMES ||
+                                                 path->untold_bytes >= ACK_BYTES));
     endpoint_activate(endpoint);
 }
 
@@ -170,7 +173,8 @@ static void begin_frame(struct path *path)
 {
     const struct frame_header *header = &path->incoming;
     if (header->kind >= FRAME_KIND_COUNT || header->rail >= path->transport->rail_count ||
-        header->bytes > (header->kind == FRAME_DATA ? path->transport->frame_limit : 0) || header->offset > INT64_MAX) {
+        header->bytes > (header->kind == FRAME_DATA ? path->transport->frame_limit : 0) ||
+        header->offset > INT64_MAX) {
         path_fail(path, "what comes is garbled");
         return;
     }
@@ -225,7 +229,9 @@ size_t path_consume(struct path *path, const char *data, size_t bytes)
 char *path_target(const struct path *path, size_t *bytes)
 {
     *bytes = path->left;
-    return path->stream ? stream_target(path->stream, &path->incoming.signature, next_offset(path), bytes) : NULL;
+    return path->stream
+               ? stream_target(path->stream, &path->incoming.signature, next_offset(path), bytes)
+               : NULL;
 }
 
 void path_placed(struct path *path, size_t bytes)
@@ -237,6 +243,7 @@ char *path_target_of(struct path *path, const struct frame_header *header, struc
 {
     size_t bytes = header->bytes;
     *stream = id_table_find(&path->endpoint->worker->streams, header->tag, path->peer);
-    char *target = *stream ? stream_target(*stream, &header->signature, header->offset, &bytes) : NULL;
+    char *target =
+        *stream ? stream_target(*stream, &header->signature, header->offset, &bytes) : NULL;
     return bytes == header->bytes ? target : NULL;
 }

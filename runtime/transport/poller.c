@@ -29,7 +29,8 @@ int poller_add(struct poller *poller, int fd, uint32_t events)
     if (ARRAY_RESERVE(&poller->ready, &poller->capacity, (size_t)fd + 1) < 0)
         return -1;
     poller->ready[fd] = events & (EPOLLIN | EPOLLOUT);
-    return epoll_ctl(poller->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){events | EPOLLET, {.fd = fd}});
+    return epoll_ctl(poller->epoll, EPOLL_CTL_ADD, fd,
+                     &(struct epoll_event){events | EPOLLET, {.fd = fd}});
 }
 
 void poller_note(struct poller *poller, const struct poller_events *events)
@@ -52,7 +53,8 @@ void poller_collect(struct poller *poller)
 
 void poller_sleep(const struct poller *poller, int64_t timeout, struct poller_events *events)
 {
-    events->count = epoll_wait(poller->epoll, events->items, ARRAY_LENGTH(events->items), (int)howmany(timeout, MILLISECOND));
+    events->count = epoll_wait(poller->epoll, events->items, ARRAY_LENGTH(events->items),
+                               (int)howmany(timeout, MILLISECOND));
     for (int i = 0; i < events->count; i++)
         if (events->items[i].data.fd < 0)
             event_clear(poller->wake);

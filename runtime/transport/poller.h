@@ -32,7 +32,8 @@ int poller_add(struct poller *poller, int fd, uint32_t events);
 /* Takes the edges that have come. */
 void poller_collect(struct poller *poller);
 
-/* Sleeps for at most `timeout` nanoseconds. It needs no lock, but one thread at a time may do it. */
+/* Sleeps for at most `timeout` nanoseconds. It needs no lock, but one thread at a time may do it.
+ */
 void poller_sleep(const struct poller *poller, int64_t timeout, struct poller_events *events);
 void poller_note(struct poller *poller, const struct poller_events *events);
 

@@ -20,7 +20,8 @@ bool stream_owes_credit(const struct stream *stream)
     int64_t window = (int64_t)stream->space->window;
     int64_t news = (int64_t)(stream->receives.end - stream->told);
     int64_t allowed = (int64_t)(stream->told - stream->arrived) + window;
-    return !stream->broken && (stream->opaque_end > stream->told || (2 * news >= window && allowed < news));
+    return !stream->broken &&
+           (stream->opaque_end > stream->told || (2 * news >= window && allowed < news));
 }
 
 static void free_early_data(struct stream *stream)
@@ -36,7 +37,8 @@ void stream_drop_early_data(struct stream *stream)
         free_early_data(stream);
 }
 
-static void keep_early_data(struct stream *stream, const struct signature *signature, uint64_t offset, const char *data, size_t bytes)
+static void keep_early_data(struct stream *stream, const struct signature *signature,
+                            uint64_t offset, const char *data, size_t bytes)
 {
     struct early_data *early = pool_take(&stream->space->worker->pool, sizeof *early + bytes);
     if (!early) {
@@ -46,7 +48,9 @@ static void keep_early_data(struct stream *stream, const struct signature *signa
     }
     *early = (struct early_data){NULL, *signature, offset, 0, (uint32_t)bytes};
     memcpy(early->data, data, bytes);
-    struct early_data **link = stream->early && stream->last_early->offset < offset ? &stream->last_early->next : &stream->early;
+    struct early_data **link = stream->early && stream->last_early->offset < offset
+                                   ? &stream->last_early->next
+                                   : &stream->early;
     while (*link && (*link)->offset < offset)
         link = &(*link)->next;
     if (!(early->next = *link))
@@ -54,7 +58,8 @@ static void keep_early_data(struct stream *stream, const struct signature *signa
     *link = early;
 }
 
-static void refuse(struct stream *stream, const struct signature *mine, const struct signature *theirs)
+static void refuse(struct stream *stream, const struct signature *mine,
+                   const struct signature *theirs)
 {
     struct health *health = stream->space->health;
     int rank = members_rank_of(health->members, stream->entry.number);
@@ -65,7 +70,8 @@ static void refuse(struct stream *stream, const struct signature *mine, const st
 
 /* Gives bytes at `offset`, which is before the end of the receives, to the one that they are for.
  * Returns how many it took. */
-static size_t fill_receive(struct stream *stream, const struct signature *signature, uint64_t offset, const char *data, size_t bytes)
+static size_t fill_receive(struct stream *stream, const struct signature *signature,
+                           uint64_t offset, const char *data, size_t bytes)
 {
     struct transfer *before = NULL, *receive = stream->receives.first;
     for (; receive && receive->offset + receive->bytes <= offset; receive = receive->next)
@@ -101,8 +107,10 @@ void tag_space_receive(struct tag_space *space, int rank, struct transfer *trans
     stream->expected = transfer->signature;
     if (transfer->opaque)
         stream->opaque_end = stream->receives.end;
-    for (struct early_data *early; (early = stream->early) && early->offset < stream->receives.end && !stream->broken;) {
-        size_t taken = fill_receive(stream, &early->signature, early->offset, early->data + early->start, early->end - early->start);
+    for (struct early_data *early;
+         (early = stream->early) && early->offset < stream->receives.end && !stream->broken;) {
+        size_t taken = fill_receive(stream, &early->signature, early->offset,
+                                    early->data + early->start, early->end - early->start);
         early->offset += taken;
         if ((early->start += taken) == early->end)
             free_early_data(stream);
@@ -118,7 +126,8 @@ struct stream *stream_take_header(struct endpoint *endpoint, const struct frame_
     const struct id_table *streams = &endpoint->worker->streams;
     struct stream *stream = id_table_find(streams, header->tag, endpoint->entry.number);
     struct tag_space *space = stream ? stream->space : id_table_find(streams, header->tag, -1);
-    if (!space || space->cancelled || (!stream && !(stream = stream_to(space, endpoint->entry.number))))
+    if (!space || space->cancelled ||
+        (!stream && !(stream = stream_to(space, endpoint->entry.number))))
         return NULL;
     bool grants = header->credit > stream->credit;
     stream->credit = MAX(stream->credit, header->credit);
@@ -144,7 +153,8 @@ void stream_take_data(struct stream *stream, const struct signature *signature, 
     }
 }
 
-char *stream_target(const struct stream *stream, const struct signature *signature, uint64_t offset, size_t *bytes)
+char *stream_target(const struct stream *stream, const struct signature *signature, uint64_t offset,
+                    size_t *bytes)
 {
     const struct transfer *receive = stream->broken ? NULL : stream->receives.first;
     while (receive && receive->offset + receive->bytes <= offset)

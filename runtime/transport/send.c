@@ -4,7 +4,8 @@
 
 #define SMALLEST_STRIPE ((size_t)8 << 10) /* below this, a second rail costs more than it saves */
 #define PACKED_FRAME ((size_t)64 << 10)
-#define SCATTERED_FRAME ((size_t)16 << 10) /* with more parts than fit, less than this is packed */
+#define SCATTERED_FRAME ((size_t)16 << 10) /* with more parts than fit, less than this is packed   \
+                                            */
 
 /* For failover, a send this small is copied rather than made to wait for its acknowledgement. */
 #define COPIED_SEND ((size_t)128 << 10)
@@ -60,12 +61,15 @@ static struct burst measure_burst(const struct stream *stream, size_t most)
 {
     const struct transfer *first = stream->sends.first;
     uint64_t start = first->offset + stream->framed;
-    uint64_t limit = first->opaque ? stream->credit : (stream->credit + stream->space->window) / LARGEST_ELEMENT * LARGEST_ELEMENT;
+    uint64_t limit = first->opaque ? stream->credit
+                                   : (stream->credit + stream->space->window) / LARGEST_ELEMENT *
+                                         LARGEST_ELEMENT;
     most = limit > start ? MIN(most, limit - start) : 0;
     struct burst burst = {0};
     int parts = 0;
     for (const struct transfer *send = first; burst.bytes < most; send = send->next) {
-        if (send != first && (!send || first->opaque || send->rails != first->rails || !send->convert != !first->convert ||
+        if (send != first && (!send || first->opaque || send->rails != first->rails ||
+                              !send->convert != !first->convert ||
                               !signature_equal(&send->signature, &first->signature)))
             break;
         burst.bytes = MIN(most, send->offset + send->bytes - start);
@@ -138,7 +142,8 @@ static bool make_data_frame(struct stream *stream, struct path *path, size_t byt
     }
     if (!packs && path->endpoint->keeps_frames)
         frame->header.wants_ack = first->opaque || MAX(first->bytes, bytes) > COPIED_SEND ||
-            path->endpoint->worker->copied_bytes > COPIED_BYTES_LIMIT || path_reserve_copy(path, frame) < 0;
+                                  path->endpoint->worker->copied_bytes > COPIED_BYTES_LIMIT ||
+                                  path_reserve_copy(path, frame) < 0;
     fill_frame(stream, frame, !packs ? NULL : frame->copy ? frame->copy : frame->small);
     queue_frame(stream, path, frame);
     stream->last_number = path->numbered;
@@ -164,10 +169,12 @@ static enum framing make_next_frame(struct stream *stream)
     if (burst.bytes == 0)
         return NOTHING_TO_SEND;
     size_t bytes = stripe_size(stream, burst.bytes, rail_count, transport->frame_limit);
-    bool packs = !first->opaque && (first->convert || bytes <= SMALL_FRAME || burst.in_parts < MIN(bytes, SCATTERED_FRAME));
+    bool packs = !first->opaque && (first->convert || bytes <= SMALL_FRAME ||
+                                    burst.in_parts < MIN(bytes, SCATTERED_FRAME));
     bytes = MIN(bytes, packs ? PACKED_FRAME : burst.in_parts);
     struct path *path = endpoint_choose_path(endpoint, rails, bytes);
-    if (path->unsent_bytes >= transport->queue_limit || !make_data_frame(stream, path, bytes, packs))
+    if (path->unsent_bytes >= transport->queue_limit ||
+        !make_data_frame(stream, path, bytes, packs))
         return NO_ROOM;
     stream->stripes_left = bytes == burst.bytes ? 0 : stream->stripes_left - 1;
     return FRAMED;
@@ -181,7 +188,8 @@ static void make_credit_frame(struct stream *stream)
         queue_frame(stream, path, frame);
 }
 
-/* Streams take turns. One that got a frame goes to the back, so that the others have the next room. */
+/* Streams take turns. One that got a frame goes to the back, so that the others have the next room.
+ */
 bool streams_make_frames(struct endpoint *endpoint)
 {
     struct stream *served = NULL;

@@ -13,10 +13,13 @@
 
 #define MOST_FRAMES_IN_A_RING 16384
 
-int tag_space_open(struct tag_space *space, struct worker *worker, uint64_t tag, struct health *health)
+int tag_space_open(struct tag_space *space, struct worker *worker, uint64_t tag,
+                   struct health *health)
 {
-    size_t window = MAX(SMALLEST_WINDOW, MIN(LARGEST_WINDOW, WINDOW_BUDGET / health->members->size));
-    *space = (struct tag_space){.entry = {tag, -1, NULL}, .worker = worker, .health = health, .window = window};
+    size_t window =
+        MAX(SMALLEST_WINDOW, MIN(LARGEST_WINDOW, WINDOW_BUDGET / health->members->size));
+    *space = (struct tag_space){
+        .entry = {tag, -1, NULL}, .worker = worker, .health = health, .window = window};
     if (id_table_add(&worker->streams, &space->entry) == 0)
         return 0;
     space->worker = NULL;
@@ -31,7 +34,10 @@ struct stream *stream_to(struct tag_space *space, int peer)
         return stream;
     struct endpoint *endpoint = endpoint_to(worker, peer);
     if (endpoint && (stream = malloc(sizeof *stream))) {
-        *stream = (struct stream){.entry = {space->entry.id, peer, NULL}, .space = space, .endpoint = endpoint, .next = space->streams};
+        *stream = (struct stream){.entry = {space->entry.id, peer, NULL},
+                                  .space = space,
+                                  .endpoint = endpoint,
+                                  .next = space->streams};
         if (id_table_add(&worker->streams, &stream->entry) == 0)
             return space->streams = stream;
     }
@@ -86,7 +92,8 @@ void stream_report_loss(const struct stream *stream)
     const struct members *members = health->members;
     struct error text = {"is gone; it exited or left the group"};
     if (endpoint->cause.text[0])
-        error_format(&text, "cannot be reached from %s on any rail: %s", members_describe(members, members->rank).text, endpoint->cause.text);
+        error_format(&text, "cannot be reached from %s on any rail: %s",
+                     members_describe(members, members->rank).text, endpoint->cause.text);
     int rank = members_rank_of(members, stream->entry.number);
     if (endpoint->lost_here)
         health_fail_here(health, "%s", endpoint->cause.text);
@@ -177,13 +184,15 @@ bool tag_space_is_delivered(const struct tag_space *space)
     return !stream;
 }
 
-int tag_space_find_deserter(struct tag_space *space, bool (*has_left)(void *context, int rank), void *context)
+int tag_space_find_deserter(struct tag_space *space, bool (*has_left)(void *context, int rank),
+                            void *context)
 {
     for (struct stream *stream = space->streams; stream; stream = stream->next) {
         if ((!stream->receives.first && !stream->sends.first) || !has_left(context, stream->rank))
             continue;
         /* Its last frames may still be in a ring. */
-        for (int frames = 0; frames < MOST_FRAMES_IN_A_RING && endpoint_receive(stream->endpoint); frames++)
+        for (int frames = 0; frames < MOST_FRAMES_IN_A_RING && endpoint_receive(stream->endpoint);
+             frames++)
             continue;
         if (stream->receives.first || stream->sends.first)
             return stream->rank;
@@ -194,7 +203,8 @@ int tag_space_find_deserter(struct tag_space *space, bool (*has_left)(void *cont
 static void forget_stream(struct stream *stream)
 {
     struct endpoint *endpoint = stream->endpoint;
-    for (struct path *path = endpoint->paths; path < endpoint->paths + endpoint->transport->rail_count; path++) {
+    for (struct path *path = endpoint->paths;
+         path < endpoint->paths + endpoint->transport->rail_count; path++) {
         for (struct frame *frame = path->oldest; frame && stream->frames > 0; frame = frame->next)
             if (frame->stream == stream)
                 frame->stream = NULL;

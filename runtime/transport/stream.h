@@ -2,8 +2,8 @@
  *
  * A tag space has a stream to each peer, and one back. A stream is a run of bytes in which both
  * ends post in the same order, so a byte's offset says where it belongs, whatever rail it took. A
- * sender may run a window ahead of the receives that it has been told of. So small transfers need no
- * handshake, little is ever stored for a late receiver, and no stream holds up another. */
+ * sender may run a window ahead of the receives that it has been told of. So small transfers need
+ * no handshake, little is ever stored for a late receiver, and no stream holds up another. */
 #ifndef RUNTIME_TRANSPORT_STREAM_H
 #define RUNTIME_TRANSPORT_STREAM_H
 
@@ -54,7 +54,7 @@ struct stream {
     bool broken;   /* it drops what comes */
 
     struct transfer_queue sends; /* those that are not yet all in frames */
-    size_t framed;                      /* of the first */
+    size_t framed;               /* of the first */
     uint64_t credit;
     size_t stripe;
     int stripes_left;
@@ -70,7 +70,8 @@ struct stream {
 };
 
 /* All ranks give the same tag. Returns -1 without memory. Release it in any case. */
-int tag_space_open(struct tag_space *space, struct worker *worker, uint64_t tag, struct health *health);
+int tag_space_open(struct tag_space *space, struct worker *worker, uint64_t tag,
+                   struct health *health);
 void tag_space_release(struct tag_space *space);
 
 /* A failure goes to the health, and the transfer then never completes. */
@@ -87,7 +88,8 @@ bool tag_space_is_delivered(const struct tag_space *space);
 
 /* A rank that has left although a transfer waits for it, or -1. A rank says so only after its data
  * is delivered. */
-int tag_space_find_deserter(struct tag_space *space, bool (*has_left)(void *context, int rank), void *context);
+int tag_space_find_deserter(struct tag_space *space, bool (*has_left)(void *context, int rank),
+                            void *context);
 
 /* ---- Among the streams' files, and for endpoints and paths ---- */
 
@@ -111,7 +113,8 @@ struct stream *stream_take_header(struct endpoint *endpoint, const struct frame_
 void stream_take_data(struct stream *stream, const struct signature *signature, uint64_t offset,
                       const char *data, size_t bytes);
 /* It shortens `*bytes` to what belongs to one receive. */
-char *stream_target(const struct stream *stream, const struct signature *signature, uint64_t offset, size_t *bytes);
+char *stream_target(const struct stream *stream, const struct signature *signature, uint64_t offset,
+                    size_t *bytes);
 void stream_drop_early_data(struct stream *stream);
 
 #endif

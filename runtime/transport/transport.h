@@ -64,7 +64,8 @@ struct transport_ops {
     bool rdma;
     bool delivers_at_once; /* a frame that is sent outlives its sender */
 
-    /* Collective, with one outcome for all. Unless that is READY, the bootstrap's error says why. */
+    /* Collective, with one outcome for all. Unless that is READY, the bootstrap's error says why.
+     */
     enum transport_outcome (*open)(struct worker *, struct bootstrap *, struct transport **);
     /* After its paths are released. */
     void (*close)(struct transport *);

@@ -2,7 +2,8 @@
 
 #include "runtime/transport/endpoint.h"
 
-int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap, struct transport_wish wish)
+int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap,
+                       struct transport_wish wish)
 {
     struct error passed_over = {""};
     for (int i = wish.index < 0 ? 0 : wish.index; transports[i]; i++) {
@@ -40,8 +41,8 @@ void worker_close(struct worker *worker)
 struct path *worker_path(struct worker *worker, int peer, int rail)
 {
     struct endpoint *endpoint = endpoint_to(worker, peer);
-    if (!endpoint || endpoint->transport != worker->remote || rail < 0 || rail >= worker->remote->rail_count ||
-        !(endpoint->usable & 1U << rail))
+    if (!endpoint || endpoint->transport != worker->remote || rail < 0 ||
+        rail >= worker->remote->rail_count || !(endpoint->usable & 1U << rail))
         return NULL;
     endpoint_activate(endpoint);
     return endpoint->paths[rail].failed ? NULL : &endpoint->paths[rail];
@@ -132,13 +133,15 @@ void worker_drop_peer(struct worker *worker, int peer)
         endpoint_lose(endpoint, NULL);
 }
 
-void worker_meter(const struct worker *worker, void (*visit)(void *context, const struct link_meter *), void *context)
+void worker_meter(const struct worker *worker,
+                  void (*visit)(void *context, const struct link_meter *), void *context)
 {
     const struct transport *remote = worker->remote;
     ID_TABLE_FOR_EACH (struct endpoint, endpoint, &worker->endpoints) {
         for (int rail = 0; endpoint->transport == remote && rail < remote->rail_count; rail++) {
             const struct path *path = &endpoint->paths[rail];
-            struct link_meter meter = {path->peer, rail, remote->ops->nic_name(remote, rail), .lost = path->resent && path->cause};
+            struct link_meter meter = {path->peer, rail, remote->ops->nic_name(remote, rail),
+                                       .lost = path->resent && path->cause};
             if (path->state && path->payload)
                 remote->ops->meter(path, &meter);
             if (meter.bytes || meter.lost)

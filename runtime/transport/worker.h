@@ -12,7 +12,7 @@ struct worker {
     struct inbox *inbox;
     struct poller *poller;
     _Atomic uint32_t *doubted_rails; /* that have failed between any two peers */
-    int64_t patience;                /* nanoseconds that a peer's last rail may be silent; 0 for ever */
+    int64_t patience; /* nanoseconds that a peer's last rail may be silent; 0 for ever */
 
     struct transport *local, *remote; /* the second is NULL on one host */
     struct id_table endpoints;        /* by peer */
@@ -36,7 +36,8 @@ struct transport_wish {
 
 /* Collective, and without the lock. The fields down to `patience` are set, and the rest zeroed.
  * Close the worker in any case. */
-int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap, struct transport_wish wish);
+int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap,
+                       struct transport_wish wish);
 void worker_close(struct worker *worker);
 
 /* These return whether anything happened. */
@@ -62,6 +63,7 @@ bool worker_has_lost(const struct worker *worker, int peer);
 /* Gives up a peer that is known to be gone. */
 void worker_drop_peer(struct worker *worker, int peer);
 
-void worker_meter(const struct worker *worker, void (*visit)(void *context, const struct link_meter *), void *context);
+void worker_meter(const struct worker *worker,
+                  void (*visit)(void *context, const struct link_meter *), void *context);
 
 #endif

@@ -3,87 +3,112 @@
 #include <unistd.h>
 
 #include "runtime/membership/heartbeat/notice.h"
-#include "runtime/transport/tcp/outlet.h"
-#include "runtime/transport/tcp/receiver.h"
+#include "runtime/membership/rails.h"
+#include "runtime/transport/stream.h"
 #include "tests/fuzz/fuzz.h"
+#include "topo/base/array.h"
 
-#define RANKS 3
+#define RAILS 2
+#define PIECE 97
 
-static int stream_of(const uint8_t *data, size_t size)
+static void read_notices(const uint8_t *data, size_t size)
 {
     int ends[2];
     assert(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     assert(write(ends[1], data, size) == (ssize_t)size);
     close(ends[1]);
-    return ends[0];
-}
-
-static void read_pulses(const uint8_t *data, size_t size)
-{
-    struct pulse_wire wire = {.fd = stream_of(data, size)};
-    while (pulse_read(&wire, RANKS) == PULSE_READ) {
-        assert(wire.incoming.rank < RANKS);
-        assert(strlen(wire.incoming.reason.text) <= wire.incoming.text_length);
-        assert(strlen(signature_describe(&wire.incoming.latest).text) > 0);
+    struct notice_link link = {.fd = ends[0]};
+    while (notice_read(&link) == NOTICE_READ) {
+        assert(link.incoming.kind < NOTICE_KIND_COUNT);
+        assert(strlen(link.incoming.reason.text) <= link.incoming.text_length);
+        assert(strlen(signature_describe(&link.incoming.latest).text) > 0);
     }
-    close(wire.fd);
+    close(link.fd);
 }
 
-static void read_fragments(const uint8_t *data, size_t size)
+static rail_mask all_rails(const struct transport *transport, int peer)
 {
-    struct tcp_context context = {.rail_count = 2};
-    struct receiver *receiver = receiver_create(&context);
-    receiver_adopt(receiver, &(struct connection){.fd = stream_of(data, size / 2)});
-    receiver_adopt(receiver,
-                   &(struct connection){.fd = stream_of(data + size / 2, size / 2), .route = 1});
-    char room[100];
-    static char copy[SLAB_SIZE];
-    for (int turn = 0; turn < 40; turn++) {
-        const struct fragment *fragment = receiver_peek(receiver, room, sizeof room);
-        if (!fragment)
-            continue;
-        memcpy(copy, fragment->data, fragment->bytes);
-        receiver_release(receiver);
+    (void)transport, (void)peer;
+    return (1U << RAILS) - 1;
+}
+
+static bool send_nowhere(struct path *path)
+{
+    while (path->unsent)
+        path_sent(path);
+    return true;
+}
+
+static void close_nothing(struct transport *transport)
+{
+    (void)transport;
+}
+
+/* Each rail gets half of the input, in pieces, while transfers are posted both ways. */
+static void read_frames(const uint8_t *data, size_t size)
+{
+    static const struct transport_ops ops = {
+        .close = close_nothing, .rails = all_rails, .send = send_nowhere};
+    struct peers peers = {.count = 2,
+                          .addresses = (struct peer_address[2]){0},
+                          .host_count = 2,
+                          .host_of = (int[]){0, 1},
+                          .hosts = (struct peer_host[2]){0}};
+    struct members members = {.id = 1, .peers = &peers, .size = 2, .peer_of = (int[]){0, 1}};
+    struct alarm alarm = {.monitor_event = -1, .progress_event = -1};
+    struct health health = {0};
+    struct worker worker = {.peers = &peers, .doubted_rails = &(_Atomic uint32_t){0}};
+    worker.remote = &(struct transport){.ops = &ops,
+                                        .worker = &worker,
+                                        .rail_count = RAILS,
+                                        .frame_limit = 1024,
+                                        .queue_limit = 1024};
+    struct tag_space space;
+    health_init(&health, &members, &alarm);
+    assert(tag_space_open(&space, &worker, 0, &health) == 0);
+    struct transfer transfers[8];
+    size_t posted = 0, done[RAILS] = {0};
+    for (size_t end = 0; end < size / RAILS; worker_send(&worker)) {
+        end = MIN(end + PIECE, size / RAILS);
+        if (posted < ARRAY_LENGTH(transfers)) {
+            transfers[posted] = (struct transfer){.data = calloc(1, 300), .bytes = 300};
+            (posted % 2 ? tag_space_send : tag_space_receive)(&space, 1, &transfers[posted]);
+            posted++;
+        }
+        for (int rail = 0; rail < RAILS; rail++) {
+            struct path *path = worker_path(&worker, 1, rail);
+            if (!path)
+                continue;
+            done[rail] += path_consume(
+                path, (const char *)data + rail * (size / RAILS) + done[rail], end - done[rail]);
+            assert(end - done[rail] < sizeof(struct frame_header));
+        }
     }
-    receiver_destroy(receiver);
-    while (context.slabs.free)
-        free(slab_take(&context.slabs, NULL));
-}
-
-static void read_acknowledgements(const uint8_t *data, size_t size)
-{
-    struct outlet outlet = {.fd = stream_of(data, size)};
-    for (uint64_t number = 0; outlet_read(&outlet, &number) == 0;)
-        assert(outlet.reply_length < sizeof outlet.reply);
-    outlet_close(&outlet);
-}
-
-/* The input is laid over sound cards, or it would never get past their first field. */
-static void read_cards(const uint8_t *data, size_t size)
-{
-    static struct card sound;
-    struct seat seat = {.host = "n1"};
-    if (!sound.protocol)
-        card_init(&sound, &seat, "lo");
-    struct card cards[RANKS] = {sound, sound, sound};
-    cards[1].machine++;
-    for (size_t at = 0; at + 3 <= size; at += 3)
-        ((uint8_t *)cards)[(data[at] << 8 | data[at + 1]) % sizeof cards] = data[at + 2];
-    struct roster *roster = roster_create(cards, 0, RANKS, &seat, NULL);
-    for (int rank = 0; roster && rank < RANKS; rank++) {
-        assert(strlen(roster_describe(roster, rank).text) > 0);
-        for (int rail = 0; rail < MAX_RAILS; rail++)
-            assert(!roster_rail(roster, rank, rail) ||
-                   strlen(roster_rail(roster, rank, rail)->name) < IF_NAMESIZE);
+    tag_space_release(&space);
+    worker_close(&worker);
+    while (posted-- > 0) {
+        assert(transfers[posted].left <= transfers[posted].bytes);
+        free(transfers[posted].data);
     }
-    roster_destroy(roster);
+}
+
+static void read_interfaces(const uint8_t *data, size_t size)
+{
+    struct host_netifs all = {calloc(1, size + 1), size / 2 / 8 * 8, 2};
+    struct peers peers = {.host_count = 2, .host_of = (int[]){0, 1}};
+    memcpy(all.records, data, size);
+    if (host_netifs_check(&all) && rails_assign(&peers, &all) == 0)
+        for (int rail = 0; rail < peers.rail_count; rail++)
+            assert(strlen(peers.interfaces[rail]) < IF_NAMESIZE);
+    free(peers.routes);
+    free(all.records);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static void (*const readers[])(const uint8_t *, size_t) = {read_pulses, read_fragments,
-                                                               read_acknowledgements, read_cards};
+    static void (*const readers[])(const uint8_t *, size_t) = {read_notices, read_frames,
+                                                               read_interfaces};
     if (size > 0)
-        readers[data[0] % 4](data + 1, size - 1);
+        readers[data[0] % ARRAY_LENGTH(readers)](data + 1, size - 1);
     return 0;
 }

@@ -30,11 +30,10 @@ def test_invalid_arguments_get_the_librarys_errors(mpi):
     assert outcomes(result)["Allreduce", "served"] == 1
 
 
-def test_short_lived_communicators_get_no_group(mpi):
+def test_short_lived_communicators_are_served(mpi):
     assert outcomes(scenario(mpi, "short_lived")) == {
         ("Allreduce", "served"): 1,
-        ("Bcast", "served"): 20,  # those with the ranks of MPI_COMM_WORLD
-        ("Bcast", "communicator little used so far"): 20,
+        ("Bcast", "served"): 40,
     }
 
 
@@ -42,11 +41,8 @@ def test_inter_communicators_pass(mpi):
     assert outcomes(scenario(mpi, "inter", 3)) == {("Allreduce", "inter-communicator"): 1}
 
 
-def test_groups_are_limited_and_freed():
-    assert outcomes(scenario(OPENMPI4, "numerous")) == {
-        ("Bcast", "served"): 17,
-        ("Bcast", "too many busy communicators"): 4,
-    }
+def test_any_number_of_communicators_is_served():
+    assert outcomes(scenario(OPENMPI4, "numerous")) == {("Bcast", "served"): 301}
 
 
 @pytest.mark.parametrize("name", ["late", "forks"])

@@ -12,17 +12,23 @@ import costs
 import fabric
 import memory
 import scoreboard
+import wire
 from contestants import OPERATIONS
 
 PARTS = {
     part.__name__.replace("_", "-"): part
     for part in [
         memory.memory,
+        memory.teams,
+        wire.wire,
+        wire.wire_two_rails,
+        wire.bare_socket,
         fabric.fabric,
         fabric.medium,
         fabric.layouts,
         fabric.overlap,
         costs.choice_memory,
+        costs.choice_wire,
         costs.choice_fabric,
         costs.reproducible,
         costs.recording,
@@ -42,7 +48,7 @@ def parse_options():
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument("--operations", nargs="+", choices=OPERATIONS, default=OPERATIONS)
     parser.add_argument("--rounds", type=int, help="turns that each contestant gets")
-    parser.add_argument("--max-mib", type=int, default=128, help="largest size of the memory part")
+    parser.add_argument("--max-mib", type=int, default=128, help="largest size in memory and unshaped")
     parser.add_argument(
         "--no-adapter", dest="adapter", action="store_false", help="leave out the MPI adapter"
     )

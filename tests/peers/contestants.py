@@ -25,7 +25,7 @@ UCX_ON_RAILS = {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "rail0,rail1"}
 @dataclass(frozen=True)
 class Contestant:
     name: str
-    library: str  # "native", "openmpi4", or a key of CONDA_SPECS
+    library: str  # "native", "socket", "openmpi4", or a key of CONDA_SPECS
     env: dict = field(default_factory=dict)
     fabric_env: dict = field(default_factory=dict)
     through_adapter: bool = False
@@ -68,6 +68,8 @@ def build(source, library, *extra):
         compiler = "cc"
         link = ["-DNATIVE", f"-I{PREFIX}/include", f"-L{PREFIX}/lib", "-lcolltopo"]
         link += [f"-Wl,-rpath,{PREFIX}/lib"]
+    elif library == "socket":
+        compiler, link = "cc", ["-DBARE_SOCKET"]
     elif library == "openmpi4":
         compiler, link = "mpicc.openmpi", []
     else:
@@ -117,11 +119,12 @@ def time_on_fabric(cluster, contestant, operations, sizes, calls=3, hosts=8, per
     """The same under srun. Only coll-topo gets --coll-topo."""
     is_mpich = contestant.library == "mpich5"
     words = srun(hosts, per_host)
-    if contestant.library != "native":
+    if contestant.library not in ("native", "socket"):
         words += ["--mpi=pmi2" if is_mpich else "--mpi=pmix"]
     if contestant.library == "native" or contestant.through_adapter:
         words += ["--coll-topo"]
-    words += [build(HERE / "timing.c", contestant.library, *[HERE / "yield.c"] * is_mpich)]
+    yields = is_mpich and hosts * per_host > os.cpu_count()
+    words += [build(HERE / "timing.c", contestant.library, *[HERE / "yield.c"] * yields)]
     words += _arguments(operations, sizes, calls)
     env = contestant.env | contestant.fabric_env
     return _parse(cluster.run(words, env=env, timeout=300).stdout)

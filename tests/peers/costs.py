@@ -2,10 +2,12 @@
 
 import subprocess
 import tempfile
+from statistics import geometric_mean
 
 from contestants import COMMAND, OURS, WORK, interleave, srun, time_in_memory, time_on_fabric
 from lib.cluster import Cluster
 from scoreboard import KIB, MIB, note, print_times, size_text, target
+from wire import time_on_wire, unshaped_cluster
 
 
 def _algorithms_for(operation):
@@ -35,6 +37,10 @@ def _compare_choice(options, rounds, unit, time, automatic):
             )
             what = f"{operation}: {contestant.name} over the best forced algorithm"
             target(f"{what}, at worst ({size_text(size)}, {best})", loss, at_most=1.1)
+    for operation in serves if "tuned" in times else []:
+        cases = [case for case in times["tuned"] if case[0] == operation]
+        ratio = geometric_mean(times["tuned"][case] / times["untuned"][case] for case in cases)
+        target(f"{operation}: tuned over untuned, geometric mean", ratio, at_most=1.03)
 
 
 def choice_memory(options):
@@ -49,13 +55,30 @@ def choice_memory(options):
     )
 
 
+def _before_and_after_tuning(cluster, hosts, per_host):
+    WORK.mkdir(parents=True, exist_ok=True)
+    path = WORK / "tuning.json"
+    print(cluster.run([*srun(hosts, per_host), "--coll-topo", COMMAND, "bench", "--tune", path]).stdout)
+    return [OURS.variant("untuned"), OURS.variant("tuned", COLL_TOPO_TUNING=str(path))]
+
+
+def choice_wire(options):
+    """the same on two unshaped rails, before and after bench --tune"""
+    sizes = [8, 4 * KIB, 32 * KIB, 256 * KIB, 2 * MIB, 16 * MIB]
+    with unshaped_cluster() as cluster:
+        _compare_choice(
+            options,
+            5,
+            "us",
+            lambda who, operations: time_on_wire(cluster, who, 2, operations, sizes),
+            _before_and_after_tuning(cluster, 2, 1),
+        )
+
+
 def choice_fabric(options):
     """the same on 16 ranks of the test fabric, before and after bench --tune"""
     sizes = [64, 4 * KIB, 32 * KIB, 256 * KIB, MIB]
-    WORK.mkdir(parents=True, exist_ok=True)
-    tuning = WORK / "tuning.json"
     with Cluster() as cluster:
-        print(cluster.run([*srun(8, 2), "--coll-topo", COMMAND, "bench", "--tune", tuning]).stdout)
         _compare_choice(
             options,
             3,
@@ -63,7 +86,7 @@ def choice_fabric(options):
             lambda contestant, operations: time_on_fabric(
                 cluster, contestant, operations, sizes, 3
             ),
-            [OURS.variant("untuned"), OURS.variant("tuned", COLL_TOPO_TUNING=str(tuning))],
+            _before_and_after_tuning(cluster, 8, 2),
         )
 
 

@@ -68,7 +68,7 @@ def fabric(options):
     times = _race(options, LARGE, calls=3)
     save("fabric", times)
     for case, seconds in times[OURS.name].items():
-        target(f"{case[0]} of 4 MiB over the link bound", seconds / link_bound(*case), at_most=1.1)
+        target(f"{case[0]} of 4 MiB over the link bound", seconds / link_bound(*case), at_most=1.03)
         note(f"{_lead(times, case):.2f}x as fast as the fastest peer")
     for case, seconds in times.get(OURS_UNDER_MPI.name, {}).items():
         what = "unmodified MPI_Allreduce of 4 MiB over"
@@ -115,5 +115,5 @@ def overlap(_):
     print(output)
     hidden = float(re.search(r"hidden\s+(-?[\d.]+)%", output)[1])
     target(
-        "communication hidden behind arithmetic, 2 hosts x 1 rank", hidden, at_least=80, unit="%"
+        "communication hidden behind arithmetic, 2 hosts x 1 rank", hidden, at_least=85, unit="%"
     )

@@ -61,6 +61,9 @@ static void library_run(enum operation operation, float *in, float *out, size_t 
         must(ct_alltoall(group, in, out, part, CT_FLOAT32, NULL));
 }
 
+#elif defined(BARE_SOCKET)
+#include "tests/peers/bare_socket.h"
+
 #else
 #include <mpi.h>
 

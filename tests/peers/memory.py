@@ -1,8 +1,9 @@
 """The parts that run two pinned ranks on shared memory."""
 
+import subprocess
 from statistics import geometric_mean
 
-from contestants import MEMORY_PEERS, OURS, OURS_UNDER_MPI, UCC, interleave, time_in_memory
+from contestants import COMMAND, HERE, MEMORY_PEERS, OURS, OURS_UNDER_MPI, UCC, build, interleave, time_in_memory
 from scoreboard import KIB, MIB, note, print_times, save, size_text, target
 
 TINY_SIZES = [8, 64, 512]
@@ -33,7 +34,7 @@ def memory(options):
     print_times(times, "us", {"speed-up": lead})
     span = f"geometric mean from 4 KiB to {size_text(sizes[-1])}"
     for operation in options.operations:
-        goal = 2 if operation == "allreduce" else 1.3
+        goal = 2.5 if operation == "allreduce" else 1.3
         target(f"{operation} over the fastest peer, {span}", mean_lead(operation), at_least=goal)
         worst = min(sizes, key=lambda size, operation=operation: lead(operation, size))
         what = f"{operation} time over the fastest peer's, at its worst size ({size_text(worst)})"
@@ -43,3 +44,10 @@ def memory(options):
         figure = mean_lead("allreduce", OURS_UNDER_MPI, mpis)
         target(f"unmodified MPI_Allreduce over the fastest MPI, {span}", figure, at_least=1.5)
         note(f"with UCC among them: {mean_lead('allreduce', OURS_UNDER_MPI):.2f}x")
+
+
+def teams(_):
+    """the time to make a team of two connected ranks"""
+    words = [COMMAND, "run", "-n", "2", "--", build(HERE / "teams.c", "native")]
+    seconds = float(subprocess.check_output(words, timeout=120))
+    target("a split and its first barrier, up to 10,000 alive", seconds * 1e3, at_most=1, unit=" ms")

@@ -16,8 +16,9 @@ def test_the_matrix_with_sub_groups_and_a_report(layout, tmp_path):
 
 
 @PATHS
-def test_threads_that_share_a_group(layout):
-    assert run_local(layout, *FIXED, SCENARIOS, "threads").stdout == ""
+@pytest.mark.parametrize("scenario", ["threads", "independent-teams", "destroy-while-returning"])
+def test_threads_and_teams(layout, scenario):
+    assert run_local(layout, *FIXED, SCENARIOS, scenario).stdout == ""
 
 
 @PATHS

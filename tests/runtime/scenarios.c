@@ -9,19 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/runtime/scenario.h"
 #include "tests/runtime/trial.h"
 
-#define REQUIRE(condition)                                                                         \
-    ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), abort()))
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        ct_status tried = call;                                                                    \
-        if (tried != CT_OK)                                                                        \
-            return tried;                                                                          \
-    } while (0)
-
-static ct_group *group;
-static int rank, size;
+ct_group *group;
+int rank, size;
 static const char *argument = "";
 static float in[4096], out[4096];
 
@@ -73,7 +65,11 @@ static ct_status mismatch(void)
 
 static ct_status bad_arguments(void)
 {
+    size_t ones_each[] = {1, 1, 1, 1}, crossed[] = {0, 1, 2, 1};
     const ct_status refusals[] = {
+        ct_alltoallv(group, in, ones_each, NULL, in, ones_each, NULL, CT_FLOAT32, NULL),
+        ct_alltoallv(group, in, ones_each, NULL, in + 3, ones_each, NULL, CT_FLOAT32, NULL),
+        ct_alltoallv(group, in, ones_each, crossed, in + 2, ones_each, NULL, CT_FLOAT32, NULL),
         ct_allreduce(NULL, in, out, 1, CT_FLOAT32, CT_SUM, NULL),
         ct_allreduce(group, NULL, out, 1, CT_FLOAT32, CT_SUM, NULL),
         ct_allreduce(group, in, in + 1, 2, CT_FLOAT32, CT_SUM, NULL),
@@ -283,27 +279,37 @@ static ct_status half_average(void)
     return CT_OK;
 }
 
+static const struct scenario *find(const struct scenario *scenario, const char *name)
+{
+    while (scenario->name && strcmp(scenario->name, name) != 0)
+        scenario++;
+    return scenario->name ? scenario : NULL;
+}
+
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        ct_status (*run)(void);
-    } scenarios[] = {{"barriers", barriers},       {"mismatch", mismatch},
-                     {"arguments", bad_arguments}, {"desert", desert},
-                     {"leave-early", leave_early}, {"large", large},
-                     {"rounding", rounding},       {"background", background},
-                     {"threads", threads},         {"half-average", half_average},
-                     {"repeat", repeat},           {"hold", hold}};
-    size_t chosen = 0;
-    while (strcmp(argv[1], scenarios[chosen].name) != 0)
-        REQUIRE(++chosen < sizeof scenarios / sizeof *scenarios);
+    static const struct scenario scenarios[] = {{"barriers", barriers},
+                                                {"mismatch", mismatch},
+                                                {"arguments", bad_arguments},
+                                                {"desert", desert},
+                                                {"leave-early", leave_early},
+                                                {"large", large},
+                                                {"rounding", rounding},
+                                                {"background", background},
+                                                {"threads", threads},
+                                                {"half-average", half_average},
+                                                {"repeat", repeat},
+                                                {"hold", hold},
+                                                {0}};
+    const struct scenario *chosen = find(scenarios, argv[1]);
+    REQUIRE(chosen || (chosen = find(team_scenarios, argv[1])));
     argument = argc > 2 ? argv[2] : "";
     setvbuf(stdout, NULL, _IOLBF, 0);
     ct_status status = ct_group_join(&group);
     rank = ct_group_rank(group);
     size = ct_group_size(group);
     if (status == CT_OK)
-        status = scenarios[chosen].run();
+        status = chosen->run();
     if (status != CT_OK)
         printf("%d %d %s\n", rank, status, ct_last_error());
     ct_group_destroy(group);

@@ -122,15 +122,49 @@ def test_a_rail_missing_at_the_start_is_routed_around(cluster):
 
 
 def test_strangers_are_dropped_and_delay_nobody(cluster):
+    def intrude(host):
+        stranger = cluster.start(["python3", "-c", STRANGER], host=host)
+        assert int(stranger.stdout.readline()) >= 1
+        return stranger
+
     gate = 'if [ "$COLL_TOPO_RANK" = 1 ]; then read -r _; fi; exec "$@"'
-    with FabricJob(cluster, ["n1", "n2"], "sh", "-c", gate, "-", MATRIX, "-n", 90) as job:
-        time.sleep(0.5)
-        strangers = [cluster.start(["python3", "-c", STRANGER], host=host) for host in [None, "n1"]]
-        assert all(int(stranger.stdout.readline()) >= 1 for stranger in strangers)
+    with FabricJob(cluster, ["n1", "n2"], "sh", "-c", gate, "-", SCENARIOS, "pause") as job:
+        strangers = [intrude(None)]  # on the rendezvous
         print(file=job.ranks[1].stdin, flush=True)
-        assert all("done 2" in output for output, _ in job.finish(timeout=20).values())
+        job.await_ready()
+        strangers += [intrude("n1"), intrude("n2")]
+        for rank in job.ranks:
+            print(file=rank.stdin, flush=True)
+        assert [rank.wait(timeout=20) for rank in job.ranks] == [0, 0]
         for stranger in strangers:
             stranger.communicate(timeout=10)
+
+
+def rail_bytes(cluster, rail):
+    return sum(sent for (_, name), sent in cluster.bytes_sent().items() if name == rail)
+
+
+def test_rails_with_only_ipv6(cluster):
+    for host in 1, 2:
+        for rail in 0, 1:
+            script = f"ip -4 address flush rail{rail}; sysctl -qw net.ipv6.conf.rail{rail}.disable_ipv6=0"
+            script += f"; ip address add fd00:{rail}::{host}/64 dev rail{rail} nodad"
+            cluster.control("on", f"n{host}", "sh", "-c", script)
+    with FabricJob(cluster, ["n1", "n2"], MATRIX, "-n", 60, "-b", 1 << 20) as job:
+        assert all("done 2" in output for output, _ in job.finish().values())
+    assert min(rail_bytes(cluster, "rail0"), rail_bytes(cluster, "rail1")) > 1 << 20
+
+
+def test_a_rail_among_very_many_interfaces(cluster):
+    script = "for i in $(seq 60); do ip link add a$i up type veth peer name b$i"
+    script += "; ip address add 172.20.$i.1/24 dev a$i; ip link set b$i up; done"
+    script += "; ip link add link rail1 name last up type macvlan; ip address add $0 dev last"
+    for host in 1, 2:
+        cluster.control("on", f"n{host}", "sh", "-c", script, f"172.21.0.{host}/24")
+    env = {"COLL_TOPO_NICS": "last"}
+    with FabricJob(cluster, ["n1", "n2"], MATRIX, "-n", 60, "-b", 1 << 20, env=env) as job:
+        assert all("done 2" in output for output, _ in job.finish().values())
+    assert rail_bytes(cluster, "rail1") > 1 << 20 > rail_bytes(cluster, "rail0")
 
 
 def test_suspending_the_job_for_longer_than_the_limit_harms_nobody(cluster):

@@ -102,8 +102,9 @@ static bool mark_default_route(struct netif_list *list, bool ipv6)
     char line[256], name[IF_NAMESIZE], destination[33];
     bool found = false;
     while (routes && !found && fgets(line, sizeof line, routes)) {
-        int fields = ipv6 ? sscanf(line, "%32s 00 %*s %*s %*s %*s %*s %*s %*s %15s", destination, name)
-                          : sscanf(line, "%15s %8s", name, destination);
+        int fields =
+            ipv6 ? sscanf(line, "%32s 00 %*s %*s %*s %*s %*s %*s %*s %15s", destination, name)
+                 : sscanf(line, "%15s %8s", name, destination);
         found = fields == 2 && !destination[strspn(destination, "0")] && strcmp(name, "lo") != 0;
     }
     if (routes)
@@ -200,7 +201,7 @@ int netif_list_live(struct netif_list *list, const char *filter)
 struct network {
     const struct netif *sample;
     int host; /* that the sample is from */
-    int nth; /* a host may have several interfaces in one subnet */
+    int nth;  /* a host may have several interfaces in one subnet */
     int hosts;
     uint32_t mbit; /* of its fastest member */
     bool management;
@@ -306,12 +307,16 @@ static int compare_networks(const void *left, const void *right)
 }
 
 /* An interface with both kinds of address is one rail. */
-static bool shares_an_interface(const struct survey *survey, const struct network *network, int kept)
+static bool shares_an_interface(const struct survey *survey, const struct network *network,
+                                int kept)
 {
     for (int n = 0; n < kept; n++) {
         int member = find_member(survey, &survey->networks[n], network->host);
-        if (member >= 0 && address_bits(&network->sample->address) > address_bits(&survey->networks[n].sample->address) &&
-            strncmp(survey->hosts[network->host]->items[member].name, network->sample->name, IF_NAMESIZE) == 0)
+        if (member >= 0 &&
+            address_bits(&network->sample->address) >
+                address_bits(&survey->networks[n].sample->address) &&
+            strncmp(survey->hosts[network->host]->items[member].name, network->sample->name,
+                    IF_NAMESIZE) == 0)
             return true;
     }
     return false;
@@ -333,7 +338,8 @@ static int keep_best(struct survey *survey)
     for (int n = 0; n < survey->count && kept < MAX_RAILS && survey->best >= 0; n++) {
         const struct network *network = &survey->networks[n];
         if (merit(network) >= survey->best && 2 * network->hosts >= survey->host_count &&
-            network->hosts >= MIN(2, survey->host_count) && !shares_an_interface(survey, network, kept))
+            network->hosts >= MIN(2, survey->host_count) &&
+            !shares_an_interface(survey, network, kept))
             survey->networks[kept++] = *network;
     }
     survey->count = kept;
@@ -352,7 +358,8 @@ int netif_find_rails(const struct netif_list *const hosts[], int host_count,
         for (int host = 0; host < host_count; host++)
             for (int rail = 0; rail < MAX_RAILS; rail++)
                 rails[host][rail] =
-                    (int16_t)(rail < count ? find_member(survey, &survey->networks[rail], host) : -1);
+                    (int16_t)(rail < count ? find_member(survey, &survey->networks[rail], host)
+                                           : -1);
     }
     free(subnets.networks);
     free(names.networks);

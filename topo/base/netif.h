@@ -15,11 +15,11 @@
 struct netif {
     char name[IF_NAMESIZE];
     struct in6_addr address; /* IPv4 is mapped into it */
-    uint32_t mbit;    /* 0 where unknown */
-    uint8_t prefix; /* in bits of its own family */
-    uint8_t management; /* it has the default route, or the address of the host's name */
-    uint8_t chosen;     /* the filter admits it */
-    uint8_t named;      /* ... and names it, so no heuristic may drop it */
+    uint32_t mbit;           /* 0 where unknown */
+    uint8_t prefix;          /* in bits of its own family */
+    uint8_t management;      /* it has the default route, or the address of the host's name */
+    uint8_t chosen;          /* the filter admits it */
+    uint8_t named;           /* ... and names it, so no heuristic may drop it */
 };
 
 /* Start from {0}, and free `items`. */

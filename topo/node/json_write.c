@@ -78,10 +78,11 @@ static json_t *netif_to_json(const struct netif *netif)
 {
     char name[IF_NAMESIZE];
     TEXT_COPY(name, netif->name);
-    return json_pack(
-        "{s:s,s:s,s:i,s:o*,s:o*,s:o*,s:o*}", "name", name, "address", address_format(&netif->address).text, "prefix",
-        netif->prefix, "mbit", netif->mbit ? json_integer(netif->mbit) : NULL, "management",
-        flag(netif->management), "excluded", flag(!netif->chosen), "named", flag(netif->named));
+    return json_pack("{s:s,s:s,s:i,s:o*,s:o*,s:o*,s:o*}", "name", name, "address",
+                     address_format(&netif->address).text, "prefix", netif->prefix, "mbit",
+                     netif->mbit ? json_integer(netif->mbit) : NULL, "management",
+                     flag(netif->management), "excluded", flag(!netif->chosen), "named",
+                     flag(netif->named));
 }
 
 json_t *node_to_json(const struct node *node)

@@ -6,8 +6,6 @@
 
 #define PCI_DEVICES "/sys/bus/pci/devices"
 
-}
-
 /* A card without RDMA is of use only through an interface that is up and has an address. */
 static void match_interfaces(struct node *node)
 {

@@ -23,8 +23,7 @@ static uint32_t mbit_of(const struct ibv_port_attr *port)
     return lanes[width] * lane_mbit[speed];
 }
 
-static void read_gids(struct ibv_context *context, int count,
-                      struct nic *nic)
+static void read_gids(struct ibv_context *context, int count, struct nic *nic)
 {
     for (int index = 0; ibv.query_gid_ex && index < MIN(count, MAX_GIDS); index++) {
         struct ibv_gid_entry entry;

@@ -161,8 +161,9 @@ static void print_interfaces(const struct netif_list *list, FILE *out)
     fputs("\nInterface        Address\n", out);
     for (int i = 0; i < list->count; i++) {
         const struct netif *netif = &list->items[i];
-        fprintf(out, "%-17s%s/%d%s%s%s%s\n", netif->name, address_format(&netif->address).text, netif->prefix,
-                netif->mbit ? ", " : "", netif->mbit ? bandwidth_name(netif->mbit).text : "",
+        fprintf(out, "%-17s%s/%d%s%s%s%s\n", netif->name, address_format(&netif->address).text,
+                netif->prefix, netif->mbit ? ", " : "",
+                netif->mbit ? bandwidth_name(netif->mbit).text : "",
                 netif->management ? ", management" : "", netif->chosen ? "" : ", excluded");
     }
 }

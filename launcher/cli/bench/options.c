@@ -3,8 +3,8 @@
 
 #include "launcher/cli/bench/bench.h"
 #include "launcher/cli/flags.h"
-#include "runtime/reduce/reduce.h"
 #include "runtime/coll/algorithms/algorithm.h"
+#include "runtime/reduce/reduce.h"
 #include "topo/base/array.h"
 
 #define MOST_BYTES (INT64_C(1) << 40)

@@ -6,8 +6,8 @@
 #include "launcher/cli/bench/workload.h"
 #include "launcher/cli/report/report.h"
 #include "runtime/telemetry/document.h"
-#include "runtime/telemetry/recording/statistics.h"
 #include "runtime/telemetry/recording/links.h"
+#include "runtime/telemetry/recording/statistics.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 

@@ -35,8 +35,9 @@ static double bus_bandwidth(const struct workload *load, const struct row *row, 
 
 static const char *chosen_algorithm(const struct workload *load)
 {
-    return load->call.collective == SEND_RECV ? "direct"
-                                              : runner_algorithm_name(&load->group->runner, &load->call);
+    return load->call.collective == SEND_RECV
+               ? "direct"
+               : runner_algorithm_name(&load->group->runner, &load->call);
 }
 
 static void print_heading(const struct workload *load)
@@ -45,7 +46,8 @@ static void print_heading(const struct workload *load)
     printf("# coll-topo %s: %s, ranks %d, hosts %d", ct_version(),
            collective_name(load->call.collective), load->ranks, hierarchy->host_count);
     if (hierarchy->host_count > 1)
-        printf(", rails %d (%s)", hierarchy->rail_count, world_transport(load->group->world)->ops->name);
+        printf(", rails %d (%s)", hierarchy->rail_count,
+               world_transport(load->group->world)->ops->name);
     printf(", %s kernels%s\n#\n", reduce_isa_name(),
            load->group->runner.selection.reproducible ? ", reproducible" : "");
     printf("#%76s%32s\n", "out-of-place", "in-place");

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "launcher/cli/bench/workload.h"
-#include "runtime/telemetry/diagnosis/diagnosis.h"
 #include "runtime/coll/select/tuning.h"
+#include "runtime/telemetry/diagnosis/diagnosis.h"
 #include "topo/base/array.h"
 
 #define FIRST_BYTES (256 << 10)

@@ -218,7 +218,8 @@ static int form_groups(struct simulated_job *job, const struct simulate_options 
         int first = group / stride * stride * size + group % stride;
         for (int i = 0; i < size; i++)
             locations[i] = locate(job, placement->hosts[first + i * stride], options->no_plan);
-        job->groups[group] = hierarchy_create(locations, NULL, size, job->network->request.rail_count);
+        job->groups[group] =
+            hierarchy_create(locations, NULL, size, job->network->request.rail_count);
         if (!job->groups[group])
             break;
         job->group_count++;

@@ -154,8 +154,9 @@ static int build(struct network *network)
     if (!(network->nic = reallocarray(NULL, nics, sizeof(int))))
         return -1;
     memset(network->nic, -1, nics * sizeof(int));
-    if ((request->fabric && request->fabric->cabled && request->fabric->link_count > 0 ? copy_cabling(network)
-                                                    : build_trees(network)) < 0)
+    if ((request->fabric && request->fabric->cabled && request->fabric->link_count > 0
+             ? copy_cabling(network)
+             : build_trees(network)) < 0)
         return -1;
     network->routing = routing_create(network);
     return network->routing ? 0 : -1;

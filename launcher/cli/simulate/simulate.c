@@ -4,9 +4,9 @@
 
 #include "launcher/cli/bench/bench.h"
 #include "launcher/cli/cli.h"
+#include "runtime/coll/algorithms/algorithm.h"
 #include "runtime/reduce/reduce.h"
 #include "runtime/telemetry/bandwidth.h"
-#include "runtime/coll/algorithms/algorithm.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 

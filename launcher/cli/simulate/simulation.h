@@ -6,8 +6,8 @@
 #ifndef LAUNCHER_CLI_SIMULATE_SIMULATION_H
 #define LAUNCHER_CLI_SIMULATE_SIMULATION_H
 
-#include "runtime/coll/select/selection.h"
 #include "launcher/cli/simulate/network.h"
+#include "runtime/coll/select/selection.h"
 
 /* Groups of one size that make the same call at the same time, and share no rank. Their host labels
  * are indexes into the network's hosts. */

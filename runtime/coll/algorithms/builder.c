@@ -109,7 +109,8 @@ void builder_at(struct builder *builder, int stage)
 {
     while (builder->stage < stage) {
         if (builder->marking)
-            builder_emit(builder, (struct step){STEP_NODE, .same_to_all = builder->marking == NODE_SAME_TO_ALL});
+            builder_emit(builder, (struct step){STEP_NODE, .same_to_all = builder->marking ==
+                                                                          NODE_SAME_TO_ALL});
         flush_pending(builder);
         builder->stage = builder->marking ? builder->stage + 1 : stage;
         builder->scratch_cursor = 0;
@@ -221,7 +222,7 @@ void subset_own_run(struct subset *subset, int first, int count, int index, int 
 }
 
 void subset_move(struct builder *builder, const struct subset *subset, enum move move, int peer,
-               int first, int end)
+                 int first, int end)
 {
     for (int i = first; i < end; i++)
         builder_move(builder, move, subset->ranks[peer], subset->blocks[i]);
@@ -239,10 +240,11 @@ static int greatest_common_divisor(int a, int b)
 
 rail_mask rails_of_channel(int channel, int channels, int rail_count)
 {
-    /* Channels beyond the last full round of the rails split the rails into classes of equal size. */
+    /* Channels beyond the last full round of the rails split the rails into classes of equal size.
+     */
     int left_over = channels % rail_count;
-    int classes =
-        channel < channels - left_over ? rail_count : greatest_common_divisor(left_over, rail_count);
+    int classes = channel < channels - left_over ? rail_count
+                                                 : greatest_common_divisor(left_over, rail_count);
     unsigned mask = 0;
     for (int rail = channel % classes; rail < rail_count; rail += classes)
         mask |= 1U << rail;
@@ -253,8 +255,8 @@ rail_mask builder_own_rails(const struct builder *builder)
 {
     const struct hierarchy *hierarchy = builder->hierarchy;
     return rails_of_channel(hierarchy->local_of[builder->rank],
-                         hierarchy->hosts[hierarchy->host_of[builder->rank]].count,
-                         hierarchy->rail_count);
+                            hierarchy->hosts[hierarchy->host_of[builder->rank]].count,
+                            hierarchy->rail_count);
 }
 
 void schedule_release(struct schedule *schedule)

@@ -96,11 +96,11 @@ static inline int subset_block_count(const struct subset *subset)
 
 /* Moves subset->blocks[first] to subset->blocks[end - 1] to or from member `peer`. */
 void subset_move(struct builder *builder, const struct subset *subset, enum move move, int peer,
-               int first, int end);
+                 int first, int end);
 
 /* Moves the blocks that member `owner` owns. */
-static inline void subset_move_share(struct builder *builder, const struct subset *subset, enum move move,
-                                   int peer, int owner)
+static inline void subset_move_share(struct builder *builder, const struct subset *subset,
+                                     enum move move, int peer, int owner)
 {
     subset_move(builder, subset, move, peer, subset->first[owner], subset->first[owner + 1]);
 }
@@ -111,8 +111,8 @@ static inline int subset_shift(const struct subset *subset, int member, int offs
     return (member + offset + subset->size) % subset->size;
 }
 
-/* The rails for one of `channels` equal flows that leave a host: channel i keeps to rail i as far as that
- * loads all rails alike. */
+/* The rails for one of `channels` equal flows that leave a host: channel i keeps to rail i as far
+ * as that loads all rails alike. */
 rail_mask rails_of_channel(int channel, int channels, int rail_count);
 
 /* The same when each rank of this rank's host is a channel. */

@@ -1,7 +1,7 @@
 /* One rank's part in a collective, as steps on blocks. A schedule knows no sizes and no transport.
  *
- * Segments. The executor cuts the data into segments and runs the whole schedule once for each, each
- * with scratch blocks of its own.
+ * Segments. The executor cuts the data into segments and runs the whole schedule once for each,
+ * each with scratch blocks of its own.
  *  - For a vector collective, a segment is a run of the vector, cut into `blocks` blocks of
  *    ceil(length / blocks) elements; the last ones may be short or empty. A broadcast has its one
  *    buffer as both INPUT and OUTPUT. A barrier is run as an allreduce of one byte.
@@ -60,9 +60,9 @@ struct place {
 
 struct step {
     uint8_t kind;
-    bool swapped;    /* STEP_RECV_REDUCE: to = peer's (op) from */
+    bool swapped;     /* STEP_RECV_REDUCE: to = peer's (op) from */
     bool same_to_all; /* STEP_NODE: each rank sends the same to all that it sends to */
-    rail_mask rails; /* STEP_SEND between hosts: spread the data evenly over these */
+    rail_mask rails;  /* STEP_SEND between hosts: spread the data evenly over these */
     int stage;
     int peer;
     /* The step moves `count` consecutive blocks of each place. They have the lengths of blocks

@@ -133,8 +133,8 @@ void device_destroy(struct device *device)
 {
     if (!device)
         return;
-    for (int64_t since = clock_now();
-         device->watch && (proxy_pending(&device->proxy) || message_proxy_pending(device->messages));)
+    for (int64_t since = clock_now(); device->watch && (proxy_pending(&device->proxy) ||
+                                                        message_proxy_pending(device->messages));)
         back_off(since);
     watchdog_destroy(device->watch);
     proxy_stop(&device->proxy);

@@ -76,7 +76,8 @@ static bool writes_output(const struct call *call, const struct members *members
         return false;
     if (call->collective == SEND_RECV)
         return !call->sending;
-    return (call->collective != REDUCE && call->collective != GATHER) || members->rank == call->root;
+    return (call->collective != REDUCE && call->collective != GATHER) ||
+           members->rank == call->root;
 }
 
 ct_status screen_call(const struct call *call, const struct members *members, CUstream stream,

@@ -53,7 +53,8 @@ static int64_t segment_at(const struct cursor *cursor)
 
 static size_t piece_bytes(const struct executor *executor, const struct cursor *cursor)
 {
-    return layout_bytes(&executor->layout, &current(cursor)->step, cursor->piece, segment_at(cursor));
+    return layout_bytes(&executor->layout, &current(cursor)->step, cursor->piece,
+                        segment_at(cursor));
 }
 
 static bool has_work(const struct executor *executor, struct cursor *cursor)
@@ -65,7 +66,8 @@ static bool has_work(const struct executor *executor, struct cursor *cursor)
     if (step->kind == STEP_NODE)
         return cursor->piece == 0;
     for (; cursor->piece < layout_pieces(&executor->layout, step); cursor->piece++)
-        if (piece_bytes(executor, cursor) > 0 || (executor->run.checks_counts && step->kind < STEP_COPY))
+        if (piece_bytes(executor, cursor) > 0 ||
+            (executor->run.checks_counts && step->kind < STEP_COPY))
             return true;
     return false;
 }
@@ -91,7 +93,9 @@ static void advance(const struct executor *executor, struct cursor *cursor)
 /* All before this is complete. */
 static struct position frontier_of(const struct cursor *cursor)
 {
-    return cursor->oldest == cursor->next ? cursor->position : cursor->posted[cursor->oldest % WINDOW_TRANSFERS].position;
+    return cursor->oldest == cursor->next
+               ? cursor->position
+               : cursor->posted[cursor->oldest % WINDOW_TRANSFERS].position;
 }
 
 static bool retire(struct cursor *cursor)
@@ -107,7 +111,8 @@ static bool retire(struct cursor *cursor)
 
 static bool is_ready(const struct executor *executor, const struct cursor *cursor)
 {
-    if (cursor->position.iteration == FINISHED || cursor->next - cursor->oldest == WINDOW_TRANSFERS || cursor->bytes >= WINDOW_BYTES)
+    if (cursor->position.iteration == FINISHED ||
+        cursor->next - cursor->oldest == WINDOW_TRANSFERS || cursor->bytes >= WINDOW_BYTES)
         return false;
     for (int which = 0; which < QUEUE_COUNT; which++) {
         const struct cursor *other = &executor->cursors[which];
@@ -117,18 +122,21 @@ static bool is_ready(const struct executor *executor, const struct cursor *curso
             return false;
         int after = current(cursor)->after[which];
         int64_t iteration = after < 0 ? -1 : segment_at(cursor) + other->queue->items[after].lag;
-        if (frontier.iteration < iteration || (frontier.iteration == iteration && frontier.index <= (size_t)after))
+        if (frontier.iteration < iteration ||
+            (frontier.iteration == iteration && frontier.index <= (size_t)after))
             return false;
     }
     return true;
 }
 
-static char *address(const struct executor *executor, const struct cursor *cursor, struct place place)
+static char *address(const struct executor *executor, const struct cursor *cursor,
+                     struct place place)
 {
     return layout_address(&executor->layout, place, cursor->piece, segment_at(cursor));
 }
 
-static struct operand operand_at(const struct executor *executor, const struct cursor *cursor, struct place place)
+static struct operand operand_at(const struct executor *executor, const struct cursor *cursor,
+                                 struct place place)
 {
     return operand_of(&executor->arithmetic, place, address(executor, cursor, place));
 }
@@ -142,7 +150,8 @@ static void scale_into(const struct transfer *transfer, size_t at, char *wire, s
 static void combine_from(const struct transfer *transfer, size_t at, char *wire, size_t bytes)
 {
     const struct posted *posted = (const struct posted *)transfer;
-    operands_combine(posted->arithmetic, transfer->data + at, operand_past(posted->mine, at), (struct operand){wire, false}, bytes);
+    operands_combine(posted->arithmetic, transfer->data + at, operand_past(posted->mine, at),
+                     (struct operand){wire, false}, bytes);
 }
 
 static void post(struct executor *executor, struct cursor *cursor)
@@ -153,11 +162,12 @@ static void post(struct executor *executor, struct cursor *cursor)
     struct transfer *transfer = &posted->transfer;
     bool sends = step->kind == STEP_SEND;
     size_t bytes = piece_bytes(executor, cursor);
-    *transfer = (struct transfer){.signature = *run->signature,
-                                  .data = bytes ? address(executor, cursor, sends ? step->from : step->to) : &executor->token,
-                                  .bytes = MAX(bytes, 1),
-                                  .rails = run->rails ? run->rails : step->rails,
-                                  .opaque = run->call->opaque};
+    *transfer = (struct transfer){
+        .signature = *run->signature,
+        .data = bytes ? address(executor, cursor, sends ? step->from : step->to) : &executor->token,
+        .bytes = MAX(bytes, 1),
+        .rails = run->rails ? run->rails : step->rails,
+        .opaque = run->call->opaque};
     if (run->checks_counts)
         transfer->signature.count = bytes / executor->layout.element;
     posted->arithmetic = &executor->arithmetic;
@@ -167,7 +177,8 @@ static void post(struct executor *executor, struct cursor *cursor)
         transfer->convert = !sends ? combine_from : posted->mine.scaled ? scale_into : NULL;
     }
     cursor->bytes += transfer->bytes;
-    (sends ? tag_space_send : tag_space_receive)(run->space, run->members ? run->members[step->peer] : step->peer, transfer);
+    (sends ? tag_space_send : tag_space_receive)(
+        run->space, run->members ? run->members[step->peer] : step->peer, transfer);
     advance(executor, cursor);
 }
 
@@ -185,7 +196,8 @@ static bool work_locally(struct executor *executor, struct cursor *cursor)
 {
     const struct step *step = &current(cursor)->step;
     if (step->kind == STEP_NODE) {
-        enum headway headway = node_exchange_advance(&executor->node, executor->run.program, step, segment_at(cursor));
+        enum headway headway =
+            node_exchange_advance(&executor->node, executor->run.program, step, segment_at(cursor));
         if (headway != DONE)
             return headway == MOVED;
     } else {
@@ -194,7 +206,9 @@ static bool work_locally(struct executor *executor, struct cursor *cursor)
         if (step->kind == STEP_COPY)
             operand_copy(&executor->arithmetic, to, from, piece_bytes(executor, cursor));
         else
-            operands_combine(&executor->arithmetic, to, from, operand_at(executor, cursor, step->with), piece_bytes(executor, cursor));
+            operands_combine(&executor->arithmetic, to, from,
+                             operand_at(executor, cursor, step->with),
+                             piece_bytes(executor, cursor));
     }
     advance(executor, cursor);
     return true;
@@ -209,7 +223,8 @@ enum headway executor_advance(struct executor *executor)
      * turns to work that nobody else waits for. */
     moved |= post_all(executor, others);
     bool sent = post_all(executor, sends);
-    if (!sent && is_ready(executor, others) && current(others)->step.kind >= STEP_COPY && work_locally(executor, others)) {
+    if (!sent && is_ready(executor, others) && current(others)->step.kind >= STEP_COPY &&
+        work_locally(executor, others)) {
         moved = true;
         post_all(executor, others);
         post_all(executor, sends);
@@ -241,8 +256,12 @@ struct executor *executor_start(struct executor_pool *pool, const struct run *ru
     const struct hierarchy *hierarchy = run->space->health->members->hierarchy;
     executor->run = *run;
     executor->layout = layout_of(call, run->program, run->segment, hierarchy);
-    executor->arithmetic = (struct arithmetic){call->type, type_size(call->type), reduce_kernel(call->type, call->op), run->scale};
-    executor->node = (struct node_exchange){.board = run->board, .layout = &executor->layout, .arithmetic = &executor->arithmetic, .signature = run->signature};
+    executor->arithmetic = (struct arithmetic){call->type, type_size(call->type),
+                                               reduce_kernel(call->type, call->op), run->scale};
+    executor->node = (struct node_exchange){.board = run->board,
+                                            .layout = &executor->layout,
+                                            .arithmetic = &executor->arithmetic,
+                                            .signature = run->signature};
     if (provide_scratch(executor) < 0) {
         executor_end(pool, executor);
         return NULL;

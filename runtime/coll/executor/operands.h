@@ -16,7 +16,8 @@ struct arithmetic {
     double scale; /* of whatever is read from the input */
 };
 
-static inline struct operand operand_of(const struct arithmetic *arithmetic, struct place place, const char *data)
+static inline struct operand operand_of(const struct arithmetic *arithmetic, struct place place,
+                                        const char *data)
 {
     return (struct operand){data, place.buffer == INPUT && arithmetic->scale != 1};
 }
@@ -26,16 +27,19 @@ static inline struct operand operand_past(struct operand operand, size_t bytes)
     return (struct operand){operand.data + bytes, operand.scaled};
 }
 
-static inline void operand_copy(const struct arithmetic *arithmetic, char *to, struct operand from, size_t bytes)
+static inline void operand_copy(const struct arithmetic *arithmetic, char *to, struct operand from,
+                                size_t bytes)
 {
     if (from.scaled)
-        reduce_scale(to, from.data, bytes / arithmetic->element, arithmetic->type, arithmetic->scale);
+        reduce_scale(to, from.data, bytes / arithmetic->element, arithmetic->type,
+                     arithmetic->scale);
     else if (to != from.data)
         memcpy(to, from.data, bytes);
 }
 
 /* The kernels commute bit for bit, so the order of the two does not matter. */
-static inline void operands_combine(const struct arithmetic *arithmetic, char *to, struct operand left, struct operand right, size_t bytes)
+static inline void operands_combine(const struct arithmetic *arithmetic, char *to,
+                                    struct operand left, struct operand right, size_t bytes)
 {
     enum {
         TILE = 4096
@@ -51,7 +55,8 @@ static inline void operands_combine(const struct arithmetic *arithmetic, char *t
             operand_copy(arithmetic, scaled[side], sides[side], length);
             sides[side].data = scaled[side];
         }
-        arithmetic->reduce(to + at, sides[0].data, sides[1].data, length / arithmetic->element, NULL);
+        arithmetic->reduce(to + at, sides[0].data, sides[1].data, length / arithmetic->element,
+                           NULL);
     }
 }
 

@@ -16,7 +16,8 @@ struct compiler {
 };
 
 /* NULL for memory that is never written. */
-static struct cell *cells_of(const struct compiler *compiler, const struct step *step, struct place place)
+static struct cell *cells_of(const struct compiler *compiler, const struct step *step,
+                             struct place place)
 {
     if (place.buffer == SCRATCH)
         return compiler->cells + compiler->schedule->blocks + place.block;
@@ -33,14 +34,17 @@ struct accesses {
 static struct accesses accesses_of(const struct compiler *compiler, const struct step *step)
 {
     /* In place, such a copy has nothing to do. */
-    if (step->kind == STEP_COPY && step->from.buffer == INPUT && step->to.buffer == OUTPUT && compiler->options->in_place)
+    if (step->kind == STEP_COPY && step->from.buffer == INPUT && step->to.buffer == OUTPUT &&
+        compiler->options->in_place)
         return (struct accesses){{cells_of(compiler, step, step->from)}, NULL};
-    return (struct accesses){{step->kind == STEP_RECV ? NULL : cells_of(compiler, step, step->from),
-                              step->kind == STEP_REDUCE ? cells_of(compiler, step, step->with) : NULL},
-                             step->kind == STEP_SEND ? NULL : cells_of(compiler, step, step->to)};
+    return (struct accesses){
+        {step->kind == STEP_RECV ? NULL : cells_of(compiler, step, step->from),
+         step->kind == STEP_REDUCE ? cells_of(compiler, step, step->with) : NULL},
+        step->kind == STEP_SEND ? NULL : cells_of(compiler, step, step->to)};
 }
 
-static void find_hazards(const struct compiler *compiler, const struct step *step, int after[QUEUE_COUNT])
+static void find_hazards(const struct compiler *compiler, const struct step *step,
+                         int after[QUEUE_COUNT])
 {
     struct accesses accesses = accesses_of(compiler, step);
     for (int i = 0; i < step->count; i++) {
@@ -55,7 +59,8 @@ static void find_hazards(const struct compiler *compiler, const struct step *ste
     }
 }
 
-static void note_accesses(const struct compiler *compiler, const struct step *step, int queue, int origin)
+static void note_accesses(const struct compiler *compiler, const struct step *step, int queue,
+                          int origin)
 {
     struct accesses accesses = accesses_of(compiler, step);
     for (int i = 0; i < step->count; i++) {
@@ -68,7 +73,8 @@ static void note_accesses(const struct compiler *compiler, const struct step *st
 }
 
 /* An instruction for `count` steps that run as one. Leaves `after` as indexes in the schedule. */
-static int add_instruction(const struct compiler *compiler, struct step step, int origin, const struct step *steps, size_t count)
+static int add_instruction(const struct compiler *compiler, struct step step, int origin,
+                           const struct step *steps, size_t count)
 {
     const struct schedule *schedule = compiler->schedule;
     int which = step.kind == STEP_SEND ? SENDS : OTHERS;
@@ -89,7 +95,8 @@ static int add_instruction(const struct compiler *compiler, struct step step, in
 static bool is_node_stage(const struct compiler *compiler, const struct step *step)
 {
     const struct step *end = compiler->schedule->steps + compiler->schedule->step_count;
-    for (int stage = step->stage; compiler->options->hierarchy && step < end && step->stage == stage; step++)
+    for (int stage = step->stage;
+         compiler->options->hierarchy && step < end && step->stage == stage; step++)
         if (step->kind == STEP_NODE)
             return true;
     return false;
@@ -108,8 +115,10 @@ static int add_steps(const struct compiler *compiler)
             first = program->node_step_count;
         }
         int result = 0;
-        if (on_board && step->kind < STEP_COPY && options->hierarchy->host_of[step->peer] == options->hierarchy->host_of[options->rank]) {
-            result = ARRAY_RESERVE(&program->node_steps, &program->node_step_capacity, program->node_step_count + 1);
+        if (on_board && step->kind < STEP_COPY &&
+            options->hierarchy->host_of[step->peer] == options->hierarchy->host_of[options->rank]) {
+            result = ARRAY_RESERVE(&program->node_steps, &program->node_step_capacity,
+                                   program->node_step_count + 1);
             if (result == 0)
                 program->node_steps[program->node_step_count++] = *step;
         } else if (step->kind != STEP_NODE) {
@@ -118,7 +127,8 @@ static int add_steps(const struct compiler *compiler)
             struct step mark = *step;
             mark.block = (int)first;
             mark.count = (int)(program->node_step_count - first);
-            result = add_instruction(compiler, mark, i, mark.count ? program->node_steps + first : NULL, mark.count);
+            result = add_instruction(compiler, mark, i,
+                                     mark.count ? program->node_steps + first : NULL, mark.count);
         }
         if (result < 0)
             return -1;
@@ -145,18 +155,22 @@ static void sort_queues(struct program *program, int stride, int *position)
     }
     for (struct queue *queue = program->queues; queue < program->queues + QUEUE_COUNT; queue++)
         for (size_t i = 0; i < queue->count; i++)
-            for (int *after = queue->items[i].after; after < queue->items[i].after + QUEUE_COUNT; after++)
+            for (int *after = queue->items[i].after; after < queue->items[i].after + QUEUE_COUNT;
+                 after++)
                 *after = *after < 0 ? -1 : position[*after];
 }
 
-int program_compile(struct program *program, const struct schedule *schedule, const struct program_options *options)
+int program_compile(struct program *program, const struct schedule *schedule,
+                    const struct program_options *options)
 {
     program->blocks = schedule->blocks;
     program->scratch_blocks = schedule->scratch_blocks;
     program->slots = schedule_slots(schedule);
     program->last_lag = 0;
     program->queues[SENDS].count = program->queues[OTHERS].count = program->node_step_count = 0;
-    struct compiler compiler = {program, schedule, options, calloc(schedule->blocks + schedule->scratch_blocks + 1U, sizeof *compiler.cells)};
+    struct compiler compiler = {
+        program, schedule, options,
+        calloc(schedule->blocks + schedule->scratch_blocks + 1U, sizeof *compiler.cells)};
     int *position = calloc(schedule->step_count + 1, sizeof *position);
     int result = position && compiler.cells ? add_steps(&compiler) : -1;
     if (result == 0)

@@ -42,7 +42,8 @@ struct program_options {
 };
 
 /* Reuses the memory of a program that was compiled before. Returns -1 without memory. */
-int program_compile(struct program *program, const struct schedule *schedule, const struct program_options *options);
+int program_compile(struct program *program, const struct schedule *schedule,
+                    const struct program_options *options);
 void program_release(struct program *program);
 
 #endif

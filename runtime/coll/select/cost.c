@@ -1,7 +1,7 @@
 #include "runtime/coll/select/cost.h"
 
-#include "runtime/memory/cache_line.h"
 #include "runtime/coll/algorithms/compose/compose.h"
+#include "runtime/memory/cache_line.h"
 
 /* Filling and draining the pipeline should take this share of a transfer. The rule compares
  * volumes, so it holds even if the links are much slower than they claim. */
@@ -40,8 +40,8 @@ static struct times times_of(const struct selection *selection, const struct pro
 {
     const struct traffic *node = &profile->node, *rail = &profile->rail;
     /* A rank cannot feed its rails faster than it can copy. */
-    double host_beta =
-        MAX(selection->rail.beta / hierarchy->rail_count, MAX(selection->rail_cpu, selection->node.beta) / profile->channels);
+    double host_beta = MAX(selection->rail.beta / hierarchy->rail_count,
+                           MAX(selection->rail_cpu, selection->node.beta) / profile->channels);
     if (!rail->steady && hierarchy->host_count > 2)
         host_beta *= UNSTEADY_SLOWDOWN;
     double alpha = rail->stages > 0 ? selection->rail.alpha : selection->node.alpha;
@@ -52,7 +52,8 @@ static struct times times_of(const struct selection *selection, const struct pro
         .path = bytes * (node->path * selection->node.beta + rail->path * host_beta),
         .link =
             bytes * host_beta * MAX(rail->port, rail->uplink / shape_of_hosts(hierarchy).uplink),
-        .copying = bytes * (node->port * selection->node.beta + rail->port * selection->rail_cpu / profile->channels),
+        .copying = bytes * (node->port * selection->node.beta +
+                            rail->port * selection->rail_cpu / profile->channels),
         .overhead = COST_GAP_SHARE * node->messages * selection->node.alpha +
                     selection->rail_gap * rail->messages * selection->rail.alpha,
         /* With a root, data flows one way and no sender waits for an answer. */
@@ -82,7 +83,8 @@ static double segments_wanted(const struct times *times, int stages, double mess
         return 1;
     double for_fill = (times->path - busy) / busy / FILL_SHARE;
     /* One hop has nothing to overlap with. */
-    double wanted = MAX(stages > 1 ? MAX(for_fill, LEAST_SEGMENTS) : 1, message / AMPLE_MESSAGE_BYTES);
+    double wanted =
+        MAX(stages > 1 ? MAX(for_fill, LEAST_SEGMENTS) : 1, message / AMPLE_MESSAGE_BYTES);
     double affordable = busy / MAX(times->overhead, times->turnaround);
     return MAX(1, MIN(wanted, MIN(affordable, message / LEAST_MESSAGE_BYTES)));
 }
@@ -118,7 +120,8 @@ struct choice cost_evaluate(const struct selection *selection, const struct algo
     double bytes = (double)count * (double)element_size * (vector ? 1 : hierarchy->size);
 
     struct times times = times_of(selection, &profile, hierarchy, collective, bytes);
-    double segments = segments_wanted(&times, profile_stages(&profile), message_bytes(&profile, bytes));
+    double segments =
+        segments_wanted(&times, profile_stages(&profile), message_bytes(&profile, bytes));
     size_t length = block_length(&profile, whole, segments, element_size);
     return (struct choice){algorithm, length * blocks,
                            seconds_in(&times, (double)divide_size_up(whole, length))};

@@ -99,7 +99,8 @@ struct choice selection_choose(const struct selection *selection, const struct h
     return best;
 }
 
-bool selection_exchanges_counts(const struct selection *selection, const struct hierarchy *hierarchy)
+bool selection_exchanges_counts(const struct selection *selection,
+                                const struct hierarchy *hierarchy)
 {
     const struct algorithm *direct = algorithm_find("direct", ALLTOALLV);
     struct choice best = selection_choose(selection, hierarchy, ALLTOALLV, 1, 1);

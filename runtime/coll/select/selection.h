@@ -46,7 +46,8 @@ struct choice {
 
 /* Whether an uneven all-to-all should first exchange its counts, without which nothing can be
  * relayed. No rank knows the others' sizes until then, so this goes by the smallest. */
-bool selection_exchanges_counts(const struct selection *selection, const struct hierarchy *hierarchy);
+bool selection_exchanges_counts(const struct selection *selection,
+                                const struct hierarchy *hierarchy);
 
 /* `count` is the length of the vector or of the longest part. This allocates nothing. */
 struct choice selection_choose(const struct selection *selection, const struct hierarchy *hierarchy,

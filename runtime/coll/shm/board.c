@@ -10,7 +10,8 @@
 /* Looks at a flag that cost about as much as a turn of the progress engine. */
 #define QUICK_LOOKS 400
 
-/* A rank's slots should stay in its L2 cache, but each peer's share of one must be worth a round. */
+/* A rank's slots should stay in its L2 cache, but each peer's share of one must be worth a round.
+ */
 static size_t slot_size_for(size_t count)
 {
     return count * MAX(512, MIN(16 * KIB, 256 * KIB / count / 512 * 512));
@@ -53,11 +54,19 @@ struct board *board_open(const struct segment *segment, struct health *health, u
         free(board);
         return NULL;
     }
-    *board = (struct board){segment, health, offset, (struct slot *)base, base + flag_bytes(host->count),
-                            slot_size_for(host->count), host->count, members->hierarchy->local_of[members->rank],
-                            members->hierarchy->ranks + host->first, .late = -1};
+    *board = (struct board){segment,
+                            health,
+                            offset,
+                            (struct slot *)base,
+                            base + flag_bytes(host->count),
+                            slot_size_for(host->count),
+                            host->count,
+                            members->hierarchy->local_of[members->rank],
+                            members->hierarchy->ranks + host->first,
+                            .late = -1};
     for (int local = 0; local < host->count; local++)
-        board->peers[local].place = segment_place_of(segment, members->peer_of[board->ranks[local]]);
+        board->peers[local].place =
+            segment_place_of(segment, members->peer_of[board->ranks[local]]);
     return board;
 }
 
@@ -74,7 +83,8 @@ void board_close(struct board *board)
 
 int board_claim(struct board *board)
 {
-    if (!board->claimed && segment_claim(board->segment, board->offset, board_bytes(board->count)) < 0)
+    if (!board->claimed &&
+        segment_claim(board->segment, board->offset, board_bytes(board->count)) < 0)
         return fail_for_memory(board->health);
     board->claimed = true;
     return 0;
@@ -101,7 +111,8 @@ void board_wake(struct board *board)
 
 static bool has_posted(struct board *board, int local, uint64_t round)
 {
-    const struct slot *slot = board_slot(board, local, round), *own = board_slot(board, board->me, round);
+    const struct slot *slot = board_slot(board, local, round),
+                      *own = board_slot(board, board->me, round);
     for (int look = board->owes_wake ? QUICK_LOOKS : 1; atomic_load(&slot->round) != round;)
         if (--look == 0)
             return false;

@@ -1,6 +1,6 @@
 /* The memory through which a team's ranks on one host work together, a round at a time. In each,
- * every rank fills a slot and posts it, and reads what it needs of the others'. One write serves all
- * readers. A rank that has seen everyone's post of round r knows that all are done with round
+ * every rank fills a slot and posts it, and reads what it needs of the others'. One write serves
+ * all readers. A rank that has seen everyone's post of round r knows that all are done with round
  * r - MAX_LAG - 1, so posts are the only flags. */
 #ifndef RUNTIME_COLL_SHM_BOARD_H
 #define RUNTIME_COLL_SHM_BOARD_H
@@ -52,7 +52,8 @@ static inline struct slot *board_slot(const struct board *board, int local, uint
 
 static inline char *board_data(const struct board *board, int local, uint64_t round)
 {
-    return board->data + (local * BOARD_SLOTS + round % BOARD_SLOTS) * (board->slot_size + LINE_PAIR);
+    return board->data +
+           (local * BOARD_SLOTS + round % BOARD_SLOTS) * (board->slot_size + LINE_PAIR);
 }
 
 /* Comes before the first use of board_data(). Returns -1 after failing the team. */

@@ -48,12 +48,11 @@ static void look_ahead(struct lookahead *ahead, struct span span, bool written, 
         ahead->read = span.at + (is_in_memory(span) ? MEMORY_AHEAD : CACHE_AHEAD);
 }
 
-static void move(const struct copy *copy, size_t at, size_t bytes,
-                 const struct lookahead *ahead)
+static void move(const struct copy *copy, size_t at, size_t bytes, const struct lookahead *ahead)
 {
     if (copy->reduce)
         copy->reduce(copy->to.at + at, copy->from.at + at, copy->with.at + at,
-                         bytes >> __builtin_ctzl(copy->element), ahead);
+                     bytes >> __builtin_ctzl(copy->element), ahead);
     else
         reduce_copy(copy->to.at + at, copy->from.at + at, bytes, ahead);
 }

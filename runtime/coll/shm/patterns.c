@@ -10,7 +10,8 @@
 static char *slot_data(const struct board_job *job, int rank, size_t step)
 {
     uint64_t round = job->first + step;
-    return job->brief ? board_slot(job->board, rank, round)->brief : board_data(job->board, rank, round);
+    return job->brief ? board_slot(job->board, rank, round)->brief
+                      : board_data(job->board, rank, round);
 }
 
 /* Where `from` puts what `to` reads. A box with one reader is written next time by that reader, who
@@ -60,7 +61,8 @@ static bool wants_result(const struct board_job *job)
 }
 
 /* to = from (op) what each rank but `skipped` has for this one, in rank order. */
-static void fold(const struct board_job *job, struct copy sum, int skipped, size_t step, size_t bytes)
+static void fold(const struct board_job *job, struct copy sum, int skipped, size_t step,
+                 size_t bytes)
 {
     sum.reduce = job->reduce;
     sum.element = job->element;
@@ -93,7 +95,7 @@ static void take_from_root(const struct board_job *job, size_t index)
 {
     if (job->me != job->call->root)
         copy_span(output(job, 0, index), box(job, job->call->root, job->me, index),
-                      chunk_length(job, index));
+                  chunk_length(job, index));
 }
 
 static void take_each_part(const struct board_job *job, size_t index)
@@ -101,7 +103,7 @@ static void take_each_part(const struct board_job *job, size_t index)
     for (int rank = 0; rank < job->size && wants_result(job); rank++)
         if (rank != job->me)
             copy_span(output(job, rank, index), box(job, rank, job->me, index),
-                          chunk_length(job, index));
+                      chunk_length(job, index));
 }
 
 /* All ranks must add in one order. For two that is so anyway, as the kernels commute. */
@@ -109,8 +111,8 @@ static void take_sum(const struct board_job *job, size_t index)
 {
     bool pair = job->size == 2;
     struct copy sum = {.to = output(job, 0, index),
-                           .from = pair ? just_used(input(job, 0, index))
-                                        : box(job, 0, job->me, index)};
+                       .from =
+                           pair ? just_used(input(job, 0, index)) : box(job, 0, job->me, index)};
     if (wants_result(job))
         fold(job, sum, pair ? job->me : 0, index, chunk_length(job, index));
 }
@@ -131,8 +133,7 @@ static void offer_parts(const struct board_job *job, size_t index)
 static void take_exchanged(const struct board_job *job, size_t index)
 {
     take_each_part(job, index);
-    copy_span(output(job, job->me, index), input(job, job->me, index),
-                  chunk_length(job, index));
+    copy_span(output(job, job->me, index), input(job, job->me, index), chunk_length(job, index));
 }
 
 static void take_own_sum(const struct board_job *job, size_t index)
@@ -154,9 +155,8 @@ static void offer_shares(const struct board_job *job, size_t index)
 {
     for (int rank = 0; rank < job->size; rank++)
         if (rank != job->me && share_length(job, index, rank))
-            copy_span(box(job, job->me, rank, index),
-                          past(input(job, 0, index), rank * job->share),
-                          share_length(job, index, rank));
+            copy_span(box(job, job->me, rank, index), past(input(job, 0, index), rank * job->share),
+                      share_length(job, index, rank));
 }
 
 static struct span posted_sum(const struct board_job *job, int rank, size_t step)
@@ -169,7 +169,7 @@ static void take_shares(const struct board_job *job, size_t step)
     size_t own = job->me * job->share, length = share_length(job, step, job->me);
     if (length) {
         struct copy sum = {.to = posted_sum(job, job->me, step + job->lag + 1),
-                               .from = past(input(job, 0, step), own)};
+                           .from = past(input(job, 0, step), own)};
         fold(job, sum, job->me, step, length);
         if (wants_result(job))
             copy_span(past(output(job, 0, step), own), just_used(sum.to), length);
@@ -179,8 +179,8 @@ static void take_shares(const struct board_job *job, size_t step)
     size_t index = step - job->lag - 1;
     for (int rank = 0; rank < job->size; rank++)
         if (rank != job->me && share_length(job, index, rank))
-            copy_span(past(output(job, 0, index), rank * job->share),
-                          posted_sum(job, rank, step), share_length(job, index, rank));
+            copy_span(past(output(job, 0, index), rank * job->share), posted_sum(job, rank, step),
+                      share_length(job, index, rank));
 }
 
 /* ---- The same for two ranks. A share fills a slot, and its sum goes back in that slot, so the
@@ -191,12 +191,12 @@ static void offer_half(const struct board_job *job, size_t index)
     int peer = !job->me;
     if (share_length(job, index, peer))
         copy_span((struct span){slot_data(job, job->me, index), WITH_PEER},
-                      past(input(job, 0, index), peer * job->share),
-                      share_length(job, index, peer));
+                  past(input(job, 0, index), peer * job->share), share_length(job, index, peer));
 }
 
 /* `next` is the chunk whose same half is needed next. */
-static void keep_half(const struct board_job *job, int half, size_t index, struct span sum, size_t next)
+static void keep_half(const struct board_job *job, int half, size_t index, struct span sum,
+                      size_t next)
 {
     struct span to = past(output(job, 0, index), half * job->share);
     size_t length = share_length(job, index, half);
@@ -212,9 +212,9 @@ static void take_and_return(const struct board_job *job, size_t step)
     size_t own = job->me * job->share, length = share_length(job, step, job->me);
     if (length) {
         struct span sum = {slot_data(job, peer, step), FOR_KEEPING};
-        copy_run(&(struct copy){just_used(sum), past(input(job, 0, step), own), sum,
-                                        job->reduce, job->element},
-                     length);
+        copy_run(&(struct copy){just_used(sum), past(input(job, 0, step), own), sum, job->reduce,
+                                job->element},
+                 length);
         keep_half(job, job->me, step, just_used(sum), step + 1);
     }
     size_t index = step - job->lag - 1;
@@ -291,8 +291,8 @@ static void plan(struct board_job *job)
                  : sums_shares(job)        ? job->chunk / job->size
                                            : 0;
     job->rounds = job->chunks + (sums_shares(job) ? job->lag + 1 : 0);
-    job->turns = !job->brief && job->take != take_and_return && !collective_has_root(call->collective) &&
-                 (job->share || job->size == 2);
+    job->turns = !job->brief && job->take != take_and_return &&
+                 !collective_has_root(call->collective) && (job->share || job->size == 2);
     size_t parts = collective_is_vector(call->collective) ? 1 : job->size;
     job->far = job->bytes * parts * (call->input == call->output ? 1 : 2) > copy_cache_budget();
     job->overwrites_input = call->input == call->output && collective_reduces(call->collective);
@@ -300,7 +300,8 @@ static void plan(struct board_job *job)
 
 /* ---- Running ---- */
 
-void board_job_start(struct board_job *job, struct board *board, const struct call *call, const struct signature *signature)
+void board_job_start(struct board_job *job, struct board *board, const struct call *call,
+                     const struct signature *signature)
 {
     job->board = board;
     job->call = call;
@@ -332,7 +333,8 @@ static bool may_start(const struct board_job *job)
 {
     struct board *board = job->board;
     uint64_t lead = is_one_way(job) ? MAX_LAG : 0;
-    return board_catch_up(board, board->round - MIN(lead, board->round)) && (job->brief || board_claim(board) == 0);
+    return board_catch_up(board, board->round - MIN(lead, board->round)) &&
+           (job->brief || board_claim(board) == 0);
 }
 
 enum headway board_job_advance(struct board_job *job)

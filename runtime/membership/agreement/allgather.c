@@ -4,8 +4,8 @@
 
 static bool has_child(const struct oob_allgather *oob, int level)
 {
-    return level < (int)ARRAY_LENGTH(oob->children) &&
-           oob->index % (INT64_C(2) << level) == 0 && oob->size - oob->index > 1 << level;
+    return level < (int)ARRAY_LENGTH(oob->children) && oob->index % (INT64_C(2) << level) == 0 &&
+           oob->size - oob->index > 1 << level;
 }
 
 static void adopt_child(struct oob_allgather *oob, struct connection *call)
@@ -27,13 +27,15 @@ int oob_open(struct oob_allgather *oob)
     memset(oob->children, -1, sizeof oob->children);
     if (oob->index > 0) {
         int parent = oob->ranks[oob->index & (oob->index - 1)];
-        oob->parent = dial(members->peers, members->peer_of[parent], ROUTE_ANY, (struct dial_tag){PURPOSE_SHRINK, SHRINK_ALLGATHER, members->id});
+        oob->parent = dial(members->peers, members->peer_of[parent], ROUTE_ANY,
+                           (struct dial_tag){PURPOSE_SHRINK, SHRINK_ALLGATHER, members->id});
         if (oob->parent < 0)
             return -1;
     }
     for (int level = 0; has_child(oob, level); level++) {
         for (struct connection call; oob->children[level] < 0; adopt_child(oob, &call))
-            if (inbox_await(oob->inbox, PURPOSE_SHRINK, members->id, oob->deadline, NULL, &call) < 0)
+            if (inbox_await(oob->inbox, PURPOSE_SHRINK, members->id, oob->deadline, NULL, &call) <
+                0)
                 return -1;
     }
     return 0;
@@ -60,8 +62,7 @@ int oob_allgather(void *context, const void *mine, void *all, size_t bytes)
     memmove(subtree, mine, bytes);
     for (; has_child(oob, levels); levels++) {
         size_t count = MIN(gathered, oob->size - oob->index - gathered);
-        if (receive(oob, oob->children[levels], subtree + gathered * bytes, count * bytes) <
-            0)
+        if (receive(oob, oob->children[levels], subtree + gathered * bytes, count * bytes) < 0)
             return -1;
         gathered += count;
     }

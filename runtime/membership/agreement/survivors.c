@@ -26,13 +26,15 @@ struct agreement {
 static int call(struct agreement *agreement, int rank, uint32_t detail)
 {
     const struct members *members = agreement->members;
-    int fd = dial(members->peers, members->peer_of[rank], ROUTE_ANY, (struct dial_tag){PURPOSE_SHRINK, detail, members->id});
+    int fd = dial(members->peers, members->peer_of[rank], ROUTE_ANY,
+                  (struct dial_tag){PURPOSE_SHRINK, detail, members->id});
     if (fd >= 0 || errno == EMFILE)
         return fd;
     const int *host_of = members->hierarchy->host_of;
     bool host_lost = errno != ECONNREFUSED && !members_is_local(members, rank);
     for (int other = 0; other < members->size; other++)
-        if (agreement->presence[other] == UNKNOWN && (other == rank || (host_lost && host_of[other] == host_of[rank])))
+        if (agreement->presence[other] == UNKNOWN &&
+            (other == rank || (host_lost && host_of[other] == host_of[rank])))
             agreement->presence[other] = ABSENT;
     return -1;
 }
@@ -66,7 +68,8 @@ static void decide(struct agreement *agreement)
     int64_t next_probe = clock_now() + interval;
     agreement->presence[members->rank] = PRESENT;
     for (struct connection report; memchr(agreement->presence, UNKNOWN, members->size);) {
-        if (inbox_await(agreement->inbox, PURPOSE_SHRINK, members->id, next_probe, NULL, &report) == 0) {
+        if (inbox_await(agreement->inbox, PURPOSE_SHRINK, members->id, next_probe, NULL, &report) ==
+            0) {
             take_report(agreement, &report);
             continue;
         }
@@ -78,7 +81,8 @@ static void decide(struct agreement *agreement)
     }
     for (int rank = 0; rank < members->size; rank++) {
         if (agreement->connections[rank] >= 0)
-            descriptor_write(agreement->connections[rank], agreement->presence, members->size, clock_now() + SECOND);
+            descriptor_write(agreement->connections[rank], agreement->presence, members->size,
+                             clock_now() + SECOND);
         descriptor_close(&agreement->connections[rank]);
     }
 }
@@ -105,17 +109,20 @@ int survivors_agree(struct inbox *inbox, struct watch *watch, const struct healt
 {
     const struct members *members = health->members;
     /* `survivors` holds the connections until the end. The second half is room for a verdict. */
-    struct agreement agreement = {inbox, watch, members, patience, calloc(2, members->size), survivors};
+    struct agreement agreement = {inbox,    watch, members, patience, calloc(2, members->size),
+                                  survivors};
     if (!agreement.presence)
         return -1;
     memset(agreement.connections, -1, members->size * sizeof *agreement.connections);
-    bool culprit_is_out = health_status(health) == CT_ERROR_PEER || health_status(health) == CT_ERROR_DEADLINE;
+    bool culprit_is_out =
+        health_status(health) == CT_ERROR_PEER || health_status(health) == CT_ERROR_DEADLINE;
     if (culprit_is_out && health->culprit >= 0)
         agreement.presence[health->culprit] = ABSENT;
 
     bool decided = agreement.presence[members->rank] == ABSENT;
     for (int leader = 0; leader < members->rank && !decided; leader++)
-        decided = agreement.presence[leader] == UNKNOWN && report_to(&agreement, leader, agreement.presence + members->size);
+        decided = agreement.presence[leader] == UNKNOWN &&
+                  report_to(&agreement, leader, agreement.presence + members->size);
     if (!decided)
         decide(&agreement);
 

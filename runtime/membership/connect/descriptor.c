@@ -85,7 +85,8 @@ int descriptor_await(int fd, short events, int64_t deadline)
 {
     for (;;) {
         int64_t left = deadline - clock_now();
-        int ready = poll(&(struct pollfd){.fd = fd, .events = events}, 1, left <= 0 ? 0 : (int)MIN(left / MILLISECOND + 1, 60000));
+        int ready = poll(&(struct pollfd){.fd = fd, .events = events}, 1,
+                         left <= 0 ? 0 : (int)MIN(left / MILLISECOND + 1, 60000));
         if (ready > 0 || (ready < 0 && errno != EINTR))
             return ready > 0 ? 0 : -1;
         if (left <= 0) {
@@ -169,8 +170,10 @@ int descriptor_receive_fd(int socket, int64_t deadline)
 struct socket_address socket_address_of(const struct in6_addr *address, uint16_t port)
 {
     if (!IN6_IS_ADDR_V4MAPPED(address))
-        return (struct socket_address){.ipv6 = {AF_INET6, htons(port), .sin6_addr = *address}, sizeof(struct sockaddr_in6)};
-    return (struct socket_address){.ipv4 = {AF_INET, htons(port), {address->s6_addr32[3]}}, sizeof(struct sockaddr_in)};
+        return (struct socket_address){.ipv6 = {AF_INET6, htons(port), .sin6_addr = *address},
+                                       sizeof(struct sockaddr_in6)};
+    return (struct socket_address){.ipv4 = {AF_INET, htons(port), {address->s6_addr32[3]}},
+                                   sizeof(struct sockaddr_in)};
 }
 
 int descriptor_await_connected(int fd, int64_t deadline)
@@ -190,7 +193,10 @@ int descriptor_listen(bool loopback, uint16_t *port)
     if (fd >= 0) {
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     } else {
-        local.ipv4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(*port), .sin_addr.s_addr = htonl(loopback ? INADDR_LOOPBACK : INADDR_ANY)};
+        local.ipv4 =
+            (struct sockaddr_in){.sin_family = AF_INET,
+                                 .sin_port = htons(*port),
+                                 .sin_addr.s_addr = htonl(loopback ? INADDR_LOOPBACK : INADDR_ANY)};
         fd = descriptor_socket(AF_INET, SOCK_STREAM);
     }
     if (fd >= 0 && *port)

@@ -16,7 +16,8 @@ struct greeting dial_greeting(const struct peers *peers, int peer, struct dial_t
 socklen_t dial_local_address(uint64_t id, struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    int length = snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "coll-topo-%016" PRIx64, id);
+    int length =
+        snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "coll-topo-%016" PRIx64, id);
     return offsetof(struct sockaddr_un, sun_path) + 1 + length;
 }
 
@@ -29,7 +30,8 @@ static int start_connecting(int fd, const struct sockaddr *address, socklen_t le
 
 /* Without this, rails in one subnet would all leave by one NIC, and a dead rail's traffic by the
  * default route. Older kernels refuse the device to ordinary users, which only loses that. */
-static void pin_to(int fd, const char *interface, const struct in6_addr *from, const struct in6_addr *to)
+static void pin_to(int fd, const char *interface, const struct in6_addr *from,
+                   const struct in6_addr *to)
 {
     struct socket_address source = socket_address_of(from, 0);
     setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){1}, sizeof(int));
@@ -42,10 +44,12 @@ int dial_start(const struct peers *peers, int peer, int route)
     if (peers_is_local(peers, peer)) {
         struct sockaddr_un address;
         socklen_t length = dial_local_address(peers->ids[peer], &address);
-        return start_connecting(descriptor_socket(AF_UNIX, SOCK_STREAM), (struct sockaddr *)&address, length);
+        return start_connecting(descriptor_socket(AF_UNIX, SOCK_STREAM),
+                                (struct sockaddr *)&address, length);
     }
     bool on_rail = route != ROUTE_MANAGEMENT;
-    const struct in6_addr *from = peers_route(peers, peers->self, route), *to = peers_route(peers, peer, route);
+    const struct in6_addr *from = peers_route(peers, peers->self, route),
+                          *to = peers_route(peers, peer, route);
     if (!to || (on_rail && !from) || (!on_rail && from && IN6_ARE_ADDR_EQUAL(from, to))) {
         errno = ENETUNREACH;
         return -1;

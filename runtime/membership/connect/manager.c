@@ -11,7 +11,8 @@
 
 static bool keep(struct inbox *inbox, int fd, const struct greeting *greeting)
 {
-    if (greeting->peer < 0 || greeting->peer >= inbox->peer_count || greeting->tag.purpose >= PURPOSE_COUNT)
+    if (greeting->peer < 0 || greeting->peer >= inbox->peer_count ||
+        greeting->tag.purpose >= PURPOSE_COUNT)
         return false;
     struct manager *manager = inbox->manager;
     if (ARRAY_RESERVE(&inbox->items, &inbox->capacity, inbox->count + 1) < 0) {
@@ -125,7 +126,8 @@ void inbox_close(struct inbox *inbox)
     free(inbox->items);
 }
 
-static bool take_locked(struct inbox *inbox, enum purpose purpose, uint64_t team, struct connection *connection)
+static bool take_locked(struct inbox *inbox, enum purpose purpose, uint64_t team,
+                        struct connection *connection)
 {
     for (struct connection *item = inbox->items; item < inbox->items + inbox->count; item++) {
         if (item->tag.purpose != purpose || (team && item->tag.team != team))
@@ -138,7 +140,8 @@ static bool take_locked(struct inbox *inbox, enum purpose purpose, uint64_t team
     return false;
 }
 
-bool inbox_take(struct inbox *inbox, enum purpose purpose, uint64_t team, struct connection *connection)
+bool inbox_take(struct inbox *inbox, enum purpose purpose, uint64_t team,
+                struct connection *connection)
 {
     if (!inbox_has(inbox, purpose))
         return false;
@@ -156,7 +159,9 @@ int inbox_await(struct inbox *inbox, enum purpose purpose, uint64_t team, int64_
     pthread_mutex_lock(&manager->lock);
     while (!cause && !take_locked(inbox, purpose, team, connection)) {
         int64_t now = clock_now();
-        cause = health && health_status(health) != CT_OK ? ECANCELED : now >= deadline ? ETIMEDOUT : manager->refusal;
+        cause = health && health_status(health) != CT_OK ? ECANCELED
+                : now >= deadline                        ? ETIMEDOUT
+                                                         : manager->refusal;
         if (!cause)
             condition_wait(&manager->arrival, &manager->lock, MIN(deadline, now + HEALTH_INTERVAL));
     }
@@ -165,7 +170,8 @@ int inbox_await(struct inbox *inbox, enum purpose purpose, uint64_t team, int64_
     return cause ? -1 : 0;
 }
 
-void inbox_sleep(struct inbox *inbox, enum purpose purpose, const _Atomic bool *woken, int64_t deadline)
+void inbox_sleep(struct inbox *inbox, enum purpose purpose, const _Atomic bool *woken,
+                 int64_t deadline)
 {
     pthread_mutex_lock(&inbox->manager->lock);
     if (!inbox_has(inbox, purpose) && !*woken)

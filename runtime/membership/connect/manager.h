@@ -53,7 +53,8 @@ int inbox_open(struct inbox *inbox, struct manager *manager, int peer_count, boo
 void inbox_close(struct inbox *inbox);
 
 /* Takes the oldest connection for this purpose and team, or for any team if that is 0. */
-bool inbox_take(struct inbox *inbox, enum purpose purpose, uint64_t team, struct connection *connection);
+bool inbox_take(struct inbox *inbox, enum purpose purpose, uint64_t team,
+                struct connection *connection);
 
 static inline bool inbox_has(const struct inbox *inbox, enum purpose purpose)
 {
@@ -66,7 +67,8 @@ int inbox_await(struct inbox *inbox, enum purpose purpose, uint64_t team, int64_
                 const struct health *health, struct connection *connection);
 
 /* Sleeps until any connection comes, inbox_wake() is called, or `deadline`. */
-void inbox_sleep(struct inbox *inbox, enum purpose purpose, const _Atomic bool *woken, int64_t deadline);
+void inbox_sleep(struct inbox *inbox, enum purpose purpose, const _Atomic bool *woken,
+                 int64_t deadline);
 void inbox_wake(struct inbox *inbox, _Atomic bool *woken);
 
 /* Closes the connections that wait for a team. */

@@ -125,7 +125,8 @@ int heartbeat_open(struct heartbeat *heartbeat, struct monitor *monitor, const s
     event_raise(monitor->alarm.monitor_event);
     for (int peer = 0; peer < peers->self; peer++)
         if (peers_is_local(peers, peer) && dial_routes(heartbeat, peer) < 0)
-            return error_set(error, "cannot reach %s: %s", peers_describe(peers, peer).text, descriptor_strerror(errno));
+            return error_set(error, "cannot reach %s: %s", peers_describe(peers, peer).text,
+                             descriptor_strerror(errno));
     return 0;
 }
 
@@ -173,7 +174,8 @@ void heartbeat_close(struct heartbeat *heartbeat)
     *link = heartbeat->next;
     pthread_mutex_unlock(&monitor->lock);
     for (size_t i = 0; i < heartbeat->neighbours.capacity; i++) {
-        for (struct id_entry *entry = heartbeat->neighbours.buckets[i], *next; entry; entry = next) {
+        for (struct id_entry *entry = heartbeat->neighbours.buckets[i], *next; entry;
+             entry = next) {
             struct neighbour *neighbour = (struct neighbour *)entry;
             next = entry->next;
             for (struct route_link *route; (route = neighbour->links); free_link(route))
@@ -193,7 +195,8 @@ bool heartbeat_tell(struct heartbeat *heartbeat, struct neighbour *neighbour,
 {
     size_t bytes = NOTICE_HEADER_SIZE + notice->text_length;
     if (!neighbour->links)
-        return !optional && !neighbour->gone && backlog_add(&neighbour->backlog, notice, bytes) == 0;
+        return !optional && !neighbour->gone &&
+               backlog_add(&neighbour->backlog, notice, bytes) == 0;
     bool told = false;
     for (struct route_link *route = neighbour->links; route; route = route->next) {
         struct backlog *outgoing = &route->link.outgoing;
@@ -213,10 +216,12 @@ void heartbeat_arm(struct heartbeat *heartbeat, struct poll_set *set)
 {
     ID_TABLE_FOR_EACH (struct neighbour, neighbour, &heartbeat->neighbours)
         for (struct route_link *route = neighbour->links; route; route = route->next)
-            route->slot = poll_set_add(set, route->link.fd, POLLIN | (route->link.outgoing.count ? POLLOUT : 0));
+            route->slot = poll_set_add(set, route->link.fd,
+                                       POLLIN | (route->link.outgoing.count ? POLLOUT : 0));
 }
 
-static enum notice_result read_notices(struct heartbeat *heartbeat, struct neighbour *neighbour, struct route_link *route)
+static enum notice_result read_notices(struct heartbeat *heartbeat, struct neighbour *neighbour,
+                                       struct route_link *route)
 {
     enum notice_result result;
     while ((result = notice_read(&route->link)) == NOTICE_READ) {
@@ -234,13 +239,15 @@ static enum notice_result read_notices(struct heartbeat *heartbeat, struct neigh
 }
 
 /* Returns whether a link has shown that the neighbour is gone. */
-static bool serve_neighbour(struct heartbeat *heartbeat, struct neighbour *neighbour, const struct poll_set *set)
+static bool serve_neighbour(struct heartbeat *heartbeat, struct neighbour *neighbour,
+                            const struct poll_set *set)
 {
     bool closed = false;
     for (struct route_link **link = &neighbour->links, *route; (route = *link);) {
         bool ready = !set || route->slot < 0 || set->items[route->slot].revents;
         enum notice_result result = ready ? read_notices(heartbeat, neighbour, route) : NOTICE_NONE;
-        closed |= result == NOTICE_CLOSED || (result == NOTICE_REFUSED && !route->may_be_firewalled);
+        closed |=
+            result == NOTICE_CLOSED || (result == NOTICE_REFUSED && !route->may_be_firewalled);
         if (result == NOTICE_NONE) {
             link = &route->next;
         } else {

@@ -20,7 +20,8 @@ static bool is_sound(const struct notice *notice)
     if (notice->kind >= NOTICE_KIND_COUNT || notice->text_length >= sizeof notice->reason.text)
         return false;
     if (notice->kind == NOTICE_FAILURE)
-        return notice->rank >= -1 && notice->status > CT_ERROR_ARGUMENT && notice->status <= CT_ERROR_UNSUPPORTED;
+        return notice->rank >= -1 && notice->status > CT_ERROR_ARGUMENT &&
+               notice->status <= CT_ERROR_UNSUPPORTED;
     return notice->rank >= 0;
 }
 

@@ -95,7 +95,8 @@ static struct edge *find_edge(const struct watch *watch, const struct neighbour 
 /* NULL without memory. */
 static struct edge *add_edge(struct watch *watch, int rank, bool in_tree)
 {
-    struct neighbour *neighbour = heartbeat_neighbour(watch->heartbeat, watch->members->peer_of[rank]);
+    struct neighbour *neighbour =
+        heartbeat_neighbour(watch->heartbeat, watch->members->peer_of[rank]);
     struct edge *edge = in_tree ? NULL : find_edge(watch, neighbour);
     if (edge || !neighbour || ARRAY_RESERVE(&watch->edges, &watch->capacity, watch->count + 1) < 0)
         return edge;
@@ -116,28 +117,34 @@ static void take_progress(struct watch *watch, struct edge *edge, const struct n
 {
     struct signature mine;
     if (notice->serial > edge->latest.serial)
-        edge->latest = (struct progress_report){notice->rank, notice->sequence, notice->awaited, notice->serial};
-    if (health_recall(watch->health, notice->latest.sequence, &mine) && !signature_equal(&mine, &notice->latest))
+        edge->latest = (struct progress_report){notice->rank, notice->sequence, notice->awaited,
+                                                notice->serial};
+    if (health_recall(watch->health, notice->latest.sequence, &mine) &&
+        !signature_equal(&mine, &notice->latest))
         health_mismatch(watch->health, &mine, edge->rank, &notice->latest);
 }
 
-void watch_take_notice(struct heartbeat *heartbeat, struct neighbour *from, const struct notice *notice)
+void watch_take_notice(struct heartbeat *heartbeat, struct neighbour *from,
+                       const struct notice *notice)
 {
     struct watch *watch = id_table_find(&heartbeat->watches, notice->team, 0);
     if ((!watch || watch->has_left) && notice->kind == NOTICE_WATCH)
-        heartbeat_tell(heartbeat, from, &(struct notice){.kind = NOTICE_GOODBYE, .team = notice->team}, false);
+        heartbeat_tell(heartbeat, from,
+                       &(struct notice){.kind = NOTICE_GOODBYE, .team = notice->team}, false);
     if (!watch || watch->has_left || notice->rank >= watch->members->size)
         return;
     struct edge *edge = find_edge(watch, from);
     if (notice->kind == NOTICE_PROGRESS && edge)
         take_progress(watch, edge, notice);
     else if (notice->kind == NOTICE_FAILURE)
-        health_declare(watch->health, &(struct failure){notice->status, notice->rank, notice->sequence, notice->reason});
+        health_declare(watch->health, &(struct failure){notice->status, notice->rank,
+                                                        notice->sequence, notice->reason});
     else if (notice->kind == NOTICE_DEPARTURE)
         note_departure(watch, notice->rank, notice->sequence);
     else if (notice->kind == NOTICE_GOODBYE && edge)
         close_edge(edge);
-    else if (notice->kind == NOTICE_WATCH && watch->members->peer_of[notice->rank] == from->entry.number)
+    else if (notice->kind == NOTICE_WATCH &&
+             watch->members->peer_of[notice->rank] == from->entry.number)
         add_edge(watch, notice->rank, false);
 }
 
@@ -148,13 +155,15 @@ static void check_silence(struct watch *watch, const struct edge *edge)
     bool fatal = watch->limits.silence && silent >= watch->limits.silence;
     /* One warning is enough: from the parent or, about the root, from the rank after it. */
     bool warns = edge->rank != watch->parent || members->rank == members->hierarchy->ranks[1];
-    if (!fatal && (!warns || edge->neighbour->warned || !watch->limits.warning || silent < watch->limits.warning))
+    if (!fatal && (!warns || edge->neighbour->warned || !watch->limits.warning ||
+                   silent < watch->limits.warning))
         return;
     struct error text;
     error_format(&text, "%s has been silent for %.0f s; it is stopped",
                  members_describe(members, edge->rank).text, (double)silent / SECOND);
     if (!members_is_local(members, edge->rank))
-        error_format(&text, "%s, or cut off from %s", text.text, peers_host_name(members->peers, members->peers->self));
+        error_format(&text, "%s, or cut off from %s", text.text,
+                     peers_host_name(members->peers, members->peers->self));
     if (fatal)
         health_fail(watch->health, CT_ERROR_PEER, edge->rank, "%s", text.text);
     else
@@ -176,9 +185,11 @@ static void check_lateness(struct watch *watch)
     int64_t late = now - watch->stall.since;
     struct error text;
     error_format(&text, "%s is %.0f s late for collective #%" PRIu64,
-                 members_describe(watch->members, all->rank).text, (double)late / SECOND, watch->stall.sequence);
+                 members_describe(watch->members, all->rank).text, (double)late / SECOND,
+                 watch->stall.sequence);
     if (watch->limits.deadline && late >= watch->limits.deadline) {
-        health_fail(watch->health, CT_ERROR_DEADLINE, all->rank, "%s, past the deadline", text.text);
+        health_fail(watch->health, CT_ERROR_DEADLINE, all->rank, "%s, past the deadline",
+                    text.text);
     } else if (watch->stall.warn_after && late >= watch->stall.warn_after) {
         say("warning: %s; still waiting", text.text);
         watch->stall.warn_after *= 4;
@@ -188,7 +199,9 @@ static void check_lateness(struct watch *watch)
 static void sum_up_subtree(struct watch *watch)
 {
     uint64_t entered = watch->health->entered;
-    struct progress_report now = {watch->members->rank, entered, watch->health->finished < entered ? entered : 0, watch->own.serial};
+    struct progress_report now = {watch->members->rank, entered,
+                                  watch->health->finished < entered ? entered : 0,
+                                  watch->own.serial};
     for (const struct edge *edge = watch->edges; edge < watch->edges + watch->count; edge++) {
         if (!edge->in_tree || edge->left)
             continue;
@@ -196,7 +209,8 @@ static void sum_up_subtree(struct watch *watch)
         if (edge->rank == watch->parent)
             continue;
         /* What a silent rank last said of its subtree is stale, and would blame the wrong rank. */
-        bool silent = watch->heartbeat->monitor->awake - edge->neighbour->heard > 3 * watch->interval;
+        bool silent =
+            watch->heartbeat->monitor->awake - edge->neighbour->heard > 3 * watch->interval;
         if (edge->latest.sequence < now.sequence) {
             now.sequence = edge->latest.sequence;
             now.rank = silent ? edge->rank : edge->latest.rank;
@@ -216,7 +230,11 @@ static void report_progress(struct watch *watch)
     for (struct edge *edge = watch->edges; edge < watch->edges + watch->count; edge++) {
         if (!edge->in_tree || edge->serial_told == own->serial)
             continue;
-        struct notice notice = {.kind = NOTICE_PROGRESS, .rank = own->rank, .sequence = own->sequence, .awaited = own->awaited, .serial = own->serial};
+        struct notice notice = {.kind = NOTICE_PROGRESS,
+                                .rank = own->rank,
+                                .sequence = own->sequence,
+                                .awaited = own->awaited,
+                                .serial = own->serial};
         if (!health_recall(watch->health, watch->entered, &notice.latest))
             notice.latest.sequence = 0;
         if (tell(watch, edge, &notice, true) || edge->left)
@@ -237,7 +255,8 @@ static void check_who_is_gone(struct watch *watch)
         close_edge(edge);
     }
     uint64_t last = watch->departure.sequence;
-    if (watch->departure.rank < 0 || watch->health->entered <= last || health_cutoff(watch->health) <= last + 1)
+    if (watch->departure.rank < 0 || watch->health->entered <= last ||
+        health_cutoff(watch->health) <= last + 1)
         return;
     struct failure failure = {CT_ERROR_PEER, watch->departure.rank, .cutoff = last + 1};
     error_format(&failure.reason, "%s is gone; it left the group after %" PRIu64 " collectives",
@@ -299,7 +318,8 @@ static int join_tree(struct watch *watch)
         if (!add_edge(watch, hierarchy->ranks[host->first + local], true))
             return -1;
     int64_t first_child = (int64_t)hierarchy->host_of[rank] * FAN_OUT + 1;
-    for (int64_t child = first_child; child < MIN(first_child + FAN_OUT, hierarchy->host_count); child++)
+    for (int64_t child = first_child; child < MIN(first_child + FAN_OUT, hierarchy->host_count);
+         child++)
         if (!add_edge(watch, first_rank_of(hierarchy, child), true))
             return -1;
     return 0;
@@ -329,17 +349,25 @@ struct watch *watch_create(struct heartbeat *heartbeat, struct health *health,
     const struct members *members = health->members;
     int parent = parent_of(members->hierarchy, members->rank);
     if (parent >= 0 && heartbeat_connect(heartbeat, members->peer_of[parent]) < 0) {
-        error_format(error, "cannot reach %s: %s%s", members_describe(members, parent).text, descriptor_strerror(errno),
-                     descriptor_is_shortage(errno) ? "" : " (check " NICS_VARIABLE " and the firewall)");
+        error_format(error, "cannot reach %s: %s%s", members_describe(members, parent).text,
+                     descriptor_strerror(errno),
+                     descriptor_is_shortage(errno) ? ""
+                                                   : " (check " NICS_VARIABLE " and the firewall)");
         return NULL;
     }
     struct watch *watch = malloc(sizeof *watch);
     error_format(error, "is out of memory");
     if (!watch)
         return NULL;
-    *watch = (struct watch){.entry.id = members->id, .heartbeat = heartbeat, .health = health, .members = members,
-                            .limits = *limits, .interval = choose_interval(limits), .parent = parent,
-                            .own.rank = members->rank, .departure.rank = -1};
+    *watch = (struct watch){.entry.id = members->id,
+                            .heartbeat = heartbeat,
+                            .health = health,
+                            .members = members,
+                            .limits = *limits,
+                            .interval = choose_interval(limits),
+                            .parent = parent,
+                            .own.rank = members->rank,
+                            .departure.rank = -1};
     /* Silence is noticed at a beat, and must be reported by the limit. */
     if (limits->silence)
         watch->limits.silence = MAX(limits->silence - watch->interval, 3 * watch->interval);
@@ -363,7 +391,9 @@ bool watch_has_left(struct watch *watch, int rank, bool anyway)
     struct edge *edge = looks ? add_edge(watch, rank, false) : NULL;
     if (edge && !edge->in_tree && !edge->asked) {
         heartbeat_start_connecting(heartbeat, edge->neighbour);
-        edge->asked = tell(watch, edge, &(struct notice){.kind = NOTICE_WATCH, .rank = watch->members->rank}, false);
+        edge->asked =
+            tell(watch, edge, &(struct notice){.kind = NOTICE_WATCH, .rank = watch->members->rank},
+                 false);
     }
     bool left = edge && (edge->left || edge->neighbour->gone);
     pthread_mutex_unlock(&heartbeat->monitor->lock);

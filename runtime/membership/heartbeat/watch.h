@@ -34,7 +34,8 @@ bool watch_has_left(struct watch *watch, int rank, bool anyway);
 void watch_spread(struct watch *watch);
 
 /* For the monitor's thread, which has the lock. */
-void watch_take_notice(struct heartbeat *heartbeat, struct neighbour *from, const struct notice *notice);
+void watch_take_notice(struct heartbeat *heartbeat, struct neighbour *from,
+                       const struct notice *notice);
 void watches_review(struct heartbeat *heartbeat);
 void watches_fail_here(struct heartbeat *heartbeat, const char *what);
 

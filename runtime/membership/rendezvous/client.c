@@ -37,7 +37,7 @@ static int greet(char *endpoint, const struct rendezvous_greeting *greeting)
     if (fd >= 0 &&
         (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
          (connect(fd, &address.any, address.length) < 0 && errno != EINPROGRESS) ||
- descriptor_await_connected(fd, clock_now() + CONNECT_TIME) < 0 ||
+         descriptor_await_connected(fd, clock_now() + CONNECT_TIME) < 0 ||
          descriptor_write(fd, greeting, sizeof *greeting, clock_now() + ANSWER_TIME) < 0 ||
          descriptor_read(fd, &reply, sizeof reply, clock_now() + ANSWER_TIME) < 0))
         descriptor_close(&fd);

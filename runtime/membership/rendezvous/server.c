@@ -5,9 +5,9 @@
 #include <sys/random.h>
 
 #include "runtime/membership/connect/pending.h"
-#include "topo/base/digest.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
+#include "topo/base/digest.h"
 #include "topo/base/netif.h"
 
 #define WRITE_TIME (30 * SECOND)
@@ -213,7 +213,8 @@ static void add_endpoint(struct rendezvous *server, const char *address, uint16_
 {
     size_t used = strlen(server->address);
     if (used + strlen(address) + sizeof ",:65535" <= sizeof server->address)
-        snprintf(server->address + used, sizeof server->address - used, "%s%s:%u", used ? "," : "", address, port);
+        snprintf(server->address + used, sizeof server->address - used, "%s%s:%u", used ? "," : "",
+                 address, port);
 }
 
 static int start_listening(struct rendezvous *server, bool local, uint16_t port)

@@ -7,7 +7,8 @@
 static int bin_of(uint64_t nanoseconds)
 {
     int shift = MAX(0, size_class_of(nanoseconds) - 1 - HISTOGRAM_BIN_BITS);
-    return (int)MIN(((uint64_t)shift << HISTOGRAM_BIN_BITS) + (nanoseconds >> shift), HISTOGRAM_BINS - 1);
+    return (int)MIN(((uint64_t)shift << HISTOGRAM_BIN_BITS) + (nanoseconds >> shift),
+                    HISTOGRAM_BINS - 1);
 }
 
 static double middle_of(int bin)

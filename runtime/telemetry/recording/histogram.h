@@ -21,8 +21,8 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, uint64_t bytes, uint64_t nanoseconds);
 
-/* Adds all of `from` to the histogram of its kind in `list`, which it makes if need be. Returns 0, or
- * -1 without memory. */
+/* Adds all of `from` to the histogram of its kind in `list`, which it makes if need be. Returns 0,
+ * or -1 without memory. */
 int histogram_merge(struct histogram **list, const struct histogram *from);
 void histogram_free_list(struct histogram *list);
 

@@ -35,7 +35,8 @@ static void add_meter(void *context, const struct link_meter *meter)
         .lost = meter->lost,
     };
     copy_printable(link.nic, sizeof link.nic, meter->nic);
-    copy_printable(link.peer_host, sizeof link.peer_host, peers_host_name(visit->peers, meter->peer));
+    copy_printable(link.peer_host, sizeof link.peer_host,
+                   peers_host_name(visit->peers, meter->peer));
     links_add(visit->links, &link);
 }
 

@@ -29,12 +29,14 @@ static int write_record(int fd, const struct record *record)
     return result;
 }
 
-static bool deliver_to(const struct health *health, int rank, const struct report *report, bool is_last)
+static bool deliver_to(const struct health *health, int rank, const struct report *report,
+                       bool is_last)
 {
     const struct members *members = health->members;
     if (health_status(health) == CT_ERROR_PEER && rank == health->culprit)
         return false;
-    int fd = dial(members->peers, members->peer_of[rank], ROUTE_ANY, (struct dial_tag){PURPOSE_REPORT, is_last, members->id});
+    int fd = dial(members->peers, members->peer_of[rank], ROUTE_ANY,
+                  (struct dial_tag){PURPOSE_REPORT, is_last, members->id});
     bool taken = fd >= 0;
     for (size_t i = 0; i < report->count && taken; i++)
         taken = write_record(fd, &report->records[i]) == 0;

@@ -5,8 +5,8 @@
 #include "runtime/reduce/reduce.h"
 #include "runtime/telemetry/bandwidth.h"
 #include "runtime/telemetry/recording/gpu.h"
-#include "runtime/telemetry/recording/links.h"
 #include "runtime/telemetry/recording/histogram.h"
+#include "runtime/telemetry/recording/links.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 
@@ -62,7 +62,7 @@ static void make_histogram(struct team_statistics *team, enum collective collect
     if (!histogram)
         return;
     *histogram = (struct histogram){collective, team->health->members->size, size_class,
-                            .next = team->histograms};
+                                    .next = team->histograms};
     team->histograms = team->histogram_of[collective][size_class] = histogram;
 }
 
@@ -83,7 +83,8 @@ static void add_mark(struct timeline *timeline, int64_t now)
         timeline->marks[i] = timeline->marks[2 * i];
 }
 
-void team_statistics_note_call(struct team_statistics *team, const struct call *call, int64_t start, int64_t end)
+void team_statistics_note_call(struct team_statistics *team, const struct call *call, int64_t start,
+                               int64_t end)
 {
     int64_t last_end = (int64_t)counter_get(&process.last_end);
     if (last_end && start > last_end)
@@ -91,7 +92,8 @@ void team_statistics_note_call(struct team_statistics *team, const struct call *
     counter_set(&process.last_end, MAX(end, last_end));
 
     uint64_t bytes = size_of_call(call, team->health->members->size);
-    struct histogram *const *histogram = &team->histogram_of[call->collective][size_class_of(bytes)];
+    struct histogram *const *histogram =
+        &team->histogram_of[call->collective][size_class_of(bytes)];
     bool is_message = call->collective == SEND_RECV; /* these come from any thread */
     bool is_marked =
         !is_message && (counter_get(&team->collectives) & (team->timeline.stride - 1)) == 0;
@@ -130,7 +132,8 @@ static uint64_t *list_members(const struct members *members)
 
 void record_identify(struct record *record, const struct peers *peers)
 {
-    *record = (struct record){.rank = peers_job_rank(peers, peers->self), .pid = getpid(), .leaf = peers->seat.leaf};
+    *record = (struct record){
+        .rank = peers_job_rank(peers, peers->self), .pid = getpid(), .leaf = peers->seat.leaf};
     copy_printable(record->host, sizeof record->host, peers_host_name(peers, peers->self));
 }
 
@@ -192,7 +195,8 @@ void team_statistics_close(struct team_statistics *team)
     while (*link != team)
         link = &(*link)->older;
     *link = team->older;
-    for (const struct histogram *histogram = team->histograms; histogram; histogram = histogram->next)
+    for (const struct histogram *histogram = team->histograms; histogram;
+         histogram = histogram->next)
         histogram_merge(&process.histograms, histogram);
     if (has_timeline(team))
         keep_timeline(&team->timeline);
@@ -204,7 +208,8 @@ void team_statistics_close(struct team_statistics *team)
     free(team);
 }
 
-static bool holds_members_of(const struct team_statistics *outer, const struct team_statistics *inner)
+static bool holds_members_of(const struct team_statistics *outer,
+                             const struct team_statistics *inner)
 {
     int found = 0, wanted = inner->health->members->size;
     for (int i = 0; i < outer->health->members->size && found < wanted; i++)
@@ -221,10 +226,11 @@ bool team_statistics_must_report(struct team_statistics *team)
 {
     pthread_mutex_lock(&process.lock);
     bool must = calls_of(team) != team->calls_reported, is_older = false;
-    for (const struct team_statistics *other = process.newest; other && must; other = other->older) {
+    for (const struct team_statistics *other = process.newest; other && must;
+         other = other->older) {
         bool goes_first = is_older || other->health->members->size > team->health->members->size;
-        must = !goes_first || health_status(other->health) != CT_OK ||
-               !holds_members_of(other, team);
+        must =
+            !goes_first || health_status(other->health) != CT_OK || !holds_members_of(other, team);
         is_older |= other == team;
     }
     pthread_mutex_unlock(&process.lock);
@@ -274,7 +280,8 @@ static int copy_operations(struct record *record)
 {
     struct histogram *sums = NULL;
     int result = 0;
-    for (const struct histogram *histogram = process.histograms; histogram; histogram = histogram->next)
+    for (const struct histogram *histogram = process.histograms; histogram;
+         histogram = histogram->next)
         result |= histogram_merge(&sums, histogram);
     for (struct team_statistics *team = process.newest; team; team = team->older) {
         pthread_mutex_lock(&team->lock);

@@ -14,7 +14,7 @@ void team_statistics_close(struct team_statistics *team);
 
 /* A call ran between these two readings of clock_now(). */
 void team_statistics_note_call(struct team_statistics *team, const struct call *call, int64_t start,
-                       int64_t end);
+                               int64_t end);
 
 /* A record covers all of a process's groups, so a group need not report if another that holds all
  * its members will, or did after its last call. All members come to the same answer. */

@@ -9,7 +9,7 @@
 #include "topo/base/array.h"
 
 #define KIB ((size_t)1024)
-#define RING_BUDGET (4096 * KIB)       /* per peer */
+#define RING_BUDGET (4096 * KIB)      /* per peer */
 #define AREA_BUDGET (64 * 1024 * KIB) /* likewise */
 #define HANDOVER_TIME (120 * SECOND)
 
@@ -20,7 +20,8 @@ static size_t whole_pages(size_t bytes)
 
 static size_t ring_stride(const struct segment *segment)
 {
-    return whole_pages(sizeof(struct ring) + segment->ring_size + segment->frame_limit + CACHE_LINE);
+    return whole_pages(sizeof(struct ring) + segment->ring_size + segment->frame_limit +
+                       CACHE_LINE);
 }
 
 static void lay_out(struct segment *segment)
@@ -53,7 +54,8 @@ static bool may_grow_to(size_t bytes)
 static int make_memory(struct segment *segment, struct error *error)
 {
     if (!may_grow_to(segment->bytes))
-        return error_set(error, "cannot make %zu KiB of shared memory: raise ulimit -f", segment->bytes / KIB);
+        return error_set(error, "cannot make %zu KiB of shared memory: raise ulimit -f",
+                         segment->bytes / KIB);
     segment->fd = memfd_create("coll-topo", MFD_CLOEXEC);
     if (segment->fd < 0 || ftruncate(segment->fd, (off_t)segment->bytes) < 0 ||
         segment_claim(segment, 0, segment->rings_at) < 0)
@@ -64,11 +66,14 @@ static int make_memory(struct segment *segment, struct error *error)
 static int hand_out(const struct segment *segment, const struct peers *peers, struct error *error)
 {
     for (int place = 1; place < segment->count; place++) {
-        int socket = dial(peers, segment->peers[place], ROUTE_ANY, (struct dial_tag){.purpose = PURPOSE_SETUP});
-        bool sent = socket >= 0 && descriptor_send_fd(socket, segment->fd, clock_now() + HANDOVER_TIME) == 0;
+        int socket = dial(peers, segment->peers[place], ROUTE_ANY,
+                          (struct dial_tag){.purpose = PURPOSE_SETUP});
+        bool sent = socket >= 0 &&
+                    descriptor_send_fd(socket, segment->fd, clock_now() + HANDOVER_TIME) == 0;
         descriptor_close(&socket);
         if (!sent)
-            return error_set(error, "cannot share memory with rank %d: %s", segment->peers[place], descriptor_strerror(errno));
+            return error_set(error, "cannot share memory with rank %d: %s", segment->peers[place],
+                             descriptor_strerror(errno));
     }
     return 0;
 }
@@ -86,7 +91,10 @@ int segment_create(struct segment *segment, const struct peers *peers, struct er
         segment->peers[segment->count++] = peer;
     }
     lay_out(segment);
-    return segment->me == 0 && (make_memory(segment, error) < 0 || hand_out(segment, peers, error) < 0) ? -1 : 0;
+    return segment->me == 0 &&
+                   (make_memory(segment, error) < 0 || hand_out(segment, peers, error) < 0)
+               ? -1
+               : 0;
 }
 
 static int receive_memory(struct segment *segment, struct inbox *inbox)
@@ -176,7 +184,9 @@ bool segment_is_crowded(const struct segment *segment)
 struct ring *segment_claim_ring(const struct segment *segment, int from, int to)
 {
     size_t offset = segment->rings_at + ((size_t)from * segment->count + to) * ring_stride(segment);
-    return segment_claim(segment, offset, ring_stride(segment)) < 0 ? NULL : (struct ring *)((char *)segment->header + offset);
+    return segment_claim(segment, offset, ring_stride(segment)) < 0
+               ? NULL
+               : (struct ring *)((char *)segment->header + offset);
 }
 
 /* Offsets are never reused, so a slow peer cannot mistake a new area for its old one. */
@@ -187,7 +197,8 @@ uint64_t segment_reserve_area(const struct segment *segment, size_t bytes)
     if (atomic_fetch_add(&header->area_bytes, bytes) + bytes <= segment->count * AREA_BUDGET) {
         uint64_t offset = segment->bytes + atomic_fetch_add(&header->areas_end, bytes);
         /* Claiming the last byte lengthens the file, and never shortens it. */
-        if (may_grow_to(offset + bytes) && fallocate(segment->fd, 0, (off_t)(offset + bytes - 1), 1) == 0)
+        if (may_grow_to(offset + bytes) &&
+            fallocate(segment->fd, 0, (off_t)(offset + bytes - 1), 1) == 0)
             return offset;
     }
     header->area_bytes -= bytes;

@@ -33,7 +33,8 @@ struct ring {
 
 struct segment {
     int fd;
-    int socket; /* sleepers wait in epoll, beside their network sockets, so the doorbell is one too */
+    int socket; /* sleepers wait in epoll, beside their network sockets, so the doorbell is one too
+                 */
     struct segment_header *header;
     size_t bytes; /* that are mapped: the header and the rings. Areas follow in the file. */
     int count;    /* of peers on this host */
@@ -51,7 +52,8 @@ void segment_release(struct segment *segment);
 /* A local peer's place. */
 int segment_place_of(const struct segment *segment, int peer);
 
-/* Whether the peers outnumber the CPUs that they may use, so that one who spins holds up another. */
+/* Whether the peers outnumber the CPUs that they may use, so that one who spins holds up another.
+ */
 bool segment_is_crowded(const struct segment *segment);
 
 /* Memory has no pages until it is claimed, which turns a SIGBUS into -1 with errno set. */
@@ -72,7 +74,8 @@ static inline void segment_ring_bell(const struct segment *segment, int place)
 {
     struct doorbell *bell = &segment->header->doorbells[place];
     if (atomic_load(&bell->sleeping) && atomic_exchange(&bell->sleeping, 0))
-        sendto(segment->socket, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&bell->address, bell->address_length);
+        sendto(segment->socket, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&bell->address,
+               bell->address_length);
 }
 
 #endif

@@ -33,7 +33,9 @@ static struct ring_end *open_end(struct path *path, bool out)
     if (!rings && (rings = path->state = calloc(1, sizeof *rings)))
         rings->place = segment_place_of(segment, path->peer);
     struct ring_end *end = !rings ? NULL : out ? &rings->out : &rings->in;
-    if (end && (end->ring || (end->ring = segment_claim_ring(segment, out ? segment->me : rings->place, out ? rings->place : segment->me))))
+    if (end &&
+        (end->ring || (end->ring = segment_claim_ring(segment, out ? segment->me : rings->place,
+                                                      out ? rings->place : segment->me))))
         return end;
     struct error what;
     error_format(&what, "cannot get more shared memory: %s", strerror(errno));
@@ -60,7 +62,8 @@ static bool shm_send(struct path *path)
     for (; end && path->unsent; moved = true) {
         size_t bytes = frame_size(path->unsent);
         uint64_t reach = end->position + roundup(bytes, CACHE_LINE);
-        if (reach - end->other > segment->ring_size && reach - (end->other = atomic_load(&end->ring->read)) > segment->ring_size)
+        if (reach - end->other > segment->ring_size &&
+            reach - (end->other = atomic_load(&end->ring->read)) > segment->ring_size)
             break;
         frame_read(path->unsent, 0, next_frame(segment, end), bytes);
         publish(path, &end->ring->written, end->position = reach);
@@ -72,7 +75,8 @@ static bool shm_send(struct path *path)
 static bool shm_receive(struct path *path)
 {
     struct ring_end *end = path_is_wanted(path) ? open_end(path, false) : NULL;
-    if (!end || (end->other == end->position && (end->other = atomic_load(&end->ring->written)) == end->position))
+    if (!end || (end->other == end->position &&
+                 (end->other = atomic_load(&end->ring->written)) == end->position))
         return false;
     const char *frame = next_frame(segment_of(path), end);
     size_t bytes = sizeof(struct frame_header) + ((const struct frame_header *)frame)->bytes;
@@ -125,7 +129,8 @@ static const struct transport_ops shm_transport = {
     .release = shm_release,
 };
 
-struct transport *shm_transport_create(struct worker *worker, const struct segment *segment, struct error *error)
+struct transport *shm_transport_create(struct worker *worker, const struct segment *segment,
+                                       struct error *error)
 {
     struct shm *shm = malloc(sizeof *shm);
     if (!shm || poller_add(worker->poller, segment->socket, EPOLLIN) < 0) {
@@ -133,6 +138,7 @@ struct transport *shm_transport_create(struct worker *worker, const struct segme
         free(shm);
         return NULL;
     }
-    *shm = (struct shm){{&shm_transport, worker, 1, 0, segment->frame_limit, segment->frame_limit}, segment};
+    *shm = (struct shm){{&shm_transport, worker, 1, 0, segment->frame_limit, segment->frame_limit},
+                        segment};
     return &shm->base;
 }

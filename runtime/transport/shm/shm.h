@@ -6,6 +6,7 @@
 #include "runtime/transport/worker.h"
 
 /* `segment` is mapped, and outlives the transport. It needs the context's lock. NULL on failure. */
-struct transport *shm_transport_create(struct worker *worker, const struct segment *segment, struct error *error);
+struct transport *shm_transport_create(struct worker *worker, const struct segment *segment,
+                                       struct error *error);
 
 #endif

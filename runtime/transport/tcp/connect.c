@@ -39,7 +39,8 @@ static int use_socket(struct path *path, int fd, int state)
         descriptor_close(&socket->fd);
         *socket = (struct tcp_socket){.fd = fd, .state = state};
     }
-    if (fd >= 0 && socket && poller_add(path->transport->worker->poller, fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP) == 0)
+    if (fd >= 0 && socket &&
+        poller_add(path->transport->worker->poller, fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP) == 0)
         return 0;
     fail_with(path, errno);
     if (!socket)
@@ -50,7 +51,8 @@ static int use_socket(struct path *path, int fd, int state)
 static void greet(struct path *path, struct tcp_socket *socket)
 {
     const struct peers *peers = path->transport->worker->peers;
-    struct greeting greeting = dial_greeting(peers, path->peer, (struct dial_tag){PURPOSE_DATA, path->rail, 0});
+    struct greeting greeting =
+        dial_greeting(peers, path->peer, (struct dial_tag){PURPOSE_DATA, path->rail, 0});
     /* An empty socket takes it whole. */
     if (send(socket->fd, &greeting, sizeof greeting, MSG_NOSIGNAL) > 0)
         socket->state = peers->self < path->peer ? SOCKET_OPEN : SOCKET_AWAITING_ANSWER;
@@ -80,7 +82,9 @@ bool tcp_advance_connection(struct path *path)
     struct worker *worker = path->transport->worker;
     if (!path->state && inbox_has(worker->inbox, PURPOSE_DATA))
         tcp_adopt_connections(tcp_of(path));
-    if (path->failed || (!path->state && use_socket(path, dial_start(worker->peers, path->peer, path->rail), SOCKET_CONNECTING) < 0))
+    if (path->failed ||
+        (!path->state && use_socket(path, dial_start(worker->peers, path->peer, path->rail),
+                                    SOCKET_CONNECTING) < 0))
         return false;
     struct tcp_socket *socket = path->state;
     if (socket->state == SOCKET_CONNECTING && tcp_is_ready(path, EPOLLOUT))
@@ -144,5 +148,6 @@ void tcp_meter(const struct path *path, struct link_meter *meter)
     const struct tcp_socket *socket = path->state;
     struct tcp_info info = info_of(socket);
     meter->bytes = socket->last_reading.bytes + info.tcpi_bytes_acked;
-    meter->busy_ns = socket->last_reading.busy_ns + (info.tcpi_busy_time - info.tcpi_rwnd_limited) * MICROSECOND;
+    meter->busy_ns =
+        socket->last_reading.busy_ns + (info.tcpi_busy_time - info.tcpi_rwnd_limited) * MICROSECOND;
 }

@@ -30,12 +30,15 @@ static bool tcp_send(struct path *path)
     struct tcp_socket *socket = path->state;
     struct iovec pieces[PIECES_A_CALL];
     size_t count = 0, from = socket->written, offered = 0;
-    for (const struct frame *frame = path->unsent; frame && count + FRAME_PARTS < PIECES_A_CALL; frame = frame->next, from = 0) {
+    for (const struct frame *frame = path->unsent; frame && count + FRAME_PARTS < PIECES_A_CALL;
+         frame = frame->next, from = 0) {
         count += frame_pieces(frame, from, pieces + count);
         offered += frame_size(frame) - from;
     }
-    ssize_t sent = count == 1 ? send(socket->fd, pieces->iov_base, offered, MSG_NOSIGNAL)
-                              : sendmsg(socket->fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = count}, MSG_NOSIGNAL);
+    ssize_t sent =
+        count == 1 ? send(socket->fd, pieces->iov_base, offered, MSG_NOSIGNAL)
+                   : sendmsg(socket->fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = count},
+                             MSG_NOSIGNAL);
     if (sent < (ssize_t)offered)
         tcp_note_exhausted(path, EPOLLOUT);
     /* After a reset there may be more to read, and the reader will come to the end. */
@@ -43,7 +46,8 @@ static bool tcp_send(struct path *path)
         path_fail(path, strerror(errno));
     if (sent <= 0)
         return false;
-    for (socket->written += sent; path->unsent && socket->written >= frame_size(path->unsent); path_sent(path))
+    for (socket->written += sent; path->unsent && socket->written >= frame_size(path->unsent);
+         path_sent(path))
         socket->written -= frame_size(path->unsent);
     return true;
 }
@@ -63,7 +67,8 @@ static void consume(struct path *path, struct tcp_socket *socket, const char *da
 }
 
 /* Reads data to where it belongs, and the next header behind it. */
-static ssize_t read_in_place(struct path *path, struct tcp_socket *socket, char *target, size_t bytes, size_t *asked)
+static ssize_t read_in_place(struct path *path, struct tcp_socket *socket, char *target,
+                             size_t bytes, size_t *asked)
 {
     struct iovec pieces[] = {{target, bytes}, {socket->carry, sizeof(struct frame_header)}};
     size_t count = bytes == path->left ? 2 : 1;
@@ -76,10 +81,12 @@ static ssize_t read_in_place(struct path *path, struct tcp_socket *socket, char 
     return got;
 }
 
-static ssize_t read_through_bounce(struct path *path, struct tcp_socket *socket, size_t bytes, size_t *asked)
+static ssize_t read_through_bounce(struct path *path, struct tcp_socket *socket, size_t bytes,
+                                   size_t *asked)
 {
     char *bounce = tcp_of(path)->bounce;
-    *asked = MIN(MAX(bytes + sizeof(struct frame_header), bytes ? 0 : READ_AHEAD), BOUNCE_SIZE - socket->carried);
+    *asked = MIN(MAX(bytes + sizeof(struct frame_header), bytes ? 0 : READ_AHEAD),
+                 BOUNCE_SIZE - socket->carried);
     ssize_t got = recv(socket->fd, bounce + socket->carried, *asked, 0);
     if (got > 0) {
         memcpy(bounce, socket->carry, socket->carried);
@@ -97,7 +104,8 @@ static bool read_some(struct path *path, struct tcp_socket *socket, bool *more)
     /* Short pieces are read together, and a few carried bytes are made up to an element. */
     if (path->left && !in_place)
         bytes = target && socket->carried ? 0 : MIN(path->left, MAX(bytes, READ_AHEAD));
-    ssize_t got = in_place ? read_in_place(path, socket, target, bytes, &asked) : read_through_bounce(path, socket, bytes, &asked);
+    ssize_t got = in_place ? read_in_place(path, socket, target, bytes, &asked)
+                           : read_through_bounce(path, socket, bytes, &asked);
     *more = got == (ssize_t)asked;
     if (!*more)
         tcp_note_exhausted(path, EPOLLIN);
@@ -139,8 +147,10 @@ static bool tcp_poll(struct transport *transport)
 /* Waking for each packet of a frame would take the core from the program each time. */
 static void tcp_arm(struct transport *transport, bool sleeping)
 {
-    for (struct endpoint *endpoint = transport->worker->active; endpoint && sleeping; endpoint = endpoint->next_active)
-        for (int rail = 0; endpoint->transport == transport && rail < transport->rail_count; rail++) {
+    for (struct endpoint *endpoint = transport->worker->active; endpoint && sleeping;
+         endpoint = endpoint->next_active)
+        for (int rail = 0; endpoint->transport == transport && rail < transport->rail_count;
+             rail++) {
             struct path *path = &endpoint->paths[rail];
             struct tcp_socket *socket = path->state;
             if (socket && !path->failed && path->left > socket->carried)
@@ -178,25 +188,29 @@ static void warn_of_missing_rail(const struct peers *peers)
     for (int peer = 0; peer < peers->count; peer++)
         for (int rail = 0; rail < peers->rail_count; rail++)
             if (!peers_route(peers, peer, rail)) {
-                say("warning: %s has no interface on rail %d; using its other rails", peers_host_name(peers, peer), rail);
+                say("warning: %s has no interface on rail %d; using its other rails",
+                    peers_host_name(peers, peer), rail);
                 return;
             }
 }
 
 extern const struct transport_ops tcp_transport;
 
-static enum transport_outcome tcp_open(struct worker *worker, struct bootstrap *bootstrap, struct transport **made)
+static enum transport_outcome tcp_open(struct worker *worker, struct bootstrap *bootstrap,
+                                       struct transport **made)
 {
     const struct peers *peers = worker->peers;
     struct tcp *tcp = aligned_alloc(CACHE_LINE, sizeof *tcp);
     int result = tcp ? 0 : error_set(bootstrap->error, "is out of memory");
     if (peers->rail_count == 0)
-        result = error_set(bootstrap->error, "finds no IP network that all hosts share; check " NICS_VARIABLE);
+        result = error_set(bootstrap->error,
+                           "finds no IP network that all hosts share; check " NICS_VARIABLE);
     if (bootstrap_agree(bootstrap, result) < 0 || !tcp) {
         free(tcp);
         return TRANSPORT_FAILED;
     }
-    tcp->base = (struct transport){&tcp_transport, worker, peers->rail_count, peers->rail_mbit, FRAME_LIMIT, QUEUE_LIMIT};
+    tcp->base = (struct transport){&tcp_transport,   worker,      peers->rail_count,
+                                   peers->rail_mbit, FRAME_LIMIT, QUEUE_LIMIT};
     tcp->paths_read = 0;
     tcp->tries_all = true;
     if (peers->self == 0)

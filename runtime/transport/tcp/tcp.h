@@ -40,7 +40,9 @@ static inline struct tcp *tcp_of(const struct path *path)
 static inline bool tcp_is_ready(const struct path *path, uint32_t event)
 {
     const struct tcp_socket *socket = path->state;
-    return tcp_of(path)->tries_all || path->transport->worker->poller->ready[socket->fd] & (event | EPOLLERR | EPOLLHUP | (event == EPOLLIN ? EPOLLRDHUP : 0));
+    return tcp_of(path)->tries_all ||
+           path->transport->worker->poller->ready[socket->fd] &
+               (event | EPOLLERR | EPOLLHUP | (event == EPOLLIN ? EPOLLRDHUP : 0));
 }
 
 static inline void tcp_note_exhausted(const struct path *path, uint32_t event)

@@ -84,19 +84,23 @@ static void verbs_meter(const struct path *path, struct link_meter *meter)
     meter->busy_ns = rdma->writing.total + rdma->read_by_peer.busy_ns;
 }
 
-static int verbs_register(struct transport *transport, const struct registration *wish, struct error *error)
+static int verbs_register(struct transport *transport, const struct registration *wish,
+                          struct error *error)
 {
     struct verbs *verbs = (struct verbs *)transport;
     struct region *region;
     if (wish->dmabuf >= 0) {
-        region = region_pin_dmabuf(verbs->ports, wish->buffer, wish->bytes, USER_ACCESS, wish->dmabuf, error);
+        region = region_pin_dmabuf(verbs->ports, wish->buffer, wish->bytes, USER_ACCESS,
+                                   wish->dmabuf, error);
     } else {
         /* Where a fork could part the program from its pinned pages, copying is the safe way. */
-        if (wish->bytes == 0 || !ibv.is_fork_initialized || ibv.is_fork_initialized() == IBV_FORK_DISABLED)
+        if (wish->bytes == 0 || !ibv.is_fork_initialized ||
+            ibv.is_fork_initialized() == IBV_FORK_DISABLED)
             return 0;
         region = region_pin(verbs->ports, wish->buffer, wish->bytes, USER_ACCESS, error);
         if (!region) /* it may be read-only */
-            region = region_pin(verbs->ports, wish->buffer, wish->bytes, IBV_ACCESS_REMOTE_READ, error);
+            region =
+                region_pin(verbs->ports, wish->buffer, wish->bytes, IBV_ACCESS_REMOTE_READ, error);
     }
     if (region)
         registry_add(&verbs->registry, wish->owner, region);

@@ -39,7 +39,8 @@ struct verbs {
 
 extern const struct transport_ops verbs_transport;
 
-enum transport_outcome verbs_open(struct worker *worker, struct bootstrap *bootstrap, struct transport **made);
+enum transport_outcome verbs_open(struct worker *worker, struct bootstrap *bootstrap,
+                                  struct transport **made);
 void verbs_close(struct transport *transport);
 
 /* Removes the lowest rail from `*rails`, which is not empty, and returns its number. */

@@ -13,9 +13,9 @@ includes = -D_GNU_SOURCE -I. -I$(SOURCE) -I$(SOURCE)/runtime/include \
 flags = $(includes) -MMD -MP -fPIC -pthread -Wall -Wextra -Wno-missing-field-initializers $(CFLAGS)
 objects_in = $(patsubst $(SOURCE)/%.c,%.o,$(shell find $(addprefix $(SOURCE)/,$(1)) -name '*.c'))
 
-runtime = $(filter-out runtime/coll/algorithms/tuning.o launcher/cli/simulate/% runtime/coll/cuda/absent.o, \
-	$(call objects_in,$(addprefix runtime/,api control cuda direct engine group reduce rendezvous \
-		schedule transport) tests/cuda/offline) topo/base/error.o topo/base/netif.o)
+runtime = $(filter-out runtime/coll/select/tuning.o runtime/coll/cuda/absent.o runtime/transport/verbs/%, \
+	$(call objects_in,$(addprefix runtime/,api coll core membership reduce transport) tests/cuda/offline) \
+	topo/base/error.o topo/base/netif.o)
 standin = $(call objects_in,tests/cuda/driver) tests/cuda/driver/kernels.o
 checks = $(call objects_in,tests/cuda/check) tests/cuda/ranks.o
 benchmarks = $(call objects_in,tests/cuda/bench) tests/cuda/ranks.o \
@@ -24,7 +24,7 @@ benchmarks = $(call objects_in,tests/cuda/bench) tests/cuda/ranks.o \
 # The programs name both libraries only by soname, so LD_LIBRARY_PATH picks what they run on.
 libraries = lib/libcolltopo.so.0 driver/libcuda.so.1
 link_runtime = mkdir -p $(@D) && $(CC) $(CFLAGS) -shared -Wl,-soname,$(@F),-z,defs,-z,nodelete \
-	-o $@ $^ -pthread -ldl -lm
+	-Wl,--wrap=tag_space_send,--wrap=tag_space_receive -o $@ $^ -pthread -ldl -lm
 
 vpath %.c $(SOURCE)
 vpath %.cc $(SOURCE)

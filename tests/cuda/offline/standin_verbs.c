@@ -1,113 +1,86 @@
-/* In place of the RDMA transport. With STANDIN_RDMA set, it keeps verbs_register_dmabuf()'s promise
- * over TCP: it alone reaches the stand-in driver's device memory, through the dma-buf's file. */
+/* In place of the RDMA transport. With STANDIN_RDMA set, it is TCP that can register a dma-buf: it
+ * alone reaches the stand-in driver's device memory, through the dma-buf's file. */
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "runtime/transport/tcp/tcp.h"
-#include "runtime/transport/verbs/verbs.h"
-#include "topo/base/array.h"
+#include "runtime/transport/stream.h"
 
-struct verbs {
+extern const struct transport_ops tcp_transport, verbs_transport;
+
+/* One group per process. */
+static struct {
     char *_Atomic device;
     char *view;
     size_t bytes;
-};
+} nic;
 
-/* One group per process. The TCP transport's own table is wrapped in place. */
-static struct verbs nic;
-static struct transport_ops wrapped;
-static const struct transport_ops *tcp;
-static _Thread_local size_t lent; /* of the message under way */
-
-static char *view_of(const void *address, size_t bytes)
+static struct transfer *through_nic(struct transfer *transfer)
 {
-    size_t offset = (uintptr_t)address - (uintptr_t)nic.device;
-    return nic.device && offset < nic.bytes && offset + bytes <= nic.bytes ? nic.view + offset
-                                                                           : NULL;
+    size_t offset = (uintptr_t)transfer->data - (uintptr_t)nic.device;
+    if (transfer->opaque && (!nic.device || offset + transfer->bytes > nic.bytes))
+        abort(); /* it is not registered */
+    if (transfer->opaque)
+        transfer->data = nic.view + offset;
+    return transfer;
 }
 
-static enum lend_result lend(struct transport *transport, int peer, rail_mask rails,
-                             const struct signature *signature, const void *data, size_t bytes)
+/* The linker puts these in front of the runtime's own. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+__typeof__(tag_space_send) __real_tag_space_send, __real_tag_space_receive, __wrap_tag_space_send,
+    __wrap_tag_space_receive;
+
+void __wrap_tag_space_send(struct tag_space *space, int rank, struct transfer *transfer)
 {
-    const char *view = view_of(data, bytes);
-    if (!view)
-        return LEND_REFUSED;
-    for (size_t room; lent < bytes; lent += room) {
-        room = bytes - lent;
-        void *to = tcp->reserve(transport, peer, rails, &room);
-        if (!to)
-            return LEND_PENDING;
-        room = MIN(room, bytes - lent);
-        memcpy(to, view + lent, room);
-        tcp->commit(transport, peer, signature, room);
-    }
-    lent = 0;
-    return LEND_DONE;
+    __real_tag_space_send(space, rank, through_nic(transfer));
 }
 
-static const struct fragment *peek(struct transport *transport, int peer, void *destination,
-                                   size_t room)
+void __wrap_tag_space_receive(struct tag_space *space, int rank, struct transfer *transfer)
 {
-    static _Thread_local struct fragment placed;
-    char *view = room > 0 ? view_of(destination, room) : NULL;
-    const struct fragment *fragment = tcp->peek(transport, peer, view ? view : destination, room);
-    if (!fragment || !view || fragment->bytes > room)
-        return fragment;
-    memmove(view, fragment->data, fragment->bytes);
-    placed = *fragment;
-    placed.data = destination;
-    return &placed;
+    __real_tag_space_receive(space, rank, through_nic(transfer));
 }
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
-struct verbs_result verbs_open(const struct roster *roster, const ct_group_config *group)
+static int register_memory(struct transport *transport, const struct registration *wish,
+                           struct error *error)
 {
-    (void)group;
-    if (!getenv("STANDIN_RDMA"))
-        return (struct verbs_result){.outcome = VERBS_ABSENT};
-    return (struct verbs_result){VERBS_READY, &nic, roster->rail_count, .rail_mbit = 400000};
-}
-
-void verbs_close(struct verbs *verbs)
-{
-    if (verbs && verbs->device)
-        abort(); /* it was never deregistered */
-}
-
-struct transport *verbs_transport_create(struct verbs *verbs, const struct transport_config *config,
-                                         struct error *error)
-{
-    (void)verbs;
-    struct transport *transport = tcp_transport_create(config, error);
-    if (transport && config->purpose == PURPOSE_COLLECTIVES) {
-        wrapped = *(tcp = transport->ops);
-        wrapped.lend = lend;
-        wrapped.peek = peek;
-        transport->ops = &wrapped;
-    }
-    return transport;
-}
-
-int verbs_register(struct verbs *verbs, void *buffer, size_t bytes, struct error *error)
-{
-    (void)verbs, (void)buffer, (void)bytes;
-    return error_set(error, "the stand-in registers only device memory");
-}
-
-int verbs_register_dmabuf(struct verbs *verbs, void *buffer, size_t bytes, int fd, uint64_t offset,
-                          struct error *error)
-{
-    verbs->view = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
-    if (verbs->view == MAP_FAILED)
+    (void)transport;
+    if (wish->dmabuf < 0)
+        return error_set(error, "the stand-in registers only device memory");
+    nic.view = mmap(NULL, wish->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, wish->dmabuf, 0);
+    if (nic.view == MAP_FAILED)
         return error_set(error, "cannot map the dma-buf");
-    verbs->bytes = bytes;
-    verbs->device = buffer;
+    nic.bytes = wish->bytes;
+    nic.device = wish->buffer;
     return 0;
 }
 
-int verbs_deregister(struct verbs *verbs, void *buffer, struct error *error)
+static void deregister_memory(struct transport *transport, const void *owner, const void *buffer)
 {
-    if (buffer != verbs->device)
-        return error_set(error, "%p is not registered", buffer);
-    verbs->device = NULL;
-    return munmap(verbs->view, verbs->bytes);
+    (void)transport, (void)owner;
+    if (!buffer && nic.device)
+        abort(); /* the memory has been freed while registered */
+    if (buffer && buffer == nic.device) {
+        nic.device = NULL;
+        munmap(nic.view, nic.bytes);
+    }
 }
+
+static enum transport_outcome open_standin(struct worker *worker, struct bootstrap *bootstrap,
+                                           struct transport **made)
+{
+    static struct transport_ops ops;
+    enum transport_outcome outcome =
+        getenv("STANDIN_RDMA") ? tcp_transport.open(worker, bootstrap, made) : TRANSPORT_ABSENT;
+    if (outcome != TRANSPORT_READY)
+        return outcome;
+    ops = tcp_transport;
+    ops.name = verbs_transport.name;
+    ops.rdma = true;
+    ops.register_memory = register_memory;
+    ops.deregister_memory = deregister_memory;
+    (*made)->ops = &ops;
+    (*made)->rail_mbit = 400000;
+    return outcome;
+}
+
+const struct transport_ops verbs_transport = {.name = "verbs", .rdma = true, .open = open_standin};

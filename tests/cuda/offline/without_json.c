@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "runtime/telemetry/recorder.h"
 #include "runtime/coll/select/tuning.h"
+#include "runtime/telemetry/recorder.h"
 
 void seat_init(struct seat *seat)
 {
@@ -27,21 +27,32 @@ int tuning_read(const char *path, struct selection *selection, struct error *err
     return error_set(error, "the test build cannot read %s", path);
 }
 
-struct recorder *recorder_create(ct_group *group, const char *path)
+struct reporter *reporter_create(struct inbox *inbox, struct link_source *links, const char *path)
 {
-    (void)group;
+    (void)inbox, (void)links;
     say("the test build cannot write %s", path);
     return NULL;
 }
 
-void recorder_enter(struct recorder *recorder)
+void reporter_destroy(struct reporter *reporter)
 {
-    (void)recorder;
+    (void)reporter;
 }
 
-void recorder_leave(struct recorder *recorder, const struct call *call)
+struct recorder *recorder_create(struct reporter *reporter, const struct health *health)
 {
-    (void)recorder, (void)call;
+    (void)reporter, (void)health;
+    return NULL;
+}
+
+void recorder_note(struct recorder *recorder, const struct call *call, int64_t start, int64_t end)
+{
+    (void)recorder, (void)call, (void)start, (void)end;
+}
+
+void recorder_await_report(struct recorder *recorder)
+{
+    (void)recorder;
 }
 
 void recorder_destroy(struct recorder *recorder)

@@ -102,9 +102,9 @@ static void short_lived(void)
 
 static void numerous(void)
 {
-    static char data[4 << 20];
-    MPI_Comm comms[20];
-    for (int i = 0; i < 20; i++) {
+    static char data[4 << 10];
+    MPI_Comm comms[300];
+    for (int i = 0; i < 300; i++) {
         MPI_Comm_split(WORLD, 0, -rank, &comms[i]);
         MPI_Bcast(data, sizeof data, MPI_CHAR, 0, comms[i]);
     }

@@ -12,8 +12,10 @@ static int16_t rails[HOSTS][MAX_RAILS];
 static struct netif *add(int host, const char *name, int subnet, int last, uint32_t mbit)
 {
     struct netif *netif = netif_list_add(&lists[host]);
-    *netif = (struct netif){
-        .address.s6_addr = {[10] = 0xff, 0xff, 10, 0, subnet, last}, .prefix = 24, .mbit = mbit, .chosen = 1};
+    *netif = (struct netif){.address.s6_addr = {[10] = 0xff, 0xff, 10, 0, subnet, last},
+                            .prefix = 24,
+                            .mbit = mbit,
+                            .chosen = 1};
     snprintf(netif->name, sizeof netif->name, "%s", name);
     return netif;
 }
@@ -128,6 +130,8 @@ START_TEST(a_rail_may_come_after_any_number_of_interfaces)
 }
 END_TEST
 
-UNIT_SUITE("netif", an_interface_with_both_families_is_one_rail, a_rail_may_come_after_any_number_of_interfaces, filters_include_or_exclude, rails_follow_subnets_not_names,
-           the_management_network_serves_if_it_is_the_fastest, routed_fabrics_pair_by_name,
-           rails_may_share_a_subnet_or_be_missing, a_host_with_a_slow_link_does_not_demote_the_rail)
+UNIT_SUITE("netif", an_interface_with_both_families_is_one_rail,
+           a_rail_may_come_after_any_number_of_interfaces, filters_include_or_exclude,
+           rails_follow_subnets_not_names, the_management_network_serves_if_it_is_the_fastest,
+           routed_fabrics_pair_by_name, rails_may_share_a_subnet_or_be_missing,
+           a_host_with_a_slow_link_does_not_demote_the_rail)

@@ -117,8 +117,9 @@ START_TEST(on_ethernet_subnets_are_the_rails)
             struct node *node = job->nodes[host];
             struct netif *netif = netif_list_add(&node->netifs);
             int subnet = host == 1 ? 1 - i : i;
-            *netif = (struct netif){
-                .address.s6_addr = {[10] = 0xff, 0xff, 10, 0, subnet, 1 + host}, .prefix = 24, .chosen = true};
+            *netif = (struct netif){.address.s6_addr = {[10] = 0xff, 0xff, 10, 0, subnet, 1 + host},
+                                    .prefix = 24,
+                                    .chosen = true};
             snprintf(netif->name, sizeof netif->name, "eth%d", i);
             snprintf(node->nics[i].interface, NIC_NAME_SIZE, "eth%d", i);
         }

@@ -137,12 +137,14 @@ static uint64_t digest_sends(const struct step *first, const struct step *end, i
     uint64_t digest = DIGEST_START;
     for (const struct step *step = first; step < end; step++)
         for (int i = 0; step->kind == STEP_SEND && step->peer == peer && i < step->count; i++)
-            digest = digest_add(digest, (int[]){step->from.buffer, step->from.block + i}, sizeof(int[2]));
+            digest = digest_add(digest, (int[]){step->from.buffer, step->from.block + i},
+                                sizeof(int[2]));
     return digest;
 }
 
 /* The stage's transfers are from `first` to `mark`. */
-static int check_mark(struct checker *checker, int rank, const struct step *first, const struct step *mark)
+static int check_mark(struct checker *checker, int rank, const struct step *first,
+                      const struct step *mark)
 {
     const int *host_of = checker->trial->hierarchy->host_of;
     bool had_local_receive = false;
@@ -152,7 +154,8 @@ static int check_mark(struct checker *checker, int rank, const struct step *firs
             return FAULT(checker, rank, "a node stage is out of order");
         had_local_receive |= local && step->kind != STEP_SEND;
         if (mark->same_to_all && step->kind == STEP_SEND &&
-            (!local || digest_sends(first, mark, step->peer) != digest_sends(first, mark, first->peer)))
+            (!local ||
+             digest_sends(first, mark, step->peer) != digest_sends(first, mark, first->peer)))
             return FAULT(checker, rank, "a node stage does not send the same to all");
     }
     return 0;

@@ -154,12 +154,15 @@ static void claim_it_alone(struct schedule *schedule, int rank)
 
 START_TEST(a_wrong_node_stage_is_found)
 {
-    expect_fault_on(layout_regular(6, 3, 2, 1), "rail-ring", ALLREDUCE, claim_the_same_for_all, "the same to all");
-    expect_fault_on(layout_regular(4, 2, 2, 1), "rail-ring", ALLREDUCE, claim_it_alone, "disagree on the node stages");
+    expect_fault_on(layout_regular(6, 3, 2, 1), "rail-ring", ALLREDUCE, claim_the_same_for_all,
+                    "the same to all");
+    expect_fault_on(layout_regular(4, 2, 2, 1), "rail-ring", ALLREDUCE, claim_it_alone,
+                    "disagree on the node stages");
 }
 END_TEST
 
 UNIT_SUITE("checker", a_lost_contribution_is_found, a_repeated_contribution_is_found,
            operand_order_matters, a_schedule_that_needs_buffering_deadlocks,
            a_receive_over_input_that_is_being_sent_is_found, input_is_gone_once_output_is_written,
-           a_misplaced_part_is_found, scratch_beyond_the_profile_is_found, a_wrong_node_stage_is_found)
+           a_misplaced_part_is_found, scratch_beyond_the_profile_is_found,
+           a_wrong_node_stage_is_found)

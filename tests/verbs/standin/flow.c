@@ -47,7 +47,9 @@ static bool advance(struct rank *rank, const struct flow *flow, struct flow_end 
             rank_register(rank, end->buffer, flow->largest + 1, -1);
     }
     end->posted = true;
-    end->transfer = (struct transfer){.data = end->buffer, .bytes = size_of(flow, end->message), .rails = flow->rails ? flow->rails : ALL_RAILS};
+    end->transfer = (struct transfer){.data = end->buffer,
+                                      .bytes = size_of(flow, end->message),
+                                      .rails = flow->rails ? flow->rails : ALL_RAILS};
     return true;
 }
 
@@ -98,7 +100,8 @@ void flows_run(struct job *job, struct flow *flows, int count, uint64_t seed,
         struct flow *flow = &flows[unit_random(&seed, count)];
         bool sends = unit_random(&seed, 2);
         int before = flow->receiving.message;
-        for (uint32_t burst = flow->receiver_waits ? 0 : 1U << unit_random(&seed, 7); burst > 0; burst--) {
+        for (uint32_t burst = flow->receiver_waits ? 0 : 1U << unit_random(&seed, 7); burst > 0;
+             burst--) {
             (sends ? flow_send : flow_receive)(job, flow);
             rank_progress(&job->ranks[sends ? flow->from : flow->to]);
         }

@@ -24,9 +24,11 @@ static void introduce(struct rank *rank, struct bootstrap *bootstrap)
     peers->ids = calloc(peers->count, sizeof *peers->ids);
     if (poller_open(&rank->poller, &rank->cause) < 0 ||
         monitor_start(&rank->monitor, rank->poller.wake, &rank->cause) < 0 ||
-        bootstrap_gather(bootstrap, &rank->monitor.manager.id, peers->ids, sizeof *peers->ids) < 0 ||
+        bootstrap_gather(bootstrap, &rank->monitor.manager.id, peers->ids, sizeof *peers->ids) <
+            0 ||
         peers_find_hosts(peers, bootstrap, "lo") < 0 ||
-        inbox_open(&rank->inbox, &rank->monitor.manager, peers->count, true, &own, &rank->cause) < 0 ||
+        inbox_open(&rank->inbox, &rank->monitor.manager, peers->count, true, &own, &rank->cause) <
+            0 ||
         peers_exchange_addresses(peers, bootstrap, 0, &own) < 0)
         ck_abort_msg("%s", rank->cause.text);
 }
@@ -34,12 +36,18 @@ static void introduce(struct rank *rank, struct bootstrap *bootstrap)
 static void *open_rank(void *argument)
 {
     struct rank *rank = argument;
-    ct_group_config config = {.rank = rank->peers.self, .size = rank->peers.count, .allgather = allgather, .context = rank};
+    ct_group_config config = {.rank = rank->peers.self,
+                              .size = rank->peers.count,
+                              .allgather = allgather,
+                              .context = rank};
     struct bootstrap bootstrap;
     fabric_host = config.rank;
     bootstrap_init(&bootstrap, &config, rank->peers.seat.host, &rank->cause);
     introduce(rank, &bootstrap);
-    rank->worker = (struct worker){.peers = &rank->peers, .inbox = &rank->inbox, .poller = &rank->poller, .doubted_rails = &rank->doubted_rails};
+    rank->worker = (struct worker){.peers = &rank->peers,
+                                   .inbox = &rank->inbox,
+                                   .poller = &rank->poller,
+                                   .doubted_rails = &rank->doubted_rails};
     rank->outcome = verbs_open(&rank->worker, &bootstrap, &rank->worker.remote);
     free(bootstrap.room);
     return NULL;
@@ -61,7 +69,8 @@ static void form_team(struct rank *rank)
     for (int peer = 0; peer < FABRIC_HOSTS; peer++)
         peer_of[peer] = peer;
     rank->verbs = (struct verbs *)rank->worker.remote;
-    rank->members = (struct members){1, &rank->peers, rank->peers.self, rank->peers.count, peer_of, NULL};
+    rank->members =
+        (struct members){1, &rank->peers, rank->peers.self, rank->peers.count, peer_of, NULL};
     health_init(&rank->health, &rank->members, &rank->monitor.alarm);
     ck_assert_int_eq(tag_space_open(&rank->space, &rank->worker, 1, &rank->health), 0);
 }

@@ -104,7 +104,8 @@ START_TEST(all_ranks_fall_back_with_one_cause)
 
     fabric_create(1, 1);
     adapters[1][0].without_connections = true;
-    expect_fallback(TRANSPORT_UNUSABLE, "rank 1 (n1): cannot create a reliable connection on hca0:1");
+    expect_fallback(TRANSPORT_UNUSABLE,
+                    "rank 1 (n1): cannot create a reliable connection on hca0:1");
 
     fabric_create(1, 1);
     adapters[1][0].device.transport_type = IBV_TRANSPORT_UNSPECIFIED;
@@ -112,7 +113,8 @@ START_TEST(all_ranks_fall_back_with_one_cause)
 
     fabric_create(1, 1);
     fabric_cut(2, 0);
-    expect_fallback(TRANSPORT_UNUSABLE, "port hca0:1 is up, but no RDMA gets through to rank 2 (n2)");
+    expect_fallback(TRANSPORT_UNUSABLE,
+                    "port hca0:1 is up, but no RDMA gets through to rank 2 (n2)");
 
     fabric_create(2, 1);
     adapters[0][0].down = adapters[2][1].down = true;
@@ -120,7 +122,8 @@ START_TEST(all_ranks_fall_back_with_one_cause)
 
     fabric_create(1, 1);
     setenv("COLL_TOPO_IB_SERVICE_LEVEL", "16", 1);
-    expect_fallback(TRANSPORT_UNUSABLE, "COLL_TOPO_IB_SERVICE_LEVEL is \"16\"; it must be a number");
+    expect_fallback(TRANSPORT_UNUSABLE,
+                    "COLL_TOPO_IB_SERVICE_LEVEL is \"16\"; it must be a number");
 }
 END_TEST
 

@@ -70,8 +70,10 @@ static struct {
 
 static void count_read(uintptr_t from, uintptr_t into, size_t bytes)
 {
-    reads.from_sender += from - (uintptr_t)reads.flow->sending.buffer < reads.flow->largest ? bytes : 0;
-    reads.into_receiver += into - (uintptr_t)reads.flow->receiving.buffer < reads.flow->largest ? bytes : 0;
+    reads.from_sender +=
+        from - (uintptr_t)reads.flow->sending.buffer < reads.flow->largest ? bytes : 0;
+    reads.into_receiver +=
+        into - (uintptr_t)reads.flow->receiving.buffer < reads.flow->largest ? bytes : 0;
 }
 
 START_TEST(registered_buffers_are_not_copied)
@@ -80,7 +82,12 @@ START_TEST(registered_buffers_are_not_copied)
     fabric_on_read = count_read;
     /* The same addresses may come back from the allocator, no longer registered. */
     for (size_t registered = 2; registered-- > 0;) {
-        struct flow flow = {.from = 0, .to = 1, .messages = 1, .smallest = 3 * MIB + 8, .largest = 3 * MIB + 8, .registered = registered};
+        struct flow flow = {.from = 0,
+                            .to = 1,
+                            .messages = 1,
+                            .smallest = 3 * MIB + 8,
+                            .largest = 3 * MIB + 8,
+                            .registered = registered};
         reads.flow = &flow;
         reads.from_sender = reads.into_receiver = 0;
         flow_receive(job, &flow);
@@ -123,7 +130,8 @@ START_TEST(device_memory_moves_at_any_size_without_the_host)
         tag_space_send(&job->ranks[0].space, 1, &send);
         for (int i = 0; i < 1000; i++) /* nothing may be stored for a late receiver */
             job_progress(job);
-        for (tag_space_receive(&job->ranks[1].space, 0, &receive); send.left || receive.left; job_expect_health(job))
+        for (tag_space_receive(&job->ranks[1].space, 0, &receive); send.left || receive.left;
+             job_expect_health(job))
             job_progress(job);
         ck_assert(memcmp(from.content, to.content, size) == 0);
     }
@@ -133,14 +141,22 @@ END_TEST
 
 START_TEST(peers_that_are_stopped_hold_up_no_other)
 {
-    enum { STOPPED = 5 };
+    enum {
+        STOPPED = 5
+    };
     struct job *job = start(STOPPED + 2, 2);
     struct flow flows[STOPPED + 1];
     for (int i = 0; i <= STOPPED; i++)
-        flows[i] = (struct flow){.from = 0, .to = 1 + i, .messages = 1, .smallest = MIB, .largest = MIB};
+        flows[i] =
+            (struct flow){.from = 0, .to = 1 + i, .messages = 1, .smallest = MIB, .largest = MIB};
     flows_run(job, flows, STOPPED + 1, 1, NULL);
     for (int i = 0; i <= STOPPED; i++)
-        flows[i] = (struct flow){.from = 0, .to = 1 + i, .messages = 10, .smallest = MIB, .largest = MIB, .receiver_waits = i < STOPPED};
+        flows[i] = (struct flow){.from = 0,
+                                 .to = 1 + i,
+                                 .messages = 10,
+                                 .smallest = MIB,
+                                 .largest = MIB,
+                                 .receiver_waits = i < STOPPED};
     for (; job->ranks[0].verbs->arena.staging.free_count > 0; rank_progress(&job->ranks[0]))
         for (int i = 0; i < STOPPED; i++)
             flow_send(job, &flows[i]);
@@ -287,7 +303,8 @@ static void take_back_buffer(bool force)
 {
     struct job *job = start(2, 1);
     static char source[MIB], destination[MIB];
-    struct transfer send = {.data = source, .bytes = MIB}, receive = {.data = destination, .bytes = MIB};
+    struct transfer send = {.data = source, .bytes = MIB},
+                    receive = {.data = destination, .bytes = MIB};
     struct tag_space *space = &job->ranks[1].space;
     memset(source, 1, MIB);
     rank_register(&job->ranks[0], source, MIB, -1);

@@ -16,7 +16,7 @@ struct reduction {
     ct_type type;
     ct_op op;
     int components; /* elements of `type` in one MPI element */
-    int size;  /* of one MPI element */
+    int size;       /* of one MPI element */
 };
 
 /* Once, before the others. */

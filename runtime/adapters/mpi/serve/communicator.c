@@ -7,12 +7,6 @@
 
 #include "runtime/adapters/mpi/native/datatype.h"
 #include "runtime/adapters/mpi/native/library.h"
-#include "runtime/adapters/mpi/options.h"
-
-/* A group takes a millisecond or two to make, so a communicator must first show that it is worth
- * one: by moving this much, where a call counts as at least CALL_BYTES. */
-#define WORTHWHILE_BYTES ((size_t)4 << 20)
-#define CALL_BYTES ((size_t)16 << 10)
 
 /* Read on every call, so without the function call that the default model takes. */
 #define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
@@ -58,14 +52,12 @@ static int delete_state(mpi_handle handle, int keyval, void *value, void *extra)
 static void describe(struct communicator *comm, mpi_handle handle)
 {
     int inter = 0;
-    *comm = (struct communicator){.handle = handle, .verdict = PASS_LITTLE_USED};
+    *comm = (struct communicator){.handle = handle, .verdict = SERVE};
     mpi.Comm_test_inter(handle, &inter);
     mpi.Comm_rank(handle, &comm->rank);
     mpi.Comm_size(handle, &comm->size);
     if (inter || comm->size == 1)
         comm->verdict = inter ? PASS_INTER : PASS_SINGLE;
-    if (handle != mpi.comm_world && !mpi_options.eager)
-        comm->use_needed = WORTHWHILE_BYTES;
 }
 
 static bool start(void)
@@ -130,10 +122,7 @@ enum verdict communicator_find(mpi_handle handle, struct communicator **found)
         return PASS_NO_WORLD;
     *found = &world;
     enum verdict verdict = handle == mpi.comm_world ? SERVE : find_other(handle, found);
-    if (verdict != SERVE)
-        return verdict;
-    verdict = (*found)->verdict;
-    return verdict == PASS_LITTLE_USED || verdict == PASS_TOO_MANY ? SERVE : verdict;
+    return verdict == SERVE ? (*found)->verdict : verdict;
 }
 
 /* Without threads, a correct program makes its blocking collectives on communicators of the same
@@ -141,25 +130,20 @@ enum verdict communicator_find(mpi_handle handle, struct communicator **found)
 static bool borrow_world_team(struct communicator *comm)
 {
     struct team *team = world_team;
-    if (!team || team->threaded || comm->compared_with_world || comm->size != world.size)
+    if (!team || team->threaded || comm->size != world.size)
         return false;
     int likeness = 0;
     mpi.Comm_compare(comm->handle, mpi.comm_world, &likeness);
-    comm->compared_with_world = true;
     comm->borrows_team = likeness == mpi.is.congruent;
     if (comm->borrows_team)
         comm->team = team;
     return comm->borrows_team;
 }
 
-enum verdict communicator_consider_team(struct communicator *comm, size_t bytes)
+enum verdict communicator_make_team(struct communicator *comm)
 {
     if (borrow_world_team(comm))
-        return comm->verdict = SERVE;
-    comm->use += bytes > CALL_BYTES ? bytes : CALL_BYTES;
-    if (comm->use < comm->use_needed)
-        return comm->verdict;
-    comm->use_needed = 2 * comm->use; /* for another try, should there be too many */
+        return SERVE;
     comm->verdict = team_create(comm->handle, comm->rank, comm->size, &comm->team);
     if (comm == &world)
         world_team = comm->team;

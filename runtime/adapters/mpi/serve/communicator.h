@@ -8,10 +8,9 @@
 struct communicator {
     mpi_handle handle;
     int rank, size;
-    enum verdict verdict; /* SERVE once it has a team */
-    struct team *team;
-    bool borrows_team, compared_with_world;
-    size_t use, use_needed;
+    enum verdict verdict;
+    struct team *team; /* made for the first call that can be served */
+    bool borrows_team;
     int gpu_calls_left, gpu_pause; /* see poll_ranks() */
 };
 
@@ -19,12 +18,12 @@ struct communicator {
  * its state the answer is PASS_NO_MEMORY, on this rank alone. */
 enum verdict communicator_find(mpi_handle handle, struct communicator **found);
 
-enum verdict communicator_consider_team(struct communicator *comm, size_t bytes);
+enum verdict communicator_make_team(struct communicator *comm);
 
-/* Notes a call that moves `bytes`, and gives the communicator a team once that pays. Collective. */
-static inline enum verdict communicator_engage(struct communicator *comm, size_t bytes)
+/* Collective. */
+static inline enum verdict communicator_engage(struct communicator *comm)
 {
-    return comm->verdict == SERVE ? SERVE : communicator_consider_team(comm, bytes);
+    return comm->team ? SERVE : communicator_make_team(comm);
 }
 
 /* Runs MPI_Comm_free or the like. Attribute callbacks may make collective calls on the communicator

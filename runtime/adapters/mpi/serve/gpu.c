@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <unistd.h>
@@ -38,11 +39,21 @@ static bool other_driver_is_loaded(void)
            (exists("/dev/dri") && opens("libze_loader.so.1", RTLD_NOLOAD));
 }
 
+static bool has_cuda_driver;
+
+static void look_for_cuda_driver(void)
+{
+    has_cuda_driver = opens(CUDA_DRIVER, RTLD_LOCAL);
+}
+
 bool gpu_possible(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     /* NVIDIA's device files may appear only when the driver is first used. */
-    return exists("/dev/nvidiactl") || exists("/dev/kfd") || other_driver_is_loaded() ||
-           opens(CUDA_DRIVER, RTLD_LOCAL);
+    if (exists("/dev/nvidiactl") || exists("/dev/kfd") || other_driver_is_loaded())
+        return true;
+    pthread_once(&once, look_for_cuda_driver);
+    return has_cuda_driver;
 }
 
 static int read_load_count(struct dl_phdr_info *object, size_t size, void *count)

@@ -143,6 +143,6 @@ enum verdict serve_call(const struct mpi_call *call, int *status)
     if (verdict == SERVE)
         verdict = transfer_describe(&transfer, call, comm);
     if (verdict == SERVE)
-        verdict = communicator_engage(comm, transfer.bytes);
+        verdict = communicator_engage(comm);
     return verdict == SERVE ? serve_transfer(comm, &transfer, status) : verdict;
 }

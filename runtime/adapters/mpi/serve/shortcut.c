@@ -45,7 +45,8 @@ static bool run_reduction(const struct mpi_call *call, const struct communicator
     bool receives = everywhere || call->root == comm->rank;
     void *output = receives ? (void *)call->receive.buffer : NULL;
     const void *input = call->send.buffer == mpi.is.in_place ? output : call->send.buffer;
-    size_t bytes = plain_bytes(&call->send, how->size, 1), count = call->send.count * how->components;
+    size_t bytes = plain_bytes(&call->send, how->size, 1),
+           count = call->send.count * how->components;
     if (!bytes || !is_buffer(input) || (receives && !is_buffer(output)) ||
         (input != output && overlap(input, bytes, output, bytes)))
         return false;

@@ -13,22 +13,18 @@
 #include "topo/base/clock.h"
 #include "topo/base/error.h"
 
-/* Each group takes threads and descriptors that the program did not plan for. */
-#define MAX_TEAMS 16
 #define LONG_WAIT (500 * MILLISECOND)
 #define LONG_NAP (5 * MILLISECOND)
 
 enum {
     RANK_UNABLE = 1,
-    RANK_FULL = 2,
-    RANK_THREADED = 4,
-    RANK_NEAR_GPUS = 8,
-    RANK_WITHOUT_CUDA = 16
+    RANK_THREADED = 2,
+    RANK_NEAR_GPUS = 4,
+    RANK_WITHOUT_CUDA = 8
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct team *teams;
-static atomic_int team_count;
 
 static int gather_through_library(void *context, const void *mine, void *all, size_t bytes)
 {
@@ -82,10 +78,9 @@ static unsigned char facts_of_all_ranks(mpi_handle comm, bool unable)
     int level = 0;
     mpi.Query_thread(&level);
     unsigned char all = RANK_UNABLE;
-    unsigned char mine = (unable ? RANK_UNABLE : 0) | (team_count >= MAX_TEAMS ? RANK_FULL : 0) |
-                         (level == mpi.is.thread_multiple ? RANK_THREADED : 0) |
-                         (gpu_possible() ? RANK_NEAR_GPUS : 0) |
-                         (mpi_options.cuda ? 0 : RANK_WITHOUT_CUDA);
+    unsigned char mine =
+        (unable ? RANK_UNABLE : 0) | (level == mpi.is.thread_multiple ? RANK_THREADED : 0) |
+        (gpu_possible() ? RANK_NEAR_GPUS : 0) | (mpi_options.cuda ? 0 : RANK_WITHOUT_CUDA);
     mpi.Allreduce(&mine, &all, 1, mpi.type_byte, mpi.op_or, comm);
     return all;
 }
@@ -108,7 +103,6 @@ static enum verdict start_group(struct team *team, int rank, int size, unsigned 
     pthread_mutex_lock(&lock);
     team->next = teams;
     teams = team;
-    team_count++;
     pthread_mutex_unlock(&lock);
     return SERVE;
 }
@@ -120,11 +114,10 @@ enum verdict team_create(mpi_handle comm, int rank, int size, struct team **team
     struct team *made = calloc(1, sizeof *made + 4 * sizeof(size_t) * size);
     const char *obstacle = made ? runtime_load() : "out of memory";
     unsigned facts = facts_of_all_ranks(comm, obstacle != NULL);
-    enum verdict verdict = PASS_TOO_MANY;
+    enum verdict verdict = PASS_NO_GROUP;
     if (obstacle || facts & RANK_UNABLE) {
         explain_refusal(rank == 0, obstacle ? obstacle : "another rank cannot load libcolltopo");
-        verdict = PASS_NO_GROUP;
-    } else if (!(facts & RANK_FULL)) {
+    } else {
         made->comm = comm;
         verdict = start_group(made, rank, size, facts);
     }
@@ -144,7 +137,6 @@ void team_destroy(struct team *team)
     while (*link != team)
         link = &(*link)->next;
     *link = team->next;
-    team_count--;
     pthread_mutex_unlock(&lock);
     ct.group_destroy(team->group);
     free(team);

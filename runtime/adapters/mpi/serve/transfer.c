@@ -190,7 +190,8 @@ static ct_status start_reduce_scatterv(const struct transfer *transfer, const ct
     const struct reduction *reduction = &transfer->reduction;
     struct team *team = transfer->comm->team;
     for (int rank = 0; rank < transfer->comm->size; rank++)
-        team->numbers[rank] = array_item(call->receive.counts, call->wide, rank) * reduction->components;
+        team->numbers[rank] =
+            array_item(call->receive.counts, call->wide, rank) * reduction->components;
     return ct.reduce_scatterv(team->group, region_data(&transfer->input),
                               region_data(&transfer->output), team->numbers, reduction->type,
                               reduction->op, options);

@@ -43,6 +43,7 @@ class Group:
         self.unfinished: set[Work] = set()
         self._queues: dict[Hashable, WorkQueue] = {}
         self._lock = threading.RLock()
+        self._callers: list[None] = []  # a count that needs no lock
         _open_groups.add(self)
 
     @property
@@ -52,9 +53,14 @@ class Group:
         return self._handle
 
     def _invoke(self, call: Call, options: Options | None) -> None:
-        status = call.function(self.handle, *call.arguments, options and ctypes.byref(options))
-        if status:
-            raise last_error(status, self._handle)
+        self._callers.append(None)
+        try:
+            handle = self.handle
+            status = call.function(handle, *call.arguments, options and ctypes.byref(options))
+            if status:
+                raise last_error(status, handle)
+        finally:
+            self._callers.pop()
 
     def run(self, call: Call) -> None:
         """Returns when the call is complete, or for CUDA tensors when it is on the stream."""
@@ -138,14 +144,20 @@ class Group:
         return Group(smaller.value)
 
     def abort(self, reason: str) -> None:
-        if self._handle is not None:
+        with self._lock:
             library.ct_group_abort(self._handle, reason.encode())
 
     def close(self) -> None:
-        """Waits for all that has been started."""
-        while self._queues:
-            self._queues.pop(next(iter(self._queues))).close()
-        handle, self._handle = self._handle, None
+        """Waits for all that has been started, and for threads that are inside a call."""
+        while True:
+            with self._lock:
+                if not self._queues:
+                    handle, self._handle = self._handle, None
+                    break
+                queue = self._queues.pop(next(iter(self._queues)))
+            queue.close()
+        while self._callers:
+            time.sleep(0.001)
         _open_groups.discard(self)
         library.ct_group_destroy(handle)
 

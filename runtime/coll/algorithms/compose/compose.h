@@ -10,7 +10,7 @@
 struct profile {
     int blocks;          /* of a vector */
     int scratch_blocks;  /* no rank needs more */
-    int channels;           /* ranks of a host that share its traffic to other hosts */
+    int channels;        /* ranks of a host that share its traffic to other hosts */
     struct traffic node; /* of one rank, inside its host */
     struct traffic rail; /* of one host, over all its rails */
 };

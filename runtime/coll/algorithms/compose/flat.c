@@ -30,7 +30,8 @@ static struct profile estimate(const struct pattern *pattern, enum collective co
 {
     struct shape shape = shape_in_one_leaf(hierarchy->size);
     struct traffic traffic = pattern->estimate(&shape, collective);
-    struct profile profile = {.blocks = traffic.blocks, .scratch_blocks = traffic.held, .channels = 1};
+    struct profile profile = {
+        .blocks = traffic.blocks, .scratch_blocks = traffic.held, .channels = 1};
     /* Across hosts every step is priced as if it left the host, which is right for the slowest. */
     *(hierarchy->host_count > 1 ? &profile.rail : &profile.node) = traffic;
     return profile;

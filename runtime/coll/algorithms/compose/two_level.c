@@ -1,6 +1,6 @@
-/* The two-level compositions. The data is cut into channels, and on every host one rank carries each
- * channel: the host's ranks bring the channel's blocks to it, it runs the pattern with the channel's
- * carriers on the other hosts, and it hands out what comes back. */
+/* The two-level compositions. The data is cut into channels, and on every host one rank carries
+ * each channel: the host's ranks bring the channel's blocks to it, it runs the pattern with the
+ * channel's carriers on the other hosts, and it hands out what comes back. */
 #include "runtime/coll/algorithms/compose/compose.h"
 
 /* With a leader there is one channel, on all rails, reached in one stage. Otherwise there
@@ -18,7 +18,7 @@ enum node_phase {
     NOTHING,
     COMBINE_CHANNELS, /* reduce each channel onto its carrier */
     SPREAD_CHANNELS,  /* each carrier gives its channel to all */
-    FROM_ROOT,     /* the root gives each channel to its carrier */
+    FROM_ROOT,        /* the root gives each channel to its carrier */
     TO_ROOT,
     COLLECT_PARTS, /* ranks that carry no channel give their own part to its carrier */
     RETURN_PARTS,
@@ -27,17 +27,20 @@ enum node_phase {
 static const struct {
     enum node_phase before, after;
 } node_phases[COLLECTIVE_COUNT] = {
-    [ALLREDUCE] = {COMBINE_CHANNELS, SPREAD_CHANNELS}, [REDUCE] = {COMBINE_CHANNELS, TO_ROOT},
-    [BROADCAST] = {FROM_ROOT, SPREAD_CHANNELS},     [REDUCE_SCATTER] = {COMBINE_CHANNELS, RETURN_PARTS},
-    [ALLGATHER] = {COLLECT_PARTS, SPREAD_CHANNELS}, [GATHER] = {COLLECT_PARTS, NOTHING},
+    [ALLREDUCE] = {COMBINE_CHANNELS, SPREAD_CHANNELS},
+    [REDUCE] = {COMBINE_CHANNELS, TO_ROOT},
+    [BROADCAST] = {FROM_ROOT, SPREAD_CHANNELS},
+    [REDUCE_SCATTER] = {COMBINE_CHANNELS, RETURN_PARTS},
+    [ALLGATHER] = {COLLECT_PARTS, SPREAD_CHANNELS},
+    [GATHER] = {COLLECT_PARTS, NOTHING},
     [SCATTER] = {NOTHING, RETURN_PARTS},
 };
 
 static struct channels channels_of(const struct hierarchy *hierarchy, const struct pattern *across,
-                             enum collective collective, bool by_leader)
+                                   enum collective collective, bool by_leader)
 {
     return (struct channels){hierarchy, across, collective, by_leader,
-                          by_leader ? 1 : hierarchy->least_ranks};
+                             by_leader ? 1 : hierarchy->least_ranks};
 }
 
 static const struct pattern *inner_pattern(const struct channels *channels)
@@ -71,14 +74,15 @@ static struct traffic phase_traffic(const struct channels *channels, enum node_p
     bool root_carries = channels->count == 1 && (phase == FROM_ROOT || phase == TO_ROOT);
     if (phase == NOTHING || root_carries)
         return traffic;
-    int members =
-        phase_moves_parts(phase) ? most_parts_in_channel(channels) : channels->hierarchy->most_ranks;
+    int members = phase_moves_parts(phase) ? most_parts_in_channel(channels)
+                                           : channels->hierarchy->most_ranks;
     double share = phase_moves_parts(phase) ? (double)members / channels->hierarchy->size
-                   : channels->by_leader         ? 1
-                                              : (double)members / channels->count;
+                   : channels->by_leader    ? 1
+                                            : (double)members / channels->count;
     struct shape shape = shape_in_one_leaf(members);
     traffic_append(&traffic,
-                   inner_pattern(channels)->estimate(&shape, phase_collective(channels, phase)), share);
+                   inner_pattern(channels)->estimate(&shape, phase_collective(channels, phase)),
+                   share);
     return traffic;
 }
 
@@ -88,7 +92,8 @@ static int rank_at(const struct hierarchy *hierarchy, int host, int local)
 }
 
 /* The local rank that carries a channel. A root carries the only channel itself. */
-static int carrier_of(const struct builder *builder, const struct channels *channels, int host, int channel)
+static int carrier_of(const struct builder *builder, const struct channels *channels, int host,
+                      int channel)
 {
     if (channels->count == 1 && host == channels->hierarchy->host_of[builder->root])
         return channels->hierarchy->local_of[builder->root];
@@ -96,8 +101,8 @@ static int carrier_of(const struct builder *builder, const struct channels *chan
 }
 
 /* Gives the subset's last member the blocks of a channel that belong to one host. */
-static void own_channel(const struct builder *builder, const struct channels *channels, struct subset *subset,
-                     int channel, int host)
+static void own_channel(const struct builder *builder, const struct channels *channels,
+                        struct subset *subset, int channel, int host)
 {
     const struct hierarchy *hierarchy = channels->hierarchy;
     if (collective_is_vector(channels->collective)) {
@@ -110,8 +115,8 @@ static void own_channel(const struct builder *builder, const struct channels *ch
 }
 
 /* This host's ranks. Carriers own what belongs to hosts `first` to `end` - 1 in their channels. */
-static struct subset *host_subset(struct builder *builder, const struct channels *channels, int first,
-                              int end)
+static struct subset *host_subset(struct builder *builder, const struct channels *channels,
+                                  int first, int end)
 {
     const struct hierarchy *hierarchy = channels->hierarchy;
     int host = hierarchy->host_of[builder->rank];
@@ -152,7 +157,8 @@ static struct subset *across_subset(struct builder *builder, const struct channe
     int channel = hierarchy->local_of[builder->rank] % channels->count;
     struct subset *subset = builder_subset(builder, SUBSET_ACROSS);
     for (int host = 0; host < hierarchy->host_count; host++) {
-        subset_add(builder, subset, rank_at(hierarchy, host, carrier_of(builder, channels, host, channel)));
+        subset_add(builder, subset,
+                   rank_at(hierarchy, host, carrier_of(builder, channels, host, channel)));
         own_channel(builder, channels, subset, channel, host);
     }
     subset->root = hierarchy->host_of[builder->root];
@@ -162,12 +168,12 @@ static struct subset *across_subset(struct builder *builder, const struct channe
 static rail_mask channel_rails(const struct builder *builder, const struct channels *channels)
 {
     const struct hierarchy *hierarchy = channels->hierarchy;
-    bool equal_channels =
-        collective_is_vector(channels->collective) || hierarchy->least_ranks == hierarchy->most_ranks;
+    bool equal_channels = collective_is_vector(channels->collective) ||
+                          hierarchy->least_ranks == hierarchy->most_ranks;
     if (!equal_channels)
         return ALL_RAILS;
     return rails_of_channel(hierarchy->local_of[builder->rank] % channels->count, channels->count,
-                         hierarchy->rail_count);
+                            hierarchy->rail_count);
 }
 
 static void mark_stages(struct builder *builder, bool same_to_all)
@@ -176,7 +182,8 @@ static void mark_stages(struct builder *builder, bool same_to_all)
         builder->marking = same_to_all ? NODE_SAME_TO_ALL : NODE_SHARES;
 }
 
-static void run_node_phase(struct builder *builder, const struct channels *channels, enum node_phase phase)
+static void run_node_phase(struct builder *builder, const struct channels *channels,
+                           enum node_phase phase)
 {
     const struct hierarchy *hierarchy = channels->hierarchy;
     int stages = phase_traffic(channels, phase).stages, end = builder->stage + stages;
@@ -185,9 +192,9 @@ static void run_node_phase(struct builder *builder, const struct channels *chann
     if (stages > 0 && !elsewhere) {
         enum collective inner = phase_collective(channels, phase);
         mark_stages(builder, inner != REDUCE_SCATTER && inner != SCATTER);
-        const struct subset *subset = phase_moves_parts(phase)
-                                      ? parts_subset(builder, channels)
-                                      : host_subset(builder, channels, 0, hierarchy->host_count);
+        const struct subset *subset =
+            phase_moves_parts(phase) ? parts_subset(builder, channels)
+                                     : host_subset(builder, channels, 0, hierarchy->host_count);
         inner_pattern(channels)->run(builder, subset, inner);
     }
     builder_at(builder, end);
@@ -262,7 +269,8 @@ static struct profile estimate(const struct channels *channels)
         profile.node.stages = profile.node.stages * shape.size - profile.rail.stages;
         profile.node.messages *= shape.size;
     }
-    traffic_append(&profile.node, phase_traffic(channels, node_phases[channels->collective].after), 1);
+    traffic_append(&profile.node, phase_traffic(channels, node_phases[channels->collective].after),
+                   1);
     return profile;
 }
 

@@ -8,11 +8,12 @@ static void run(struct builder *builder, const struct subset *subset, enum colle
     for (int level = 0; level < height && !tree.has_parent; level++) {
         int distance = 1 << level;
         if (me & distance)
-            tree_set_parent(&tree, (struct tree_edge){subset_shift(subset, subset->me, -distance), level,
-                                                      MIN(distance, subset->size - me)});
+            tree_set_parent(&tree, (struct tree_edge){subset_shift(subset, subset->me, -distance),
+                                                      level, MIN(distance, subset->size - me)});
         else if (me + distance < subset->size)
-            tree_add_child(&tree, (struct tree_edge){subset_shift(subset, subset->me, distance), level,
-                                                     MIN(distance, subset->size - me - distance)});
+            tree_add_child(&tree,
+                           (struct tree_edge){subset_shift(subset, subset->me, distance), level,
+                                              MIN(distance, subset->size - me - distance)});
     }
     tree_run(builder, subset, collective, &tree, 1, height);
 }

@@ -5,7 +5,8 @@
 static void exchange_with(struct builder *builder, const struct subset *subset,
                           enum collective collective, int offset)
 {
-    int me = subset->me, ahead = subset_shift(subset, me, offset), behind = subset_shift(subset, me, -offset);
+    int me = subset->me, ahead = subset_shift(subset, me, offset),
+        behind = subset_shift(subset, me, -offset);
     switch (collective) {
     case REDUCE_SCATTER:
         subset_move_share(builder, subset, MOVE_PASS, ahead, ahead);
@@ -20,21 +21,24 @@ static void exchange_with(struct builder *builder, const struct subset *subset,
     case REDUCE:
     case BROADCAST:
         if (me == subset->root)
-            subset_move(builder, subset, collective == REDUCE ? MOVE_COMBINE : MOVE_SEND, ahead, 0, subset_block_count(subset));
+            subset_move(builder, subset, collective == REDUCE ? MOVE_COMBINE : MOVE_SEND, ahead, 0,
+                        subset_block_count(subset));
         else if (behind == subset->root)
-            subset_move(builder, subset, collective == REDUCE ? MOVE_PASS : MOVE_TAKE, behind, 0, subset_block_count(subset));
+            subset_move(builder, subset, collective == REDUCE ? MOVE_PASS : MOVE_TAKE, behind, 0,
+                        subset_block_count(subset));
         break;
     default:
         if (me == subset->root)
             subset_move_share(builder, subset, collective == GATHER ? MOVE_TAKE : MOVE_SEND, ahead,
-                            ahead);
+                              ahead);
         else if (behind == subset->root)
             subset_move_share(builder, subset, collective == GATHER ? MOVE_PASS : MOVE_TAKE, behind,
-                            me);
+                              me);
     }
 }
 
-static void run_phase(struct builder *builder, const struct subset *subset, enum collective collective)
+static void run_phase(struct builder *builder, const struct subset *subset,
+                      enum collective collective)
 {
     for (int offset = 1; offset < subset->size; offset++) {
         exchange_with(builder, subset, collective, offset);
@@ -79,7 +83,8 @@ static struct traffic estimate_star(const struct shape *shape, enum collective c
     int peers = shape->size - 1, stages = divide_up(peers, DIRECT_WINDOW);
     /* It serves inside hosts, where one write reaches all readers. */
     if (peers > 0)
-        traffic_add(&traffic, shape, stages, collective == REDUCE ? (double)peers / stages : 1, (double)peers / stages, 0);
+        traffic_add(&traffic, shape, stages, collective == REDUCE ? (double)peers / stages : 1,
+                    (double)peers / stages, 0);
     return traffic;
 }
 

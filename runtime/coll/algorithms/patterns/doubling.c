@@ -15,7 +15,8 @@ static void move_all(struct builder *builder, const struct subset *subset, enum 
 static void run(struct builder *builder, const struct subset *subset, enum collective collective)
 {
     (void)collective;
-    int players = power_of_two_within(subset->size), pairs = subset->size - players, me = subset->me;
+    int players = power_of_two_within(subset->size), pairs = subset->size - players,
+        me = subset->me;
     bool paired = me < 2 * pairs, sits_out = paired && me % 2 == 1;
     int player = paired ? me / 2 : me - pairs;
 

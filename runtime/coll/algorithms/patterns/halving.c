@@ -6,22 +6,25 @@
 static int member_at(const struct subset *subset, int offset)
 {
     return is_power_of_two(subset->size) ? subset->me ^ abs(offset)
-                                       : subset_shift(subset, subset->me, offset);
+                                         : subset_shift(subset, subset->me, offset);
 }
 
 /* Before halving at `distance`, a member holds the shares at multiples of it. The odd multiples go
  * ahead, where they are the even ones. */
-static void move_odd(struct builder *builder, const struct subset *subset, enum move move, int distance)
+static void move_odd(struct builder *builder, const struct subset *subset, enum move move,
+                     int distance)
 {
     for (int offset = distance; offset < subset->size; offset += 2 * distance)
-        subset_move_share(builder, subset, move, member_at(subset, distance), member_at(subset, offset));
+        subset_move_share(builder, subset, move, member_at(subset, distance),
+                          member_at(subset, offset));
 }
 
 static void move_even(struct builder *builder, const struct subset *subset, enum move move,
                       int distance)
 {
     for (int offset = 0; offset + distance < subset->size; offset += 2 * distance)
-        subset_move_share(builder, subset, move, member_at(subset, -distance), member_at(subset, offset));
+        subset_move_share(builder, subset, move, member_at(subset, -distance),
+                          member_at(subset, offset));
 }
 
 static void run(struct builder *builder, const struct subset *subset, enum collective collective)

@@ -15,22 +15,24 @@ static int height_of(int size, int arity)
     return height;
 }
 
-static void run_tree(struct builder *builder, const struct subset *subset, enum collective collective,
-                     int arity)
+static void run_tree(struct builder *builder, const struct subset *subset,
+                     enum collective collective, int arity)
 {
     int height = height_of(subset->size, arity), level = height - 1;
     int me = subset_shift(subset, subset->me, -subset->root), head = 0, end = subset->size;
     struct tree tree = tree_of_all_blocks(subset);
     while (head != me) {
         int span = divide_up(end - head - 1, arity);
-        tree_set_parent(&tree, (struct tree_edge){.member = subset_shift(subset, subset->root, head),
-                                                  .level = level--});
+        tree_set_parent(&tree,
+                        (struct tree_edge){.member = subset_shift(subset, subset->root, head),
+                                           .level = level--});
         head += 1 + (me - head - 1) / span * span;
         end = MIN(end, head + span);
     }
     for (int child = me + 1; child < end; child += divide_up(end - me - 1, arity))
-        tree_add_child(&tree, (struct tree_edge){.member = subset_shift(subset, subset->root, child),
-                                                 .level = level});
+        tree_add_child(&tree,
+                       (struct tree_edge){.member = subset_shift(subset, subset->root, child),
+                                          .level = level});
     tree_run(builder, subset, collective, &tree, 1, height);
 }
 
@@ -46,12 +48,14 @@ static struct traffic estimate_tree(const struct shape *shape, enum collective c
                                             .blocks = 1});
 }
 
-static void run_binary(struct builder *builder, const struct subset *subset, enum collective collective)
+static void run_binary(struct builder *builder, const struct subset *subset,
+                       enum collective collective)
 {
     run_tree(builder, subset, collective, BINARY);
 }
 
-static void run_wide(struct builder *builder, const struct subset *subset, enum collective collective)
+static void run_wide(struct builder *builder, const struct subset *subset,
+                     enum collective collective)
 {
     run_tree(builder, subset, collective, WIDE);
 }

@@ -14,20 +14,21 @@ static const struct subset *leaf_subset(struct builder *builder, const struct su
         subset_add(builder, subset, hosts->ranks[bounds[0] + slice]);
         if (slice < hierarchy->least_hosts)
             subset_own_run(subset, hosts->blocks[0], subset_block_count(hosts), slice,
-                         hierarchy->least_hosts);
+                           hierarchy->least_hosts);
     }
     return subset;
 }
 
 static const struct subset *spine_subset(struct builder *builder, const struct subset *hosts,
-                                     const struct subset *leaf)
+                                         const struct subset *leaf)
 {
     const struct hierarchy *hierarchy = builder->hierarchy;
     const int *slice = &leaf->first[leaf->me];
     struct subset *subset = builder_subset(builder, SUBSET_SPINE);
     for (int i = 0; i < hierarchy->leaf_count; i++) {
         subset_add(builder, subset, hosts->ranks[hierarchy->leaf_first[i] + leaf->me]);
-        subset_own_run(subset, leaf->blocks[slice[0]], slice[1] - slice[0], i, hierarchy->leaf_count);
+        subset_own_run(subset, leaf->blocks[slice[0]], slice[1] - slice[0], i,
+                       hierarchy->leaf_count);
     }
     return subset;
 }
@@ -77,7 +78,8 @@ static struct traffic estimate_levels(const struct shape *shape, const struct pa
     return traffic;
 }
 
-static void run_ring(struct builder *builder, const struct subset *subset, enum collective collective)
+static void run_ring(struct builder *builder, const struct subset *subset,
+                     enum collective collective)
 {
     (void)collective;
     run_levels(builder, subset, &ring_pattern);

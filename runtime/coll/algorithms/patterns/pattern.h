@@ -21,7 +21,8 @@ struct shape {
     double uplink; /* a leaf's, as a multiple of one member's link */
 };
 
-/* What a pattern costs. Volumes are in units of all the subset's blocks, in the busier direction. */
+/* What a pattern costs. Volumes are in units of all the subset's blocks, in the busier direction.
+ */
 struct traffic {
     int stages;
     bool sparse;     /* a tree or chain: only many segments in flight keep its links busy */
@@ -43,8 +44,8 @@ struct pattern {
 };
 
 extern const struct pattern ring_pattern, binary_tree_pattern, wide_tree_pattern, binomial_pattern,
-    double_tree_pattern, doubling_pattern, halving_pattern, direct_pattern, star_pattern, leaf_ring_pattern,
-    leaf_halving_pattern;
+    double_tree_pattern, doubling_pattern, halving_pattern, direct_pattern, star_pattern,
+    leaf_ring_pattern, leaf_halving_pattern;
 
 /* One stage of the ring's reduce-scatter, 1 to size - 1. It receives the share of
  * ring_share_due(). Step 0 moves nothing, and names the share that step 1 sends. */

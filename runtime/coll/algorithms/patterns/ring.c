@@ -5,24 +5,26 @@
 void ring_reduce_scatter_step(struct builder *builder, const struct subset *subset, int step)
 {
     subset_move_share(builder, subset, MOVE_PASS, subset_shift(subset, subset->me, 1),
-                    ring_share_due(subset->me, subset->size, step - 1));
+                      ring_share_due(subset->me, subset->size, step - 1));
     subset_move_share(builder, subset, MOVE_COMBINE, subset_shift(subset, subset->me, -1),
-                    ring_share_due(subset->me, subset->size, step));
+                      ring_share_due(subset->me, subset->size, step));
 }
 
 static void allgather_step(struct builder *builder, const struct subset *subset, int step)
 {
     subset_move_share(builder, subset, MOVE_SEND, subset_shift(subset, subset->me, 1),
-                    subset_shift(subset, subset->me, 1 - step));
+                      subset_shift(subset, subset->me, 1 - step));
     subset_move_share(builder, subset, MOVE_TAKE, subset_shift(subset, subset->me, -1),
-                    subset_shift(subset, subset->me, -step));
+                      subset_shift(subset, subset->me, -step));
 }
 
-static void run_chain(struct builder *builder, const struct subset *subset, enum collective collective)
+static void run_chain(struct builder *builder, const struct subset *subset,
+                      enum collective collective)
 {
     /* Data flows the same way round as in the ring, over the same connections. */
     int away = collective == BROADCAST ? 1 : -1;
-    int depth = subset_shift(subset, 0, away * (subset->me - subset->root)), height = subset->size - 1;
+    int depth = subset_shift(subset, 0, away * (subset->me - subset->root)),
+        height = subset->size - 1;
     struct tree tree = tree_of_all_blocks(subset);
     if (depth > 0)
         tree_set_parent(&tree, (struct tree_edge){.member = subset_shift(subset, subset->me, -away),

@@ -16,7 +16,7 @@ static void cross_edge(const struct pass *pass, const struct tree *tree,
     }
     for (int i = 0; i < edge->span; i++)
         subset_move_share(pass->builder, pass->subset, move, edge->member,
-                        subset_shift(pass->subset, lower, i));
+                          subset_shift(pass->subset, lower, i));
 }
 
 static void cross_level(const struct pass *pass, const struct tree *tree, int level,

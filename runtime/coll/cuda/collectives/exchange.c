@@ -111,12 +111,12 @@ static void queue_in_pairs(struct job *job)
 {
     _Static_assert(sizeof(size_t) == sizeof(uint64_t), "counts travel as uint64");
     struct proxy_op check = {.run = compare_counts,
-                           .whole = job->call,
-                           .part = {.collective = ALLTOALL,
-                                    .type = CT_UINT64,
-                                    .count = 1,
-                                    .input = job->call.input_counts,
-                                    .output = job->arrays + 4 * job->size}};
+                             .whole = job->call,
+                             .part = {.collective = ALLTOALL,
+                                      .type = CT_UINT64,
+                                      .count = 1,
+                                      .input = job->call.input_counts,
+                                      .output = job->arrays + 4 * job->size}};
     proxy_post(job->proxy, &check, NULL);
     show_channels(job, &(struct chunk){0});
     read_channels(job, 0);

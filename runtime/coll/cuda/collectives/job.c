@@ -3,7 +3,8 @@
 #include "runtime/reduce/reduce.h"
 #include "topo/base/array.h"
 
-/* An inter-node phase overlaps with others only if there are several chunks, but small ones waste time. */
+/* An inter-node phase overlaps with others only if there are several chunks, but small ones waste
+ * time. */
 #define CHUNKS_TO_OVERLAP 4
 #define SMALLEST_CHUNK_SHARE 8
 
@@ -134,12 +135,9 @@ static void choose_arithmetic(struct job *job)
         job->scales = true;
         job->factor = call->scale;
     } else if (call->op == CT_AVERAGE) {
-        /* Shrunk by a power of two first, float16 inputs cannot overflow in their sum. */
         job->op = CT_SUM;
-        job->scales = call->type == CT_FLOAT16;
-        job->factor = 1;
-        while (job->scales && job->factor * job->size > 1)
-            job->factor /= 2;
+        job->scales = call_scales_input(call);
+        job->factor = call_input_scale(call, job->size);
         job->divisor = job->size * job->factor;
     }
 }

@@ -3,8 +3,8 @@
 #define RUNTIME_COLL_CUDA_COLLECTIVES_JOB_H
 
 #include "runtime/coll/cuda/domain/domain.h"
-#include "runtime/coll/cuda/proxy/operations.h"
 #include "runtime/coll/cuda/proxy/bounce.h"
+#include "runtime/coll/cuda/proxy/operations.h"
 
 /* The four arrays of a call, and two more of its length to work in. */
 #define JOB_ARRAYS 6
@@ -41,13 +41,13 @@ void job_submit(struct job *job, ct_request **request);
 /* Bytes `at` to `at + bytes` of the vector, or of every part. */
 struct chunk {
     size_t at, bytes;
-    CUdeviceptr stage; /* with several domains */
-    size_t internode_bytes;   /* the bytes that it gave to internode_start() */
-    uint32_t ticket;   /* of its latest operation */
+    CUdeviceptr stage;      /* with several domains */
+    size_t internode_bytes; /* the bytes that it gave to internode_start() */
+    uint32_t ticket;        /* of its latest operation */
 };
 
-/* With one domain `load` and `unload` follow each other. With several, `load` ends in an inter-node phase,
- * which goes on while the stream works on other chunks. */
+/* With one domain `load` and `unload` follow each other. With several, `load` ends in an inter-node
+ * phase, which goes on while the stream works on other chunks. */
 struct phases {
     void (*load)(struct job *, struct chunk *);
     void (*unload)(struct job *, struct chunk *);

@@ -6,12 +6,12 @@
 #include "runtime/coll/cuda/gpu/memory.h"
 #include "runtime/coll/cuda/options.h"
 
-/* A window is the memory that a rank shows its domain: an inbox with a word for each peer's barriers,
- * and then two slots.
+/* A window is the memory that a rank shows its domain: an inbox with a word for each peer's
+ * barriers, and then two slots.
  *
- * A round takes the other slot than the last one did: each rank fills its own, all pass a barrier, and
- * each reads its peers'. Whoever has passed a round's barrier knows that all have finished the round
- * before, so the next slot is free and no round needs a barrier at its end. */
+ * A round takes the other slot than the last one did: each rank fills its own, all pass a barrier,
+ * and each reads its peers'. Whoever has passed a round's barrier knows that all have finished the
+ * round before, so the next slot is free and no round needs a barrier at its end. */
 #define INBOX_STRIDE 128
 #define INBOX_BYTES 16384
 _Static_assert(INBOX_BYTES >= INBOX_STRIDE * MAX_DOMAIN, "an inbox has room for all peers");

@@ -108,8 +108,8 @@ static int form_subset(struct grid *grid, const struct hierarchy *hierarchy)
     return grid->subset.hierarchy ? 0 : -1;
 }
 
-struct grid *grid_create(const struct hierarchy *hierarchy, int rank,
-                             const struct circle *circles, const struct reach_set *reach)
+struct grid *grid_create(const struct hierarchy *hierarchy, int rank, const struct circle *circles,
+                         const struct reach_set *reach)
 {
     int size = hierarchy->size;
     struct grid *grid = calloc(1, sizeof *grid);

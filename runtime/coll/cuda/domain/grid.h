@@ -23,18 +23,18 @@ struct reach_set {
 };
 
 struct grid {
-    int width, column;  /* ranks per domain, and this rank's place among them */
-    int domains, row;   /* and this rank's domain */
-    int *ranks;         /* row by row, ascending within each */
-    int *cell_of;       /* rank -> index in `ranks` */
-    struct rank_subset subset;   /* this rank's column, by row */
-    bool columns_apart; /* no column has two ranks on one host */
+    int width, column;         /* ranks per domain, and this rank's place among them */
+    int domains, row;          /* and this rank's domain */
+    int *ranks;                /* row by row, ascending within each */
+    int *cell_of;              /* rank -> index in `ranks` */
+    struct rank_subset subset; /* this rank's column, by row */
+    bool columns_apart;        /* no column has two ranks on one host */
 };
 
 /* The widest grid in which all ranks of a row reach each other. Without `circles`, each rank is a
  * domain, in rank order. NULL without memory. */
-struct grid *grid_create(const struct hierarchy *hierarchy, int rank,
-                             const struct circle *circles, const struct reach_set *reach);
+struct grid *grid_create(const struct hierarchy *hierarchy, int rank, const struct circle *circles,
+                         const struct reach_set *reach);
 void grid_destroy(struct grid *grid);
 
 /* The rails of a host are dealt out to its GPUs in order. */

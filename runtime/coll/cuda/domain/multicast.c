@@ -67,8 +67,7 @@ static int join(struct survey *survey, int fd, struct error *error)
 {
     struct domain *domain = survey->domain;
     struct mapping *multicast = &domain->multicast;
-    const struct report *maker =
-        &survey->reports[grid_rank(domain->grid, domain->grid->row, 0)];
+    const struct report *maker = &survey->reports[grid_rank(domain->grid, domain->grid->row, 0)];
     if (!multicast->has_handle &&
         (fd >= 0 ? mapping_import_descriptor(multicast, fd, error)
                  : mapping_import_fabric(multicast, maker->fabric, error)))

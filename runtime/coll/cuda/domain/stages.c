@@ -86,11 +86,10 @@ int stages_set_up(struct survey *survey)
     if (!pinned)
         return survey_fail(survey, error.text);
     domain->pinned.base = (CUdeviceptr)pinned;
-    domain->pinned.registered =
-        team_register(group, pinned, stages_bytes(domain), -1, &error) == 0;
+    domain->pinned.registered = team_register(group, pinned, stages_bytes(domain), -1, &error) == 0;
 
-    if (!team_registers_memory(group) || !domain->options.rdma || domain->grid->domains > MAX_DOMAIN ||
-        crosses_thin_uplinks(survey->hierarchy))
+    if (!team_registers_memory(group) || !domain->options.rdma ||
+        domain->grid->domains > MAX_DOMAIN || crosses_thin_uplinks(survey->hierarchy))
         return 0;
     struct report report = {.ok = create_direct(survey, &cause) == 0};
     int result =

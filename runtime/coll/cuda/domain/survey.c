@@ -60,7 +60,8 @@ static void lose_peer(ct_group *group, int rank)
 int survey_send(struct survey *survey, int peer, int fd)
 {
     ct_group *group = survey->group;
-    int line = dial(group->members.peers, group->members.peer_of[peer], ROUTE_ANY, (struct dial_tag){PURPOSE_DEVICE, .team = group->members.id});
+    int line = dial(group->members.peers, group->members.peer_of[peer], ROUTE_ANY,
+                    (struct dial_tag){PURPOSE_DEVICE, .team = group->members.id});
     int result = line < 0 ? -1 : descriptor_send_fd(line, fd, clock_now() + HANDOVER_TIME);
     if (result < 0 && (errno == ECONNREFUSED || errno == ECONNRESET || errno == EPIPE))
         lose_peer(group, peer);
@@ -74,7 +75,8 @@ int survey_receive(struct survey *survey, int *peer)
 {
     ct_group *group = survey->group;
     struct connection line;
-    if (inbox_await(&group->world->inbox, PURPOSE_DEVICE, group->members.id, INT64_MAX, &group->health, &line) < 0)
+    if (inbox_await(&group->world->inbox, PURPOSE_DEVICE, group->members.id, INT64_MAX,
+                    &group->health, &line) < 0)
         return survey_fail(survey, descriptor_strerror(errno));
     *peer = members_rank_of(&group->members, line.peer);
     int fd = descriptor_receive_fd(line.fd, clock_now() + HANDOVER_TIME);

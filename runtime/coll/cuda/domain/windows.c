@@ -175,8 +175,7 @@ static int find_layout(struct attempt *attempt)
     circles_draw(attempt->circles, survey->hierarchy, attempt->has_fabric);
     if (domain->options.peers && (agree_on_size(attempt) || try_peers(attempt)))
         return -1;
-    domain->grid =
-        grid_create(survey->hierarchy, survey->rank, attempt->circles, attempt->reach);
+    domain->grid = grid_create(survey->hierarchy, survey->rank, attempt->circles, attempt->reach);
     if (!domain->grid)
         return survey_fail(survey, "out of memory");
     keep_row(attempt);

@@ -1,5 +1,6 @@
-/* The kernels; arguments.h says what each does. Only `barrier` waits, and it is a single block, so a
- * late peer costs one multiprocessor. Another compiler must first supply what machine.cuh does. */
+/* The kernels; arguments.h says what each does. Only `barrier` waits, and it is a single block, so
+ * a late peer costs one multiprocessor. Another compiler must first supply what machine.cuh does.
+ */
 #ifdef __CUDACC__
 #include "runtime/coll/cuda/kernels/machine.cuh"
 #endif

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "runtime/thread.h"
 #include "runtime/coll/cuda/proxy/backoff.h"
 #include "runtime/reduce/reduce.h"
+#include "runtime/thread.h"
 
 struct delivery {
     struct delivery *next;
@@ -121,10 +121,10 @@ struct message_proxy *message_proxy_create(ct_group *group, struct error *error)
         error_format(error, "out of memory");
     } else {
         *messages = (struct message_proxy){.group = group,
-                                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .work = PTHREAD_COND_INITIALIZER,
-                                    .end = &messages->first,
-                                    .held = held};
+                                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                                           .work = PTHREAD_COND_INITIALIZER,
+                                           .end = &messages->first,
+                                           .held = held};
         if (thread_start(&messages->thread, "ct-gpu-messages", carry, messages, error) == 0)
             return messages;
     }
@@ -133,14 +133,15 @@ struct message_proxy *message_proxy_create(ct_group *group, struct error *error)
     return NULL;
 }
 
-static int hand_over(struct message_proxy *messages, const struct call *call, struct bounce_buffer *bounce,
-                     ct_request **request)
+static int hand_over(struct message_proxy *messages, const struct call *call,
+                     struct bounce_buffer *bounce, ct_request **request)
 {
     pthread_mutex_lock(&messages->lock);
     if (!messages->spare)
         messages->spare = calloc(1, sizeof *messages->spare);
     struct delivery *delivery = messages->spare;
-    bool accepted = delivery && (!request || (*request = request_create(messages->group, TASK_EXTERNAL)));
+    bool accepted =
+        delivery && (!request || (*request = request_create(messages->group, TASK_EXTERNAL)));
     if (accepted) {
         messages->spare = delivery->next;
         *delivery = (struct delivery){
@@ -157,8 +158,9 @@ static int hand_over(struct message_proxy *messages, const struct call *call, st
     return accepted ? 0 : -1;
 }
 
-void message_proxy_submit(struct message_proxy *messages, struct gpu *gpu, struct bounce_buffer **bounces,
-                    const struct call *call, ct_request **request)
+void message_proxy_submit(struct message_proxy *messages, struct gpu *gpu,
+                          struct bounce_buffer **bounces, const struct call *call,
+                          ct_request **request)
 {
     size_t bytes = call->count * type_size(call->type);
     struct bounce_buffer *bounce = bounce_take(bounces, bytes, &gpu->error);

@@ -49,7 +49,8 @@ static bool await_post(struct proxy *proxy)
 static void *serve(void *argument)
 {
     struct proxy *proxy = argument;
-    for (uint32_t ticket = 1; await_post(proxy) && has_reached(&proxy->last_ticket, ticket); ticket++)
+    for (uint32_t ticket = 1; await_post(proxy) && has_reached(&proxy->last_ticket, ticket);
+         ticket++)
         run_operation(&proxy->ring[ticket % PROXY_CAPACITY]);
     return NULL;
 }

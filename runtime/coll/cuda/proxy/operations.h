@@ -1,5 +1,5 @@
-/* The host's share of a collective. The stream posts a proxy operation's ticket when it gets there, the
- * proxy's thread does the operation and releases the ticket, and the stream may wait for that.
+/* The host's share of a collective. The stream posts a proxy operation's ticket when it gets there,
+ * the proxy's thread does the operation and releases the ticket, and the stream may wait for that.
  *
  * That thread never calls CUDA. Once the group has failed it raises the GPU's abort flag and
  * releases every ticket, which ends all waits. */
@@ -17,8 +17,9 @@
 struct proxy;
 
 struct proxy_op {
-    void (*run)(ct_group *group, const struct proxy_op *operation); /* unless the group has failed */
-    void (*clean_up)(const struct proxy_op *operation);             /* in any case */
+    void (*run)(ct_group *group,
+                const struct proxy_op *operation);      /* unless the group has failed */
+    void (*clean_up)(const struct proxy_op *operation); /* in any case */
     struct call whole, part;
     const struct rank_subset *subset;
     void *context;

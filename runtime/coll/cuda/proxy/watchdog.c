@@ -43,7 +43,7 @@ static void *keep_watch(void *argument)
 }
 
 struct watchdog *watchdog_create(const struct proxy *proxy, const struct message_proxy *messages,
-                           struct error *error)
+                                 struct error *error)
 {
     struct watchdog *watch = malloc(sizeof *watch);
     int stop = event_create();

@@ -10,7 +10,7 @@ struct watchdog;
 
 /* Fails the group if the GPU faults while `proxy` or `messages` have work pending. */
 struct watchdog *watchdog_create(const struct proxy *proxy, const struct message_proxy *messages,
-                           struct error *error);
+                                 struct error *error);
 
 /* Accepts NULL. */
 void watchdog_destroy(struct watchdog *watch);

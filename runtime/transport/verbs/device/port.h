@@ -2,8 +2,8 @@
 #ifndef RUNTIME_TRANSPORT_VERBS_DEVICE_PORT_H
 #define RUNTIME_TRANSPORT_VERBS_DEVICE_PORT_H
 
-#include "topo/probe/libibverbs.h"
 #include "topo/base/netif.h"
+#include "topo/probe/libibverbs.h"
 
 /* What a peer needs to reach a port. */
 struct port_address {

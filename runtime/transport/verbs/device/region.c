@@ -4,7 +4,8 @@
 #include <sys/mman.h>
 
 /* `fd` is a dma-buf, or -1. */
-static struct region *pin(const struct rdma_port *ports, struct region wish, int fd, struct error *error)
+static struct region *pin(const struct rdma_port *ports, struct region wish, int fd,
+                          struct error *error)
 {
     struct region *region = malloc(sizeof *region);
     if (!region) {
@@ -19,9 +20,8 @@ static struct region *pin(const struct rdma_port *ports, struct region wish, int
         struct ibv_pd *pd = ports[rail].pd;
         if (!pd)
             continue;
-        region->keys[rail] = fd < 0
-                                 ? ibv.reg_mr_iova2(pd, wish.base, wish.bytes, address, access)
-                                 : ibv.reg_dmabuf_mr(pd, 0, wish.bytes, address, fd, access);
+        region->keys[rail] = fd < 0 ? ibv.reg_mr_iova2(pd, wish.base, wish.bytes, address, access)
+                                    : ibv.reg_dmabuf_mr(pd, 0, wish.bytes, address, fd, access);
         if (!region->keys[rail]) {
             verbs_explain(error, fd < 0 ? "register memory" : "register a dma-buf",
                           ports[rail].name, errno);
@@ -97,7 +97,8 @@ bool registry_remove(struct registry *registry, const void *owner, const void *b
 {
     pthread_mutex_lock(&registry->lock);
     struct region *before = NULL, *region = registry->first;
-    for (; region && (region->owner != owner || (base && region->base != base)); region = region->next)
+    for (; region && (region->owner != owner || (base && region->base != base));
+         region = region->next)
         before = region;
     if (region && before)
         before->next = region->next;
@@ -132,7 +133,8 @@ const struct ibv_mr *registry_find(struct registry *registry, const void *owner,
         return NULL;
     pthread_mutex_lock(&registry->lock);
     const struct region *region = registry->first;
-    while (region && !(region->owner == owner && holds(region, buffer, bytes) && (region->access & access) == access))
+    while (region && !(region->owner == owner && holds(region, buffer, bytes) &&
+                       (region->access & access) == access))
         region = region->next;
     const struct ibv_mr *key = region ? region->keys[rail] : NULL;
     pthread_mutex_unlock(&registry->lock);

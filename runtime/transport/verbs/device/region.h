@@ -11,7 +11,7 @@ struct region {
     char *base;
     size_t bytes;
     int access;
-    const void *owner; /* in a registry */
+    const void *owner;              /* in a registry */
     struct ibv_mr *keys[MAX_RAILS]; /* NULL where this rank lacks the rail */
     struct region *next;
 };
@@ -41,7 +41,8 @@ void registry_add(struct registry *registry, const void *owner, struct region *r
 bool registry_remove(struct registry *registry, const void *owner, const void *base);
 void registry_clear(struct registry *registry);
 
-/* The key on `rail` of an owner's region that holds all of the buffer and allows `access`, or NULL. */
+/* The key on `rail` of an owner's region that holds all of the buffer and allows `access`, or NULL.
+ */
 const struct ibv_mr *registry_find(struct registry *registry, const void *owner, const void *buffer,
                                    size_t bytes, int access, int rail);
 

@@ -31,7 +31,8 @@ struct mailboxes {
 };
 
 /* Makes it as large as the memlock limit allows. */
-int arena_create(struct arena *arena, const struct rdma_port *ports, int paths, struct error *error);
+int arena_create(struct arena *arena, const struct rdma_port *ports, int paths,
+                 struct error *error);
 void arena_release(struct arena *arena);
 
 /* For one more path. It pins more memory only once a rank has hundreds. */

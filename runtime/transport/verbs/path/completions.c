@@ -25,7 +25,8 @@ static int open_channel(struct verbs *verbs, int rail, struct error *error)
     if (!channel)
         return verbs_error(error, "create a completion channel", port->name, errno);
     verbs->channels[rail] = channel;
-    if (fcntl(channel->fd, F_SETFL, fcntl(channel->fd, F_GETFL) | O_NONBLOCK) < 0 || poller_add(verbs->base.worker->poller, channel->fd, EPOLLIN) < 0)
+    if (fcntl(channel->fd, F_SETFL, fcntl(channel->fd, F_GETFL) | O_NONBLOCK) < 0 ||
+        poller_add(verbs->base.worker->poller, channel->fd, EPOLLIN) < 0)
         return verbs_error(error, "set up a completion channel", port->name, errno);
     return 0;
 }
@@ -72,13 +73,16 @@ static int create(struct path *path, struct error *error)
     struct verbs *verbs = verbs_of(path);
     const struct rdma_port *port = &verbs->ports[path->rail];
     struct rdma_path *rdma;
-    if (ARRAY_RESERVE(&verbs->paths, &verbs->path_capacity, verbs->path_count + 1) < 0 || !(rdma = malloc(sizeof *rdma)))
+    if (ARRAY_RESERVE(&verbs->paths, &verbs->path_capacity, verbs->path_count + 1) < 0 ||
+        !(rdma = malloc(sizeof *rdma)))
         return error_set(error, "is out of memory");
-    *rdma = (struct rdma_path){path, verbs, (uint32_t)verbs->path_count, .dialled.fd = -1, .answered.fd = -1};
+    *rdma = (struct rdma_path){path, verbs, (uint32_t)verbs->path_count, .dialled.fd = -1,
+                               .answered.fd = -1};
     path->state = verbs->paths[verbs->path_count++] = rdma;
     struct ibv_cq *cq;
     if (arena_take_mailboxes(&verbs->arena, verbs->ports, &rdma->mailboxes, error) < 0 ||
-        find_queue(verbs, path->rail, &cq, error) < 0 || !(rdma->qp = queue_create(port, cq, &rdma->address, error)))
+        find_queue(verbs, path->rail, &cq, error) < 0 ||
+        !(rdma->qp = queue_create(port, cq, &rdma->address, error)))
         return -1;
     for (int i = 0; i < RECEIVE_DEPTH; i++) {
         int status = post_receive(rdma);
@@ -103,7 +107,8 @@ static int64_t tick(struct verbs *verbs)
     return verbs->watched += verbs->armed ? passed : MIN(passed, LONGEST_LOOK_AWAY);
 }
 
-uint64_t rdma_path_post(struct rdma_path *rdma, struct ibv_send_wr *request, struct stopwatch *stopwatch)
+uint64_t rdma_path_post(struct rdma_path *rdma, struct ibv_send_wr *request,
+                        struct stopwatch *stopwatch)
 {
     uint64_t number = ++rdma->posted;
     if (stopwatch || number - rdma->signalled >= SIGNAL_INTERVAL)
@@ -121,17 +126,20 @@ uint64_t rdma_path_post(struct rdma_path *rdma, struct ibv_send_wr *request, str
     return number;
 }
 
-uint64_t rdma_path_write(struct rdma_path *rdma, enum record_kind kind, size_t offset, size_t bytes, bool signalled)
+uint64_t rdma_path_write(struct rdma_path *rdma, enum record_kind kind, size_t offset, size_t bytes,
+                         bool signalled)
 {
     struct inbound *in = &rdma->in;
     int rail = rdma->path->rail;
     bool fits_inline = bytes <= rdma->verbs->ports[rail].inline_bytes;
     struct ibv_send_wr request = {
-        .sg_list = &(struct ibv_sge){(uintptr_t)rdma->mailboxes.outbox + offset, (uint32_t)bytes, rdma->mailboxes.region->keys[rail]->lkey},
+        .sg_list = &(struct ibv_sge){(uintptr_t)rdma->mailboxes.outbox + offset, (uint32_t)bytes,
+                                     rdma->mailboxes.region->keys[rail]->lkey},
         .num_sge = 1,
         .opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
         .send_flags = (fits_inline ? IBV_SEND_INLINE : 0) | (signalled ? IBV_SEND_SIGNALED : 0),
-        .imm_data = immediate_pack((struct immediate){kind, (uint32_t)bytes, (uint32_t)in->released}),
+        .imm_data =
+            immediate_pack((struct immediate){kind, (uint32_t)bytes, (uint32_t)in->released}),
         .wr.rdma = {rdma->peer_mailbox + offset, rdma->peer_key},
     };
     in->credited = in->released;
@@ -183,7 +191,8 @@ bool completions_poll(struct verbs *verbs)
 {
     bool happened = false;
     tick(verbs);
-    for (const struct completions *queue = verbs->queues; queue < verbs->queues + verbs->queue_count; queue++) {
+    for (const struct completions *queue = verbs->queues;
+         queue < verbs->queues + verbs->queue_count; queue++) {
         struct ibv_wc completions[POLL_BATCH];
         int count;
         do {

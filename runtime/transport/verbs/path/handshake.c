@@ -61,8 +61,11 @@ void handshake_start(struct rdma_path *rdma)
     const struct peers *peers = rdma->verbs->base.worker->peers;
     while (rdma->dialled.fd < 0 && !rdma->path->failed) {
         rdma->greeted = false;
-        rdma->dial_deadline = clock_now() + (FIRST_PATIENCE << MIN(rdma->dials / (peers->rail_count + 1), MOST_DOUBLINGS));
-        if (use_socket(rdma, &rdma->dialled, dial_start(peers, rdma->path->peer, next_route(rdma))) < 0)
+        rdma->dial_deadline =
+            clock_now() +
+            (FIRST_PATIENCE << MIN(rdma->dials / (peers->rail_count + 1), MOST_DOUBLINGS));
+        if (use_socket(rdma, &rdma->dialled,
+                       dial_start(peers, rdma->path->peer, next_route(rdma))) < 0)
             note_failed_dial(rdma, errno);
     }
 }
@@ -105,7 +108,8 @@ static void take_hello(struct rdma_path *rdma, const struct hello *hello)
     struct traffic_policy policy = verbs->policy;
     if (__builtin_popcount(path->endpoint->usable) == 1)
         policy = traffic_policy_for_last_rail(&policy, verbs->base.worker->patience);
-    if (queue_connect(rdma->qp, &verbs->ports[path->rail], &rdma->address, &hello->queue, &policy, NULL) < 0)
+    if (queue_connect(rdma->qp, &verbs->ports[path->rail], &rdma->address, &hello->queue, &policy,
+                      NULL) < 0)
         path_fail(path, "the device finds no route");
     rdma->connected = true;
     rdma->peer_mailbox = hello->mailbox;
@@ -116,7 +120,8 @@ static void take_hello(struct rdma_path *rdma, const struct hello *hello)
 /* Returns 0 once the hello is whole, EAGAIN while it may yet come, or else why it will not. */
 static int read_hello(struct call_socket *call)
 {
-    ssize_t count = recv(call->fd, (char *)&call->hello + call->received, sizeof call->hello - call->received, 0);
+    ssize_t count = recv(call->fd, (char *)&call->hello + call->received,
+                         sizeof call->hello - call->received, 0);
     if (count <= 0)
         return count == 0 ? ECONNRESET : errno;
     return (call->received += count) == sizeof call->hello ? 0 : EAGAIN;
@@ -128,7 +133,8 @@ static int greet(struct rdma_path *rdma)
     struct {
         struct greeting greeting;
         struct hello hello;
-    } message = {.greeting = dial_greeting(rdma->verbs->base.worker->peers, path->peer, (struct dial_tag){PURPOSE_DATA, path->rail, 0})};
+    } message = {.greeting = dial_greeting(rdma->verbs->base.worker->peers, path->peer,
+                                           (struct dial_tag){PURPOSE_DATA, path->rail, 0})};
     make_hello(rdma, &message.hello);
     rdma->greeted = send(rdma->dialled.fd, &message, sizeof message, MSG_NOSIGNAL) > 0;
     return rdma->greeted ? EAGAIN : errno;
@@ -163,7 +169,9 @@ bool handshakes_advance(struct verbs *verbs)
 {
     struct worker *worker = verbs->base.worker;
     bool happened = false;
-    for (struct connection call; inbox_has(worker->inbox, PURPOSE_DATA) && inbox_take(worker->inbox, PURPOSE_DATA, 0, &call); happened = true) {
+    for (struct connection call; inbox_has(worker->inbox, PURPOSE_DATA) &&
+                                 inbox_take(worker->inbox, PURPOSE_DATA, 0, &call);
+         happened = true) {
         struct path *path = worker_path(worker, call.peer, (int)call.tag.detail);
         struct rdma_path *rdma = path ? rdma_path_of(path) : NULL;
         if (rdma) {

@@ -15,11 +15,14 @@ void inbound_take_record(struct rdma_path *rdma, struct immediate immediate)
 {
     struct inbound *in = &rdma->in;
     uint64_t start = record_start(in->head, immediate.bytes, rdma->ring_bytes);
-    struct arrived_record record = {.offset = (uint32_t)(start % rdma->ring_bytes), .bytes = immediate.bytes,
-                                    .is_reference = immediate.kind == RECORD_REFERENCE, .chunk = NO_CHUNK};
+    struct arrived_record record = {.offset = (uint32_t)(start % rdma->ring_bytes),
+                                    .bytes = immediate.bytes,
+                                    .is_reference = immediate.kind == RECORD_REFERENCE,
+                                    .chunk = NO_CHUNK};
     const struct reference *reference = body_of(rdma, &record);
     if (in->count - in->released == WINDOW || record.bytes > rdma->ring_bytes / 4 ||
-        (record.is_reference && (record.bytes != sizeof *reference || reference->header.bytes - 1 >= rdma->verbs->base.frame_limit))) {
+        (record.is_reference && (record.bytes != sizeof *reference ||
+                                 reference->header.bytes - 1 >= rdma->verbs->base.frame_limit))) {
         path_fail(rdma->path, "what comes is garbled");
         return;
     }
@@ -37,8 +40,10 @@ static bool start_read(struct rdma_path *rdma, struct arrived_record *record)
         return false;
     struct stream *stream;
     char *target = path_target_of(rdma->path, &reference->header, &stream);
-    const struct ibv_mr *key = target ? registry_find(&rdma->verbs->registry, stream->space->health, target,
-                                                      reference->header.bytes, IBV_ACCESS_LOCAL_WRITE, rail) : NULL;
+    const struct ibv_mr *key =
+        target ? registry_find(&rdma->verbs->registry, stream->space->health, target,
+                               reference->header.bytes, IBV_ACCESS_LOCAL_WRITE, rail)
+               : NULL;
     if (key) {
         (record->stream = stream)->placing++;
     } else if (chunk_pool_can_spare(pool, rdma->in.chunks)) {
@@ -73,13 +78,15 @@ static void release_record(struct rdma_path *rdma)
 static void hand_on(struct rdma_path *rdma, const struct arrived_record *record)
 {
     const struct reference *reference = body_of(rdma, record);
-    path_consume(rdma->path, body_of(rdma, record), record->is_reference ? sizeof reference->header : record->bytes);
+    path_consume(rdma->path, body_of(rdma, record),
+                 record->is_reference ? sizeof reference->header : record->bytes);
     if (!record->is_reference || rdma->path->failed)
         return;
     if (record->stream)
         path_placed(rdma->path, reference->header.bytes);
     else
-        path_consume(rdma->path, chunk_data(&rdma->verbs->arena.landing, record->chunk), reference->header.bytes);
+        path_consume(rdma->path, chunk_data(&rdma->verbs->arena.landing, record->chunk),
+                     reference->header.bytes);
     struct tally *tally = (struct tally *)rdma->mailboxes.outbox;
     *tally = (struct tally){tally->bytes + reference->header.bytes, rdma->reading.total};
 }
@@ -89,11 +96,13 @@ bool inbound_pump(struct rdma_path *rdma)
     struct inbound *in = &rdma->in;
     uint64_t before = in->started + in->released;
     while (in->released < in->count && !rdma->path->failed) {
-        struct arrived_record *oldest = record_at(in, in->released), *next = record_at(in, in->started);
+        struct arrived_record *oldest = record_at(in, in->released),
+                              *next = record_at(in, in->started);
         if (in->released < in->started && oldest->request <= rdma->completed) {
             hand_on(rdma, oldest);
             release_record(rdma);
-        } else if (in->started < in->count && path_is_wanted(rdma->path) && (!next->is_reference || start_read(rdma, next))) {
+        } else if (in->started < in->count && path_is_wanted(rdma->path) &&
+                   (!next->is_reference || start_read(rdma, next))) {
             in->started++;
         } else {
             break;

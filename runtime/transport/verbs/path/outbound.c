@@ -27,13 +27,15 @@ static void *reserve(const struct rdma_path *rdma, size_t bytes)
     return rdma->mailboxes.outbox + RING_OFFSET + start % rdma->ring_bytes;
 }
 
-static void commit(struct rdma_path *rdma, struct frame *frame, enum record_kind kind, size_t bytes, struct sent_record record)
+static void commit(struct rdma_path *rdma, struct frame *frame, enum record_kind kind, size_t bytes,
+                   struct sent_record record)
 {
     struct outbound *out = &rdma->out;
     uint64_t start = record_start(out->head, bytes, rdma->ring_bytes);
     /* The queue pair may be destroyed once that is sent. */
     bool is_last = frame->header.kind == FRAME_GOODBYE;
-    uint64_t request = rdma_path_write(rdma, kind, RING_OFFSET + start % rdma->ring_bytes, bytes, is_last);
+    uint64_t request =
+        rdma_path_write(rdma, kind, RING_OFFSET + start % rdma->ring_bytes, bytes, is_last);
     record.request = is_last ? request : 0;
     record.end = out->head = start + bytes;
     *record_at(out, out->count++) = record;
@@ -45,7 +47,8 @@ static void commit(struct rdma_path *rdma, struct frame *frame, enum record_kind
 
 static bool post_bytes(struct rdma_path *rdma, struct frame *frame)
 {
-    size_t from = rdma->out.written, left = frame_size(frame) - from, bytes = MIN(left, largest_record(rdma));
+    size_t from = rdma->out.written, left = frame_size(frame) - from,
+           bytes = MIN(left, largest_record(rdma));
     if (bytes < left) /* the receiver takes only whole elements */
         bytes -= (frame->header.offset + from + bytes - sizeof frame->header) % LARGEST_ELEMENT;
     void *place = reserve(rdma, bytes);
@@ -54,18 +57,21 @@ static bool post_bytes(struct rdma_path *rdma, struct frame *frame)
     frame_read(frame, from, place, bytes);
     rdma->out.written += bytes;
     rdma->bytes_written += bytes - (from ? 0 : sizeof frame->header);
-    commit(rdma, frame, RECORD_BYTES, bytes, (struct sent_record){.chunk = NO_CHUNK, .ends_frame = bytes == left});
+    commit(rdma, frame, RECORD_BYTES, bytes,
+           (struct sent_record){.chunk = NO_CHUNK, .ends_frame = bytes == left});
     return true;
 }
 
-static bool post_loan(struct rdma_path *rdma, struct frame *frame, const void *data, const struct ibv_mr *key)
+static bool post_loan(struct rdma_path *rdma, struct frame *frame, const void *data,
+                      const struct ibv_mr *key)
 {
     struct reference *reference = reserve(rdma, sizeof *reference);
     if (!reference)
         return false;
     path_pin(rdma->path, frame);
     *reference = (struct reference){frame->header, (uintptr_t)data, key->rkey};
-    commit(rdma, frame, RECORD_REFERENCE, sizeof *reference, (struct sent_record){.chunk = NO_CHUNK, .ends_frame = true, .lent = true});
+    commit(rdma, frame, RECORD_REFERENCE, sizeof *reference,
+           (struct sent_record){.chunk = NO_CHUNK, .ends_frame = true, .lent = true});
     return true;
 }
 
@@ -77,8 +83,10 @@ static bool post_staged(struct rdma_path *rdma, struct frame *frame)
         return false;
     int chunk = chunk_take(pool, &rdma->out.chunks);
     frame_read(frame, sizeof frame->header, chunk_data(pool, chunk), frame->header.bytes);
-    *reference = (struct reference){frame->header, (uintptr_t)chunk_data(pool, chunk), pool->region->keys[rdma->path->rail]->rkey};
-    commit(rdma, frame, RECORD_REFERENCE, sizeof *reference, (struct sent_record){.chunk = chunk, .ends_frame = true});
+    *reference = (struct reference){frame->header, (uintptr_t)chunk_data(pool, chunk),
+                                    pool->region->keys[rdma->path->rail]->rkey};
+    commit(rdma, frame, RECORD_REFERENCE, sizeof *reference,
+           (struct sent_record){.chunk = chunk, .ends_frame = true});
     return true;
 }
 
@@ -90,8 +98,9 @@ static bool post(struct rdma_path *rdma, struct frame *frame)
         return post_bytes(rdma, frame);
     if ((frame->opaque || (frame->source_count > 0 && frame->sources[0]->bytes >= SMALLEST_LOAN)) &&
         frame_pieces(frame, sizeof frame->header, pieces) == 1) {
-        const struct ibv_mr *key = registry_find(&verbs->registry, frame->stream->space->health, pieces->iov_base,
-                                                 pieces->iov_len, IBV_ACCESS_REMOTE_READ, rdma->path->rail);
+        const struct ibv_mr *key =
+            registry_find(&verbs->registry, frame->stream->space->health, pieces->iov_base,
+                          pieces->iov_len, IBV_ACCESS_REMOTE_READ, rdma->path->rail);
         if (key)
             return post_loan(rdma, frame, pieces->iov_base, key);
     }
@@ -101,7 +110,8 @@ static bool post(struct rdma_path *rdma, struct frame *frame)
     }
     /* If other paths hold the whole pool, this one makes do with its own ring. */
     bool starved = verbs->arena.staging.free_count == 0 && rdma->out.chunks == 0;
-    return frame_size(frame) <= largest_record(rdma) || starved ? post_bytes(rdma, frame) : post_staged(rdma, frame);
+    return frame_size(frame) <= largest_record(rdma) || starved ? post_bytes(rdma, frame)
+                                                                : post_staged(rdma, frame);
 }
 
 static bool report_sent(struct rdma_path *rdma)
@@ -125,7 +135,10 @@ bool outbound_pump(struct rdma_path *rdma)
 {
     struct outbound *out = &rdma->out;
     bool moved = report_sent(rdma);
-    for (struct frame *frame; (frame = out->last_posted ? out->last_posted->next : rdma->path->unsent) && post(rdma, frame); moved = true)
+    for (struct frame *frame;
+         (frame = out->last_posted ? out->last_posted->next : rdma->path->unsent) &&
+         post(rdma, frame);
+         moved = true)
         report_sent(rdma);
     return moved;
 }

@@ -96,9 +96,11 @@ static inline bool rdma_path_has_room(const struct rdma_path *rdma)
 struct rdma_path *rdma_path_of(struct path *path);
 
 /* These need room, and return the request's number. A refusal fails the path. */
-uint64_t rdma_path_post(struct rdma_path *rdma, struct ibv_send_wr *request, struct stopwatch *stopwatch);
+uint64_t rdma_path_post(struct rdma_path *rdma, struct ibv_send_wr *request,
+                        struct stopwatch *stopwatch);
 /* Writes part of the outbox to the same place in the peer's inbox, and returns all credit. */
-uint64_t rdma_path_write(struct rdma_path *rdma, enum record_kind kind, size_t offset, size_t bytes, bool signalled);
+uint64_t rdma_path_write(struct rdma_path *rdma, enum record_kind kind, size_t offset, size_t bytes,
+                         bool signalled);
 
 bool completions_poll(struct verbs *verbs);
 void completions_arm(struct transport *transport, bool sleeping);

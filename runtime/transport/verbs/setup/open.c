@@ -32,15 +32,18 @@ static int allocate(struct opening *opening)
                             .registry.lock = PTHREAD_MUTEX_INITIALIZER,
                             .rails_of = calloc(opening->peers->count, sizeof(rail_mask))};
     opening->silent = calloc(opening->peers->host_count, sizeof *opening->silent);
-    return verbs->rails_of && opening->silent ? traffic_policy_read(&verbs->policy, opening->cause) : error_no_memory(opening->cause);
+    return verbs->rails_of && opening->silent ? traffic_policy_read(&verbs->policy, opening->cause)
+                                              : error_no_memory(opening->cause);
 }
 
 static enum transport_outcome find_ports(struct opening *opening)
 {
-    enum transport_outcome own = survey_open(&opening->survey, &opening->peers->seat, opening->cause);
+    enum transport_outcome own =
+        survey_open(&opening->survey, &opening->peers->seat, opening->cause);
     if (own == TRANSPORT_READY && allocate(opening) < 0)
         own = TRANSPORT_UNUSABLE;
-    return vote(opening->peers, opening->bootstrap, (struct ballot){.outcome = own, .planned = opening->survey.planned});
+    return vote(opening->peers, opening->bootstrap,
+                (struct ballot){.outcome = own, .planned = opening->survey.planned});
 }
 
 static enum transport_outcome assign_rails(struct opening *opening)
@@ -55,16 +58,20 @@ static enum transport_outcome assign_rails(struct opening *opening)
     }
     struct netif_list mine = {0};
     struct host_netifs all;
-    int result = survey_describe(&opening->survey, &mine) < 0 ? error_set(opening->cause, "is out of memory") : 0;
+    int result = survey_describe(&opening->survey, &mine) < 0
+                     ? error_set(opening->cause, "is out of memory")
+                     : 0;
     if (host_netifs_gather(&all, peers, opening->bootstrap, result, &mine, NULL) < 0) {
         free(mine.items);
         return TRANSPORT_FAILED;
     }
     int count = host_netifs_find_rails(&all);
     if (count > 0)
-        survey_take_rails(&opening->survey, &mine, host_netifs_of(&all, peers->host_of[peers->self]), opening->verbs);
+        survey_take_rails(&opening->survey, &mine,
+                          host_netifs_of(&all, peers->host_of[peers->self]), opening->verbs);
     else
-        result = error_set(opening->cause, count < 0 ? "out of memory" : "no RDMA network reaches all hosts");
+        result = error_set(opening->cause,
+                           count < 0 ? "out of memory" : "no RDMA network reaches all hosts");
     free(mine.items);
     free(all.records);
     return confirm(opening, result, (struct ballot){0});
@@ -83,7 +90,9 @@ static enum transport_outcome equip(struct opening *opening)
     int paths = 0;
     for (int peer = 0; peer < opening->peers->count; peer++)
         paths += peers_is_local(opening->peers, peer) ? 0 : __builtin_popcount(mine.rails);
-    int result = probe_prepare(&opening->probe, verbs, opening->cause) < 0 ? -1 : arena_create(&verbs->arena, verbs->ports, paths, opening->cause);
+    int result = probe_prepare(&opening->probe, verbs, opening->cause) < 0
+                     ? -1
+                     : arena_create(&verbs->arena, verbs->ports, paths, opening->cause);
     mine.chunk_bytes = (uint32_t)verbs->arena.landing.chunk_bytes;
     enum transport_outcome outcome = confirm(opening, result, mine);
     for (int rank = 0; outcome == TRANSPORT_READY && rank < opening->peers->count; rank++) {
@@ -128,9 +137,13 @@ static enum transport_outcome check_pairs(struct opening *opening)
     const struct peers *peers = opening->peers;
     const rail_mask *rails_of = opening->verbs->rails_of;
     int peer = 0;
-    while (peer < peers->count && (rails_of[peer] & rails_of[peers->self] || peers_is_local(peers, peer)))
+    while (peer < peers->count &&
+           (rails_of[peer] & rails_of[peers->self] || peers_is_local(peers, peer)))
         peer++;
-    int result = peer == peers->count ? 0 : error_set(opening->cause, "it and %s share no working RDMA rail", peers_describe(peers, peer).text);
+    int result = peer == peers->count
+                     ? 0
+                     : error_set(opening->cause, "it and %s share no working RDMA rail",
+                                 peers_describe(peers, peer).text);
     return confirm(opening, result, (struct ballot){0});
 }
 
@@ -145,8 +158,8 @@ static void report_missing(const struct opening *opening, rail_mask missing)
     struct error why = opening->survey.trouble;
     if (port->context)
         error_format(&why, "port %s does not reach a neighbouring host", port->name);
-    say("%s does without rail %d%s: %s", peers_describe(opening->peers, opening->peers->self).text, rail,
-        missing ? " and others" : "", why.text[0] ? why.text : "it has no port there");
+    say("%s does without rail %d%s: %s", peers_describe(opening->peers, opening->peers->self).text,
+        rail, missing ? " and others" : "", why.text[0] ? why.text : "it has no port there");
 }
 
 static void count_rails(struct opening *opening)
@@ -162,10 +175,15 @@ static void count_rails(struct opening *opening)
     report_missing(opening, expected & ~verbs->rails_of[opening->peers->self]);
 }
 
-enum transport_outcome verbs_open(struct worker *worker, struct bootstrap *bootstrap, struct transport **made)
+enum transport_outcome verbs_open(struct worker *worker, struct bootstrap *bootstrap,
+                                  struct transport **made)
 {
-    static enum transport_outcome (*const steps[])(struct opening *) = {find_ports, assign_rails, equip, test_rails, check_pairs};
-    struct opening opening = {.worker = worker, .peers = worker->peers, .bootstrap = bootstrap, .cause = bootstrap->error};
+    static enum transport_outcome (*const steps[])(struct opening *) = {
+        find_ports, assign_rails, equip, test_rails, check_pairs};
+    struct opening opening = {.worker = worker,
+                              .peers = worker->peers,
+                              .bootstrap = bootstrap,
+                              .cause = bootstrap->error};
     enum transport_outcome outcome = TRANSPORT_READY;
     for (size_t i = 0; i < ARRAY_LENGTH(steps) && outcome == TRANSPORT_READY; i++)
         outcome = steps[i](&opening);

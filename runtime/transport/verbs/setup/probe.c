@@ -55,8 +55,9 @@ static void connect_to_previous(struct probe *probe, const struct probe_offer *p
 {
     for (int rail = 0; rail < MAX_RAILS; rail++)
         if (probe->rails[rail].cq && previous->rails[rail].to_next.number)
-            queue_connect(probe->rails[rail].to_previous, &probe->verbs->ports[rail], &probe->offer.rails[rail].to_previous,
-                          &previous->rails[rail].to_next, &probe->verbs->policy, NULL);
+            queue_connect(probe->rails[rail].to_previous, &probe->verbs->ports[rail],
+                          &probe->offer.rails[rail].to_previous, &previous->rails[rail].to_next,
+                          &probe->verbs->policy, NULL);
 }
 
 static void connect_to_next(struct probe *probe, const struct probe_offer *next)
@@ -65,8 +66,9 @@ static void connect_to_next(struct probe *probe, const struct probe_offer *next)
         if (!probe->rails[rail].cq || !next->rails[rail].to_previous.number)
             continue;
         probe->tried |= RAIL(rail);
-        if (queue_connect(probe->rails[rail].to_next, &probe->verbs->ports[rail], &probe->offer.rails[rail].to_next,
-                          &next->rails[rail].to_previous, &probe->verbs->policy, NULL) == 0)
+        if (queue_connect(probe->rails[rail].to_next, &probe->verbs->ports[rail],
+                          &probe->offer.rails[rail].to_next, &next->rails[rail].to_previous,
+                          &probe->verbs->policy, NULL) == 0)
             probe->connected |= RAIL(rail);
     }
 }
@@ -77,9 +79,11 @@ static int exchange_offers(struct probe *probe, struct probe_offer *next, struct
     const struct worker *worker = probe->verbs->base.worker;
     struct connection in = {.fd = -1};
     struct probe_offer previous;
-    int out = dial(worker->peers, probe->next, ROUTE_ANY, (struct dial_tag){.purpose = PURPOSE_SETUP});
+    int out =
+        dial(worker->peers, probe->next, ROUTE_ANY, (struct dial_tag){.purpose = PURPOSE_SETUP});
     int64_t deadline = clock_now() + OFFER_PATIENCE;
-    bool done = out >= 0 && descriptor_write(out, &probe->offer, sizeof probe->offer, deadline) == 0 &&
+    bool done = out >= 0 &&
+                descriptor_write(out, &probe->offer, sizeof probe->offer, deadline) == 0 &&
                 inbox_await(worker->inbox, PURPOSE_SETUP, 0, deadline, NULL, &in) == 0 &&
                 descriptor_read(in.fd, &previous, sizeof previous, deadline) == 0;
     if (done)
@@ -87,7 +91,8 @@ static int exchange_offers(struct probe *probe, struct probe_offer *next, struct
     done = done && descriptor_write(in.fd, &probe->offer, sizeof probe->offer, deadline) == 0 &&
            descriptor_read(out, next, sizeof *next, deadline) == 0;
     if (!done)
-        error_format(error, "cannot reach a neighbouring host over IP to set up RDMA: %s", descriptor_strerror(errno));
+        error_format(error, "cannot reach a neighbouring host over IP to set up RDMA: %s",
+                     descriptor_strerror(errno));
     descriptor_close(&in.fd);
     descriptor_close(&out);
     return done ? 0 : -1;
@@ -143,7 +148,8 @@ int probe_run(struct probe *probe, rail_mask *silent, struct error *error)
     connect_to_next(probe, &next);
     *silent = find_silent_rails(probe, &next);
     if (*silent && *silent == probe->tried)
-        return error_set(error, "port %s is up, but no RDMA gets through to %s", probe->verbs->ports[__builtin_ctz(*silent)].name,
+        return error_set(error, "port %s is up, but no RDMA gets through to %s",
+                         probe->verbs->ports[__builtin_ctz(*silent)].name,
                          peers_describe(probe->verbs->base.worker->peers, probe->next).text);
     return 0;
 }

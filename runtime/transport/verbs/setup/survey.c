@@ -82,7 +82,7 @@ static bool open_planned(struct survey *survey, int rail, const struct seat_rail
 }
 
 static enum transport_outcome explain_nothing(const struct survey *survey, int devices,
-                                          struct error *cause)
+                                              struct error *cause)
 {
     if (survey->trouble.text[0]) {
         *cause = survey->trouble;
@@ -101,7 +101,8 @@ static enum transport_outcome explain_nothing(const struct survey *survey, int d
     return TRANSPORT_UNUSABLE;
 }
 
-enum transport_outcome survey_open(struct survey *survey, const struct seat *seat, struct error *cause)
+enum transport_outcome survey_open(struct survey *survey, const struct seat *seat,
+                                   struct error *cause)
 {
     if (verbs_library_load(cause) < 0)
         return fabric_is_present() ? TRANSPORT_UNUSABLE : TRANSPORT_ABSENT;
@@ -165,7 +166,8 @@ int survey_describe(const struct survey *survey, struct netif_list *list)
 static void hand_over(struct rdma_port *port, struct verbs *verbs, int rail)
 {
     verbs->ports[rail] = *port;
-    snprintf(verbs->device_names[rail], NIC_NAME_SIZE, "%.*s", (int)strcspn(port->name, ":"), port->name);
+    snprintf(verbs->device_names[rail], NIC_NAME_SIZE, "%.*s", (int)strcspn(port->name, ":"),
+             port->name);
     *port = (struct rdma_port){0};
 }
 
@@ -176,7 +178,8 @@ void survey_follow_plan(struct survey *survey, struct verbs *verbs)
 }
 
 /* The first rank of a host speaks for it; the others look for the same ports among their own. */
-void survey_take_rails(struct survey *survey, const struct netif_list *mine, const struct netif_record *host, struct verbs *verbs)
+void survey_take_rails(struct survey *survey, const struct netif_list *mine,
+                       const struct netif_record *host, struct verbs *verbs)
 {
     for (int slot = 0, entry = 0; slot < survey->slots; slot++) {
         if (!survey->ports[slot].context)

@@ -12,7 +12,8 @@ static int first_with(const struct bootstrap *bootstrap, enum transport_outcome 
     return -1;
 }
 
-enum transport_outcome vote(const struct peers *peers, struct bootstrap *bootstrap, struct ballot mine)
+enum transport_outcome vote(const struct peers *peers, struct bootstrap *bootstrap,
+                            struct ballot mine)
 {
     _Static_assert(sizeof mine <= BOOTSTRAP_NOTE_SIZE, "a ballot is a note");
     if (bootstrap_exchange(bootstrap, 0, &mine, sizeof mine) < 0)

@@ -14,7 +14,8 @@ struct ballot {
 
 /* Collective. The outcome is READY or ABSENT only if it is so on all ranks. The bootstrap's error
  * has this rank's cause before, and the job's afterwards. */
-enum transport_outcome vote(const struct peers *peers, struct bootstrap *bootstrap, struct ballot mine);
+enum transport_outcome vote(const struct peers *peers, struct bootstrap *bootstrap,
+                            struct ballot mine);
 
 /* After a vote that was READY. */
 static inline struct ballot ballot_of(const struct bootstrap *bootstrap, int rank)
