@@ -122,7 +122,7 @@ static int compile(struct runner *runner, struct cached_program *entry)
     struct program_options options = {entry->collective, entry->in_place,
                                       runner->board && !subset->members ? subset->hierarchy : NULL,
                                       subset->rank};
-    struct schedule schedule = {0};
+    struct schedule schedule = {.apart = !entry->in_place};
     int result = schedule_build(&schedule, entry->algorithm, entry->collective, subset->hierarchy,
                                 subset->rank, entry->root);
     if (result == 0)

@@ -12,7 +12,10 @@
 
 #define SPIN_TURNS 64 /* a microsecond or two */
 #define SPIN_TIME (20 * MICROSECOND)
-#define LONG_PATIENCE (300 * MICROSECOND)
+/* How long to poll before sleeping. A large transfer on a fast link has waits that are short of the
+ * first, and a sleep in one makes the peer wait in turn. */
+#define LONG_PATIENCE (3 * MILLISECOND)
+#define CROWDED_PATIENCE (300 * MICROSECOND)
 #define SHORT_PATIENCE (5 * MICROSECOND)
 #define TENDING_INTERVAL (100 * MILLISECOND)
 
@@ -151,9 +154,10 @@ static void end_wait(struct wait *wait)
 {
     struct progress *progress = wait->progress;
     /* Staying awake pays only while waits are short. */
+    int64_t longest = progress->crowded ? CROWDED_PATIENCE : LONG_PATIENCE;
     if (wait->since && !wait->in_background)
-        progress->patience = clock_now() - wait->since < LONG_PATIENCE
-                                 ? LONG_PATIENCE
+        progress->patience = clock_now() - wait->since < longest
+                                 ? longest
                                  : MAX(progress->patience / 2, SHORT_PATIENCE);
     disarm(wait);
     wait->turns = 0;
@@ -224,7 +228,7 @@ static void *run_in_background(void *argument)
 int progress_start(struct progress *progress, const struct progress_work *work, struct error *error)
 {
     *progress = (struct progress){
-        .work = work, .lock = PTHREAD_MUTEX_INITIALIZER, .patience = LONG_PATIENCE};
+        .work = work, .lock = PTHREAD_MUTEX_INITIALIZER, .patience = CROWDED_PATIENCE};
     progress->running =
         poller_open(&progress->poller, error) == 0 &&
         thread_start(&progress->thread, "ct-progress", run_in_background, progress, error) == 0;

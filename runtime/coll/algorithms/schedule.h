@@ -22,7 +22,7 @@
  * Pipelining. Segment s runs stage k at tick s * stride + k, on every rank, and older segments go
  * first within a tick. So about (stages spanned / stride) segments are in flight.
  *
- * INPUT is never written, and may be the same memory as OUTPUT (see colltopo.h). Reading INPUT
+ * INPUT is never written, and unless `apart` may be the same memory as OUTPUT (see colltopo.h). Reading INPUT
  * yields this rank's contribution, scaled if the operation asks. OUTPUT of a reduce or gather
  * exists only on the root, and so does INPUT of a scatter. */
 #ifndef RUNTIME_COLL_ALGORITHMS_SCHEDULE_H
@@ -74,6 +74,7 @@ struct step {
 };
 
 struct schedule {
+    bool apart; /* set before building: this rank's INPUT and OUTPUT share no memory */
     int blocks;         /* of a vector; the same on all ranks */
     int stride;         /* the same on all ranks */
     int scratch_blocks; /* per segment, on this rank */

@@ -51,6 +51,11 @@ static bool is_alltoall(const struct checker *checker)
     return checker->collective == ALLTOALL;
 }
 
+static bool is_apart(const struct checker *checker, int rank)
+{
+    return checker->trial->apart && rank % 2 == 0;
+}
+
 static bool has_one_part(const struct checker *checker, enum buffer buffer)
 {
     enum collective collective = checker->collective;
@@ -192,6 +197,7 @@ static int load_actor(struct checker *checker, int rank, struct schedule *schedu
 {
     const struct trial *trial = checker->trial;
     struct actor *actor = &checker->actors[rank];
+    schedule->apart = is_apart(checker, rank);
     if (schedule_build(schedule, trial->algorithm, trial->collective, trial->hierarchy, rank,
                        trial->root) < 0)
         return error_no_memory(checker->error);
@@ -232,7 +238,7 @@ static struct cell *cell_at(struct checker *checker, int rank, struct place plac
 static struct cell *shared_input(struct checker *checker, int rank, struct place place, int offset)
 {
     struct actor *actor = &checker->actors[rank];
-    if (place.buffer != OUTPUT || is_alltoall(checker) || actor->cell_count[INPUT] == 0)
+    if (place.buffer != OUTPUT || is_alltoall(checker) || is_apart(checker, rank) || actor->cell_count[INPUT] == 0)
         return NULL;
     int block = block_at(checker, rank, OUTPUT, place.block + offset);
     if (has_one_part(checker, INPUT))

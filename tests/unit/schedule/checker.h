@@ -18,6 +18,7 @@ struct trial {
     int root;
     /* Optional: damages each schedule, to test the checker. */
     void (*tamper)(struct schedule *schedule, int rank);
+    bool apart; /* of every second rank */
 };
 
 /* Returns 0, or -1 with the first fault. An algorithm for reproducible mode must also give the

@@ -7,7 +7,7 @@ static void expect_fault_on(struct hierarchy *hierarchy, const char *algorithm,
                             enum collective collective, void (*tamper)(struct schedule *, int),
                             const char *fault)
 {
-    struct trial trial = {algorithm_find(algorithm, collective), collective, hierarchy, 0, NULL};
+    struct trial trial = {algorithm_find(algorithm, collective), collective, hierarchy, 0, NULL, false};
     struct error error;
     ck_assert_int_eq(checker_run(&trial, &error), 0);
     trial.tamper = tamper;

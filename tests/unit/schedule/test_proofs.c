@@ -17,7 +17,7 @@ static void prove(const struct algorithm *algorithm, struct hierarchy *hierarchy
             continue;
         struct error error;
         struct trial trial = {algorithm, collective, hierarchy,
-                              (int)unit_random(seed, hierarchy->size), NULL};
+                              (int)unit_random(seed, hierarchy->size), NULL, unit_random(seed, 2)};
         if (checker_run(&trial, &error) < 0)
             ck_abort_msg("%s %s, %d ranks on %d hosts, root %d: %s", algorithm->name,
                          collective_name(collective), hierarchy->size, hierarchy->host_count,
