@@ -73,15 +73,26 @@ static int next_rail(int rail, rail_mask rails)
     return __builtin_ctz(later ? later : rails);
 }
 
+/* Both ends pick the same, so that answers carry the transport's own acknowledgements. */
+static struct path *home_path(struct endpoint *endpoint, rail_mask rails)
+{
+    int home = (endpoint->worker->peers->self + endpoint->entry.number) % endpoint->transport->rail_count;
+    return &endpoint->paths[next_rail(home, rails)];
+}
+
+void endpoint_begin_call(struct endpoint *endpoint, rail_mask rails)
+{
+    const struct path *home = home_path(endpoint, rails);
+    if (home->kept_bytes >= 2 * endpoint->transport->smallest_stripe)
+        return;
+    endpoint->rail = home->rail;
+    endpoint->turn_bytes = 0;
+}
+
 struct path *endpoint_choose_path(struct endpoint *endpoint, rail_mask rails, size_t bytes)
 {
-    /* Small frames keep to a rail that both ends pick, so that answers carry the transport's own
-     * acknowledgements. */
-    if (bytes <= SMALL_FRAME) {
-        int home = (endpoint->worker->peers->self + endpoint->entry.number) %
-                   endpoint->transport->rail_count;
-        return &endpoint->paths[next_rail(home, rails)];
-    }
+    if (bytes <= SMALL_FRAME)
+        return home_path(endpoint, rails);
     if (endpoint->turn_bytes >= TURN_BYTES || !(rails >> endpoint->rail & 1)) {
         endpoint->rail = next_rail(endpoint->rail, rails);
         endpoint->turn_bytes = 0;

@@ -59,6 +59,9 @@ static inline rail_mask endpoint_rails(const struct endpoint *endpoint, rail_mas
     return wanted & endpoint->usable ? wanted & endpoint->usable : endpoint->usable;
 }
 
+/* The turns of `rails` start anew, unless earlier data is still on its way. */
+void endpoint_begin_call(struct endpoint *endpoint, rail_mask rails);
+
 /* The path for the next frame of `bytes`, among `rails`, which are usable. */
 struct path *endpoint_choose_path(struct endpoint *endpoint, rail_mask rails, size_t bytes);
 

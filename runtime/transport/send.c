@@ -2,7 +2,7 @@
 #include "runtime/transport/stream.h"
 #include "topo/base/array.h"
 
-#define SMALLEST_STRIPE ((size_t)8 << 10) /* below this, a second rail costs more than it saves */
+#define SMALLEST_STRIPE ((size_t)8 << 10) /* on any transport */
 #define PACKED_FRAME ((size_t)64 << 10)
 #define SCATTERED_FRAME ((size_t)16 << 10) /* with more parts than fit, less than this is packed   \
                                             */
@@ -80,11 +80,12 @@ static struct burst measure_burst(const struct stream *stream, size_t most)
 }
 
 /* Equal stripes, as many on each rail. */
-static size_t stripe_size(struct stream *stream, size_t bytes, int rail_count, size_t frame_limit)
+static size_t stripe_size(struct stream *stream, size_t bytes, int rail_count)
 {
+    const struct transport *transport = stream->endpoint->transport;
     if (stream->stripes_left == 0) {
-        stream->stripes_left = (int)MAX(1, MIN((size_t)rail_count, bytes / SMALLEST_STRIPE));
-        size_t count = roundup(howmany(bytes, frame_limit), stream->stripes_left);
+        stream->stripes_left = (int)MAX(1, MIN((size_t)rail_count, bytes / MAX(transport->smallest_stripe, SMALLEST_STRIPE)));
+        size_t count = roundup(howmany(bytes, transport->frame_limit), stream->stripes_left);
         stream->stripe = roundup(howmany(bytes, count), CACHE_LINE);
     }
     return MIN(bytes, stream->stripe);
@@ -168,10 +169,13 @@ static enum framing make_next_frame(struct stream *stream)
     struct burst burst = measure_burst(stream, transport->frame_limit * rail_count);
     if (burst.bytes == 0)
         return NOTHING_TO_SEND;
-    size_t bytes = stripe_size(stream, burst.bytes, rail_count, transport->frame_limit);
+    size_t bytes = stripe_size(stream, burst.bytes, rail_count);
     bool packs = !first->opaque && (first->convert || bytes <= SMALL_FRAME ||
                                     burst.in_parts < MIN(bytes, SCATTERED_FRAME));
     bytes = MIN(bytes, packs ? PACKED_FRAME : burst.in_parts);
+    if (rail_count > 1 && stream->framed_call != first->signature.sequence)
+        endpoint_begin_call(endpoint, rails);
+    stream->framed_call = first->signature.sequence;
     struct path *path = endpoint_choose_path(endpoint, rails, bytes);
     if (path->unsent_bytes >= transport->queue_limit ||
         !make_data_frame(stream, path, bytes, packs))

@@ -3,10 +3,9 @@
 
 #include "topo/base/array.h"
 
-/* The windows of all a team's ranks add up to this, within the limits. */
+/* The windows of all a team's ranks add up to this, unless that makes them too small. */
 #define WINDOW_BUDGET ((size_t)8 << 20)
 #define SMALLEST_WINDOW ((size_t)8 << 10)
-#define LARGEST_WINDOW ((size_t)1 << 20)
 
 /* Each call skips this many offsets, so that a window holds a bounded number of tiny messages. */
 #define CALL_GAP 256
@@ -17,7 +16,7 @@ int tag_space_open(struct tag_space *space, struct worker *worker, uint64_t tag,
                    struct health *health)
 {
     size_t window =
-        MAX(SMALLEST_WINDOW, MIN(LARGEST_WINDOW, WINDOW_BUDGET / health->members->size));
+        MAX(SMALLEST_WINDOW, WINDOW_BUDGET / health->members->size);
     *space = (struct tag_space){
         .entry = {tag, -1, NULL}, .worker = worker, .health = health, .window = window};
     if (id_table_add(&worker->streams, &space->entry) == 0)

@@ -6,7 +6,7 @@
 
 /* What a cursor may have outstanding. One transfer is allowed at any size. */
 #define WINDOW_TRANSFERS 128
-#define WINDOW_BYTES ((size_t)4 << 20)
+#define WINDOW_BYTES ((size_t)16 << 20)
 
 struct position {
     int64_t iteration;

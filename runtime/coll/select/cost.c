@@ -11,7 +11,7 @@
 /* Below the first, headers and wake-ups outweigh the data on any transport. Above the second, a
  * message leaves the cache between its arrival and its reduction. */
 #define LEAST_MESSAGE_BYTES 8192.0
-#define AMPLE_MESSAGE_BYTES 262144.0
+#define AMPLE_MESSAGE_BYTES 524288.0
 
 /* Flows that start, stop and share links leave gaps, which a ring's do not. */
 #define UNSTEADY_SLOWDOWN 1.1
@@ -76,13 +76,14 @@ static double message_bytes(const struct profile *profile, double bytes)
     return bytes * profile->node.port / MAX(1, profile->node.messages);
 }
 
-static double segments_wanted(const struct times *times, int stages, double message)
+static double segments_wanted(const struct times *times, const struct profile *profile, double message)
 {
     double busy = MAX(times->link, times->copying);
-    if (busy <= 0)
+    int stages = profile_stages(profile);
+    /* One hop has nothing to overlap with, and only scratch has to stay in the cache. */
+    if (busy <= 0 || (stages == 1 && profile->scratch_blocks == 0))
         return 1;
     double for_fill = (times->path - busy) / busy / FILL_SHARE;
-    /* One hop has nothing to overlap with. */
     double wanted =
         MAX(stages > 1 ? MAX(for_fill, LEAST_SEGMENTS) : 1, message / AMPLE_MESSAGE_BYTES);
     double affordable = busy / MAX(times->overhead, times->turnaround);
@@ -121,7 +122,7 @@ struct choice cost_evaluate(const struct selection *selection, const struct algo
 
     struct times times = times_of(selection, &profile, hierarchy, collective, bytes);
     double segments =
-        segments_wanted(&times, profile_stages(&profile), message_bytes(&profile, bytes));
+        segments_wanted(&times, &profile, message_bytes(&profile, bytes));
     size_t length = block_length(&profile, whole, segments, element_size);
     return (struct choice){algorithm, length * blocks,
                            seconds_in(&times, (double)divide_size_up(whole, length))};

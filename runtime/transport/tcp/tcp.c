@@ -7,8 +7,12 @@
 #include "runtime/transport/endpoint.h"
 #include "topo/base/array.h"
 
-#define FRAME_LIMIT ((size_t)512 << 10)
+#define FRAME_LIMIT ((size_t)4 << 20) /* each write ends in a short packet, so few are best */
 #define QUEUE_LIMIT ((size_t)64 << 10)
+/* A stripe must keep its rail busy for longer than another socket keeps the CPU. */
+#define STRIPE_MICROSECONDS 50
+#define LARGEST_SMALL_STRIPE ((size_t)256 << 10)
+#define UNKNOWN_MBIT 10000
 #define PIECES_A_CALL 64
 #define PATHS_WORTH_TRYING 1
 
@@ -209,8 +213,9 @@ static enum transport_outcome tcp_open(struct worker *worker, struct bootstrap *
         free(tcp);
         return TRANSPORT_FAILED;
     }
-    tcp->base = (struct transport){&tcp_transport,   worker,      peers->rail_count,
-                                   peers->rail_mbit, FRAME_LIMIT, QUEUE_LIMIT};
+    size_t stripe = (size_t)((peers->rail_mbit ? peers->rail_mbit : UNKNOWN_MBIT) / 8 * STRIPE_MICROSECONDS);
+    tcp->base = (struct transport){.ops = &tcp_transport, .worker = worker, .rail_count = peers->rail_count, .rail_mbit = peers->rail_mbit,
+        .frame_limit = FRAME_LIMIT, .queue_limit = QUEUE_LIMIT, .smallest_stripe = MIN(stripe, LARGEST_SMALL_STRIPE)};
     tcp->paths_read = 0;
     tcp->tries_all = true;
     if (peers->self == 0)

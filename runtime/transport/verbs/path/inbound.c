@@ -87,8 +87,8 @@ static void hand_on(struct rdma_path *rdma, const struct arrived_record *record)
     else
         path_consume(rdma->path, chunk_data(&rdma->verbs->arena.landing, record->chunk),
                      reference->header.bytes);
-    struct tally *tally = (struct tally *)rdma->mailboxes.outbox;
-    *tally = (struct tally){tally->bytes + reference->header.bytes, rdma->reading.total};
+    struct read_meter *meter = (struct read_meter *)rdma->mailboxes.outbox;
+    *meter = (struct read_meter){meter->bytes + reference->header.bytes, rdma->reading.total};
 }
 
 bool inbound_pump(struct rdma_path *rdma)
@@ -109,7 +109,7 @@ bool inbound_pump(struct rdma_path *rdma)
         }
     }
     if (in->notice_due && rdma_path_has_room(rdma))
-        rdma_path_write(rdma, RECORD_NOTICE, 0, sizeof(struct tally), false);
+        rdma_path_write(rdma, RECORD_NOTICE, 0, sizeof(struct read_meter), false);
     return in->started + in->released != before;
 }
 

@@ -2,7 +2,7 @@
 #include "runtime/transport/verbs/path/path.h"
 
 /* Below this, a copy costs less than waiting for the receiver. */
-#define SMALLEST_LOAN ((size_t)64 << 10)
+#define SMALLEST_ZERO_COPY ((size_t)64 << 10)
 
 static struct sent_record *record_at(struct outbound *out, uint64_t number)
 {
@@ -62,7 +62,7 @@ static bool post_bytes(struct rdma_path *rdma, struct frame *frame)
     return true;
 }
 
-static bool post_loan(struct rdma_path *rdma, struct frame *frame, const void *data,
+static bool post_zero_copy(struct rdma_path *rdma, struct frame *frame, const void *data,
                       const struct ibv_mr *key)
 {
     struct reference *reference = reserve(rdma, sizeof *reference);
@@ -71,7 +71,7 @@ static bool post_loan(struct rdma_path *rdma, struct frame *frame, const void *d
     path_pin(rdma->path, frame);
     *reference = (struct reference){frame->header, (uintptr_t)data, key->rkey};
     commit(rdma, frame, RECORD_REFERENCE, sizeof *reference,
-           (struct sent_record){.chunk = NO_CHUNK, .ends_frame = true, .lent = true});
+           (struct sent_record){.chunk = NO_CHUNK, .ends_frame = true, .zero_copy = true});
     return true;
 }
 
@@ -96,13 +96,13 @@ static bool post(struct rdma_path *rdma, struct frame *frame)
     struct iovec pieces[FRAME_PARTS + 1];
     if (rdma->out.written)
         return post_bytes(rdma, frame);
-    if ((frame->opaque || (frame->source_count > 0 && frame->sources[0]->bytes >= SMALLEST_LOAN)) &&
+    if ((frame->opaque || (frame->source_count > 0 && frame->sources[0]->bytes >= SMALLEST_ZERO_COPY)) &&
         frame_pieces(frame, sizeof frame->header, pieces) == 1) {
         const struct ibv_mr *key =
             registry_find(&verbs->registry, frame->stream->space->health, pieces->iov_base,
                           pieces->iov_len, IBV_ACCESS_REMOTE_READ, rdma->path->rail);
         if (key)
-            return post_loan(rdma, frame, pieces->iov_base, key);
+            return post_zero_copy(rdma, frame, pieces->iov_base, key);
     }
     if (frame->opaque) {
         path_fail_here(rdma->path, "sends device memory that is not registered");
@@ -120,7 +120,7 @@ static bool report_sent(struct rdma_path *rdma)
     uint64_t before = out->reported;
     for (; out->reported < out->count && !rdma->path->failed; out->reported++) {
         const struct sent_record *record = record_at(out, out->reported);
-        if ((record->lent && out->reported >= out->released) || record->request > rdma->completed)
+        if ((record->zero_copy && out->reported >= out->released) || record->request > rdma->completed)
             break;
         if (!record->ends_frame)
             continue;

@@ -18,7 +18,7 @@ struct sent_record {
     uint64_t end;     /* in the ring, counted without wrapping */
     uint64_t request; /* that must complete before its frame counts as sent, or 0 */
     int chunk;
-    bool ends_frame, lent;
+    bool ends_frame, zero_copy;
 };
 
 struct outbound {
@@ -75,7 +75,7 @@ struct rdma_path {
     uint64_t posted, signalled, completed;
     struct stopwatch writing, reading;
     uint64_t bytes_written;
-    struct tally read_by_peer;
+    struct read_meter read_by_peer;
     struct outbound out;
     struct inbound in;
 };

@@ -21,11 +21,11 @@ struct reference {
 };
 
 /* A notice's body: only the reader can time a read. */
-struct tally {
+struct read_meter {
     uint64_t bytes, busy_ns;
 };
 
-/* A mailbox is the tally, then the ring. */
+/* A mailbox is the meter, then the ring. */
 #define RING_OFFSET RECORD_ALIGNMENT
 
 enum record_kind {

@@ -4,7 +4,7 @@
 #include "runtime/transport/verbs/setup/vote.h"
 #include "topo/base/array.h"
 
-#define QUEUE_LIMIT ((size_t)1 << 20) /* a lent frame stays queued until it has been read */
+#define QUEUE_LIMIT ((size_t)1 << 20) /* a zero-copy frame stays queued until it has been read */
 
 struct opening {
     struct worker *worker;
