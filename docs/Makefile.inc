@@ -1,4 +1,4 @@
-dist_doc_DATA = README.md LICENSE
+dist_doc_DATA = README.md CHANGELOG.md LICENSE
 manualdir = $(docdir)/docs
 dist_manual_DATA = docs/administration.md docs/algorithms.md docs/architecture.md docs/c-api.md \
 	docs/cuda.md docs/diagnosing.md docs/launching.md docs/mpi.md docs/peers.svg \

@@ -78,16 +78,8 @@ static void describe_distribution(struct arguments *options)
 void srun_options_describe(struct arguments *options)
 {
     static const char *const passed[] = {
-        "chdir",
-        "mpi",
-        "threads-per-core",
-        "gres",
-        "gpus",
-        "gpus-per-node",
-        "gpus-per-socket",
-        "gpus-per-task",
-        "tres-per-task",
-        "ntasks-per-gpu",
+        "chdir",         "mpi",           "threads-per-core", "gres",           "gpus",
+        "gpus-per-node", "gpus-per-task", "tres-per-task",    "ntasks-per-gpu",
     };
     describe_distribution(options);
     if (option_given("cpu-bind") || option_given("hint"))

@@ -63,24 +63,45 @@ static void set_for_container(spank_t spank, const char *infix, const char *name
     }
 }
 
-/* Apptainer reads a value as a shell reads double quotes, but escapes the quotes itself. */
-static char *escape(const char *value, bool needed)
+/* Apptainer reads a value as a shell reads double quotes, but escapes the quotes itself. It
+ * miscounts a run of escaped backslashes, so those are printed. */
+static char *escape(const char *value)
 {
-    char *escaped = malloc(2 * strlen(value) + 1), *at = escaped;
-    for (; at && *value; *at++ = *value++)
-        if (needed && strchr("\\$`", *value))
+    static const char backslash[] = "$(printf '\\134')";
+    char *escaped = malloc(sizeof backslash * strlen(value) + 1), *at = escaped;
+    for (; at && *value; value++) {
+        if (strchr("$`", *value))
             *at++ = '\\';
+        at = *value == '\\' ? stpcpy(at, backslash) : mempcpy(at, value, 1);
+    }
     if (at)
         *at = '\0';
     return escaped;
 }
 
+/* The caller frees it. */
+static char *encode_for_container(spank_t spank, const char *value)
+{
+    return container_is(spank, APPTAINER_LITERAL) ? strdup(value) : escape(value);
+}
+
+/* One that only repeats the host's variable is what an enclosing step has left. */
+static bool user_passes_in(spank_t spank, const char *name)
+{
+    const char *inside = container_setting(spank, "ENV_", name),
+               *outside = task_variable(spank, name);
+    char *repeated = inside && outside ? encode_for_container(spank, outside) : NULL;
+    bool chosen = inside && (!repeated || strcmp(inside, repeated) != 0);
+    free(repeated);
+    return chosen;
+}
+
 void task_set_variable(spank_t spank, const char *name, const char *value)
 {
-    if (container_is(spank, APPTAINER_CLEAN) && !container_setting(spank, "ENV_", name)) {
-        char *escaped = escape(value, !container_is(spank, APPTAINER_LITERAL));
-        set_for_container(spank, "ENV_", name, escaped);
-        free(escaped);
+    if (container_is(spank, APPTAINER_CLEAN) && !user_passes_in(spank, name)) {
+        char *encoded = encode_for_container(spank, value);
+        set_for_container(spank, "ENV_", name, encoded);
+        free(encoded);
     }
     spank_setenv(spank, name, value, 1);
 }

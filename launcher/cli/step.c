@@ -45,7 +45,6 @@ static int parse_request(struct step_request *request, int argc, char **argv)
         {"gres", &request->gres},
         {"gpus", &request->gpus},
         {"gpus-per-node", &request->gpus_per_node},
-        {"gpus-per-socket", &request->gpus_per_socket},
         {"gpus-per-task", &request->gpus_per_task},
         {"tres-per-task", &request->tres_per_task},
         {"ntasks-per-gpu", &request->ntasks_per_gpu},

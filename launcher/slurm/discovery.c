@@ -107,26 +107,26 @@ static json_t *choose_hosts(const struct discovery *discovery)
 }
 
 /* Under device cgroups the probe sees only the GPUs that it asks for, and a step that names none
- * would take over the job's count for each task. Fills in srun's options from the best to the
- * least, and returns their number. */
-static int list_gpu_options(json_t *hosts, char options[3][32])
+ * would take over the job's count for each task. Where hosts have different numbers, Slurm refuses
+ * --gpus=N to an overlapping step, but answers any count per socket with all that the job has. */
+static void ask_for_gpus(struct arguments *arguments, json_t *hosts, bool wanted)
 {
     const char *name;
     json_t *entry;
-    int total = 0, fewest = INT_MAX, count = 0;
+    int fewest = INT_MAX, most = 0;
     json_object_foreach (hosts, name, entry) {
-        total += host_count_job_gpus(entry);
         fewest = MIN(fewest, host_count_job_gpus(entry));
+        most = MAX(most, host_count_job_gpus(entry));
     }
-    if (total != fewest * (int)json_object_size(hosts))
-        snprintf(options[count++], sizeof *options, "--gpus=%d", total);
-    if (fewest)
-        snprintf(options[count++], sizeof *options, "--gpus-per-node=%d", fewest);
-    snprintf(options[count++], sizeof *options, "--gres=none");
-    return count;
+    if (!wanted || !most)
+        arguments_add(arguments, "--gres=none");
+    else if (fewest == most)
+        arguments_add(arguments, "--gpus-per-node=%d", most);
+    else
+        arguments_add(arguments, "--gpus-per-socket=1");
 }
 
-static int start_probe(const struct discovery *discovery, json_t *hosts, const char *gpu_option,
+static int start_probe(const struct discovery *discovery, json_t *hosts, bool with_gpus,
                        struct child *srun, struct error *error)
 {
     struct arguments arguments = {0};
@@ -134,10 +134,15 @@ static int start_probe(const struct discovery *discovery, json_t *hosts, const c
     /* With --jobid instead, srun would still apply the defaults in the user's ~/.slurm. */
     setenv("SLURM_JOB_ID", discovery->request->job, 1);
     arguments_add(&arguments, "--overlap");
-    arguments_add(&arguments, "%s", gpu_option);
     if (discovery->request->chdir)
         arguments_add(&arguments, "--chdir=%s", discovery->request->chdir);
+    ask_for_gpus(&arguments, hosts, with_gpus);
     return probe_start(srun, &arguments, hosts, discovery->policy->node, error);
+}
+
+static json_t *collect(const struct discovery *discovery, struct child *srun, struct error *error)
+{
+    return probe_collect(srun, slurm_time_limit(&discovery->slurm, probe_time_limit()), error);
 }
 
 static void ask_controller(struct discovery *discovery)
@@ -171,22 +176,16 @@ static void note_answers(json_t *hosts, const json_t *answers, const char *compl
 /* Asks the controller meanwhile. */
 static void probe(struct discovery *discovery)
 {
-    char options[3][32];
     struct child srun = {0};
     struct error error;
-    json_t *hosts = choose_hosts(discovery), *answers = NULL;
-    int count = list_gpu_options(hosts, options), next = 1;
-    int result = start_probe(discovery, hosts, options[0], &srun, &error);
+    json_t *hosts = choose_hosts(discovery);
+    int result = start_probe(discovery, hosts, true, &srun, &error);
     ask_controller(discovery);
-    while (result == 0) {
+    json_t *answers = result == 0 ? collect(discovery, &srun, &error) : NULL;
+    if (answers && !json_object_size(answers) && strstr(error.text, "Unable to create step") &&
+        start_probe(discovery, hosts, false, &srun, &error) == 0) {
         json_decref(answers);
-        answers =
-            probe_collect(&srun, slurm_time_limit(&discovery->slurm, probe_time_limit()), &error);
-        /* A step that Slurm refuses takes no number. */
-        if (json_object_size(answers) || !strstr(error.text, "Unable to create step") ||
-            next == count)
-            break;
-        result = start_probe(discovery, hosts, options[next++], &srun, &error);
+        answers = collect(discovery, &srun, &error);
     }
     child_stop(&srun);
     note_answers(hosts, answers, error.text);

@@ -106,6 +106,9 @@ static bool numbers_own_nodes(const struct program *program)
     if (!HAS(shell, "--node_rank", "--node-rank", "--machine_rank", "--machine-rank") ||
         HAS(shell, "SLURM_NODEID", "SLURM_PROCID", "PMI_RANK", "PMIX_RANK", "COLL_TOPO_RANK"))
         return false;
+    /* One number for all nodes only works with a rendezvous that ignores it. */
+    if (matches(shell, "--(node|machine)[-_]rank" THEN "[0-9]"))
+        return false;
     /* Our own RANK and NODE_RANK follow the plan, unless the script assigns others. */
     return !HAS(shell, "$NODE_RANK", "${NODE_RANK", "$RANK", "${RANK") ||
            (HAS(shell, "NODE_RANK=") && !HAS(shell, "${NODE_RANK:-", "${RANK:-", "=$RANK"));
@@ -176,8 +179,8 @@ static void describe_apptainer(const struct program *program, char letters[8])
     /* Only options right after the subcommand count: later ones may be the program's. */
     bool clean = compatible || HAS(shell, "--cleanenv", "--containall") || is_set("CLEANENV") ||
                  is_set("CONTAINALL") ||
-                 matches(shell, "(apptainer|singularity)" THEN "(exec|run)(" THEN "-[^ \n]+(" THEN
-                                "[^- \n][^ \n]*)?)*" THEN "-[a-zA-Z]*[eC]");
+                 matches(shell, "(apptainer|singularity)(" THEN "-[^ \n]+)*" THEN "(exec|run)(" THEN
+                                "-[^ \n]+(" THEN "[^- \n][^ \n]*)?)*" THEN "-[a-zA-Z]*[eC]");
     snprintf(letters, 8, APPTAINER_NAMED "%s%s%s", singularity ? APPTAINER_AS_SINGULARITY : "",
              clean ? APPTAINER_CLEAN : "", literal ? APPTAINER_LITERAL : "");
 }

@@ -26,8 +26,8 @@ struct step_request {
     const char *prolog_pending;   /* a host's first launch may run a prolog */
     const char *node_file;
     /* srun's own. */
-    const char *chdir, *mpi, *threads_per_core, *gres, *gpus, *gpus_per_node, *gpus_per_socket,
-        *gpus_per_task, *tres_per_task, *ntasks_per_gpu;
+    const char *chdir, *mpi, *threads_per_core, *gres, *gpus, *gpus_per_node, *gpus_per_task,
+        *tres_per_task, *ntasks_per_gpu;
 };
 
 void step_reply(const char *key, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -56,7 +56,7 @@ bool step_gpus_count(const struct step_request *request, const struct host hosts
     for (int i = 0; i < count; i++)
         available += hosts[i].job_gpus;
     int share = total < available ? total / count : 0;
-    bool certain = !request->gpus_per_socket && (total >= available || total % count == 0);
+    bool certain = total >= available || total % count == 0;
     for (int i = 0; i < count; i++) {
         int64_t asked = total && total >= available ? 0 : MAX(asked_on(request, &hosts[i]), share);
         gpus[i] = asked ? (int)MIN(asked, hosts[i].job_gpus) : hosts[i].job_gpus;

@@ -9,10 +9,16 @@ import pytest
 from lib.cluster import Cluster
 from steps import ADAPTER, WHERE, assert_leaf_order, our_lines
 
-NEXT_STEP = "srun -N1 -n1 --coll-topo=off printenv SLURM_STEP_ID"
+NO_GPUS = "env -u SLURM_GPUS -u SLURM_GPUS_PER_TASK -u SLURM_NTASKS_PER_GPU srun --gres=none"
+NEXT_STEP = f"{NO_GPUS} -N1 -n1 --coll-topo=off printenv SLURM_STEP_ID"
 # The example cluster's TmpFS is each host's own /dev/shm.
 FOLDER = "/dev/shm/coll-topo-$(id -u)"
 FILE = f"{FOLDER}/example.$SLURM_JOB_ID"
+
+
+def gpu_numbers(ranges: str | None) -> list[int]:
+    ends = [list(map(int, each.split("-"))) for each in ranges.split(",")] if ranges else []
+    return [number for each in ends for number in range(each[0], each[-1] + 1)]
 
 
 def run_job(
@@ -28,13 +34,18 @@ def run_job(
 
 
 @pytest.mark.parametrize(
-    "options", ["-N6", "-N6 -n12 --gpus-per-task=1", "-N6 --gpus=9", "-N6 --gres=gpu:2"]
+    "options", ["-N6", "-N6 -n12 --gpus-per-task=1", "-N6 --gpus=9", "-N6 --gres=gpu:2", "-N6 -n12 --ntasks-per-gpu=2"]
 )
 def test_many_steps_take_one_probe(cluster: Cluster, options: str) -> None:
-    small = "srun -N2 -n2 --gres=none --gpus=0 --gpus-per-task=0 true"
-    steps, result = run_job(cluster, f"{small}; srun true; srun true; srun {WHERE}", options)
+    small = f"{NO_GPUS} -N2 -n2 true"
+    script = f"{small}; srun true; srun true; srun {WHERE}; tail -n +3 {FILE} >hosts"
+    steps, result = run_job(cluster, script, options)
     assert steps == 4 + 1 and "cannot probe" not in result.stderr
     assert_leaf_order(result.stdout)
+    # Under device cgroups, the probe sees only the GPUs that it is given.
+    for line in Path("hosts").read_text().splitlines():
+        host = json.loads(line.split(" ", 1)[1])
+        assert gpu_numbers(host["facts"].get("slurm_gpus")) == gpu_numbers(host.get("gpus"))
 
 
 def test_steps_that_start_together_take_one_probe(cluster: Cluster) -> None:
@@ -101,7 +112,8 @@ srun {WHERE} >out$SLURM_RESTART_COUNT
     # A requeued job waits out the life of its credentials.
     with Cluster("--hosts", 4, *two_leaves, "--conf", "AuthInfo=cred_expire=5") as cluster:
         cluster.run("sbatch -N4 --requeue --coll-topo job", cwd=tmp_path)
-        cluster.wait_until_idle()
+        # Each update makes the scheduler look again.
+        cluster.run('while [ "$(squeue -h)" ]; do scontrol update JobId=1 Nice=0; sleep 0.5; done || :')
     assert [(tmp_path / name).read_text() for name in ("steps", "steps1")] == ["2\n", "2\n"]
     assert_leaf_order((tmp_path / "out1").read_text())
 

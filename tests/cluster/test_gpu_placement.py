@@ -5,6 +5,7 @@ and an HCA. Side 0 is cabled to rail 0, except on n4, whose cables are crossed.
 """
 
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -107,8 +108,9 @@ def launch(tmp_path_factory):
         "NVML_STANDIN": folder / "%h.gpus",
         "HWLOC_XMLFILE": "/dev/shm/hwloc.xml",  # each host has a /dev/shm of its own
     }
+    # Slurm is told of twice the CPUs, so that two steps can each have both sides.
     with Cluster(
-        *("--hosts", len(HOSTS), "--rate", "none", "--gpus", 2, "--cpus", os.cpu_count()),
+        *("--hosts", len(HOSTS), "--rate", "none", "--gpus", 2, "--cpus", 2 * os.cpu_count()),
         *("--topology", "none", "--policy", folder / "policy.json"),
         *("--conf", "TaskPlugin=task/affinity"),
     ) as cluster:
@@ -192,30 +194,30 @@ def test_the_second_part_of_a_distribution_still_binds_the_cpus(launch):
 
 
 def test_steps_that_share_a_host_are_each_bound_to_what_they_have(launch):
-    # Neither step can end before the other has started. Slurm's binding prefers no memory.
+    # Neither step can end before the other has started.
     result = launch.script(
-        """cat >task <<'END'
+        f"""cat >task <<'END'
 touch started$1; until [ -e started1 ] && [ -e started2 ]; do sleep 0.02; done
-echo $CUDA_VISIBLE_DEVICES $(taskset -pc $$ | cut -d: -f2) $(cut -d' ' -f2 /proc/$$/numa_maps | uniq)
+echo $SLURM_LOCALID $CUDA_VISIBLE_DEVICES $(taskset -pc $$ | cut -d: -f2)
 END
-step='srun -N6 -n6 -c1 --exact --mem=100 --gpus-per-node=1 sh task'
+step='srun -N6 -n12 -c{os.cpu_count() // 2} --exact --mem=100 --gpus-per-node=1 sh task'
 salloc -Q -N6 --exclusive --gpus-per-node=2 --coll-topo sh -c "$step 1 & $step 2; wait"
 """
     )
-    tasks = [line.split() for line in result.stdout.splitlines()]
-    assert len(tasks) == 12 and not our_lines(result)
-    assert len({(gpu, cpu) for gpu, cpu, _ in tasks}) == len({cpu for _, cpu, _ in tasks}) == 2
+    tasks = Counter(tuple(map(int, line.split())) for line in result.stdout.splitlines())
+    assert not our_lines(result)
+    # A step's first task gets the CPU beside its one GPU, and the second gets the other.
+    assert tasks == {(task, gpu, CPU_OF_SIDE[gpu ^ task]): 6 for task in (0, 1) for gpu in (0, 1)}
 
 
 def test_a_later_step_with_fewer_gpus_is_planned_for_those(launch):
-    show = "sh -c 'echo $SLURMD_NODENAME $CUDA_VISIBLE_DEVICES $(taskset -pc $$ | cut -d: -f2)'"
     result = launch.script(
-        f"""cat >job <<'END'
+        """cat >job <<'END'
 srun -n12 --coll-topo=tp=6,dp=2 true
-srun -n6 --gpus-per-node=1 --coll-topo=tp=3,dp=2 {show}
+srun -n6 --gpus-per-node=1 --coll-topo=tp=3,dp=2 printenv CUDA_VISIBLE_DEVICES
 srun -n6 --gpus-per-node=1 --coll-topo=tp=6,dp=2 true || echo refused >&2
 END
 salloc -Q -N6 --exclusive --gres=gpu:2 sh job"""
     )
-    assert {tuple(line.split()[1:2]) for line in result.stdout.splitlines()} == {("0",)}
+    assert result.stdout.split() == ["0"] * 6
     assert "6 tasks" in result.stderr and "refused" in result.stderr

@@ -23,6 +23,7 @@ ELSEWHERE = {
     "plugstack.conf": "package",
     "enroot": "cluster",
     "discover -o": "topo",
+    "discover --node": "cluster",
     "--topology-conf=block": "topo",
     "-N72": "topo",
     "--sweep": "stragglers",

@@ -48,7 +48,7 @@ START_TEST(launch_lines_that_can_take_the_order_keep_it)
         "sh -c torchrun --nnodes $N --node_rank=$NODE_RANK train.py",
         "sh -c NODE_RANK=${NODE_RANK:-0}; torchrun --nnodes $N --node_rank=$NODE_RANK train.py",
         "sh -c torchrun ${ARGUMENTS[@]} train.py",
-        "accelerate launch --machine_rank 0 --rdzv_backend c10d train.py",
+        "accelerate launch --machine_rank 0 train.py",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(lines); i++) {
         struct frameworks found = find(lines[i]);
@@ -135,7 +135,7 @@ START_TEST(apptainers_options_are_told_from_the_programs)
     static const char *const lines[][2] = {
         {"solver --apptainer-like", ""},
         {"apptainer exec --nv a.sif sh -e job", "a"},
-        {"apptainer exec -B /data -e a.sif solver", "ac"},
+        {"apptainer -s exec -B /data -e a.sif solver", "ac"},
         {"singularity run --cleanenv folder", "asc"},
         {"apptainer exec --compat a.sif solver", "acl"},
     };

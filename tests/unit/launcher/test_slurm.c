@@ -47,7 +47,6 @@ START_TEST(a_steps_gpus_follow_from_its_options)
         {{.gpus = "12"}, {8, 4}, true},
         {{.gpus = "6"}, {3, 3}, true},
         {{.gpus = "7"}, {3, 3}, false},
-        {{.gpus_per_socket = "1"}, {8, 4}, false},
     };
     const struct host hosts[] = {{.tasks = 4, .job_gpus = 8}, {.tasks = 2, .job_gpus = 4}};
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {

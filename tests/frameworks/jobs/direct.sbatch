@@ -1,0 +1,3 @@
+#!/bin/bash
+#SBATCH --nodes=4 --ntasks-per-node=1
+srun python plain.py
