@@ -44,7 +44,7 @@ static char *spell_prefix(char *at, int index, int needed)
     while (spellings < needed)
         spellings = ZERO_WIDTHS * spellings + CASES;
     at = stpcpy(at, "::");
-    while (index < spellings - CASES) {
+    while (spellings > CASES && index < spellings - CASES) {
         spellings = (spellings - CASES) / ZERO_WIDTHS;
         at = stpcpy(at, &"0000:"[index / spellings]);
         index %= spellings;

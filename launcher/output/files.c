@@ -78,7 +78,7 @@ static json_t *describe_task(const struct plan *plan, const struct plan_host *ho
     int count, gpus = host->binding ? host->binding->gpu_count : 0;
     int position = binding_task_gpus(gpus, host->tasks, plan->counts_gpus, task, &count);
     int gpu = -1, nic = -1, rail = -1;
-    if (count == 1) {
+    if (host->binding && count == 1) {
         gpu = host->binding->gpus[position];
         nic = host->binding->nics[position];
         rail = host->binding->rails[position];

@@ -110,7 +110,7 @@ char *cache_load(const struct cache *cache)
     bool valid = heading && !strncmp(file, heading, strlen(heading));
     free(heading);
     if (valid)
-        return memmove(file, end + 1, strlen(end));
+        return memmove(file, end + 1, strlen(end + 1) + 1);
     free(file);
     return NULL;
 }

@@ -130,9 +130,9 @@ static void follow_words(struct reader *reader, char *text, bool all)
         previous = word;
         if (*word == '-' || *word == '$' || isdigit((unsigned char)*word))
             continue;
-        if (names_python(word))
-            find_command(reader, word);
-        else if ((all || strpbrk(word, "./")) && !enqueue(reader, word) && all)
+        bool python = names_python(word);
+        bool found = !python && (all || strpbrk(word, "./")) && enqueue(reader, word);
+        if (python || (all && !found))
             find_command(reader, word);
     }
 }

@@ -18,7 +18,9 @@ EXEC = f"{ENV}/bin/apptainer --silent exec --userns --no-mount home,cwd,tmp"
 
 
 def libraries_of(program: str | Path) -> list[Path]:
-    return list(map(Path, re.findall(r"/\S+", subprocess.check_output(["ldd", program], text=True))))
+    return list(
+        map(Path, re.findall(r"/\S+", subprocess.check_output(["ldd", program], text=True)))
+    )
 
 
 def copy_with_libraries(program: str | Path, image: Path) -> None:
@@ -30,7 +32,9 @@ def copy_with_libraries(program: str | Path, image: Path) -> None:
 
 
 def build_image(tree: Path, image: Path) -> None:
-    subprocess.run([ENV / "bin/apptainer", "--silent", "build", "--sandbox", image, tree], check=True)
+    subprocess.run(
+        [ENV / "bin/apptainer", "--silent", "build", "--sandbox", image, tree], check=True
+    )
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +60,9 @@ def cluster(folder: Path) -> Iterator[Cluster]:
 
 @pytest.mark.parametrize("options", ["", "--cleanenv", "-e", "--no-eval --cleanenv"])
 def test_a_job_gets_its_order_and_variables(cluster: Cluster, folder: Path, options: str) -> None:
-    show = "sh -c 'echo $RANK $NODE_RANK $WORLD_SIZE $MASTER_ADDR $COLL_TOPO_PLAN; printenv SITE >&2'"
+    show = (
+        "sh -c 'echo $RANK $NODE_RANK $WORLD_SIZE $MASTER_ADDR $COLL_TOPO_PLAN; printenv SITE >&2'"
+    )
     result = cluster.run(f"srun -N4 --coll-topo {EXEC} {options} image {show}", cwd=folder)
     rows = [line.split(" ", 4) for line in sorted(result.stdout.splitlines())]
     assert [row[:4] for row in rows] == [[str(i), str(i), "4", "n1"] for i in range(4)]
@@ -90,7 +96,9 @@ def test_an_image_with_an_older_libc_still_runs(cluster: Cluster, folder: Path) 
         old = sysroot / name.name
         shutil.copy(old if old.exists() else name, tree / "lib64")
     build_image(tree, folder / "older")
-    result = cluster.run(f"srun --coll-topo {EXEC} older sh -c 'echo $RANK $LD_PRELOAD'", cwd=folder)
+    result = cluster.run(
+        f"srun --coll-topo {EXEC} older sh -c 'echo $RANK $LD_PRELOAD'", cwd=folder
+    )
     assert (result.stdout, result.stderr) == ("0\n", "")
 
 

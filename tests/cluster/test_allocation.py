@@ -34,7 +34,14 @@ def run_job(
 
 
 @pytest.mark.parametrize(
-    "options", ["-N6", "-N6 -n12 --gpus-per-task=1", "-N6 --gpus=9", "-N6 --gres=gpu:2", "-N6 -n12 --ntasks-per-gpu=2"]
+    "options",
+    [
+        "-N6",
+        "-N6 -n12 --gpus-per-task=1",
+        "-N6 --gpus=9",
+        "-N6 --gres=gpu:2",
+        "-N6 -n12 --ntasks-per-gpu=2",
+    ],
 )
 def test_many_steps_take_one_probe(cluster: Cluster, options: str) -> None:
     small = f"{NO_GPUS} -N2 -n2 true"
@@ -67,7 +74,7 @@ def test_a_later_step_asks_for_no_topology(cluster: Cluster) -> None:
     "damage",
     [
         f"truncate -s 500 {FILE}",
-        f"sed -i 's/\"plugin\":true/\"plugin\":false/' {FILE}",
+        f'sed -i \'s/"plugin":true/"plugin":false/\' {FILE}',
         f"sed -i '1s/^coll-topo [^ ]*/coll-topo 0.0/' {FILE}",
         f"rm -r {FOLDER}",
     ],
@@ -113,7 +120,8 @@ srun {WHERE} >out$SLURM_RESTART_COUNT
     with Cluster("--hosts", 4, *two_leaves, "--conf", "AuthInfo=cred_expire=5") as cluster:
         cluster.run("sbatch -N4 --requeue --coll-topo job", cwd=tmp_path)
         # Each update makes the scheduler look again.
-        cluster.run('while [ "$(squeue -h)" ]; do scontrol update JobId=1 Nice=0; sleep 0.5; done || :')
+        update = "scontrol update JobId=1 Nice=0"
+        cluster.run(f'while [ "$(squeue -h)" ]; do {update}; sleep 0.5; done')
     assert [(tmp_path / name).read_text() for name in ("steps", "steps1")] == ["2\n", "2\n"]
     assert_leaf_order((tmp_path / "out1").read_text())
 

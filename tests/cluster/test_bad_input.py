@@ -136,7 +136,7 @@ def test_a_cancel_while_tasks_start_starts_none(faulty, replace_command, tmp_pat
 
 
 def test_a_task_whose_helper_crashes_still_runs(faulty, replace_command):
-    replace_command("n3", '[ "$2" = task ] && kill -SEGV $$')
+    replace_command("n3", '[ "$2" = task ] && ulimit -c 0 && kill -SEGV $$')
     result = faulty.run("srun -w n[1,3-4] --coll-topo printenv SLURM_NODEID")
     assert sorted(result.stdout.split()) == ["0", "1", "2"]
     assert "(n3) runs as Slurm placed it" in result.stderr

@@ -110,10 +110,10 @@ def test_a_site_default_probes_no_host_for_a_small_job(site):
     assert site.run(["salloc", "-Q", "sh", "-c", f"{show}; {show}"]).stdout == "0 1\n1 1\n"
 
 
-def test_a_site_default_keeps_ranks_in_step_with_the_node_list(site):
+def test_a_site_default_keeps_slurms_order_for_a_reader_of_the_node_list(site):
     site.set_policy(mode="on")
-    task = "h=($(scontrol show hostnames $SLURM_STEP_NODELIST)); [ ${h[SLURM_PROCID]} = $HOSTNAME ]"
-    site.run(["srun", "-N4", "bash", "-c", task])
+    task = "sh -c ': $SLURM_STEP_NODELIST; echo $SLURM_PROCID $SLURMD_NODENAME'"
+    assert host_order(site.run(f"srun -N4 {task}").stdout) == UNCHANGED
 
 
 def test_site_environment_stays_text(site):

@@ -16,9 +16,14 @@ HERE = Path(__file__).parent
 @pytest.mark.parametrize(("library", "pmi"), [("openmpi", "pmix"), ("mpich", "pmi2")])
 def test_mpi_agrees_on_ranks_and_on_who_shares_a_host(cluster, library, pmi, tasks):
     subprocess.run([f"mpicc.{library}", "-o", "where", HERE / "where.c"], check=True)
-    output = cluster.run(f"srun -w n[1-4] -n{tasks} --mpi={pmi} --coll-topo ./where").stdout
-    rows = [rest.split() for rest in by_rank(output)]
+    srun = f"srun -w n[1-4] -n{tasks} --mpi={pmi}"
+    if pmi not in cluster.run("srun --mpi=list 2>&1").stdout:
+        pytest.skip(f"this build of Slurm has no {pmi}")
+    rows = [rest.split() for rest in by_rank(cluster.run(f"{srun} --coll-topo ./where").stdout)]
     tasks_on = Counter(row[0] for row in rows)
+    # Debian's MPICH 5 finds no neighbours through PMI2, under plain srun too.
+    if {rest.split()[2] for rest in by_rank(cluster.run(f"{srun} ./where").stdout)} == {"1"}:
+        tasks_on = dict.fromkeys(tasks_on, 1)
     total = tasks * (tasks - 1) // 2
     assert rows == [
         [row[0], str(i), str(tasks_on[row[0]]), str(total)] for i, row in enumerate(rows)
@@ -39,7 +44,9 @@ def test_the_variables_of_torch(cluster):
 def test_each_task_is_told_its_location(cluster):
     tasks = environments(cluster, "srun -N6 --coll-topo")
     locations = [json.loads(task["COLL_TOPO_PLAN"]) for task in tasks]
-    assert [location["host"] for location in locations] == [task["SLURMD_NODENAME"] for task in tasks]
+    assert [location["host"] for location in locations] == [
+        task["SLURMD_NODENAME"] for task in tasks
+    ]
     assert [location["leaf"] for location in locations] == [0, 0, 0, 1, 1, 1]
     assert not [name for name in tasks[0] if "SLURM_COLL_TOPO_PLAN" in name]
 

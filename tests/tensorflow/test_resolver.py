@@ -8,9 +8,7 @@ from lib.batch import BY_NAME, Site, hosts_by_rank
 JOBS = Path(__file__).with_name("jobs")
 
 
-@pytest.mark.parametrize(
-    ("flag", "mode"), [("", "opt-in"), ("", "on"), ("--coll-topo", "opt-in")]
-)
+@pytest.mark.parametrize(("flag", "mode"), [("", "opt-in"), ("", "on"), ("--coll-topo", "opt-in")])
 def test_it_runs_in_slurms_order(tmp_path: Path, flag: str, mode: str) -> None:
     with Site(tmp_path) as site:
         log = site.submit(JOBS, tmp_path, f"srun -N4 {flag} python resolved.py 2>&1", mode)

@@ -2,9 +2,7 @@ import os
 
 import tensorflow as tf
 
-resolver = tf.distribute.cluster_resolver.SlurmClusterResolver(
-    gpus_per_node=1, auto_set_gpu=False
-)
+resolver = tf.distribute.cluster_resolver.SlurmClusterResolver(gpus_per_node=1, auto_set_gpu=False)
 strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver)
 rank = resolver.task_id
 total = strategy.reduce("SUM", strategy.run(lambda: tf.constant(float(rank))), axis=None)
