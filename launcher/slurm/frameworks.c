@@ -9,6 +9,7 @@
 
 /* Between an option and its value, on a command line, in a script or in YAML. */
 #define THEN "[=:\"'\\ \n]+"
+#define TORCHRUN "torchrun|torch\\.distributed\\.(run|launch)"
 #define WORD(text) "(^|[/ \t\n\"';&|(])(" text ")($|[ \t\n\"';])"
 
 static bool matches(const char *text, const char *pattern)
@@ -64,7 +65,7 @@ static bool runs_lightning(const struct program *program)
 
 static bool runs_torchrun(const struct program *program)
 {
-    return HAS(program->shell, "torchrun", "torch.distributed.run", "torch.distributed.launch");
+    return has_option(program, "torch", WORD(TORCHRUN));
 }
 
 /* A torchrun of one node would wait for ever for the nodes before its own. */
@@ -72,12 +73,12 @@ static bool runs_torchrun_on_each(const struct program *program)
 {
     if (!runs_torchrun(program) || getenv("PET_NNODES"))
         return false;
-    /* A variable, or the script's own arguments, may hold the count. */
-    bool counted = HAS(program->shell, "nnode", "$@", "$*") ||
-                   matches(program->shell, "torch(run|\\.distributed\\.[a-z]+)" THEN "\\$");
-    return !counted || (!HAS(program->shell, "nnode") && HAS(program->shell, "--standalone")) ||
-           (has_option(program, "nnode", "--nnodes?" THEN "1($|[^0-9:])") &&
-            !matches(program->shell, "--nnodes?" THEN "([2-9$]|1[0-9:])"));
+    const char *shell = program->shell;
+    if (strstr(shell, "nnode"))
+        return matches(shell, "--nnodes?" THEN "1($|[^0-9:])") &&
+               !matches(shell, "--nnodes?" THEN "([2-9$]|1[0-9:])");
+    /* A variable may hold the count. */
+    return strstr(shell, "--standalone") || !matches(shell, "(" TORCHRUN ")([^\n]|\\\\\n)*\\$");
 }
 
 static bool sorts_addresses(const struct program *program)
@@ -122,6 +123,8 @@ static const char *why_out_of_reach(const struct program *program, const struct 
                    : NULL;
     if (program_mentions(program, "SlurmClusterResolver"))
         return "TensorFlow's SlurmClusterResolver needs ranks in the order of host names";
+    if (runs_torchrun_on_each(program))
+        return "torchrun makes a separate job of each node";
     if (has_option(program, "etcd", "rdzv[-_]backend" THEN "etcd($|[^-])"))
         return "an etcd rendezvous numbers nodes as they arrive";
     if (sorts_addresses(program))
@@ -143,7 +146,7 @@ static bool hides_its_python(const struct program *program, const struct step_ou
                     "source|\\.|module|ml|spack|(micro)?mamba|conda|uv|pixi|poetry|pipenv|pyenv")));
 }
 
-/* Such a program hangs under a new order. Who gave no flag must not meet that, so doubt counts. */
+/* Such a program breaks under a new order. Who gave no flag must not meet that, so doubt counts. */
 static bool may_pair_ranks_with_names(const struct program *program,
                                       const struct step_outline *step, bool in_container)
 {
@@ -206,7 +209,7 @@ struct frameworks frameworks_find(const struct program *program, const struct st
     struct frameworks found = {.reason = why_out_of_reach(program, step)};
     describe_apptainer(program, found.apptainer);
     found.keep_order =
-        found.reason || runs_torchrun_on_each(program) ||
+        found.reason ||
         (!step->flagged && step->hosts > 1 &&
          may_pair_ranks_with_names(program, step, step->in_container || *found.apptainer));
     found.variables = step->flagged ? choose_variables(program, step) : 0;

@@ -1,4 +1,4 @@
-"""The resolver takes task i to be on the i-th host by name, and hangs if it is not."""
+"""The resolver takes task i to be on the i-th host by name, and fails if it is not."""
 
 from pathlib import Path
 

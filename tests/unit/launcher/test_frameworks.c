@@ -47,9 +47,11 @@ START_TEST(launch_lines_that_can_take_the_order_keep_it)
         "sh -c torchrun --nnodes $N --node_rank=$SLURM_NODEID train.py",
         "sh -c torchrun --nnodes $N --node_rank=$NODE_RANK train.py",
         "sh -c NODE_RANK=${NODE_RANK:-0}; torchrun --nnodes $N --node_rank=$NODE_RANK train.py",
-        "sh -c torchrun ${ARGUMENTS[@]} train.py",
+        "sh arguments.sh",
+        "python torchrun_example.py",
         "accelerate launch --machine_rank 0 train.py",
     };
+    scratch_file("arguments.sh", "torchrun --nproc-per-node 8 \\\n    $ARGUMENTS train.py\n");
     for (size_t i = 0; i < ARRAY_LENGTH(lines); i++) {
         struct frameworks found = find(lines[i]);
         ck_assert_msg(!found.keep_order && found.variables == ALL_VARIABLES, "%s", lines[i]);
@@ -62,6 +64,7 @@ START_TEST(those_that_cannot_are_told_why)
     static const char *const lines[][2] = {
         {"torchrun --nnodes 4 --rdzv_backend etcd train.py", "etcd"},
         {"torchrun --nnodes 4 --rdzv_backend c10d --local-addr x train.py", "local address"},
+        {"torchrun --standalone train.py", "separate job"},
         {"sh by-name.sh", "SLURM_NODEID"},
         {"python -m tools.main", "TensorFlow"},
     };

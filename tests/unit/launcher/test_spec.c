@@ -13,11 +13,12 @@ static struct spec parsed(const char *text)
 START_TEST(every_word_is_read)
 {
     struct spec spec = parsed(" TP = 8,cp=2,,dp=16,pp=4,ep=8,pp-weight=5,Explain,order=keep,"
-                              "bind=None,inject=mpi,report=a=b c.json,off,\r\n");
+                              "bind=None,inject=mpi,env=none,report=a=b c.json,off,\r\n");
     const int sizes[] = {8, 2, 16, 4, 8};
     ck_assert_mem_eq(spec.shape.size, sizes, sizeof sizes);
     ck_assert_int_eq(spec.weights[AXIS_PP], 5);
     ck_assert(spec.explain && spec.off);
+    ck_assert(spec.env == CHOICE_NO);
     ck_assert(spec.order == CHOICE_NO && spec.bind == CHOICE_NO && spec.inject == CHOICE_YES);
     ck_assert_str_eq(spec.report, "a=b c.json");
     spec = parsed(NULL);
