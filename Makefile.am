@@ -34,6 +34,6 @@ include tests/Makefile.inc
 # Some folders go into the tarball whole, and must lose what a build in the source tree left there.
 dist-hook:
 	chmod -R u+w $(distdir)
-	cd $(distdir) && rm -rf $(check_PROGRAMS) $(check_LTLIBRARIES) tests/cuda/built
+	cd $(distdir) && rm -rf $(check_PROGRAMS) $(check_LTLIBRARIES) tests/integration/cuda/built
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs -o -name .dirstamp \
 		-o -name '*.o' -o -name '*.lo' -o -name '*.log' -o -name '*.trs' \) -prune -exec rm -r {} +

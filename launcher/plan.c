@@ -246,22 +246,23 @@ void plan_destroy(struct plan *plan)
     free(plan);
 }
 
-void plan_location(const struct plan *plan, int index, struct seat *seat)
+void plan_location(const struct plan *plan, int index, struct location *location)
 {
     const struct plan_host *host = &plan->hosts[index];
-    *seat = (struct seat){.block = host->block, .pod = -1, .leaf = -1};
-    snprintf(seat->host, sizeof seat->host, "%s", host->name);
+    *location = (struct location){.block = host->block, .pod = -1, .leaf = -1};
+    snprintf(location->host, sizeof location->host, "%s", host->name);
     if (host->fabric_group >= 0) {
-        seat->leaf = host->region[0];
-        seat->pod = host->region[1];
-        seat->oversubscription = plan->request.fabric->groups[host->fabric_group].oversubscription;
+        location->leaf = host->region[0];
+        location->pod = host->region[1];
+        location->oversubscription =
+            plan->request.fabric->groups[host->fabric_group].oversubscription;
     }
-    seat->rail_count = plan->rail_count;
+    location->rail_count = plan->rail_count;
     for (int i = 0; host->binding && i < plan->rail_count; i++) {
         if (host->binding->rail_nics[i] < 0)
             continue;
         const struct nic *nic = &host->node->nics[host->binding->rail_nics[i]];
-        struct seat_rail *rail = &seat->rails[i];
+        struct location_rail *rail = &location->rails[i];
         snprintf(rail->interface, sizeof rail->interface, "%s", nic->interface);
         snprintf(rail->device, sizeof rail->device, "%s", nic->name);
         rail->port = MAX(nic->port, 1);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "launcher/spec/policy.h"
-#include "topo/base/seat.h"
+#include "topo/base/location.h"
 #include "topo/fabric/fabric.h"
 #include "topo/node/node.h"
 
@@ -122,7 +122,7 @@ void plan_destroy(struct plan *plan);
 void plan_warn(struct plan *plan, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* What the runtime is told about hosts[host]. */
-void plan_location(const struct plan *plan, int host, struct seat *seat);
+void plan_location(const struct plan *plan, int host, struct location *location);
 
 /* Prints Slurm's order and the plan side by side, axis by axis. Returns 0 or -1. */
 int plan_explain(const struct plan *plan, FILE *out);

@@ -75,12 +75,12 @@ libtopo_la_SOURCES = \
 	topo/show/node_text.c \
 	topo/show/show.h \
 	topo/show/slurm_export.c \
-	topo/util/cpuset.c topo/util/cpuset.h \
-	topo/util/ints.h \
-	topo/util/json.h \
-	topo/util/table.c topo/util/table.h \
-	topo/util/text.c topo/util/text.h \
-	topo/util/xml.c topo/util/xml.h
+	topo/base/cpuset.c topo/base/cpuset.h \
+	topo/base/ints.h \
+	topo/base/json.h \
+	topo/base/table.c topo/base/table.h \
+	topo/base/text.c topo/base/text.h \
+	topo/base/xml.c topo/base/xml.h
 libtopo_la_LIBADD = libvendors.la $(HWLOC_LIBS) $(TOPO_LIBS)
 AM_CPPFLAGS += $(TOPO_CFLAGS)
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "topo/base/array.h"
-#include "topo/util/text.h"
+#include "topo/base/text.h"
 
 #define SEPARATORS ", \t\n\r"
 #define DIGITS "0123456789"

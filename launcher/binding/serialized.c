@@ -72,11 +72,11 @@ static json_t *describe_cpus(const struct plan *plan, const struct plan_host *ho
 static char *describe_kind(const struct plan *plan, int index)
 {
     const struct plan_host *host = &plan->hosts[index];
-    struct seat location;
+    struct location location;
     plan_location(plan, index, &location);
     location.host[0] = '\0';
     location.block = location.pod = location.leaf = -1;
-    char *location_text = seat_encode(&location);
+    char *location_text = location_encode(&location);
     json_t *kind = json_pack(
         "{s:i, s:o, s:b, s:o*, s:o, s:s}", "tasks", host->tasks, "gpus", describe_gpus(plan, index),
         "managed", plan->request.hosts[index].gpu_ids != NULL, "cpus", describe_cpus(plan, host),
@@ -145,7 +145,7 @@ static int print_hosts(FILE *out, const struct plan *plan, struct error *error)
     int result = kinds ? print_kinds(out, plan, kinds) : -1;
     fputs("\t\t", out);
     for (int i = 0; i < plan->host_count && result == 0; i++) {
-        struct seat location;
+        struct location location;
         plan_location(plan, i, &location);
         fprintf(out, "%s %d %d %d %d %d\t", location.host, kinds[i], plan->hosts[i].node_rank,
                 location.block, location.pod, location.leaf);
@@ -195,7 +195,7 @@ int serialized_find(const char *serialized, const char *host, struct part *part,
     const char *location = json_string_value(json_object_get(part->kind, "location"));
     if (!location)
         return error_set(error, "the plan for %s is damaged", host);
-    if (seat_decode(&part->location, location, error) < 0)
+    if (location_decode(&part->location, location, error) < 0)
         return -1;
     snprintf(part->location.host, sizeof part->location.host, "%s", host);
     part->node_rank = entry.node_rank;

@@ -9,7 +9,7 @@
 /* What one host reads from a serialized plan. */
 struct part {
     json_t *step, *kind;
-    struct seat location;
+    struct location location;
     int node_rank;
 };
 

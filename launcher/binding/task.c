@@ -26,7 +26,7 @@ static const char *text_of(const json_t *object, const char *key)
 static const char *offer(struct variables *variables, const char *name, const char *value)
 {
     bool nested =
-        variables_get(variables, "COLL_TOPO_RANK") && variables_get(variables, SEAT_VARIABLE);
+        variables_get(variables, "COLL_TOPO_RANK") && variables_get(variables, LOCATION_VARIABLE);
     if (value && (nested || !variables_chosen(variables, name))) {
         variables_set(variables, name, "%s", value);
         return value;
@@ -141,10 +141,10 @@ static void set_binding(struct variables *variables, const struct part *part)
 
 static int fill_setup(struct variables *variables, const struct part *part, struct error *error)
 {
-    char *location = seat_encode(&part->location);
+    char *location = location_encode(&part->location);
     if (!location)
         return error_no_memory(error);
-    variables_set(variables, SEAT_VARIABLE, "%s", location);
+    variables_set(variables, LOCATION_VARIABLE, "%s", location);
     free(location);
     set_framework_variables(variables, part);
     set_binding(variables, part);

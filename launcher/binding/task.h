@@ -4,7 +4,7 @@
 #define LAUNCHER_BINDING_TASK_H
 
 #include "launcher/plan.h"
-#include "topo/util/cpuset.h"
+#include "topo/base/cpuset.h"
 
 /* The variables that frameworks act on. */
 enum variable_set {

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "topo/base/array.h"
-#include "topo/util/cpuset.h"
+#include "topo/base/cpuset.h"
 
 #define VISIBLE "CUDA_VISIBLE_DEVICES"
 #define ENTRY_SIZE sizeof((struct gpu *)0)->uuid

@@ -55,13 +55,13 @@ static json_t *describe_host(const struct plan *plan, int index)
 {
     const struct plan_host *host = &plan->hosts[index];
     json_t *hcas = binding_hca_list(host);
-    struct seat seat;
-    plan_location(plan, index, &seat);
+    struct location location;
+    plan_location(plan, index, &location);
     json_t *entry =
         json_pack("{s:s, s:i, s:i, s:i, s:s*, s:o*, s:o*, s:s*}", "host", host->name, "node_rank",
                   host->node_rank, "first_rank", host->first_rank, "tasks", host->tasks, "block",
-                  host->block_name, "pod", known_number(seat.pod), "leaf", known_number(seat.leaf),
-                  "nccl_ib_hca", json_string_value(hcas));
+                  host->block_name, "pod", known_number(location.pod), "leaf",
+                  known_number(location.leaf), "nccl_ib_hca", json_string_value(hcas));
     json_decref(hcas);
     return entry;
 }

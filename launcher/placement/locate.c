@@ -1,7 +1,7 @@
 #include "launcher/placement/locate.h"
 
 #include "topo/base/array.h"
-#include "topo/util/table.h"
+#include "topo/base/table.h"
 
 /* Live GUIDs beat the name, which a snapshot may lack or have wrong. */
 static int find_group(const struct plan *plan, const struct plan_host *host)

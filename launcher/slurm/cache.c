@@ -15,7 +15,7 @@
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 #include "topo/base/file.h"
-#include "topo/util/table.h"
+#include "topo/base/table.h"
 
 #define FORMAT 1
 #define MAX_BYTES (1 << 30)

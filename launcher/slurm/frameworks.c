@@ -90,7 +90,7 @@ static bool sorts_addresses(const struct program *program)
 static const char *why_sorted_otherwise(const struct program *program,
                                         const struct step_outline *step)
 {
-    bool inherited = getenv(SEAT_VARIABLE) != NULL;
+    bool inherited = getenv(LOCATION_VARIABLE) != NULL;
     if (HAS(program->shell, "--local-addr", "--local_addr", "PET_LOCAL_ADDR=") ||
         (getenv("PET_LOCAL_ADDR") && !inherited))
         return "the rendezvous sorts nodes by the local address that you give it";

@@ -5,7 +5,7 @@
 #include "launcher/slurm/allocation.h"
 #include "launcher/slurm/job.h"
 #include "launcher/slurm/probe.h"
-#include "topo/util/cpuset.h"
+#include "topo/base/cpuset.h"
 
 static const char *text_of(const json_t *object, const char *key)
 {

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/hostlist.h"
-#include "topo/util/text.h"
 
 #define MAX_NODE_ARGUMENT 100000 /* an argument holds 128 KiB */
 

@@ -12,7 +12,7 @@
 #include "launcher/slurm/commands.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
-#include "topo/util/text.h"
+#include "topo/base/text.h"
 
 /* These bound the work before each launch, on a file system that may be slow. */
 #define MAX_FILES 64

@@ -134,7 +134,7 @@ ct_status team_create(const ct_group_config *config, const struct settings *sett
     struct setup setup;
     memset(&setup, 0, sizeof setup);
     setup.config = config;
-    *team = bootstrap_init(&setup.bootstrap, config, setup.settings.seat.host, error) < 0
+    *team = bootstrap_init(&setup.bootstrap, config, setup.settings.location.host, error) < 0
                 ? NULL
                 : set_up(&setup, settings, afresh);
     world_release(setup.world);

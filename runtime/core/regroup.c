@@ -83,7 +83,7 @@ ct_status team_split(ct_group *parent, int color, int key, ct_group **team, stru
     ct_group_config config = {parent->members.rank, parent->members.size, gather_in_parent,
                               .context = &split};
     int result =
-        bootstrap_init(&split.bootstrap, &config, parent->world->settings.seat.host, error);
+        bootstrap_init(&split.bootstrap, &config, parent->world->settings.location.host, error);
     if (result == 0)
         result = split_by(&split, (struct wish){color, key}, team);
     else

@@ -73,7 +73,7 @@ static int find_job_rank(void)
 
 int settings_read(struct settings *settings, const ct_group_config *config, struct error *error)
 {
-    const char *verbose = value_of("COLL_TOPO_VERBOSE"), *plan = value_of(SEAT_VARIABLE);
+    const char *verbose = value_of("COLL_TOPO_VERBOSE"), *plan = value_of(LOCATION_VARIABLE);
     *settings =
         (struct settings){.job_rank = find_job_rank(),
                           .limits = {.warning = 60 * SECOND,
@@ -82,9 +82,9 @@ int settings_read(struct settings *settings, const ct_group_config *config, stru
                                      .start = 600 * SECOND},
                           .transport.no_slower_path = config->flags & CT_GROUP_NO_SLOWER_FABRIC,
                           .verbose = verbose && strcmp(verbose, "0") != 0};
-    seat_init(&settings->seat);
+    location_init(&settings->location);
     /* The plan only makes things faster, so one that cannot be read stops nothing. */
-    if (plan && seat_decode(&settings->seat, plan, error) < 0 && settings->job_rank <= 0)
+    if (plan && location_decode(&settings->location, plan, error) < 0 && settings->job_rank <= 0)
         say("warning: running without the plan: %s", error->text);
     if (read_text(NICS_VARIABLE, settings->nics, sizeof settings->nics, error) < 0 ||
         read_text(REPORT_VARIABLE, settings->report, sizeof settings->report, error) < 0 ||

@@ -8,7 +8,7 @@
 #include "runtime/transport/worker.h"
 
 struct settings {
-    struct seat seat;
+    struct location location;
     int job_rank; /* -1 where unknown */
     char nics[512];
     char report[PATH_MAX];

@@ -10,7 +10,7 @@ enum {
 struct entry {
     int keys[TIER_COUNT]; /* the first host of each place that it is in, outermost first */
     int number;
-    const struct location *location;
+    const struct labels *location;
     int count;
 };
 
@@ -78,7 +78,7 @@ static void sort_hosts(struct entry *entries, struct labelled *labels, int count
     int distinct[TIER_COUNT];
     for (int key = 0; key < TIER_COUNT; key++) {
         for (int host = 0; host < count; host++) {
-            const struct location *at = entries[host].location;
+            const struct labels *at = entries[host].location;
             labels[host] = (struct labelled){(int[]){at->pod, at->block, at->leaf}[key], host};
         }
         distinct[key] = assign_key(entries, key, labels, count);
@@ -87,14 +87,14 @@ static void sort_hosts(struct entry *entries, struct labelled *labels, int count
     qsort(entries, count, sizeof *entries, compare_entries);
 }
 
-static const struct location *location_of(const struct location *locations, const int *indexes,
-                                          int rank)
+static const struct labels *location_of(const struct labels *locations, const int *indexes,
+                                        int rank)
 {
     return &locations[indexes ? indexes[rank] : rank];
 }
 
 /* Leaves each rank's number of a host in host_of. */
-static int count_hosts(struct hierarchy *hierarchy, const struct location *locations,
+static int count_hosts(struct hierarchy *hierarchy, const struct labels *locations,
                        const int *indexes)
 {
     int highest = 0;
@@ -159,8 +159,7 @@ static void find_extremes(struct hierarchy *hierarchy)
         hierarchy->oversubscription = 0;
 }
 
-static int arrange(struct hierarchy *hierarchy, const struct location *locations,
-                   const int *indexes)
+static int arrange(struct hierarchy *hierarchy, const struct labels *locations, const int *indexes)
 {
     size_t count = hierarchy->host_count;
     struct entry *entries = calloc(count, sizeof *entries);
@@ -185,7 +184,7 @@ static int arrange(struct hierarchy *hierarchy, const struct location *locations
     return ready ? 0 : -1;
 }
 
-struct hierarchy *hierarchy_create(const struct location *locations, const int *indexes, int size,
+struct hierarchy *hierarchy_create(const struct labels *locations, const int *indexes, int size,
                                    int rail_count)
 {
     struct hierarchy *hierarchy = calloc(1, sizeof *hierarchy);

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* Labels that are equal for ranks in the same place; -1 where unknown (never `host`). */
-struct location {
+struct labels {
     int host; /* a small number */
     int leaf;
     int pod;
@@ -14,7 +14,7 @@ struct location {
 };
 
 struct hierarchy_host {
-    struct location location;
+    struct labels location;
     int first; /* its ranks are ranks[first] to ranks[first + count - 1], ascending */
     int count;
     int leaf; /* index in leaf_first */
@@ -43,7 +43,7 @@ struct hierarchy {
 
 /* Rank r is at locations[indexes[r]], or at locations[r] if `indexes` is NULL. A host's lowest rank
  * speaks for it. NULL without memory. */
-struct hierarchy *hierarchy_create(const struct location *locations, const int *indexes, int size,
+struct hierarchy *hierarchy_create(const struct labels *locations, const int *indexes, int size,
                                    int rail_count);
 void hierarchy_destroy(struct hierarchy *hierarchy);
 

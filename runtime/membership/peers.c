@@ -68,9 +68,10 @@ static void number_hosts(struct peers *peers, struct bootstrap *bootstrap)
 
 static int gather_hosts(struct peers *peers, struct bootstrap *bootstrap, int result)
 {
-    const struct seat *seat = &peers->seat;
-    struct peer_host own = {"", seat->block, seat->pod, seat->leaf, (float)seat->oversubscription};
-    memcpy(own.name, seat->host, strnlen(seat->host, sizeof own.name - 1));
+    const struct location *location = &peers->location;
+    struct peer_host own = {"", location->block, location->pod, location->leaf,
+                            (float)location->oversubscription};
+    memcpy(own.name, location->host, strnlen(location->host, sizeof own.name - 1));
     if (!(peers->locations = calloc(peers->host_count, sizeof *peers->locations)))
         result = error_set(bootstrap->error, "is out of memory");
     _Static_assert(sizeof own % 8 == 0, "the records are an array");
@@ -80,14 +81,14 @@ static int gather_hosts(struct peers *peers, struct bootstrap *bootstrap, int re
         struct peer_host *host = &peers->hosts[i];
         host->name[sizeof host->name - 1] = '\0';
         peers->locations[i] =
-            (struct location){i, host->leaf, host->pod, host->block, host->oversubscription};
+            (struct labels){i, host->leaf, host->pod, host->block, host->oversubscription};
     }
     return peers->hosts ? 0 : -1;
 }
 
 int peers_find_hosts(struct peers *peers, struct bootstrap *bootstrap, const char *nic_filter)
 {
-    uint64_t machine = identify_machine(peers->seat.host);
+    uint64_t machine = identify_machine(peers->location.host);
     peers->by_id = calloc(peers->count, sizeof *peers->by_id);
     peers->host_of = calloc(peers->count, sizeof *peers->host_of);
     int result = peers->ids && peers->by_id && peers->host_of

@@ -32,17 +32,17 @@ struct peers {
     int host_count;
     int *host_of; /* hosts are numbered by their lowest peers */
     struct peer_host *hosts;
-    struct location *locations; /* by host */
+    struct labels *locations; /* by host */
 
     /* IP rails: none on one host, or where the hosts share no network. */
     int rail_count;
     double rail_mbit;
     struct in6_addr *routes; /* by host, then by route; all zero where it has none */
     char interfaces[MAX_RAILS][IF_NAMESIZE]; /* this host's */
-    struct seat seat;                        /* likewise */
+    struct location location;                /* likewise */
 };
 
-/* The steps of making it, in order. `peers` starts zeroed but for `seat`, `self`, `count` and
+/* The steps of making it, in order. `peers` starts zeroed but for `location`, `self`, `count` and
  * `ids`, which it then owns. Release it in any case. */
 int peers_find_hosts(struct peers *peers, struct bootstrap *bootstrap, const char *nic_filter);
 int peers_exchange_addresses(struct peers *peers, struct bootstrap *bootstrap, int result,

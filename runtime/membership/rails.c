@@ -19,14 +19,15 @@ bool host_netifs_check(const struct host_netifs *all)
 }
 
 static void fill_record(struct netif_record *record, const struct netif_list *own,
-                        const struct seat *seat)
+                        const struct location *location)
 {
     memset(record->rails, -1, sizeof record->rails);
     for (const struct netif *netif = own->items; netif < own->items + own->count; netif++) {
         if ((!netif->chosen && !netif->management) || record->count == INT16_MAX)
             continue;
-        for (int rail = 0; seat && netif->chosen && rail < seat->rail_count; rail++)
-            if (record->rails[rail] < 0 && strcmp(netif->name, seat->rails[rail].interface) == 0)
+        for (int rail = 0; location && netif->chosen && rail < location->rail_count; rail++)
+            if (record->rails[rail] < 0 &&
+                strcmp(netif->name, location->rails[rail].interface) == 0)
                 record->rails[rail] = (int16_t)record->count;
         record->items[record->count++] = *netif;
     }
@@ -34,11 +35,11 @@ static void fill_record(struct netif_record *record, const struct netif_list *ow
 
 int host_netifs_gather(struct host_netifs *all, const struct peers *peers,
                        struct bootstrap *bootstrap, int result, const struct netif_list *own,
-                       const struct seat *seat)
+                       const struct location *location)
 {
     struct netif_record *record = calloc(1, sizeof *record + own->count * sizeof *own->items);
     if (record)
-        fill_record(record, own, seat);
+        fill_record(record, own, location);
     else
         result = error_set(bootstrap->error, "is out of memory");
     all->host_count = peers->host_count;
@@ -58,7 +59,7 @@ int host_netifs_gather_live(struct host_netifs *all, const struct peers *peers,
     struct netif_list own;
     int result =
         netif_list_live(&own, nic_filter) < 0 ? error_set(bootstrap->error, "is out of memory") : 0;
-    result = host_netifs_gather(all, peers, bootstrap, result, &own, &peers->seat);
+    result = host_netifs_gather(all, peers, bootstrap, result, &own, &peers->location);
     free(own.items);
     return result;
 }

@@ -23,10 +23,10 @@ static inline struct netif_record *host_netifs_of(const struct host_netifs *all,
 }
 
 /* Collective. `own` lists this rank's interfaces, and `result` is as in bootstrap_exchange(). The
- * rails are those that `seat` plans, unless that is NULL. */
+ * rails are those that `location` plans, unless that is NULL. */
 int host_netifs_gather(struct host_netifs *all, const struct peers *peers,
                        struct bootstrap *bootstrap, int result, const struct netif_list *own,
-                       const struct seat *seat);
+                       const struct location *location);
 
 /* The same for the IP interfaces that `nic_filter` admits, and the management network. */
 int host_netifs_gather_live(struct host_netifs *all, const struct peers *peers,

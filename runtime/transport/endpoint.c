@@ -76,7 +76,8 @@ static int next_rail(int rail, rail_mask rails)
 /* Both ends pick the same, so that answers carry the transport's own acknowledgements. */
 static struct path *home_path(struct endpoint *endpoint, rail_mask rails)
 {
-    int home = (endpoint->worker->peers->self + endpoint->entry.number) % endpoint->transport->rail_count;
+    int home =
+        (endpoint->worker->peers->self + endpoint->entry.number) % endpoint->transport->rail_count;
     return &endpoint->paths[next_rail(home, rails)];
 }
 

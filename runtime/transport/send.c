@@ -4,8 +4,9 @@
 
 #define SMALLEST_STRIPE ((size_t)8 << 10) /* on any transport */
 #define PACKED_FRAME ((size_t)64 << 10)
-#define SCATTERED_FRAME ((size_t)16 << 10) /* with more parts than fit, less than this is packed   \
-                                            */
+#define SCATTERED_FRAME                                                                            \
+    ((size_t)16 << 10) /* with more parts than fit, less than this is packed                       \
+                        */
 
 /* For failover, a send this small is copied rather than made to wait for its acknowledgement. */
 #define COPIED_SEND ((size_t)128 << 10)
@@ -84,7 +85,8 @@ static size_t stripe_size(struct stream *stream, size_t bytes, int rail_count)
 {
     const struct transport *transport = stream->endpoint->transport;
     if (stream->stripes_left == 0) {
-        stream->stripes_left = (int)MAX(1, MIN((size_t)rail_count, bytes / MAX(transport->smallest_stripe, SMALLEST_STRIPE)));
+        stream->stripes_left = (int)MAX(
+            1, MIN((size_t)rail_count, bytes / MAX(transport->smallest_stripe, SMALLEST_STRIPE)));
         size_t count = roundup(howmany(bytes, transport->frame_limit), stream->stripes_left);
         stream->stripe = roundup(howmany(bytes, count), CACHE_LINE);
     }

@@ -15,8 +15,7 @@
 int tag_space_open(struct tag_space *space, struct worker *worker, uint64_t tag,
                    struct health *health)
 {
-    size_t window =
-        MAX(SMALLEST_WINDOW, WINDOW_BUDGET / health->members->size);
+    size_t window = MAX(SMALLEST_WINDOW, WINDOW_BUDGET / health->members->size);
     *space = (struct tag_space){
         .entry = {tag, -1, NULL}, .worker = worker, .health = health, .window = window};
     if (id_table_add(&worker->streams, &space->entry) == 0)

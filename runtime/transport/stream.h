@@ -55,7 +55,7 @@ struct stream {
 
     struct transfer_queue sends; /* those that are not yet all in frames */
     size_t framed;               /* of the first */
-    uint64_t framed_call; /* the sequence number of the latest frame */
+    uint64_t framed_call;        /* the sequence number of the latest frame */
     uint64_t credit;
     size_t stripe;
     int stripes_left;

@@ -40,9 +40,9 @@ struct transport {
     const struct transport_ops *ops;
     struct worker *worker;
     int rail_count;
-    double rail_mbit;   /* 0 where unknown */
-    size_t frame_limit; /* bytes of data; the same on all peers */
-    size_t queue_limit; /* unsent bytes beyond which a path is given no more data */
+    double rail_mbit;       /* 0 where unknown */
+    size_t frame_limit;     /* bytes of data; the same on all peers */
+    size_t queue_limit;     /* unsent bytes beyond which a path is given no more data */
     size_t smallest_stripe; /* below this, a second rail costs more than it saves */
 };
 

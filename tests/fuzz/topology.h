@@ -3,10 +3,10 @@
 #define TESTS_FUZZ_TOPOLOGY_H
 
 #include "tests/fuzz/fuzz.h"
+#include "topo/base/text.h"
 #include "topo/check/check.h"
 #include "topo/read/readers.h"
 #include "topo/show/show.h"
-#include "topo/util/text.h"
 
 static inline FILE *nowhere(void)
 {

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "topo/base/seat.h"
+#include "topo/base/location.h"
 
 #define NICS_VARIABLE "COLL_TOPO_NICS"
 

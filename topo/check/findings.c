@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "topo/base/array.h"
-#include "topo/util/text.h"
+#include "topo/base/text.h"
 
 void findings_add(struct findings *findings, const char *kind, const char *subject,
                   const char *format, ...)

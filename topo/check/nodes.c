@@ -1,5 +1,5 @@
+#include "topo/base/ints.h"
 #include "topo/check/check.h"
-#include "topo/util/ints.h"
 
 static int rdma_ports(const struct node *node)
 {

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "topo/base/ints.h"
 #include "topo/check/check.h"
 #include "topo/fabric/build.h"
 #include "topo/fabric/description.h"
-#include "topo/util/ints.h"
 
 /* A host's ports outside storage fabrics, in the order of their device names. */
 struct wiring {

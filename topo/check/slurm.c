@@ -2,8 +2,8 @@
  * common. The two agree where each part has one cell; else all but its largest are out of place. */
 #include <stdio.h>
 
+#include "topo/base/ints.h"
 #include "topo/check/check.h"
-#include "topo/util/ints.h"
 
 #define KIND "slurm-disagrees"
 #define TREE_REMEDY "recable, or write topology.conf again with coll-topo show --topology-conf"

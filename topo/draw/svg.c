@@ -4,7 +4,7 @@
 #include <stdarg.h>
 
 #include "topo/base/array.h"
-#include "topo/util/text.h"
+#include "topo/base/text.h"
 
 #define CHARACTER_WIDTH 0.6 /* of the font size, at most, on average */
 #define SMALLEST_FONT 7.0

@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "topo/base/text.h"
 #include "topo/fabric/derive/derive.h"
 #include "topo/fabric/description.h"
 #include "topo/hostlist.h"
-#include "topo/util/text.h"
 
 struct port_set {
     uint8_t bits[(FABRIC_MAX_PORT_NUMBER + 1) / 8];

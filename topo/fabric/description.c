@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "topo/base/array.h"
-#include "topo/util/text.h"
+#include "topo/base/text.h"
 
 #define DIGITS "0123456789"
 

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #include "topo/base/error.h"
-#include "topo/base/seat.h"
+#include "topo/base/location.h"
 #include "topo/fabric/torus.h"
 
 #define FABRIC_MAX_TIERS 8

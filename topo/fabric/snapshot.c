@@ -2,8 +2,8 @@
  * a large fabric is never held twice. */
 #include "topo/base/array.h"
 #include "topo/base/file.h"
+#include "topo/base/json.h"
 #include "topo/fabric/summary.h"
-#include "topo/util/json.h"
 
 static int print_value(FILE *out, json_t *value)
 {

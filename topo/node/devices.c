@@ -1,7 +1,7 @@
 #include "topo/node/devices.h"
 
 #include "topo/base/array.h"
-#include "topo/util/text.h"
+#include "topo/base/text.h"
 
 const struct link_matrix link_matrices[2] = {{"NVLinkBandwidth", 25000}, {"XGMIBandwidth", 50000}};
 

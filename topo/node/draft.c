@@ -5,7 +5,7 @@
 #include <stdarg.h>
 
 #include "topo/base/array.h"
-#include "topo/util/text.h"
+#include "topo/base/text.h"
 
 void pci_spot_add_above(struct pci_spot *spot, int bridge)
 {

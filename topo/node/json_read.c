@@ -1,9 +1,9 @@
 #include <limits.h>
 
 #include "topo/base/array.h"
+#include "topo/base/json.h"
 #include "topo/node/draft.h"
 #include "topo/node/json.h"
-#include "topo/util/json.h"
 
 /* Reads the members of one object after another. The first fault is kept, and later members take
  * their defaults, so that callers check only once. */

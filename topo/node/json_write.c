@@ -1,6 +1,6 @@
 
+#include "topo/base/json.h"
 #include "topo/node/json.h"
-#include "topo/util/json.h"
 
 const char *const nic_state_names[3] = {"unknown", "down", "active"};
 const char *const link_layer_names[3] = {"unknown", "infiniband", "ethernet"};

@@ -1,7 +1,7 @@
 #include "topo/node/node.h"
 
+#include "topo/base/ints.h"
 #include "topo/node/draft.h"
-#include "topo/util/ints.h"
 
 void node_destroy(struct node *node)
 {

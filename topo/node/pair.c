@@ -1,9 +1,9 @@
-/* Pairs GPUs with NICs, as an assignment problem: each NIC offers several seats, each dearer than
+/* Pairs GPUs with NICs, as an assignment problem: each NIC offers several slots, each dearer than
  * the last by more than any distance, so the cheapest assignment is also the most even. */
 #include "topo/base/array.h"
 #include "topo/node/node.h"
 
-#define MAX_SEATS (NODE_MAX_NICS + 2 * NODE_MAX_GPUS)
+#define MAX_SLOTS (NODE_MAX_NICS + 2 * NODE_MAX_GPUS)
 
 /* Each outweighs the sum, over all GPUs, of those below it. */
 #define SLOW_COST (INT64_C(1) << 34)
@@ -69,78 +69,78 @@ static void find_candidates(struct pairing *pairing)
     }
 }
 
-static int64_t seat_cost(const struct pairing *pairing, int row, int seat)
+static int64_t slot_cost(const struct pairing *pairing, int row, int slot)
 {
     const struct node *node = pairing->node;
-    int gpu = pairing->gpus[row], position = seat % pairing->nic_count,
+    int gpu = pairing->gpus[row], position = slot % pairing->nic_count,
         nic = pairing->nics[position];
     /* Ties go to the pairing that keeps both in PCI order, so that like hosts pair alike. */
     int64_t skew = (int64_t)gpu * pairing->nic_count - (int64_t)position * node->gpu_count;
-    return (seat / pairing->nic_count + pairing->loads[nic]) * LOAD_COST +
+    return (slot / pairing->nic_count + pairing->loads[nic]) * LOAD_COST +
            node->gpus[gpu].nic_path[nic] * PATH_COST +
            (node->nics[nic].mbit < pairing->fastest) * SLOW_COST + skew * skew;
 }
 
-/* The Hungarian method. Seat `seat_count` is a dummy, from which each new row starts. */
+/* The Hungarian method. Slot `slot_count` is a dummy, from which each new row starts. */
 struct assignment {
-    int seat_count;
-    int rows[MAX_SEATS + 1]; /* who has each seat, or -1 */
-    int64_t row_prices[NODE_MAX_GPUS], seat_prices[MAX_SEATS + 1];
+    int slot_count;
+    int rows[MAX_SLOTS + 1]; /* who has each slot, or -1 */
+    int64_t row_prices[NODE_MAX_GPUS], slot_prices[MAX_SLOTS + 1];
 };
 
-/* Finds the cheapest chain of moves from the dummy to a free seat, and returns that seat. */
+/* Finds the cheapest chain of moves from the dummy to a free slot, and returns that slot. */
 static int find_chain(const struct pairing *pairing, struct assignment *state, int previous[])
 {
-    int64_t slack[MAX_SEATS + 1];
-    bool reached[MAX_SEATS + 1] = {0};
-    int seat = state->seat_count;
-    for (int i = 0; i <= state->seat_count; i++)
+    int64_t slack[MAX_SLOTS + 1];
+    bool reached[MAX_SLOTS + 1] = {0};
+    int slot = state->slot_count;
+    for (int i = 0; i <= state->slot_count; i++)
         slack[i] = INT64_MAX;
-    while (state->rows[seat] >= 0) {
-        int row = state->rows[seat], nearest = state->seat_count;
-        reached[seat] = true;
-        for (int i = 0; i < state->seat_count; i++) {
+    while (state->rows[slot] >= 0) {
+        int row = state->rows[slot], nearest = state->slot_count;
+        reached[slot] = true;
+        for (int i = 0; i < state->slot_count; i++) {
             if (reached[i])
                 continue;
             int64_t cost =
-                seat_cost(pairing, row, i) - state->row_prices[row] - state->seat_prices[i];
+                slot_cost(pairing, row, i) - state->row_prices[row] - state->slot_prices[i];
             if (cost < slack[i]) {
                 slack[i] = cost;
-                previous[i] = seat;
+                previous[i] = slot;
             }
             if (slack[i] < slack[nearest])
                 nearest = i;
         }
         int64_t step = slack[nearest];
-        for (int i = 0; i <= state->seat_count; i++) {
+        for (int i = 0; i <= state->slot_count; i++) {
             if (reached[i]) {
                 state->row_prices[state->rows[i]] += step;
-                state->seat_prices[i] -= step;
+                state->slot_prices[i] -= step;
             } else {
                 slack[i] -= step;
             }
         }
-        seat = nearest;
+        slot = nearest;
     }
-    return seat;
+    return slot;
 }
 
 static void assign(const struct pairing *pairing, struct node *node)
 {
     int rounds = (node->gpu_count + pairing->nic_count - 1) / pairing->nic_count;
-    struct assignment state = {.seat_count = rounds * pairing->nic_count};
+    struct assignment state = {.slot_count = rounds * pairing->nic_count};
     memset(state.rows, -1, sizeof state.rows);
     for (int row = 0; row < pairing->gpu_count; row++) {
-        int previous[MAX_SEATS] = {0};
-        state.rows[state.seat_count] = row;
-        for (int seat = find_chain(pairing, &state, previous); seat != state.seat_count;
-             seat = previous[seat])
-            state.rows[seat] = state.rows[previous[seat]];
+        int previous[MAX_SLOTS] = {0};
+        state.rows[state.slot_count] = row;
+        for (int slot = find_chain(pairing, &state, previous); slot != state.slot_count;
+             slot = previous[slot])
+            state.rows[slot] = state.rows[previous[slot]];
     }
-    for (int seat = 0; seat < state.seat_count; seat++)
-        if (state.rows[seat] >= 0)
-            node->gpus[pairing->gpus[state.rows[seat]]].nic =
-                pairing->nics[seat % pairing->nic_count];
+    for (int slot = 0; slot < state.slot_count; slot++)
+        if (state.rows[slot] >= 0)
+            node->gpus[pairing->gpus[state.rows[slot]]].nic =
+                pairing->nics[slot % pairing->nic_count];
 }
 
 void node_pair(struct node *node)

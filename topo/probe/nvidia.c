@@ -1,9 +1,9 @@
 #include <limits.h>
 
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/probe/nvml.h"
 #include "topo/probe/probes.h"
-#include "topo/util/text.h"
 
 #define MAX_LINKS 64
 #define IBM_VENDOR 0x1014

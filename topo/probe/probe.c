@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/probe/probes.h"
-#include "topo/util/text.h"
 
 #define PCI_DEVICES "/sys/bus/pci/devices"
 

@@ -7,8 +7,8 @@
 #include <netinet/in.h>
 
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/probe/libibverbs.h"
-#include "topo/util/text.h"
 
 #define MAX_GIDS 32
 

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/hostlist.h"
-#include "topo/util/text.h"
 
 /* The switches above an instance, from the top down. */
 struct path {

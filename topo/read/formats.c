@@ -1,8 +1,8 @@
 #include "topo/read/formats.h"
 
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/read/prefix.h"
-#include "topo/util/text.h"
 
 #define MAX_PREFIXES 6
 

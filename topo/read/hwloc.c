@@ -1,11 +1,11 @@
 /* hwloc's XML, versions 1 to 3. libhwloc's own loader refuses versions newer than itself and
  * asserts on damaged files, so it is not given files that people bring. */
 #include "topo/base/array.h"
+#include "topo/base/cpuset.h"
+#include "topo/base/text.h"
+#include "topo/base/xml.h"
 #include "topo/node/devices.h"
 #include "topo/read/readers.h"
-#include "topo/util/cpuset.h"
-#include "topo/util/text.h"
-#include "topo/util/xml.h"
 
 #define NEWEST_VERSION 3
 #define MAX_MATRIX 256

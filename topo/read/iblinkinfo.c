@@ -7,11 +7,11 @@
  *         0x1c34da0300608820  837    1[  ] ==( 4X ... )==>    16    1[  ] "leaf1" ( )
  */
 #include "topo/base/array.h"
+#include "topo/base/table.h"
+#include "topo/base/text.h"
 #include "topo/fabric/description.h"
 #include "topo/fabric/rate.h"
 #include "topo/read/readers.h"
-#include "topo/util/table.h"
-#include "topo/util/text.h"
 
 #define WAY_OUT "save the whole output of iblinkinfo --line again"
 #define AMBIGUOUS INT32_MAX

@@ -9,10 +9,10 @@
 #include <inttypes.h>
 
 #include "topo/base/array.h"
+#include "topo/base/table.h"
+#include "topo/base/text.h"
 #include "topo/fabric/rate.h"
 #include "topo/read/readers.h"
-#include "topo/util/table.h"
-#include "topo/util/text.h"
 
 #define WAY_OUT "save the whole output of ibnetdiscover again"
 

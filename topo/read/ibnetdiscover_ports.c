@@ -5,9 +5,9 @@
  */
 #include <string.h>
 
+#include "topo/base/text.h"
 #include "topo/fabric/rate.h"
 #include "topo/read/readers.h"
-#include "topo/util/text.h"
 
 struct end {
     enum {

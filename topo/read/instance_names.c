@@ -1,8 +1,8 @@
 /* The host names of a cloud's instances: NodeName= and InstanceId= of `scontrol show nodes`, or
  * lines of an AWS instance ID and a name, in either order. */
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/read/formats.h"
-#include "topo/util/text.h"
 
 #define SEPARATORS " \t,;:\""
 

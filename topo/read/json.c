@@ -1,11 +1,11 @@
 /* Text that holds JSON values, one after another, as the output of several commands or hosts does.
  * Each is told by its keys. */
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/hostlist.h"
 #include "topo/read/cloud.h"
 #include "topo/read/formats.h"
 #include "topo/read/lldp.h"
-#include "topo/util/text.h"
 
 #define MAX_JSON_SIZE (256 << 20)
 

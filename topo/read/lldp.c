@@ -1,7 +1,7 @@
 #include "topo/read/lldp.h"
 
 #include "topo/base/array.h"
-#include "topo/util/text.h"
+#include "topo/base/text.h"
 
 /* A NIC's own firmware, a virtual machine or another host may answer on an interface too. */
 enum role {

@@ -1,9 +1,9 @@
 /* NCCL's and RCCL's topology XML: a dump, or the outline that a cloud vendor ships. */
 #include "topo/base/array.h"
+#include "topo/base/cpuset.h"
+#include "topo/base/text.h"
+#include "topo/base/xml.h"
 #include "topo/read/readers.h"
-#include "topo/util/cpuset.h"
-#include "topo/util/text.h"
-#include "topo/util/xml.h"
 
 #define NVSWITCH_CLASS 0x0680
 #define MAX_HOSTS 1024

@@ -3,9 +3,9 @@
 #include <ctype.h>
 
 #include "topo/base/array.h"
+#include "topo/base/cpuset.h"
+#include "topo/base/text.h"
 #include "topo/read/formats.h"
-#include "topo/util/cpuset.h"
-#include "topo/util/text.h"
 
 #define WAY_OUT "paste the whole output of nvidia-smi topo -m"
 

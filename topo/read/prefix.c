@@ -4,9 +4,9 @@
 #include <limits.h>
 
 #include "topo/base/array.h"
+#include "topo/base/table.h"
+#include "topo/base/text.h"
 #include "topo/hostlist.h"
-#include "topo/util/table.h"
-#include "topo/util/text.h"
 
 #define DIGITS "0123456789"
 

@@ -11,8 +11,8 @@
 #include <ctype.h>
 
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/read/readers.h"
-#include "topo/util/text.h"
 
 struct reader {
     struct draft *draft;

@@ -3,8 +3,8 @@
 #include <limits.h>
 
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/read/readers.h"
-#include "topo/util/text.h"
 
 struct slurm_switch {
     struct slurm_place defined, mentioned;

@@ -7,9 +7,9 @@
 
 #include "topo/base/array.h"
 #include "topo/base/file.h"
+#include "topo/base/text.h"
 #include "topo/read/formats.h"
 #include "topo/read/slurm.h"
-#include "topo/util/text.h"
 
 #define MAX_INCLUDES 4096
 #define MAX_INCLUDE_DEPTH 16

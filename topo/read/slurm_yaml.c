@@ -3,9 +3,9 @@
 #include <yaml.h>
 
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/read/readers.h"
 #include "topo/read/slurm.h"
-#include "topo/util/text.h"
 
 #define MAX_DEPTH 64
 #define MAX_TOPOLOGIES 1024

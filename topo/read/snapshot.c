@@ -1,9 +1,9 @@
 /* The snapshot that topo/fabric/snapshot.c writes. Only what was observed is read; the hierarchy
  * is derived again. */
 #include "topo/base/array.h"
+#include "topo/base/json.h"
 #include "topo/hostlist.h"
 #include "topo/read/readers.h"
-#include "topo/util/json.h"
 
 struct reader {
     struct builder *builder;

@@ -4,9 +4,9 @@
 
 #include "topo/base/array.h"
 #include "topo/base/file.h"
+#include "topo/base/text.h"
 #include "topo/read/formats.h"
 #include "topo/read/prefix.h"
-#include "topo/util/text.h"
 
 int source_add_node(struct source *source, struct node *node, struct error *error)
 {

@@ -3,13 +3,13 @@
 #include <math.h>
 
 #include "topo/base/array.h"
+#include "topo/base/table.h"
+#include "topo/base/text.h"
 #include "topo/check/check.h"
 #include "topo/draw/svg.h"
 #include "topo/fabric/rate.h"
 #include "topo/fabric/summary.h"
 #include "topo/show/show.h"
-#include "topo/util/table.h"
-#include "topo/util/text.h"
 
 #define MARGIN 24.0
 #define CORE_WIDTH 28.0

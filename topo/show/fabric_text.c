@@ -1,8 +1,8 @@
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/fabric/rate.h"
 #include "topo/fabric/summary.h"
 #include "topo/show/show.h"
-#include "topo/util/text.h"
 
 #define MOST_ROWS 64
 #define LIST_WIDTH 60

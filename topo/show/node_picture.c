@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/draw/svg.h"
 #include "topo/show/show.h"
-#include "topo/util/text.h"
 
 #define MARGIN 24.0
 #define BOX_WIDTH 96.0

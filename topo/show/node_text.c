@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 #include "topo/fabric/rate.h"
 #include "topo/node/json.h"
 #include "topo/show/show.h"
-#include "topo/util/text.h"
 
 int node_count_rdma_devices(const struct node *node)
 {

@@ -173,15 +173,15 @@ static int set_up_machine(struct simulated_job *job, const struct simulate_optio
     return 0;
 }
 
-/* What a rank's seat would tell the runtime. */
-static struct location locate(const struct simulated_job *job, int host, bool no_plan)
+/* What a rank's location would tell the runtime. */
+static struct labels locate(const struct simulated_job *job, int host, bool no_plan)
 {
-    struct location location = {host, -1, -1, -1, 0};
+    struct labels location = {host, -1, -1, -1, 0};
     if (!job->fabric || no_plan)
         return location;
     const struct fabric_host *known =
         &job->fabric->hosts[fabric_find_host(job->fabric, job->hosts->names[host])];
-    location = (struct location){host, known->group, known->pod, known->block, 0};
+    location = (struct labels){host, known->group, known->pod, known->block, 0};
     if (known->group >= 0)
         location.oversubscription = job->fabric->groups[known->group].oversubscription;
     return location;
@@ -212,7 +212,7 @@ static int form_groups(struct simulated_job *job, const struct simulate_options 
     int size, stride, ranks = (int)placement->count;
     if (find_groups(options, ranks, &size, &stride, error) < 0)
         return -1;
-    struct location *locations = calloc(size, sizeof *locations);
+    struct labels *locations = calloc(size, sizeof *locations);
     job->groups = calloc(ranks / size, sizeof *job->groups);
     for (int group = 0; locations && job->groups && group < ranks / size; group++) {
         int first = group / stride * stride * size + group % stride;

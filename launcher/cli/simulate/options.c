@@ -5,7 +5,7 @@
 #include "launcher/cli/simulate/simulate.h"
 #include "launcher/spec/words.h"
 #include "topo/base/array.h"
-#include "topo/base/seat.h"
+#include "topo/base/location.h"
 
 struct unit {
     const char *name;

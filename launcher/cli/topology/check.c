@@ -7,8 +7,8 @@
 #include "launcher/spec/policy.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
+#include "topo/base/json.h"
 #include "topo/check/check.h"
-#include "topo/util/json.h"
 
 struct check {
     struct flag_list fabrics;

@@ -6,8 +6,8 @@
 #include "launcher/slurm/probe.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
+#include "topo/base/text.h"
 #include "topo/probe/sweep.h"
-#include "topo/util/text.h"
 
 #define MAX_SUBNETS 32
 #define DIAGS_CONFIG "/etc/infiniband-diags/ibdiag.conf"

@@ -4,7 +4,7 @@
 
 #include "launcher/cli/cli.h"
 #include "topo/base/array.h"
-#include "topo/util/text.h"
+#include "topo/base/text.h"
 
 static void say_warning(const struct error *warning)
 {

@@ -5,8 +5,8 @@
 #include "launcher/cli/flags.h"
 #include "launcher/cli/topology/inputs.h"
 #include "topo/base/file.h"
+#include "topo/base/json.h"
 #include "topo/show/show.h"
-#include "topo/util/json.h"
 
 struct options {
     bool json;

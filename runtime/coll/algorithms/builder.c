@@ -143,7 +143,8 @@ static void vacate(struct builder *builder, struct value *value)
 static struct place make_writable(struct builder *builder, int block)
 {
     struct value *value = &builder->values[block];
-    bool sent = value->sent_stage == builder->stage && !(builder->schedule->apart && value->sent_from.buffer == INPUT);
+    bool sent = value->sent_stage == builder->stage &&
+                !(builder->schedule->apart && value->sent_from.buffer == INPUT);
     bool sent_scratch = sent && value->sent_from.buffer == SCRATCH;
     struct place to;
     if (!find_home(builder, block, &to) || (sent && !sent_scratch)) {

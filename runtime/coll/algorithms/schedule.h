@@ -22,9 +22,9 @@
  * Pipelining. Segment s runs stage k at tick s * stride + k, on every rank, and older segments go
  * first within a tick. So about (stages spanned / stride) segments are in flight.
  *
- * INPUT is never written, and unless `apart` may be the same memory as OUTPUT (see colltopo.h). Reading INPUT
- * yields this rank's contribution, scaled if the operation asks. OUTPUT of a reduce or gather
- * exists only on the root, and so does INPUT of a scatter. */
+ * INPUT is never written, and unless `apart` may be the same memory as OUTPUT (see colltopo.h).
+ * Reading INPUT yields this rank's contribution, scaled if the operation asks. OUTPUT of a reduce
+ * or gather exists only on the root, and so does INPUT of a scatter. */
 #ifndef RUNTIME_COLL_ALGORITHMS_SCHEDULE_H
 #define RUNTIME_COLL_ALGORITHMS_SCHEDULE_H
 
@@ -33,7 +33,7 @@
 
 #include "runtime/collective.h"
 #include "runtime/membership/hierarchy.h"
-#include "topo/base/seat.h"
+#include "topo/base/location.h"
 
 /* What one rank's scratch may take: schedule_slots() x scratch_blocks x the bytes of a block. */
 #define SCRATCH_LIMIT ((size_t)12 << 20)
@@ -74,7 +74,7 @@ struct step {
 };
 
 struct schedule {
-    bool apart; /* set before building: this rank's INPUT and OUTPUT share no memory */
+    bool apart;         /* set before building: this rank's INPUT and OUTPUT share no memory */
     int blocks;         /* of a vector; the same on all ranks */
     int stride;         /* the same on all ranks */
     int scratch_blocks; /* per segment, on this rank */

@@ -76,7 +76,8 @@ static double message_bytes(const struct profile *profile, double bytes)
     return bytes * profile->node.port / MAX(1, profile->node.messages);
 }
 
-static double segments_wanted(const struct times *times, const struct profile *profile, double message)
+static double segments_wanted(const struct times *times, const struct profile *profile,
+                              double message)
 {
     double busy = MAX(times->link, times->copying);
     int stages = profile_stages(profile);
@@ -121,8 +122,7 @@ struct choice cost_evaluate(const struct selection *selection, const struct algo
     double bytes = (double)count * (double)element_size * (vector ? 1 : hierarchy->size);
 
     struct times times = times_of(selection, &profile, hierarchy, collective, bytes);
-    double segments =
-        segments_wanted(&times, &profile, message_bytes(&profile, bytes));
+    double segments = segments_wanted(&times, &profile, message_bytes(&profile, bytes));
     size_t length = block_length(&profile, whole, segments, element_size);
     return (struct choice){algorithm, length * blocks,
                            seconds_in(&times, (double)divide_size_up(whole, length))};

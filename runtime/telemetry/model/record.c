@@ -5,7 +5,7 @@
 
 #include "runtime/telemetry/bandwidth.h"
 #include "topo/base/array.h"
-#include "topo/base/seat.h"
+#include "topo/base/location.h"
 
 /* Far beyond any job, and small enough that no sum of them overflows. */
 #define MOST_SECONDS 1e10

@@ -3,7 +3,7 @@
 #define RUNTIME_TELEMETRY_MODEL_REPORT_H
 
 #include "runtime/telemetry/model/record.h"
-#include "topo/base/seat.h"
+#include "topo/base/location.h"
 
 #define REPORT_VERSION 1
 

@@ -133,7 +133,7 @@ static uint64_t *list_members(const struct members *members)
 void record_identify(struct record *record, const struct peers *peers)
 {
     *record = (struct record){
-        .rank = peers_job_rank(peers, peers->self), .pid = getpid(), .leaf = peers->seat.leaf};
+        .rank = peers_job_rank(peers, peers->self), .pid = getpid(), .leaf = peers->location.leaf};
     copy_printable(record->host, sizeof record->host, peers_host_name(peers, peers->self));
 }
 

@@ -138,7 +138,11 @@ struct transport *shm_transport_create(struct worker *worker, const struct segme
         free(shm);
         return NULL;
     }
-    *shm = (struct shm){{.ops = &shm_transport, .worker = worker, .rail_count = 1, .frame_limit = segment->frame_limit, .queue_limit = segment->frame_limit},
+    *shm = (struct shm){{.ops = &shm_transport,
+                         .worker = worker,
+                         .rail_count = 1,
+                         .frame_limit = segment->frame_limit,
+                         .queue_limit = segment->frame_limit},
                         segment};
     return &shm->base;
 }

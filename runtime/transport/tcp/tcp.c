@@ -213,9 +213,15 @@ static enum transport_outcome tcp_open(struct worker *worker, struct bootstrap *
         free(tcp);
         return TRANSPORT_FAILED;
     }
-    size_t stripe = (size_t)((peers->rail_mbit ? peers->rail_mbit : UNKNOWN_MBIT) / 8 * STRIPE_MICROSECONDS);
-    tcp->base = (struct transport){.ops = &tcp_transport, .worker = worker, .rail_count = peers->rail_count, .rail_mbit = peers->rail_mbit,
-        .frame_limit = FRAME_LIMIT, .queue_limit = QUEUE_LIMIT, .smallest_stripe = MIN(stripe, LARGEST_SMALL_STRIPE)};
+    size_t stripe =
+        (size_t)((peers->rail_mbit ? peers->rail_mbit : UNKNOWN_MBIT) / 8 * STRIPE_MICROSECONDS);
+    tcp->base = (struct transport){.ops = &tcp_transport,
+                                   .worker = worker,
+                                   .rail_count = peers->rail_count,
+                                   .rail_mbit = peers->rail_mbit,
+                                   .frame_limit = FRAME_LIMIT,
+                                   .queue_limit = QUEUE_LIMIT,
+                                   .smallest_stripe = MIN(stripe, LARGEST_SMALL_STRIPE)};
     tcp->paths_read = 0;
     tcp->tries_all = true;
     if (peers->self == 0)

@@ -48,14 +48,14 @@ START_TEST(local_ranks_follow_the_cables_of_any_host)
 {
     for (int odd = 0; odd < HOSTS; odd += 3) {
         struct job *job = cabled_job(odd, (int[]){2, 0, 1, 3});
-        struct seat seat;
+        struct location location;
         const struct plan *plan = job_plan(job, "tp=4");
         assert_gpus(plan, odd, "1203");
         assert_gpus(plan, 1, "0123");
         assert_json(binding_hca_list(&plan->hosts[odd]), "'=mlx5_1:1,mlx5_2:1,mlx5_0:1,mlx5_3:1'");
-        plan_location(plan, odd, &seat);
-        ck_assert_int_eq(seat.rail_count, RAILS);
-        ck_assert_str_eq(seat.rails[2].device, "mlx5_0");
+        plan_location(plan, odd, &location);
+        ck_assert_int_eq(location.rail_count, RAILS);
+        ck_assert_str_eq(location.rails[2].device, "mlx5_0");
         ck_assert(mismatches(plan, true) == 6 && mismatches(plan, false) == 0);
         ck_assert_int_eq(mismatches(job_plan(job, ""), true), 6);
         ck_assert_int_eq(mismatches(job_plan(job, "tp=4,bind=none"), false), 6);
@@ -83,10 +83,10 @@ START_TEST(a_missing_rail_keeps_its_place)
     struct job *job = cabled_job(2, (int[]){0, -1, 2, 3});
     job->nodes[4]->nics[2].state = NIC_DOWN;
     node_pair(job->nodes[4]);
-    struct seat seat;
-    plan_location(job_plan(job, ""), 2, &seat);
-    ck_assert_str_eq(seat.rails[1].device, "");
-    ck_assert_str_eq(seat.rails[2].device, "mlx5_2");
+    struct location location;
+    plan_location(job_plan(job, ""), 2, &location);
+    ck_assert_str_eq(location.rails[1].device, "");
+    ck_assert_str_eq(location.rails[2].device, "mlx5_2");
     assert_json(binding_hca_list(&job->plan->hosts[2]), "'=mlx5_0:1,mlx5_2:1,mlx5_3:1'");
     assert_json(binding_hca_list(&job->plan->hosts[4]), "'=mlx5_0:1,mlx5_1:1,mlx5_3:1'");
     assert_gpus(job->plan, 2, "0123");
@@ -98,12 +98,12 @@ END_TEST
 START_TEST(hcas_on_one_leaf_are_all_used)
 {
     struct job *job = job_create(2, 2);
-    struct seat seat;
+    struct location location;
     job_add_nodes(job, 2, 1);
     job_add_cables(job, (int[]){0, 0, 0, 0}, 2);
-    plan_location(job_plan(job, ""), 1, &seat);
-    ck_assert_int_eq(seat.rail_count, 2);
-    ck_assert_str_eq(seat.rails[1].device, "mlx5_1");
+    plan_location(job_plan(job, ""), 1, &location);
+    ck_assert_int_eq(location.rail_count, 2);
+    ck_assert_str_eq(location.rails[1].device, "mlx5_1");
     job_destroy(job);
 }
 END_TEST

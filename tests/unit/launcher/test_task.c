@@ -73,10 +73,10 @@ START_TEST(a_task_learns_where_it_sits)
         ck_assert_pstr_eq(value_of(expected[i][0]), expected[i][1]);
     ck_assert_pstr_eq(setup.cpus, "1,3");
     ck_assert(setup.memory_node == 1);
-    struct seat seat;
-    ck_assert_int_eq(seat_decode(&seat, value_of(SEAT_VARIABLE), NULL), 0);
-    ck_assert(!strcmp(seat.host, "n1") && seat.block == 1 && seat.leaf == 0);
-    ck_assert_str_eq(seat.rails[0].device, "mlx5_1");
+    struct location location;
+    ck_assert_int_eq(location_decode(&location, value_of(LOCATION_VARIABLE), NULL), 0);
+    ck_assert(!strcmp(location.host, "n1") && location.block == 1 && location.leaf == 0);
+    ck_assert_str_eq(location.rails[0].device, "mlx5_1");
     job_destroy(job);
 }
 END_TEST

@@ -3,9 +3,9 @@
 #ifndef TOPO_FABRIC_DERIVE_DERIVE_H
 #define TOPO_FABRIC_DERIVE_DERIVE_H
 
+#include "topo/base/ints.h"
+#include "topo/base/table.h"
 #include "topo/fabric/build.h"
-#include "topo/util/ints.h"
-#include "topo/util/table.h"
 
 struct fabric_index {
     struct table hosts, ports;

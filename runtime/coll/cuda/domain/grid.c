@@ -95,7 +95,7 @@ static bool are_columns_apart(const struct grid *grid, const struct hierarchy *h
 static int form_subset(struct grid *grid, const struct hierarchy *hierarchy)
 {
     int *members = calloc(grid->domains, sizeof *members);
-    struct location *locations = calloc(grid->domains, sizeof *locations);
+    struct labels *locations = calloc(grid->domains, sizeof *locations);
     grid->subset = (struct rank_subset){.members = members, .rank = grid->row, .rails = ALL_RAILS};
     if (members && locations) {
         for (int row = 0; row < grid->domains; row++) {

@@ -15,7 +15,7 @@ static bool crosses_thin_uplinks(const struct hierarchy *hierarchy)
 {
     bool several_leaves = false, thin = false;
     for (int host = 0; host < hierarchy->host_count; host++) {
-        const struct location *location = &hierarchy->hosts[host].location;
+        const struct labels *location = &hierarchy->hosts[host].location;
         several_leaves |= location->leaf != hierarchy->hosts->location.leaf;
         thin |= location->oversubscription > 1;
     }

@@ -63,7 +63,7 @@ static bool post_bytes(struct rdma_path *rdma, struct frame *frame)
 }
 
 static bool post_zero_copy(struct rdma_path *rdma, struct frame *frame, const void *data,
-                      const struct ibv_mr *key)
+                           const struct ibv_mr *key)
 {
     struct reference *reference = reserve(rdma, sizeof *reference);
     if (!reference)
@@ -96,7 +96,8 @@ static bool post(struct rdma_path *rdma, struct frame *frame)
     struct iovec pieces[FRAME_PARTS + 1];
     if (rdma->out.written)
         return post_bytes(rdma, frame);
-    if ((frame->opaque || (frame->source_count > 0 && frame->sources[0]->bytes >= SMALLEST_ZERO_COPY)) &&
+    if ((frame->opaque ||
+         (frame->source_count > 0 && frame->sources[0]->bytes >= SMALLEST_ZERO_COPY)) &&
         frame_pieces(frame, sizeof frame->header, pieces) == 1) {
         const struct ibv_mr *key =
             registry_find(&verbs->registry, frame->stream->space->health, pieces->iov_base,
@@ -120,7 +121,8 @@ static bool report_sent(struct rdma_path *rdma)
     uint64_t before = out->reported;
     for (; out->reported < out->count && !rdma->path->failed; out->reported++) {
         const struct sent_record *record = record_at(out, out->reported);
-        if ((record->zero_copy && out->reported >= out->released) || record->request > rdma->completed)
+        if ((record->zero_copy && out->reported >= out->released) ||
+            record->request > rdma->completed)
             break;
         if (!record->ends_frame)
             continue;

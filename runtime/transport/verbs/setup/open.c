@@ -39,7 +39,7 @@ static int allocate(struct opening *opening)
 static enum transport_outcome find_ports(struct opening *opening)
 {
     enum transport_outcome own =
-        survey_open(&opening->survey, &opening->peers->seat, opening->cause);
+        survey_open(&opening->survey, &opening->peers->location, opening->cause);
     if (own == TRANSPORT_READY && allocate(opening) < 0)
         own = TRANSPORT_UNUSABLE;
     return vote(opening->peers, opening->bootstrap,

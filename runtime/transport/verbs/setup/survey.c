@@ -62,7 +62,7 @@ static bool open_by_interface(struct survey *survey, int rail, const char *inter
     return false;
 }
 
-static bool open_planned(struct survey *survey, int rail, const struct seat_rail *planned,
+static bool open_planned(struct survey *survey, int rail, const struct location_rail *planned,
                          struct ibv_device **devices)
 {
     if (!planned->device[0])
@@ -101,7 +101,7 @@ static enum transport_outcome explain_nothing(const struct survey *survey, int d
     return TRANSPORT_UNUSABLE;
 }
 
-enum transport_outcome survey_open(struct survey *survey, const struct seat *seat,
+enum transport_outcome survey_open(struct survey *survey, const struct location *location,
                                    struct error *cause)
 {
     if (verbs_library_load(cause) < 0)
@@ -120,9 +120,9 @@ enum transport_outcome survey_open(struct survey *survey, const struct seat *sea
         return TRANSPORT_UNUSABLE;
     }
     survey->slots = slots;
-    survey->planned = seat->rail_count > 0;
-    for (int rail = 0; rail < seat->rail_count; rail++)
-        opened += open_planned(survey, rail, &seat->rails[rail], devices);
+    survey->planned = location->rail_count > 0;
+    for (int rail = 0; rail < location->rail_count; rail++)
+        opened += open_planned(survey, rail, &location->rails[rail], devices);
     if (!survey->planned)
         opened = open_all(survey, devices);
     ibv.free_device_list(devices);

@@ -12,8 +12,8 @@ struct survey {
     struct error trouble;    /* what is wrong with the first port that would not open */
 };
 
-/* Opens the ports that the seat plans or, if it plans no rails, all that work. */
-enum transport_outcome survey_open(struct survey *survey, const struct seat *seat,
+/* Opens the ports that the location plans or, if it plans no rails, all that work. */
+enum transport_outcome survey_open(struct survey *survey, const struct location *location,
                                    struct error *cause);
 
 /* Describes the ports as IP interfaces, so that rails are found by the same rules as for TCP.

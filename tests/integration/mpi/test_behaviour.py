@@ -1,0 +1,67 @@
+"""Correct programs behave as they do without the adapter."""
+
+import pytest
+from support.mpis import OPENMPI4, outcomes
+
+
+def scenario(mpi, name, ranks=2, **options):
+    return mpi.run(ranks, mpi.build("scenarios.c", "-pthread"), name, **options)
+
+
+def test_pending_message_makes_progress(mpi):
+    assert outcomes(scenario(mpi, "pending", timeout=30)) == {("Barrier", "served"): 2}
+
+
+def test_threads_use_communicators_at_once(mpi):
+    result = scenario(mpi, "threads", words="stats,eager")
+    assert outcomes(result) == {("Allreduce", "served"): 151}
+
+
+def test_attribute_callbacks_make_collective_calls(mpi):
+    assert outcomes(scenario(mpi, "callbacks", words="stats,eager")) == {
+        ("Allreduce", "served"): 4,
+        ("Allreduce", "communicator being freed"): 3,
+    }
+
+
+def test_invalid_arguments_get_the_librarys_errors(mpi):
+    result = scenario(mpi, "invalid")
+    assert result.stdout == scenario(mpi, "invalid", preload=()).stdout
+    assert outcomes(result)["Allreduce", "served"] == 1
+
+
+def test_short_lived_communicators_are_served(mpi):
+    assert outcomes(scenario(mpi, "short_lived")) == {
+        ("Allreduce", "served"): 1,
+        ("Bcast", "served"): 40,
+    }
+
+
+def test_inter_communicators_pass(mpi):
+    assert outcomes(scenario(mpi, "inter", 3)) == {("Allreduce", "inter-communicator"): 1}
+
+
+def test_any_number_of_communicators_is_served():
+    assert outcomes(scenario(OPENMPI4, "numerous")) == {("Bcast", "served"): 301}
+
+
+@pytest.mark.parametrize("name", ["late", "forks"])
+def test_is_no_failure(name):
+    result = scenario(OPENMPI4, name, env={"COLL_TOPO_TIMEOUT": "1"})
+    assert outcomes(result) == {("Allreduce", "served"): 2}
+
+
+def test_spawned_process_without_the_adapter():
+    result = scenario(OPENMPI4, "spawn", words="stats,eager")
+    assert outcomes(result) == {("Allreduce", "communicator spans several jobs"): 1}
+
+
+def test_off():
+    result = scenario(OPENMPI4, "simple", words=" Off, stats,fast")
+    assert outcomes(result) == {("Allreduce", "turned off by COLL_TOPO_MPI"): 1}
+    assert 'unknown word "fast"' in result.stderr
+
+
+def test_silent_by_default():
+    result = scenario(OPENMPI4, "simple", words="")
+    assert result.stdout + result.stderr == ""

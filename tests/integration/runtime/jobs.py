@@ -1,0 +1,87 @@
+"""Two ways to start ranks: on loopback with made-up hosts, and on the test fabric."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+PROGRAMS = Path(os.environ.get("CT_PROGRAMS", os.environ["CT_BUILD"])) / "tests/integration/runtime"
+MATRIX = PROGRAMS / "matrix"
+SCENARIOS = PROGRAMS / "scenarios"
+
+# Rank r is on the host that the r-th letter of the layout names. Hosts a and c share a leaf.
+LOCATION = r"""host=${LAYOUT:COLL_TOPO_RANK:1}; printf -v code %d "'$host"
+export COLL_TOPO_PLAN="{\"version\":1,\"host\":\"$host\",\"leaf\":$((code % 2))}"
+eval "$BEFORE"; exec "$@" """
+
+
+def run_local(layout, *command, env=None, before="", check=True, timeout=120):
+    """`before` is shell code for each rank."""
+    launch = ["coll-topo", "run", "-n", str(len(layout)), "--", "bash", "-c", LOCATION, "location"]
+    variables = {"LAYOUT": layout, "BEFORE": before, "COLL_TOPO_NICS": "lo"}
+    variables |= {"COLL_TOPO_TRANSPORT": "tcp"} | (env or {})
+    result = subprocess.run(
+        [*launch, *map(str, command)],
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+    assert not (check and result.returncode), result.stdout + result.stderr
+    assert "Sanitizer" not in result.stderr and "WRONG" not in result.stderr, result.stderr
+    return result
+
+
+class FabricJob:
+    """Ranks on the hosts of a Cluster, started without Slurm so that each can be signalled."""
+
+    def __init__(self, cluster, hosts, *command, env=None):
+        self.server = cluster.start(["coll-topo", "rendezvous", f"--ranks={len(hosts)}"])
+        shared = dict(self.server.stdout.readline().strip().split("=") for _ in range(2))
+        shared |= {"COLL_TOPO_SIZE": len(hosts)} | (env or {})
+        self.rendezvous = shared["COLL_TOPO_RENDEZVOUS"]
+        self.ranks = [
+            cluster.start(command, host=host, env=shared | {"COLL_TOPO_RANK": rank})
+            for rank, host in enumerate(hosts)
+        ]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in [*self.ranks, self.server]:
+            if process.poll() is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.__exit__(None, None, None)
+
+    def await_ready(self):
+        for process in self.ranks:
+            line = b""
+            while not line.endswith(b"\n"):  # unbuffered, so that finish() gets the rest
+                line += os.read(process.stdout.fileno(), 1) or b" ended\n"
+            assert line == b"ready\n"
+
+    def signal(self, rank, number):
+        """Returns when, on the clock that the ranks print."""
+        os.killpg(self.ranks[rank].pid, number)
+        return time.monotonic()
+
+    def finish(self, but=(), timeout=60):
+        """Maps each rank to its (stdout, stderr)."""
+        outputs = {
+            rank: process.communicate(timeout=timeout)
+            for rank, process in enumerate(self.ranks)
+            if rank not in but
+        }
+        assert not any("WRONG" in errors for _, errors in outputs.values()), outputs
+        return outputs
+
+
+def failure(output):
+    """The time, the culprit and the text that the matrix program printed."""
+    line = next(line for line in output.splitlines() if line.startswith("failed "))
+    _, when, culprit, text = line.split(" ", 3)
+    return float(when), int(culprit), text

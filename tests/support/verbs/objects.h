@@ -1,0 +1,76 @@
+/* What the stand-in's two halves share. All of it is guarded by `fabric_lock`. */
+#ifndef TESTS_SUPPORT_VERBS_OBJECTS_H
+#define TESTS_SUPPORT_VERBS_OBJECTS_H
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/support/verbs/fabric.h"
+
+#define MAX_OBJECTS 8192
+#define INLINE_ROOM 256
+
+#define REQUIRE(condition)                                                                         \
+    ((condition) ? (void)0 : (fprintf(stderr, "verbs misuse: %s\n", #condition), abort()))
+
+struct key {
+    struct ibv_mr mr;
+    char *memory; /* where the device sees it */
+    unsigned access;
+};
+
+struct request {
+    struct ibv_send_wr wr;
+    struct ibv_sge sge;
+    char inline_data[INLINE_ROOM];
+};
+
+struct pair {
+    struct ibv_qp qp;
+    struct ibv_qp_cap cap;
+    struct ibv_qp_attr route; /* as given for receiving */
+    uint32_t first_packet;
+    struct request *sends;
+    uint64_t posted, delivered, completed, freed;
+    uint64_t receive_id;
+    uint32_t receives;
+    int silence;
+};
+
+struct entry {
+    struct ibv_wc wc;
+    uint64_t frees; /* polling it frees the send queue up to here */
+};
+
+struct ring {
+    struct ibv_cq cq;
+    int users;
+    uint64_t added, taken;
+    struct entry entries[];
+};
+
+extern pthread_mutex_t fabric_lock;
+extern uint64_t fabric_seed;
+extern struct key *keys[MAX_OBJECTS];   /* by key */
+extern struct pair *pairs[MAX_OBJECTS]; /* by number */
+extern uint32_t pair_count;
+
+static inline struct adapter *adapter_of(const struct ibv_context *context)
+{
+    return (struct adapter *)context->device;
+}
+
+static inline uint16_t lid_of(const struct adapter *adapter)
+{
+    return (uint16_t)(1 + adapter->host * FABRIC_RAILS + adapter->rail);
+}
+
+struct ibv_gid_entry gid_of(const struct adapter *adapter, uint32_t index);
+#define GOOD_ROCE_GID 3
+
+void traffic_reset(void);
+void pair_flush(struct pair *pair);
+extern const struct ibv_context_ops traffic_operations;
+
+#endif

@@ -1,0 +1,12 @@
+if HAVE_VERBS
+check_LTLIBRARIES += libverbsstandin.la
+libverbsstandin_la_SOURCES = tests/support/verbs/fabric.h \
+	tests/support/verbs/objects.c tests/support/verbs/objects.h tests/support/verbs/traffic.c \
+	tests/unit/runtime/verbs/job.c tests/unit/runtime/verbs/job.h \
+	tests/unit/runtime/verbs/flow.c tests/unit/runtime/verbs/flow.h
+
+check_PROGRAMS += tests/unit/runtime/verbs/test_setup tests/unit/runtime/verbs/test_traffic
+TESTS += tests/unit/runtime/verbs/test_setup tests/unit/runtime/verbs/test_traffic
+tests_unit_runtime_verbs_test_setup_LDADD = libverbsstandin.la libunit.la $(runtime_libs)
+tests_unit_runtime_verbs_test_traffic_LDADD = libverbsstandin.la libunit.la $(runtime_libs)
+endif
