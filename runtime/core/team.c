@@ -191,10 +191,11 @@ void team_destroy(ct_group *team)
 /* The thread that exits may have been interrupted inside a call. */
 static bool can_lock(struct progress *progress)
 {
-    int64_t deadline = clock_now() + SECOND;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
     progress->contenders++;
-    int result = pthread_mutex_clocklock(&progress->lock, CLOCK_MONOTONIC,
-                                         &(struct timespec){deadline / SECOND, deadline % SECOND});
+    int result = pthread_mutex_timedlock(&progress->lock, &deadline);
     progress->contenders--;
     return result == 0;
 }

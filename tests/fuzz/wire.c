@@ -57,7 +57,8 @@ static void read_frames(const uint8_t *data, size_t size)
     struct members members = {.id = 1, .peers = &peers, .size = 2, .peer_of = (int[]){0, 1}};
     struct alarm alarm = {.monitor_event = -1, .progress_event = -1};
     struct health health = {0};
-    struct worker worker = {.peers = &peers, .doubted_rails = &(_Atomic uint32_t){0}};
+    _Atomic uint32_t doubted_rails = 0;
+    struct worker worker = {.peers = &peers, .doubted_rails = &doubted_rails};
     worker.remote = &(struct transport){.ops = &ops,
                                         .worker = &worker,
                                         .rail_count = RAILS,

@@ -1,5 +1,5 @@
 /* Measures the cost model's constants: between rank 0 and one partner on each level, and then the
- * rails' latency in a call of all ranks. */
+ * rails' latency in a call of all ranks. Then it times what those constants would choose. */
 #include <stdio.h>
 
 #include "launcher/cli/bench/workload.h"
@@ -10,6 +10,14 @@
 #define FIRST_BYTES (256 << 10)
 #define MOST_BYTES (16 << 20)
 #define LONG_ENOUGH_SECONDS 0.05
+
+#define TRIAL_FIRST_BYTES 64
+#define TRIAL_FACTOR 8
+#define TRIAL_TURNS 3
+#define TRIAL_SECONDS 0.02
+#define LONGEST_TRIAL_CALL 0.15 /* seconds */
+#define MOST_TRIAL_CALLS 100
+#define TOLERANCE 1.03
 
 /* In an all-gather of two ranks each sends its part to the other, as neighbours in a ring do. */
 static int time_exchange(struct workload *load, size_t part, double *seconds, struct error *error)
@@ -66,6 +74,7 @@ static double modelled_seconds(const ct_group *group, double rail_alpha)
 {
     struct selection selection = group->runner.selection;
     selection.rail.alpha = rail_alpha;
+    selection.untuned = 0;
     return selection_choose(&selection, group->members.hierarchy, ALLREDUCE, 1, 1).seconds;
 }
 
@@ -86,6 +95,78 @@ static int measure_latency_under_load(ct_group *group, double *alpha, struct err
     double rest = modelled_seconds(group, 0), stages = modelled_seconds(group, 1) - rest;
     *alpha = MAX(*alpha, (measurement.seconds - rest) / stages);
     return result;
+}
+
+static struct choice choose(const struct workload *load, const struct selection *selection)
+{
+    return selection_choose(selection, load->group->members.hierarchy, load->call.collective,
+                            load->call.count, type_size(load->call.type));
+}
+
+/* They take turns, and each counts with its best. */
+static int time_rivals(const struct workload *load, const struct selection rivals[2],
+                       double seconds[2], struct error *error)
+{
+    struct bench_options options = {.iterations = 1, .warmups = 1};
+    for (int turn = 0; turn < 2 * (1 + TRIAL_TURNS); turn++) {
+        struct measurement measurement;
+        team_set_selection(load->group, &rivals[turn % 2]);
+        if (workload_measure(load, &options, &measurement, error) < 0)
+            return -1;
+        seconds[turn % 2] =
+            turn < 4 ? measurement.seconds : MIN(seconds[turn % 2], measurement.seconds);
+        if (turn == 1) /* the first turn only shows how many calls fit */
+            options.iterations =
+                (int64_t)MAX(1, MIN(MOST_TRIAL_CALLS, TRIAL_SECONDS / measurement.seconds));
+    }
+    return 0;
+}
+
+/* The model is only a model. Sets `*slower` if its new choice loses to the old at any size. */
+static int try_tuning(ct_group *group, enum collective collective, const struct selection rivals[2],
+                      bool *slower, struct error *error)
+{
+    struct bench_options options = {
+        .collective = collective, .type = CT_FLOAT32, .max_bytes = MOST_BYTES};
+    struct workload load;
+    if (workload_init(&load, group, &options, error) < 0)
+        return -1;
+    int result = 0;
+    double seconds[2] = {0};
+    for (size_t bytes = TRIAL_FIRST_BYTES; result == 0 && !*slower && bytes <= MOST_BYTES;
+         bytes *= TRIAL_FACTOR) {
+        workload_resize(&load, bytes, !workload_has_form(&load, false));
+        struct choice old = choose(&load, &rivals[0]), new = choose(&load, &rivals[1]);
+        if (new.seconds > LONGEST_TRIAL_CALL)
+            break;
+        if (old.algorithm != new.algorithm || old.segment != new.segment)
+            result = time_rivals(&load, rivals, seconds, error);
+        *slower = seconds[1] > TOLERANCE * seconds[0];
+    }
+    workload_release(&load);
+    return result;
+}
+
+/* `levels` are rank 0's measurements, or zero. */
+static int find_untuned(ct_group *group, struct level_cost levels[2], unsigned *untuned,
+                        struct error *error)
+{
+    if (bench_check(ct_broadcast(group, levels, 2 * sizeof *levels, CT_UINT8, 0, NULL), error) < 0)
+        return -1;
+    bench_force(group, "auto");
+    struct selection rivals[2] = {group->runner.selection, group->runner.selection};
+    rivals[0].untuned = ~0U;
+    rivals[1].node = levels[0].alpha ? levels[0] : rivals[1].default_node;
+    rivals[1].rail = levels[1].alpha ? levels[1] : rivals[1].default_rail;
+    rivals[1].untuned = 0;
+    for (enum collective collective = 0; collective < SEND_RECV; collective++) {
+        bool slower = false;
+        if (collective_scheduled_as(collective) == collective &&
+            try_tuning(group, collective, rivals, &slower, error) < 0)
+            return -1;
+        *untuned |= (unsigned)slower << collective;
+    }
+    return 0;
 }
 
 static void print_level(const char *name, const struct level_cost *cost)
@@ -110,9 +191,13 @@ int bench_tune(ct_group *group, const struct bench_options *options, struct erro
         return -1;
     if (has_rail && measure_latency_under_load(group, &rail.alpha, error) < 0)
         return -1;
+    unsigned untuned = 0;
+    if (has_rail && find_untuned(group, (struct level_cost[]){node, rail}, &untuned, error) < 0)
+        return -1;
     if (!leads)
         return 0;
-    if (tuning_write(options->tuning_file, has_node ? &node : NULL, has_rail ? &rail : NULL, error))
+    if (tuning_write(options->tuning_file, has_node ? &node : NULL, has_rail ? &rail : NULL,
+                     untuned, error))
         return -1;
     if (cli_is_standard_stream(options->tuning_file))
         return 0;
@@ -120,6 +205,9 @@ int bench_tune(ct_group *group, const struct bench_options *options, struct erro
         print_level("Inside a host:", &node);
     if (has_rail)
         print_level("Between hosts, on one rail:", &rail);
+    for (enum collective collective = 0; collective < SEND_RECV; collective++)
+        if (untuned >> collective & 1)
+            printf("%s keeps the defaults, which are faster here\n", collective_name(collective));
     printf("To use these, set COLL_TOPO_TUNING=%s\n", options->tuning_file);
     return 0;
 }

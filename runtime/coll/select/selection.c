@@ -17,13 +17,15 @@ void selection_complete(struct selection *selection, enum network_kind network, 
     bool rdma = network == NETWORK_RDMA;
     if (!(rail_mbit > 0))
         rail_mbit = rdma ? UNKNOWN_RDMA_MBIT : UNKNOWN_TCP_MBIT;
+    selection->default_node = (struct level_cost){0.5e-6, 1 / 10e9};
+    selection->default_rail = (struct level_cost){rdma ? 3e-6 : 20e-6, 8 / (rail_mbit * 1e6)};
     if (selection->node.alpha == 0)
-        selection->node = (struct level_cost){0.5e-6, 1 / 10e9};
+        selection->node = selection->default_node;
     if (selection->rail.alpha == 0)
-        selection->rail = (struct level_cost){rdma ? 3e-6 : 20e-6, 8 / (rail_mbit * 1e6)};
+        selection->rail = selection->default_rail;
     /* Over TCP the CPU does most of a message's work itself. */
     selection->rail_gap = rdma ? COST_GAP_SHARE : 2 * COST_GAP_SHARE;
-    selection->rail_cpu = rdma ? 0 : TCP_COPIES * selection->node.beta;
+    selection->rail_cpu = rdma ? 0 : TCP_COPIES * selection->default_node.beta;
 }
 
 static int refuse_algorithm(const char *name, struct error *error)
@@ -78,6 +80,13 @@ int selection_read(struct selection *selection, struct error *error)
 struct choice selection_choose(const struct selection *selection, const struct hierarchy *hierarchy,
                                enum collective collective, size_t count, size_t element_size)
 {
+    struct selection untuned;
+    if (selection->untuned >> collective_scheduled_as(collective) & 1) {
+        untuned = *selection;
+        untuned.node = untuned.default_node;
+        untuned.rail = untuned.default_rail;
+        selection = &untuned;
+    }
     bool exact = selection->reproducible && collective_reduces(collective);
     const struct algorithm *forced =
         selection->forced[0] ? algorithm_find(selection->forced, collective) : NULL;

@@ -16,8 +16,10 @@ struct level_cost {
 struct selection {
     struct level_cost node;
     struct level_cost rail;
-    double rail_gap; /* the share of a message's latency in which its sender can start no other */
-    double rail_cpu; /* seconds of a rank's CPU for each byte that it both sends and receives */
+    double rail_gap;  /* the share of a message's latency in which its sender can start no other */
+    double rail_cpu;  /* seconds of a rank's CPU for each byte that it both sends and receives */
+    unsigned untuned; /* a bit for each collective that goes by the next two instead */
+    struct level_cost default_node, default_rail;
     bool reproducible;
     char forced[32]; /* an algorithm's name, or "" */
 };

@@ -9,6 +9,7 @@
 
 #define LATENCY_KEY "latency_us"
 #define BANDWIDTH_KEY "gb_per_s"
+#define UNTUNED_KEY "keep_defaults"
 
 /* Wide enough for any machine, and narrow enough that the model's arithmetic stays finite. */
 #define LEAST_FIGURE 1e-6
@@ -46,6 +47,22 @@ static int read_level(json_t *level, struct level_cost *cost, struct error *erro
     return 0;
 }
 
+static int read_untuned(const json_t *names, unsigned *untuned, struct error *error)
+{
+    if (names && !json_is_array(names))
+        return error_set(error, "expected a list of operations");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        enum collective collective = 0;
+        while (name && collective < SEND_RECV && strcmp(name, collective_name(collective)) != 0)
+            collective++;
+        if (!name || collective == SEND_RECV)
+            return error_set(error, "entry %zu is not an operation, such as \"allreduce\"", i + 1);
+        *untuned |= 1U << collective_scheduled_as(collective);
+    }
+    return 0;
+}
+
 static int read_levels(json_t *root, struct selection *selection, struct error *error)
 {
     const char *key;
@@ -58,13 +75,17 @@ static int read_levels(json_t *root, struct selection *selection, struct error *
                          json_number_value(value), TUNING_VERSION);
     json_object_foreach (root, key, value) {
         bool node = strcmp(key, "node") == 0;
-        if (strcmp(key, "version") == 0)
+        if (strcmp(key, "version") == 0 || strcmp(key, UNTUNED_KEY) == 0)
             continue;
         if (!node && strcmp(key, "rail") != 0)
-            return error_set(error, "unknown key \"%.40s\"; use \"node\" and \"rail\"", key);
+            return error_set(
+                error, "unknown key \"%.40s\"; use \"node\", \"rail\" and \"" UNTUNED_KEY "\"",
+                key);
         if (read_level(value, node ? &selection->node : &selection->rail, error) < 0)
             return error_prefix(error, "in \"%s\": ", key);
     }
+    if (read_untuned(json_object_get(root, UNTUNED_KEY), &selection->untuned, error) < 0)
+        return error_prefix(error, "in \"" UNTUNED_KEY "\": ");
     return 0;
 }
 
@@ -78,8 +99,7 @@ int tuning_read(const char *path, struct selection *selection, struct error *err
     json_decref(root);
     if (result < 0)
         return error_prefix(error, "%s: ", path);
-    selection->node = tuned.node;
-    selection->rail = tuned.rail;
+    *selection = tuned;
     return 0;
 }
 
@@ -97,14 +117,27 @@ static int add_level(json_t *root, const char *name, const struct level_cost *co
     return json_object_set_new(root, name, level) < 0 ? error_no_memory(error) : 0;
 }
 
+static int add_untuned(json_t *root, unsigned untuned, struct error *error)
+{
+    if (untuned && json_object_set_new(root, UNTUNED_KEY, json_array()) < 0)
+        return error_no_memory(error);
+    for (enum collective collective = 0; collective < SEND_RECV; collective++)
+        if (untuned >> collective & 1 &&
+            json_array_append_new(json_object_get(root, UNTUNED_KEY),
+                                  json_string(collective_name(collective))) < 0)
+            return error_no_memory(error);
+    return 0;
+}
+
 int tuning_write(const char *path, const struct level_cost *node, const struct level_cost *rail,
-                 struct error *error)
+                 unsigned untuned, struct error *error)
 {
     json_t *root = json_pack("{s:i}", "version", TUNING_VERSION);
     if (!root)
         return error_no_memory(error);
     int result = -1;
-    if (add_level(root, "node", node, error) == 0 && add_level(root, "rail", rail, error) == 0)
+    if (add_level(root, "node", node, error) == 0 && add_level(root, "rail", rail, error) == 0 &&
+        add_untuned(root, untuned, error) == 0)
         result = file_write_json(path, root, error);
     json_decref(root);
     return result;

@@ -8,8 +8,8 @@
 int tuning_read(const char *path, struct selection *selection, struct error *error);
 
 /* `node` is between two ranks of a host, and `rail` between two hosts over one rail. A level that
- * was not measured is NULL. */
+ * was not measured is NULL. `untuned` is as in a selection. */
 int tuning_write(const char *path, const struct level_cost *node, const struct level_cost *rail,
-                 struct error *error);
+                 unsigned untuned, struct error *error);
 
 #endif

@@ -144,8 +144,8 @@ START_TEST(a_tuning_file_replaces_the_levels_that_it_has)
     char path[] = "/tmp/tuning-XXXXXX";
     struct selection selection;
     close(mkstemp(path));
-    ck_assert_int_eq(tuning_write(path, NULL, &(struct level_cost){70e-6, 8e-8}, NULL), 0);
-    ck_assert_int_eq(tuning_write(path, &(struct level_cost){1e-6, -1}, NULL, NULL), -1);
+    ck_assert_int_eq(tuning_write(path, NULL, &(struct level_cost){70e-6, 8e-8}, 0, NULL), 0);
+    ck_assert_int_eq(tuning_write(path, &(struct level_cost){1e-6, -1}, NULL, 0, NULL), -1);
     setenv("COLL_TOPO_TUNING", path, 1);
     ck_assert_int_eq(selection_read(&selection, NULL), 0);
     selection_complete(&selection, NETWORK_TCP, 10000);
@@ -162,10 +162,28 @@ START_TEST(a_tuning_file_replaces_the_levels_that_it_has)
 }
 END_TEST
 
+START_TEST(collectives_that_tuning_slows_keep_the_defaults)
+{
+    char path[] = "/tmp/tuning-XXXXXX";
+    struct selection tuned = defaults(), plain = defaults();
+    close(mkstemp(path));
+    ck_assert_int_eq(
+        tuning_write(path, NULL, &(struct level_cost){0.1, 1e-9}, 1U << ALLREDUCE, NULL), 0);
+    ck_assert_int_eq(tuning_read(path, &tuned, NULL), 0);
+    unlink(path);
+    ck_assert_ptr_eq(choose(&tuned, 16, 2, 8, ALLREDUCE, 8 * MIB).algorithm,
+                     choose(&plain, 16, 2, 8, ALLREDUCE, 8 * MIB).algorithm);
+    ck_assert_ptr_ne(choose(&tuned, 16, 2, 8, BROADCAST, 8 * MIB).algorithm,
+                     choose(&plain, 16, 2, 8, BROADCAST, 8 * MIB).algorithm);
+}
+END_TEST
+
 START_TEST(a_bad_tuning_file_changes_nothing)
 {
     static const char *const cases[][2] = {
         {"[]", "not a tuning file"},
+        {"{\"version\": 1, \"keep_defaults\": \"reduce\"}", "expected a list"},
+        {"{\"version\": 1, \"keep_defaults\": [\"reduce\", \"sum\"]}", "entry 2 is not"},
         {"{\"version\": 2}", "version 2"},
         {"{\"version\": 1,\n\"node\": }", ":2"},
         {"{\"version\": 1, \"nod\": {}}", "unknown key \"nod\""},
@@ -191,4 +209,4 @@ UNIT_SUITE("selection", small_calls_take_few_stages_and_large_ones_few_bytes,
            the_constants_move_the_crossover, a_chain_fills_in_a_small_share_of_a_large_transfer,
            segments_keep_scratch_within_its_limit, a_forced_algorithm_applies_where_it_can,
            bad_variables_are_explained, a_tuning_file_replaces_the_levels_that_it_has,
-           a_bad_tuning_file_changes_nothing)
+           collectives_that_tuning_slows_keep_the_defaults, a_bad_tuning_file_changes_nothing)

@@ -85,8 +85,8 @@ START_TEST(registered_buffers_are_not_copied)
         struct flow flow = {.from = 0,
                             .to = 1,
                             .messages = 1,
-                            .smallest = 3 * MIB + 8,
-                            .largest = 3 * MIB + 8,
+                            .smallest = 3 * MIB,
+                            .largest = 3 * MIB,
                             .registered = registered};
         reads.flow = &flow;
         reads.from_sender = reads.into_receiver = 0;
