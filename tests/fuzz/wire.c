@@ -32,6 +32,12 @@ static rail_mask all_rails(const struct transport *transport, int peer)
     return (1U << RAILS) - 1;
 }
 
+static const char *name_nic(const struct transport *transport, int rail)
+{
+    (void)transport, (void)rail;
+    return "nic";
+}
+
 static bool send_nowhere(struct path *path)
 {
     while (path->unsent)
@@ -48,7 +54,7 @@ static void close_nothing(struct transport *transport)
 static void read_frames(const uint8_t *data, size_t size)
 {
     static const struct transport_ops ops = {
-        .close = close_nothing, .rails = all_rails, .send = send_nowhere};
+        .close = close_nothing, .rails = all_rails, .nic_name = name_nic, .send = send_nowhere};
     struct peers peers = {.count = 2,
                           .addresses = (struct peer_address[2]){0},
                           .host_count = 2,

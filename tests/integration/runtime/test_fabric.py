@@ -1,5 +1,4 @@
 import signal
-import time
 
 import pytest
 from jobs import MATRIX, SCENARIOS, FabricJob, failure

@@ -2,12 +2,10 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 
-from support.machines import Fabric
-
 from support.cluster import Cluster
+from support.machines import Fabric
 
 
 def test_export_round_trip_through_slurm(topo):

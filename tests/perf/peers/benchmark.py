@@ -48,7 +48,9 @@ def parse_options():
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument("--operations", nargs="+", choices=OPERATIONS, default=OPERATIONS)
     parser.add_argument("--rounds", type=int, help="turns that each contestant gets")
-    parser.add_argument("--max-mib", type=int, default=128, help="largest size in memory and unshaped")
+    parser.add_argument(
+        "--max-mib", type=int, default=128, help="largest size in memory and unshaped"
+    )
     parser.add_argument(
         "--no-adapter", dest="adapter", action="store_false", help="leave out the MPI adapter"
     )

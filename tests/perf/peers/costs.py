@@ -5,8 +5,8 @@ import tempfile
 from statistics import geometric_mean
 
 from contestants import COMMAND, OURS, WORK, interleave, srun, time_in_memory, time_on_fabric
-from support.cluster import Cluster
 from scoreboard import KIB, MIB, note, print_times, size_text, target
+from support.cluster import Cluster
 from wire import time_on_wire, unshaped_cluster
 
 
@@ -58,7 +58,11 @@ def choice_memory(options):
 def _before_and_after_tuning(cluster, hosts, per_host):
     WORK.mkdir(parents=True, exist_ok=True)
     path = WORK / "tuning.json"
-    print(cluster.run([*srun(hosts, per_host), "--coll-topo", COMMAND, "bench", "--tune", path]).stdout)
+    print(
+        cluster.run(
+            [*srun(hosts, per_host), "--coll-topo", COMMAND, "bench", "--tune", path]
+        ).stdout
+    )
     return [OURS.variant("untuned"), OURS.variant("tuned", COLL_TOPO_TUNING=str(path))]
 
 

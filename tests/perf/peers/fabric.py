@@ -13,8 +13,8 @@ from contestants import (
     srun,
     time_on_fabric,
 )
-from support.cluster import Cluster
 from scoreboard import KIB, MIB, note, print_times, save, size_text, target
+from support.cluster import Cluster
 
 RAILS = ["rail0", "rail1"]
 BYTES_PER_SECOND = len(RAILS) * 100e6 / 8  # out of a host, and also out of a leaf

@@ -3,7 +3,17 @@
 import subprocess
 from statistics import geometric_mean
 
-from contestants import COMMAND, HERE, MEMORY_PEERS, OURS, OURS_UNDER_MPI, UCC, build, interleave, time_in_memory
+from contestants import (
+    COMMAND,
+    HERE,
+    MEMORY_PEERS,
+    OURS,
+    OURS_UNDER_MPI,
+    UCC,
+    build,
+    interleave,
+    time_in_memory,
+)
 from scoreboard import KIB, MIB, note, print_times, save, size_text, target
 
 TINY_SIZES = [8, 64, 512]
@@ -50,4 +60,6 @@ def teams(_):
     """the time to make a team of two connected ranks"""
     words = [COMMAND, "run", "-n", "2", "--", build(HERE / "teams.c", "native")]
     seconds = float(subprocess.check_output(words, timeout=120))
-    target("a split and its first barrier, up to 10,000 alive", seconds * 1e3, at_most=1, unit=" ms")
+    target(
+        "a split and its first barrier, up to 10,000 alive", seconds * 1e3, at_most=1, unit=" ms"
+    )

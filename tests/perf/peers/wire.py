@@ -13,8 +13,8 @@ from contestants import (
     interleave,
     time_on_fabric,
 )
-from support.cluster import Cluster
 from scoreboard import KIB, MIB, note, print_times, save, size_text, target
+from support.cluster import Cluster
 
 PEERS = [OPEN_MPI_4, OPEN_MPI_5, UCC, MPICH]
 SIZES = [8, 64, 512] + [size * KIB for size in (2, 6, 24, 96, 384, 1536)]

@@ -1,6 +1,6 @@
 import pytest
-from support.cluster import Cluster
 from steps import SLURM_SORTS_BY_LEAF
+from support.cluster import Cluster
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from support.cluster import Cluster
 from steps import ADAPTER, WHERE, assert_leaf_order, our_lines
+from support.cluster import Cluster
 
 NO_GPUS = "env -u SLURM_GPUS -u SLURM_GPUS_PER_TASK -u SLURM_NTASKS_PER_GPU srun --gres=none"
 NEXT_STEP = f"{NO_GPUS} -N1 -n1 --coll-topo=off printenv SLURM_STEP_ID"

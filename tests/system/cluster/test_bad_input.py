@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 
 import pytest
-from support.cluster import Cluster
 from steps import SLURM_ORDER, WHERE, assert_leaf_order, host_order, our_lines
+from support.cluster import Cluster
 
 
 @pytest.mark.parametrize("command", ["srun", "salloc", "sbatch"])

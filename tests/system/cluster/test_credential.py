@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from support.cluster import Cluster
 from steps import PREFIX, our_lines
+from support.cluster import Cluster
 
 
 @pytest.mark.parametrize(

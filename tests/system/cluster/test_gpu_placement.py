@@ -9,8 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.cluster import Cluster
 from steps import environments, our_lines
+from support.cluster import Cluster
 
 HOSTS = range(1, 7)
 MISCABLED = 4

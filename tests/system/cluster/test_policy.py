@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from support.cluster import Cluster
 from steps import (
     SLURM_ORDER,
     SLURM_SORTS_BY_LEAF,
@@ -11,6 +10,7 @@ from steps import (
     host_order,
     our_lines,
 )
+from support.cluster import Cluster
 
 UNCHANGED = ["n1", "n3", "n2", "n4"] if SLURM_SORTS_BY_LEAF else SLURM_ORDER[:4]
 

@@ -6,8 +6,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.cluster import Cluster
 from steps import ADAPTER, assert_leaf_order, by_rank, environments
+from support.cluster import Cluster
 
 HERE = Path(__file__).parent
 

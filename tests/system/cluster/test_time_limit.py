@@ -1,7 +1,7 @@
 """Slurm looks at time limits every 30 s, so the suite runs this file beside the others."""
 
-from support.cluster import Cluster
 from steps import job_record
+from support.cluster import Cluster
 
 SCENARIO = """
 for flag in --quiet --coll-topo; do

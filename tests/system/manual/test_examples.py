@@ -5,10 +5,10 @@ import os
 import subprocess
 
 import pytest
-from support.cluster import Cluster
-from support.mpis import OPENMPI4, SETTINGS
 from pages import PAGES, SOURCE, blocks, commands
+from support.cluster import Cluster
 from support.machines import Fabric
+from support.mpis import OPENMPI4, SETTINGS
 
 PREFIX = os.environ["CT_PREFIX"]
 

@@ -13,7 +13,7 @@ import torch
 from ._calls import Call
 from ._library import CUDA_MEMORY, CollectiveError, Options, last_error, library
 from ._tensors import distribute
-from ._work import WorkQueue, StreamWork, Work
+from ._work import StreamWork, Work, WorkQueue
 
 COLLECTIVES = "collectives"
 EXIT_PATIENCE = 30  # seconds
