@@ -42,7 +42,6 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $
 	runtime/membership/rails.c runtime/membership/rails.h \
 	runtime/membership/rendezvous/client.c runtime/membership/rendezvous/client.h \
 	runtime/membership/rendezvous/protocol.h \
-	runtime/membership/rendezvous/server.c runtime/membership/rendezvous/server.h \
 	runtime/membership/signature.c runtime/membership/signature.h \
 	runtime/memory/cache_line.h \
 	runtime/memory/pool.h \

@@ -12,7 +12,8 @@ coll_topo_SOURCES = \
 	launcher/cli/flags.c launcher/cli/flags.h \
 	launcher/cli/main.c \
 	launcher/cli/plan.c \
-	launcher/cli/rendezvous.c \
+	launcher/cli/rendezvous/command.c \
+	launcher/cli/rendezvous/server.c launcher/cli/rendezvous/server.h \
 	launcher/cli/report/heat_map.c \
 	launcher/cli/report/prometheus.c \
 	launcher/cli/report/report.c launcher/cli/report/report.h \

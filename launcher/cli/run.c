@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "launcher/cli/flags.h"
-#include "runtime/membership/rendezvous/server.h"
+#include "launcher/cli/rendezvous/server.h"
 
 #define RANK_LIMIT 1024
 

@@ -77,7 +77,7 @@ static int gather_hosts(struct peers *peers, struct bootstrap *bootstrap, int re
     _Static_assert(sizeof own % 8 == 0, "the records are an array");
     peers->hosts = bootstrap_gather_hosts(bootstrap, result, peers->host_of, peers->host_count,
                                           &own, sizeof own, &(size_t){0});
-    for (int i = 0; peers->hosts && i < peers->host_count; i++) {
+    for (int i = 0; peers->hosts && peers->locations && i < peers->host_count; i++) {
         struct peer_host *host = &peers->hosts[i];
         host->name[sizeof host->name - 1] = '\0';
         peers->locations[i] =

@@ -146,7 +146,8 @@ def rail_bytes(cluster, rail):
 def test_rails_with_only_ipv6(cluster):
     for host in 1, 2:
         for rail in 0, 1:
-            script = f"ip -4 address flush rail{rail}; sysctl -qw net.ipv6.conf.rail{rail}.disable_ipv6=0"
+            script = f"ip -4 address flush rail{rail}"
+            script += f"; sysctl -qw net.ipv6.conf.rail{rail}.disable_ipv6=0"
             script += f"; ip address add fd00:{rail}::{host}/64 dev rail{rail} nodad"
             cluster.control("on", f"n{host}", "sh", "-c", script)
     with FabricJob(cluster, ["n1", "n2"], MATRIX, "-n", 60, "-b", 1 << 20) as job:

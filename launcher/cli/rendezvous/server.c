@@ -1,4 +1,4 @@
-#include "runtime/membership/rendezvous/server.h"
+#include "launcher/cli/rendezvous/server.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "launcher/cli/flags.h"
-#include "runtime/membership/rendezvous/server.h"
+#include "launcher/cli/rendezvous/server.h"
 
 struct options {
     int64_t ranks;
