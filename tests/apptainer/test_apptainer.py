@@ -73,8 +73,9 @@ def test_a_job_gets_its_order_and_variables(cluster: Cluster, folder: Path, opti
 def test_an_mpi_job_gets_the_adapter_even_from_a_script(cluster: Cluster, folder: Path) -> None:
     (folder / "launch").write_text(f"exec {EXEC} image allreduce\n")
     srun = "srun -N4 --mpi=pmi2 --coll-topo sh launch"
-    # UCX takes these hosts for one, and its shared memory cannot cross user namespaces.
-    result = cluster.run(srun, cwd=folder, env={"COLL_TOPO_MPI": "stats", "UCX_TLS": "tcp,self"})
+    # UCX's default ways to share memory cannot cross user namespaces.
+    ucx = {"UCX_POSIX_USE_PROC_LINK": "n", "UCX_TLS": "^cma"}
+    result = cluster.run(srun, cwd=folder, env=ucx | {"COLL_TOPO_MPI": "stats"})
     assert f"hosts in rank order: {' '.join(PLANNED)}" in result.stdout
     assert re.search(r"MPI_Allreduce +[1-9]\d* served", result.stdout + result.stderr)
 
