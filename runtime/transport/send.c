@@ -9,7 +9,7 @@
                         */
 
 /* For failover, a send this small is copied rather than made to wait for its acknowledgement. */
-#define COPIED_SEND ((size_t)128 << 10)
+#define COPIED_SEND ((size_t)512 << 10)
 #define COPIED_BYTES_LIMIT ((size_t)4 << 20)
 
 void stream_list_as_sending(struct stream *stream)

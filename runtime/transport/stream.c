@@ -3,9 +3,11 @@
 
 #include "topo/base/array.h"
 
-/* The windows of all a team's ranks add up to this, unless that makes them too small. */
+/* The windows of all a team's ranks add up to this, within the limits. More than the largest would
+ * only make the kernel's buffers outgrow the cache. */
 #define WINDOW_BUDGET ((size_t)8 << 20)
 #define SMALLEST_WINDOW ((size_t)8 << 10)
+#define LARGEST_WINDOW ((size_t)1 << 20)
 
 /* Each call skips this many offsets, so that a window holds a bounded number of tiny messages. */
 #define CALL_GAP 256
@@ -15,7 +17,8 @@
 int tag_space_open(struct tag_space *space, struct worker *worker, uint64_t tag,
                    struct health *health)
 {
-    size_t window = MAX(SMALLEST_WINDOW, WINDOW_BUDGET / health->members->size);
+    size_t window =
+        MAX(SMALLEST_WINDOW, MIN(LARGEST_WINDOW, WINDOW_BUDGET / health->members->size));
     *space = (struct tag_space){
         .entry = {tag, -1, NULL}, .worker = worker, .health = health, .window = window};
     if (id_table_add(&worker->streams, &space->entry) == 0)

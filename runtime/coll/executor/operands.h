@@ -3,6 +3,7 @@
 #define RUNTIME_COLL_EXECUTOR_OPERANDS_H
 
 #include "runtime/coll/executor/layout.h"
+#include "runtime/coll/shm/copy.h"
 
 struct operand {
     const char *data;
@@ -33,6 +34,8 @@ static inline void operand_copy(const struct arithmetic *arithmetic, char *to, s
     if (from.scaled)
         reduce_scale(to, from.data, bytes / arithmetic->element, arithmetic->type,
                      arithmetic->scale);
+    else if (to != from.data && 2 * bytes > copy_cache_budget())
+        copy_span((struct span){to, UNTOUCHED}, (struct span){(char *)from.data, FAR}, bytes);
     else if (to != from.data)
         memcpy(to, from.data, bytes);
 }

@@ -93,6 +93,11 @@ struct choice selection_choose(const struct selection *selection, const struct h
     if (forced && (!exact || forced->scope == WHEN_REPRODUCIBLE))
         return cost_evaluate(selection, forced, hierarchy, collective, count, element_size);
 
+    /* A host of one rank has nothing to relay. */
+    if (collective_scheduled_as(collective) == ALLTOALL && hierarchy->most_ranks == 1)
+        return cost_evaluate(selection, algorithm_find("direct", collective), hierarchy, collective,
+                             count, element_size);
+
     unsigned scope = exact                       ? WHEN_REPRODUCIBLE
                      : hierarchy->host_count > 1 ? ACROSS_HOSTS
                                                  : ON_ONE_HOST;

@@ -93,7 +93,7 @@ int board_claim(struct board *board)
 void board_post(struct board *board, const struct signature *signature)
 {
     struct slot *slot = board_slot(board, board->me, ++board->round);
-    slot->signature = *signature;
+    slot->signature = board->posted[board->round % BOARD_SLOTS] = *signature;
     atomic_store_explicit(&slot->round, board->round, memory_order_release);
     board->owes_wake = true;
 }
@@ -111,14 +111,14 @@ void board_wake(struct board *board)
 
 static bool has_posted(struct board *board, int local, uint64_t round)
 {
-    const struct slot *slot = board_slot(board, local, round),
-                      *own = board_slot(board, board->me, round);
+    const struct slot *slot = board_slot(board, local, round);
+    const struct signature *own = &board->posted[round % BOARD_SLOTS];
     for (int look = board->owes_wake ? QUICK_LOOKS : 1; atomic_load(&slot->round) != round;)
         if (--look == 0)
             return false;
-    if (signature_equal(&slot->signature, &own->signature))
+    if (signature_equal(&slot->signature, own))
         return true;
-    health_mismatch(board->health, &own->signature, board->ranks[local], &slot->signature);
+    health_mismatch(board->health, own, board->ranks[local], &slot->signature);
     return false;
 }
 

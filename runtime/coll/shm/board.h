@@ -14,7 +14,7 @@
 struct slot {
     _Alignas(LINE_PAIR) _Atomic uint64_t round;
     struct signature signature;
-    char brief[32]; /* so short a message comes with its flag */
+    char brief[96]; /* so short a message comes with its flag */
 };
 
 struct board {
@@ -32,6 +32,10 @@ struct board {
     int awaited;      /* the next of the ranks to look at */
     int late;         /* the rank in the team that the last look did not find, or -1 */
     bool owes_wake, claimed;
+    size_t spread; /* bytes a round that it wrote as the root, in the last call that needed data
+                      lines */
+    /* Of its own posts, whose lines the readers have taken by the time that they are compared. */
+    struct signature posted[BOARD_SLOTS];
     struct board_peer {
         int place;      /* in the segment */
         size_t scratch; /* for node stages */

@@ -6,6 +6,7 @@
 #define ONE_STEP_TRAFFIC 8192 /* up to here, reading everyone's vector beats a second round */
 #define SHORTEST_CHUNK 2048
 #define ROUNDS_A_TURN 32
+#define BRIEF_BOTH_WAYS 32 /* beyond the flag's own line, a box that turns is quicker */
 
 static char *slot_data(const struct board_job *job, int rank, size_t step)
 {
@@ -283,8 +284,10 @@ static void plan(struct board_job *job)
     job->reduce = reduce_kernel(call->type, call->op);
     choose_pattern(job);
 
-    job->brief = !sums_shares(job) && job->bytes * (job->offer == offer_parts ? job->size : 1) <=
-                                          sizeof((struct slot *)0)->brief;
+    job->brief = !sums_shares(job) &&
+                 job->bytes * (job->offer == offer_parts ? job->size : 1) <=
+                     (collective_has_root(call->collective) ? sizeof((struct slot *)0)->brief
+                                                            : BRIEF_BOTH_WAYS);
     if (!job->brief)
         cut_into_chunks(job);
     job->share = job->offer == offer_parts ? job->chunk
@@ -361,6 +364,14 @@ enum headway board_job_advance(struct board_job *job)
             job->take(job, job->step - job->lag);
     }
     board_wake(board);
-    claim_line(board_slot(board, job->me, board->round + 1));
+    /* A next call like it then has no line to take back from a reader before it can post. */
+    if (!job->brief)
+        board->spread = job->take == take_from_root && job->me == job->call->root
+                            ? MIN(job->chunk, SHORTEST_CHUNK)
+                            : 0;
+    for (size_t at = 0; at < sizeof(struct slot); at += CACHE_LINE)
+        claim_line((char *)board_slot(board, job->me, board->round + 1) + at);
+    for (size_t at = 0; at < board->spread; at += CACHE_LINE)
+        claim_line(board_data(board, job->me, board->round + 1) + at);
     return DONE;
 }

@@ -7,14 +7,14 @@
 #include "runtime/transport/endpoint.h"
 #include "topo/base/array.h"
 
-#define FRAME_LIMIT ((size_t)4 << 20) /* each write ends in a short packet, so few are best */
+#define FRAME_LIMIT ((size_t)2 << 20) /* each write ends in a short packet, so few are best */
 #define QUEUE_LIMIT ((size_t)64 << 10)
 /* A stripe must keep its rail busy for longer than another socket keeps the CPU. */
 #define STRIPE_MICROSECONDS 50
 #define LARGEST_SMALL_STRIPE ((size_t)256 << 10)
 #define UNKNOWN_MBIT 10000
 #define PIECES_A_CALL 64
-#define PATHS_WORTH_TRYING 1
+#define PATHS_WORTH_TRYING 2
 
 /* A header comes in one read with this much after it. Copying that costs less than another call. */
 #define READ_AHEAD ((size_t)16 << 10)

@@ -5,38 +5,38 @@
 #include "runtime/coll/cuda/collectives/job.h"
 
 /* A part of the input or the output. */
-struct span {
+struct extent {
     CUdeviceptr address;
     size_t bytes;
 };
 
 /* `many` is the collective in which this buffer has all parts, but only on the root. */
-static struct span part_of(const struct job *job, CUdeviceptr buffer, enum collective many,
-                           int peer)
+static struct extent part_of(const struct job *job, CUdeviceptr buffer, enum collective many,
+                             int peer)
 {
     const struct call *call = &job->call;
     size_t bytes = call->count * job->element;
     if (call->collective == ALLTOALL || (call->collective == many && job->rank == call->root))
-        return (struct span){buffer + peer * bytes, bytes};
-    return (struct span){buffer, call->collective != many && peer == call->root ? bytes : 0};
+        return (struct extent){buffer + peer * bytes, bytes};
+    return (struct extent){buffer, call->collective != many && peer == call->root ? bytes : 0};
 }
 
-static struct span outgoing(const struct job *job, int peer)
+static struct extent outgoing(const struct job *job, int peer)
 {
     const struct call *call = &job->call;
     if (call->collective != ALLTOALLV)
         return part_of(job, job->input, SCATTER, peer);
-    return (struct span){job->input + call->input_offsets[peer] * job->element,
-                         call->input_counts[peer] * job->element};
+    return (struct extent){job->input + call->input_offsets[peer] * job->element,
+                           call->input_counts[peer] * job->element};
 }
 
-static struct span incoming(const struct job *job, int peer)
+static struct extent incoming(const struct job *job, int peer)
 {
     const struct call *call = &job->call;
     if (call->collective != ALLTOALLV)
         return part_of(job, job->output, GATHER, peer);
-    return (struct span){job->output + call->output_offsets[peer] * job->element,
-                         call->output_counts[peer] * job->element};
+    return (struct extent){job->output + call->output_offsets[peer] * job->element,
+                           call->output_counts[peer] * job->element};
 }
 
 static size_t channel_bytes(const struct job *job)
@@ -49,7 +49,7 @@ static void fill_channels(struct job *job, size_t at)
     struct moves moves = job_moves(job);
     size_t channel = channel_bytes(job);
     for (int peer = 0; peer < job->size; peer++) {
-        struct span part = outgoing(job, peer);
+        struct extent part = outgoing(job, peer);
         moves_add(&moves, job_slot(job, job->rank) + peer * channel, part.address + at,
                   clip(part.bytes, at, channel));
     }
@@ -61,7 +61,7 @@ static void read_channels(struct job *job, size_t at)
     struct moves moves = job_moves(job);
     size_t channel = channel_bytes(job);
     for (int peer = 0; peer < job->size; peer++) {
-        struct span part = incoming(job, peer);
+        struct extent part = incoming(job, peer);
         moves_add(&moves, part.address + at, job_slot(job, peer) + job->rank * channel,
                   clip(part.bytes, at, channel));
     }
