@@ -18,6 +18,8 @@
 #define ADAPTER_IF_IT_LOADS                                                                        \
     "$(LD_PRELOAD=" ADAPTER_INSIDE " /bin/sh -c true 2>/dev/null && echo " ADAPTER_INSIDE ")"
 
+#define ASAN_ANY_ORDER "verify_asan_link_order=0"
+
 static const struct {
     const char *letter, *prefix;
 } commands[] = {{APPTAINER_NAMED, "APPTAINER"}, {APPTAINER_AS_SINGULARITY, "SINGULARITY"}};
@@ -139,6 +141,8 @@ static void inject_into_container(spank_t spank)
              found ? "," : "", found ? jansson : "", found ? ":" JANSSON_INSIDE : "");
     prepend_for_container(spank, "_", "CONTAINLIBS", libraries, ",");
     prepend_for_container(spank, "ENV_", "LD_PRELOAD", ADAPTER_IF_IT_LOADS, ":");
+    if (container_is(spank, APPTAINER_CLEAN))
+        prepend_for_container(spank, "ENV_", "ASAN_OPTIONS", ASAN_ANY_ORDER, ":");
 }
 
 void task_inject_adapter(spank_t spank)
@@ -146,4 +150,7 @@ void task_inject_adapter(spank_t spank)
     if (container_is(spank, APPTAINER_NAMED))
         inject_into_container(spank);
     prepend(spank, "LD_PRELOAD", INSTALLED_ADAPTER);
+    /* A program built with AddressSanitizer would refuse to start behind any preload. The adapter's
+     * own default does not count where the program has one. */
+    prepend(spank, "ASAN_OPTIONS", ASAN_ANY_ORDER);
 }

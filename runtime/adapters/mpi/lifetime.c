@@ -44,7 +44,7 @@ static int finalize(const struct route *route, int unused)
 EXPORT(Finalize, finalize, (void), (0))
 
 /* Without this, a program built with AddressSanitizer refuses to start behind a preloaded library.
- */
+ * The plugin's variable does not do where a task's script sets its own. */
 EXPORTED const char *__asan_default_options(void);
 const char *__asan_default_options(void)
 {

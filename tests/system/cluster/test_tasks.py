@@ -63,6 +63,11 @@ def test_a_program_with_address_sanitizer_still_starts(cluster):
     Path("main.c").write_text("int main(void) { return 0; }\n")
     subprocess.run(["gcc", "-fsanitize=address", "main.c"], check=True)
     cluster.run("srun --coll-topo ./a.out", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    cluster.run("srun --coll-topo env ASAN_OPTIONS=detect_leaks=0 ./a.out")
+    with open("main.c", "a") as source:
+        source.write('const char *__asan_default_options(void) { return "detect_leaks=0"; }')
+    subprocess.run(["gcc", "-fsanitize=address", "main.c"], check=True)
+    cluster.run("srun --coll-topo ./a.out")
 
 
 def test_the_secret_is_new_for_each_step_and_shows_nowhere(cluster):
