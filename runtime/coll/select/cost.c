@@ -6,7 +6,7 @@
 /* Filling and draining the pipeline should take this share of a transfer. The rule compares
  * volumes, so it holds even if the links are much slower than they claim. */
 #define FILL_SHARE 0.05
-#define LEAST_SEGMENTS 4
+#define LEAST_SEGMENTS_A_LEVEL 4
 
 /* Below the first, headers and wake-ups outweigh the data on any transport. Above the second, a
  * message leaves the cache between its arrival and its reduction. */
@@ -85,8 +85,9 @@ static double segments_wanted(const struct times *times, const struct profile *p
     if (busy <= 0 || (stages == 1 && profile->scratch_blocks == 0))
         return 1;
     double for_fill = (times->path - busy) / busy / FILL_SHARE;
-    double wanted =
-        MAX(stages > 1 ? MAX(for_fill, LEAST_SEGMENTS) : 1, message / AMPLE_MESSAGE_BYTES);
+    int levels = (profile->node.stages > 0) + (profile->rail.stages > 0);
+    double wanted = MAX(stages > 1 ? MAX(for_fill, levels * LEAST_SEGMENTS_A_LEVEL) : 1,
+                        message / AMPLE_MESSAGE_BYTES);
     double affordable = busy / MAX(times->overhead, times->turnaround);
     return MAX(1, MIN(wanted, MIN(affordable, message / LEAST_MESSAGE_BYTES)));
 }
