@@ -42,6 +42,11 @@ static void resolve_settings(struct plan *plan)
                                   !plan->request.by_default);
     plan->env = resolve_choice(plan, "env", LOCK_ENV, spec->env, policy->env, true) &&
                 !plan->request.by_default;
+    if (plan->may_order && plan->request.order_needs_env && !plan->env &&
+        !plan->request.by_default) {
+        plan_warn(plan, "a c10d rendezvous takes no order under env=none, so ranks keep Slurm's");
+        plan->may_order = false;
+    }
     for (int axis = 0; axis < AXIS_COUNT; axis++) {
         int *weight = &plan->weights[axis];
         *weight = policy->weights[axis] ? policy->weights[axis] : axis_default_weights[axis];

@@ -33,6 +33,7 @@ struct plan_request {
     bool by_default;             /* policy engaged us, not --coll-topo */
     bool shape_inherited;        /* a shape that does not fit is then ignored */
     bool offline;                /* nodes come from a file, so their GUIDs are not the hosts' */
+    bool order_needs_env;        /* only a variable can bring it to the program */
     /* The user's own choices, which beat SPEC and policy. */
     bool keep_order; /* --distribution, or a launch form that cannot be reordered */
     bool keep_cpus;  /* --cpu-bind, --hint */

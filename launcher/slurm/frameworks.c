@@ -1,6 +1,7 @@
 #include "launcher/slurm/frameworks.h"
 
 #include <regex.h>
+#include <unistd.h>
 
 #include "launcher/binding/local_address.h"
 #include "launcher/binding/task.h"
@@ -68,23 +69,53 @@ static bool runs_torchrun(const struct program *program)
     return has_option(program, "torch", WORD(TORCHRUN));
 }
 
+static bool runs_accelerate(const struct program *program)
+{
+    return has_option(program, "accelerate",
+                      WORD("accelerate" THEN "launch|accelerate\\.commands\\.launch"));
+}
+
+/* `name` is a pattern for the option. */
+static bool counts_one_node(const char *text, const char *name)
+{
+    char one[128], more[128];
+    snprintf(one, sizeof one, "%s%s1($|[^0-9:])", name, THEN);
+    snprintf(more, sizeof more, "%s%s([2-9$]|1[0-9:])", name, THEN);
+    return matches(text, one) && !matches(text, more);
+}
+
 /* A torchrun of one node would wait for ever for the nodes before its own. */
 static bool runs_torchrun_on_each(const struct program *program)
 {
+    if (runs_accelerate(program))
+        return counts_one_node(program->shell, "num[-_]machines");
     if (!runs_torchrun(program) || getenv("PET_NNODES"))
         return false;
-    const char *shell = program->shell;
-    if (strstr(shell, "nnode"))
-        return matches(shell, "--nnodes?" THEN "1($|[^0-9:])") &&
-               !matches(shell, "--nnodes?" THEN "([2-9$]|1[0-9:])");
-    /* A variable may hold the count. */
-    return strstr(shell, "--standalone") || !matches(shell, "(" TORCHRUN ")([^\n]|\\\\\n)*\\$");
+    if (strstr(program->shell, "nnode"))
+        return counts_one_node(program->shell, "--nnodes?");
+    /* A variable that the batch script exported may hold the option. */
+    for (char **variable = environ; *variable && !strstr(program->shell, "--standalone");
+         variable++)
+        if (strstr(*variable, "--nnode"))
+            return counts_one_node(*variable, "--nnodes?");
+    return true;
 }
 
 static bool sorts_addresses(const struct program *program)
 {
     const char *backend = getenv("PET_RDZV_BACKEND");
     return HAS(program->shell, "c10d", "etcd-v2") || (backend && HAS(backend, "c10d", "etcd-v2"));
+}
+
+/* Only the first host's local address can stand in a URL without brackets. */
+static bool may_meet_without_first_host(const struct program *program,
+                                        const struct step_outline *step)
+{
+    char all[64];
+    snprintf(all, sizeof all, "--nnodes?%s(%d(:%d)?($|[^0-9:])|\\$)", THEN, step->hosts,
+             step->hosts);
+    return program_mentions(program, "tcp://") && has_option(program, "--nnode", "--nnodes?") &&
+           !matches(program->shell, all);
 }
 
 static const char *why_sorted_otherwise(const struct program *program,
@@ -94,6 +125,8 @@ static const char *why_sorted_otherwise(const struct program *program,
     if (HAS(program->shell, "--local-addr", "--local_addr", "PET_LOCAL_ADDR=") ||
         (getenv("PET_LOCAL_ADDR") && !inherited))
         return "the rendezvous sorts nodes by the local address that you give it";
+    if (may_meet_without_first_host(program, step))
+        return "the rendezvous may lack the first host, and the program builds a tcp:// address";
     if (step->hosts > LOCAL_ADDRESS_MAX_HOSTS)
         return "a c10d rendezvous cannot be given an order of so many hosts";
     if (program_has_package(program, "torch-1.*-info"))
@@ -101,11 +134,28 @@ static const char *why_sorted_otherwise(const struct program *program,
     return NULL;
 }
 
+/* Anywhere but in a line of the log. */
+static bool reads_slurms_rank(const char *shell)
+{
+    for (size_t length; *shell; shell += length + (shell[length] != '\0')) {
+        shell += strspn(shell, " \t");
+        length = strcspn(shell, "\n;&|");
+        if (strncmp(shell, "echo ", strlen("echo ")) == 0)
+            continue;
+        static const char *const names[] = {"SLURM_NODEID", "SLURM_PROCID", "PMI_RANK", "PMIX_RANK",
+                                            "COLL_TOPO_RANK"};
+        for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+            if (memmem(shell, length, names[i], strlen(names[i])))
+                return true;
+    }
+    return false;
+}
+
 static bool numbers_own_nodes(const struct program *program)
 {
     const char *shell = program->shell;
     if (!HAS(shell, "--node_rank", "--node-rank", "--machine_rank", "--machine-rank") ||
-        HAS(shell, "SLURM_NODEID", "SLURM_PROCID", "PMI_RANK", "PMIX_RANK", "COLL_TOPO_RANK"))
+        reads_slurms_rank(shell))
         return false;
     /* One number for all nodes only works with a rendezvous that ignores it. */
     if (matches(shell, "--(node|machine)[-_]rank" THEN "[0-9]"))
@@ -124,7 +174,8 @@ static const char *why_out_of_reach(const struct program *program, const struct 
     if (program_mentions(program, "SlurmClusterResolver"))
         return "TensorFlow's SlurmClusterResolver needs ranks in the order of host names";
     if (runs_torchrun_on_each(program))
-        return "torchrun makes a separate job of each node";
+        return runs_accelerate(program) ? "accelerate makes a separate job of each node"
+                                        : "torchrun makes a separate job of each node";
     if (has_option(program, "etcd", "rdzv[-_]backend" THEN "etcd($|[^-])"))
         return "an etcd rendezvous numbers nodes as they arrive";
     if (sorts_addresses(program))
@@ -150,14 +201,17 @@ static bool hides_its_python(const struct program *program, const struct step_ou
 static bool may_pair_ranks_with_names(const struct program *program,
                                       const struct step_outline *step, bool in_container)
 {
-    if (MENTIONS(program, "tensorflow", "keras") ||
-        (program_mentions(program, "NODELIST") &&
-         MENTIONS(program, "SLURM_PROCID", "SLURM_NODEID")))
+    const char *node_list = getenv("SLURM_JOB_NODELIST");
+    bool reads_rank = MENTIONS(program, "SLURM_PROCID", "SLURM_NODEID");
+    /* A list that the batch script made comes as an argument, or in a file that is named. */
+    if (MENTIONS(program, "tensorflow", "keras", step->last_host) ||
+        (node_list && *node_list && program_mentions(program, node_list)) ||
+        (reads_rank && MENTIONS(program, "NODELIST", "show hostname")))
         return true;
     if (runs_torchrun(program) || MENTIONS(program, "import torch", "from torch", "import jax",
                                            "import mpi4py", "from mpi4py"))
         return false;
-    return hides_its_python(program, step, in_container) ||
+    return reads_rank || hides_its_python(program, step, in_container) ||
            program_has_package(program, "tensorflow");
 }
 
@@ -197,9 +251,10 @@ static unsigned choose_variables(const struct program *program, const struct ste
             one_each && runs_lightning(program) ? VARIABLES_NODE : VARIABLES_NODE | VARIABLES_RANKS;
     if (runs_torchrun_on_each(program))
         return sets;
-    if (one_each)
+    if (one_each && !runs_accelerate(program))
         sets |= VARIABLES_STATIC;
-    if (step->hosts > 1 && (one_each || sorts_addresses(program)))
+    if (step->hosts > 1 && (one_each || sorts_addresses(program)) &&
+        !may_meet_without_first_host(program, step))
         sets |= VARIABLES_LOCAL_ADDRESS;
     return sets;
 }
@@ -207,6 +262,7 @@ static unsigned choose_variables(const struct program *program, const struct ste
 struct frameworks frameworks_find(const struct program *program, const struct step_outline *step)
 {
     struct frameworks found = {.reason = why_out_of_reach(program, step)};
+    found.sorts_addresses = step->hosts > 1 && sorts_addresses(program);
     describe_apptainer(program, found.apptainer);
     found.keep_order =
         found.reason ||

@@ -74,6 +74,7 @@ static int find_frameworks(struct step *step, const char *command, struct error 
     struct program program;
     struct step_outline outline = {
         .hosts = step->names.count,
+        .last_host = step->names.names[step->names.count - 1],
         .flagged = step->flagged,
         .names_mpi = request->mpi && strcmp(request->mpi, "none") != 0,
         .in_container = request->oci_container || uses_pyxis(),
@@ -204,6 +205,7 @@ static struct plan *make_plan(struct step *step, enum plan_failure *failure, str
         .policy = &step->policy,
         .by_default = !step->flagged,
         .shape_inherited = request->inherited || !step->gpus_counted,
+        .order_needs_env = step->frameworks.sorts_addresses,
         .keep_order = request->keep_order || step->frameworks.keep_order,
         .keep_cpus = request->keep_cpus != NULL,
         .keep_memory = request->keep_memory != NULL,

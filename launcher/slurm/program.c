@@ -24,8 +24,9 @@
 struct reader {
     struct program *program;
     FILE *shell;
-    struct texts queue; /* the real paths of the files found */
-    struct texts roots; /* the folders in which modules are looked for */
+    struct texts queue;   /* the real paths of the files found */
+    struct texts roots;   /* the folders in which modules are looked for */
+    struct texts folders; /* that a script may change to */
     int lookups;
     bool failed;
 };
@@ -120,6 +121,17 @@ static void follow_import(struct reader *reader, const char *folder, const char 
     }
 }
 
+static bool find_file(struct reader *reader, const char *word)
+{
+    char path[PATH_MAX];
+    bool found = enqueue(reader, word);
+    for (size_t i = 0; i < reader->folders.count && *word != '/'; i++)
+        found |= snprintf(path, sizeof path, "%s/%s", reader->folders.items[i], word) <
+                     (int)sizeof path &&
+                 enqueue(reader, path);
+    return found;
+}
+
 /* In a script, only words that look like paths are tried, since most of the others are not. */
 static void follow_words(struct reader *reader, char *text, bool all)
 {
@@ -127,11 +139,13 @@ static void follow_words(struct reader *reader, char *text, bool all)
     for (char *word, *rest; (word = strtok_r(text, WORD_ENDS, &rest)); text = NULL) {
         if (!strcmp(previous, "-m"))
             find_module(reader, ".", word);
+        if ((!strcmp(previous, "cd") || !strcmp(previous, "pushd")) && *word != '$')
+            texts_add(reader, &reader->folders, word);
         previous = word;
         if (*word == '-' || *word == '$' || isdigit((unsigned char)*word))
             continue;
         bool python = names_python(word);
-        bool found = !python && (all || strpbrk(word, "./")) && enqueue(reader, word);
+        bool found = !python && (all || strpbrk(word, "./")) && find_file(reader, word);
         if (python || (all && !found))
             find_command(reader, word);
     }
@@ -189,6 +203,10 @@ static void read_file(struct reader *reader, const char *path)
             read_python(reader, path, text);
         } else {
             fprintf(reader->shell, "%s\n", text);
+            char copy[PATH_MAX];
+            snprintf(copy, sizeof copy, "%s", path);
+            if (strstr(text, "dirname"))
+                texts_add(reader, &reader->folders, dirname(copy));
             follow_words(reader, text, false);
         }
     }
@@ -224,6 +242,7 @@ int program_read(struct program *program, const char *folder, const char *comman
     reader.failed |= !reader.shell || fclose(reader.shell) != 0 || !copy;
     texts_clear(&reader.queue);
     texts_clear(&reader.roots);
+    texts_clear(&reader.folders);
     free(copy);
     return reader.failed ? -1 : 0;
 }

@@ -122,6 +122,7 @@ void world_retain(struct world *world)
 }
 
 struct settling {
+    bool (*is_done)(const struct worker *worker);
     const struct worker *worker;
     int64_t deadline;
 };
@@ -129,27 +130,33 @@ struct settling {
 static bool has_settled(void *argument)
 {
     const struct settling *settling = argument;
-    return worker_is_settled(settling->worker) || clock_now() > settling->deadline;
+    return settling->is_done(settling->worker) || clock_now() > settling->deadline;
 }
 
-static void wind_down(struct world *world, int state, int64_t patience)
+static void wind_down(struct world *world, int state, bool (*is_done)(const struct worker *),
+                      int64_t patience)
 {
-    struct settling settling = {&world->worker, patience ? clock_now() + patience : INT64_MAX};
+    struct settling settling = {is_done, &world->worker,
+                                patience ? clock_now() + patience : INT64_MAX};
     worker_wind_down(&world->worker, state);
     progress_wait(world_progress(world), has_settled, &settling, (struct idle_work){0});
 }
 
 void world_flush(struct world *world, int64_t patience)
 {
+    /* One team's failure must not cost the others their last data. */
+    if (world->has_failed)
+        wind_down(world, WORKER_FLUSHING, streams_are_delivered, patience);
     if (world->blamed >= 0)
         worker_drop_peer(&world->worker, world->blamed);
-    wind_down(world, WORKER_FLUSHING, world->has_failed ? FAILED_FLUSH_TIME : patience);
+    wind_down(world, WORKER_FLUSHING, worker_is_settled,
+              world->has_failed ? FAILED_FLUSH_TIME : patience);
     teams_finish_leaving(world, true);
 }
 
 void world_say_goodbye(struct world *world)
 {
-    wind_down(world, WORKER_LEAVING, GOODBYE_TIME);
+    wind_down(world, WORKER_LEAVING, worker_is_settled, GOODBYE_TIME);
 }
 
 static void destroy(struct world *world)

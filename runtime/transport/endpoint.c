@@ -135,14 +135,19 @@ bool endpoint_receive(struct endpoint *endpoint)
     return moved;
 }
 
-void endpoint_tend(struct endpoint *endpoint, int64_t now)
+void endpoint_drain(struct endpoint *endpoint)
 {
-    if (endpoint->lost)
-        return;
     endpoint->draining = endpoint->transfers == 0;
     while (endpoint_receive(endpoint) && endpoint->draining)
         continue;
     endpoint->draining = false;
+}
+
+void endpoint_tend(struct endpoint *endpoint, int64_t now)
+{
+    if (endpoint->lost)
+        return;
+    endpoint_drain(endpoint);
     FOR_EACH_USABLE_PATH (path, endpoint)
         path->ack_due |= path->told != path->received;
     endpoint_check_paths(endpoint, now);

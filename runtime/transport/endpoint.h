@@ -69,6 +69,8 @@ struct path *endpoint_choose_path(struct endpoint *endpoint, rail_mask rails, si
 bool endpoint_send(struct endpoint *endpoint);
 bool endpoint_receive(struct endpoint *endpoint);
 
+/* Reads what has come, although no receive may be posted for it. */
+void endpoint_drain(struct endpoint *endpoint);
 void endpoint_tend(struct endpoint *endpoint, int64_t now);
 void endpoint_wind_down(struct endpoint *endpoint);
 bool endpoint_is_settled(const struct endpoint *endpoint);

@@ -185,6 +185,15 @@ bool tag_space_is_delivered(const struct tag_space *space)
     return !stream;
 }
 
+bool streams_are_delivered(const struct worker *worker)
+{
+    ID_TABLE_FOR_EACH (struct stream, stream, &worker->streams)
+        if (stream->entry.number >= 0 && health_cutoff(stream->space->health) > 0 &&
+            !stream->endpoint->lost && !stream->endpoint->peer_is_leaving && !is_delivered(stream))
+            return false;
+    return true;
+}
+
 int tag_space_find_deserter(struct tag_space *space, bool (*has_left)(void *context, int rank),
                             void *context)
 {

@@ -87,6 +87,9 @@ bool tag_space_is_held(struct tag_space *space, bool force);
 /* Whether the peers have all that was sent, or never will. */
 bool tag_space_is_delivered(const struct tag_space *space);
 
+/* The same for all tag spaces whose teams have not failed. */
+bool streams_are_delivered(const struct worker *worker);
+
 /* A rank that has left although a transfer waits for it, or -1. A rank says so only after its data
  * is delivered. */
 int tag_space_find_deserter(struct tag_space *space, bool (*has_left)(void *context, int rank),

@@ -76,7 +76,8 @@ struct transport_ops {
 
     /* These three return whether anything happened. */
 
-    /* Comes before each round of receive(). Takes connections and completions. */
+    /* Comes before each round of receive(). Takes connections and completions. Inside a host it
+     * comes only a few times a second. */
     bool (*poll)(struct transport *);
     /* Posts the path's unsent frames, opening it if need be. Calls path_sent() for each, in order,
      * once its memory is no longer needed. */

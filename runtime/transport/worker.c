@@ -93,6 +93,8 @@ void worker_arm(struct worker *worker, bool sleeping)
 
 void worker_tend(struct worker *worker, int64_t now)
 {
+    if (worker->local)
+        worker->local->ops->poll(worker->local);
     if (!worker->remote)
         return;
     poller_collect(worker->poller);

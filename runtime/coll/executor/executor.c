@@ -3,6 +3,7 @@
 #include "runtime/coll/executor/executor.h"
 
 #define FINISHED INT64_MAX
+#define KEPT_EXECUTORS 16
 
 /* What a cursor may have outstanding. One transfer is allowed at any size. */
 #define WINDOW_TRANSFERS 128
@@ -251,6 +252,7 @@ struct executor *executor_start(struct executor_pool *pool, const struct run *ru
     struct executor *executor = pool->free ? pool->free : calloc(1, sizeof *executor);
     if (!executor)
         return NULL;
+    pool->count -= pool->free != NULL;
     pool->free = executor->next;
     const struct call *call = run->call;
     const struct hierarchy *hierarchy = run->space->health->members->hierarchy;
@@ -277,6 +279,12 @@ struct executor *executor_start(struct executor_pool *pool, const struct run *ru
 
 void executor_end(struct executor_pool *pool, struct executor *executor)
 {
+    if (pool->count == KEPT_EXECUTORS) {
+        free(executor->scratch);
+        free(executor);
+        return;
+    }
+    pool->count++;
     executor->next = pool->free;
     pool->free = executor;
 }

@@ -22,6 +22,7 @@ struct run {
 /* Executors that are not in use, with their scratch. Start from {0}. */
 struct executor_pool {
     struct executor *free;
+    int count;
 };
 
 /* What `run` points to must last. NULL without memory. */

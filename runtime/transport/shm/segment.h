@@ -15,6 +15,7 @@
 struct doorbell {
     _Alignas(LINE_PAIR) _Atomic uint32_t sleeping;
     uint32_t address_length;
+    _Atomic uint64_t blocked; /* the places, modulo 64, of peers that have found their ring full */
     struct sockaddr_un address;
 };
 

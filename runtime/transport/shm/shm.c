@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "runtime/transport/endpoint.h"
 #include "topo/base/array.h"
 
 /* This peer's end of a ring. */
@@ -54,6 +55,31 @@ static void publish(const struct path *path, _Atomic uint64_t *counter, uint64_t
     segment_ring_bell(segment_of(path), ((struct rings *)path->state)->place);
 }
 
+static void note_full_ring(const struct path *path)
+{
+    const struct segment *segment = segment_of(path);
+    _Atomic uint64_t *blocked =
+        &segment->header->doorbells[((struct rings *)path->state)->place].blocked;
+    uint64_t bit = UINT64_C(1) << segment->me % 64;
+    if (!(*blocked & bit))
+        *blocked |= bit;
+}
+
+/* All teams share a ring, so what one leaves unreceived must not stay there for good. */
+static bool shm_poll(struct transport *transport)
+{
+    const struct segment *segment = ((struct shm *)transport)->segment;
+    uint64_t blocked = atomic_exchange(&segment->header->doorbells[segment->me].blocked, 0);
+    for (int place = 0; blocked && place < segment->count; place++) {
+        struct endpoint *endpoint = place != segment->me && blocked >> place % 64 & 1
+                                        ? endpoint_to(transport->worker, segment->peers[place])
+                                        : NULL;
+        if (endpoint)
+            endpoint_drain(endpoint);
+    }
+    return blocked;
+}
+
 static bool shm_send(struct path *path)
 {
     const struct segment *segment = segment_of(path);
@@ -63,8 +89,10 @@ static bool shm_send(struct path *path)
         size_t bytes = frame_size(path->unsent);
         uint64_t reach = end->position + roundup(bytes, CACHE_LINE);
         if (reach - end->other > segment->ring_size &&
-            reach - (end->other = atomic_load(&end->ring->read)) > segment->ring_size)
+            reach - (end->other = atomic_load(&end->ring->read)) > segment->ring_size) {
+            note_full_ring(path);
             break;
+        }
         frame_read(path->unsent, 0, next_frame(segment, end), bytes);
         publish(path, &end->ring->written, end->position = reach);
         path_sent(path);
@@ -122,6 +150,7 @@ static const struct transport_ops shm_transport = {
     .delivers_at_once = true,
     .close = shm_close,
     .rails = shm_rails,
+    .poll = shm_poll,
     .send = shm_send,
     .receive = shm_receive,
     .arm = shm_arm,

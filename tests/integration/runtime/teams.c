@@ -128,7 +128,46 @@ static ct_status pause_before_first_call(void)
     return sum_ranks(group);
 }
 
-const struct scenario team_scenarios[] = {{"many-teams", many},
+/* Rank 1 takes the large message only after the small ones, and those only after a barrier. */
+static ct_status pass_unreceived_data(void)
+{
+    static char large[8 << 20], small[4096];
+    ct_group *team;
+    ct_request *request = NULL;
+    TRY(ct_group_split(group, 0, rank, &team));
+    if (rank == 0)
+        TRY(ct_send(team, large, sizeof large, CT_INT8, 1, &(ct_options){.request = &request}));
+    for (int i = 0; rank == 0 && i < 20; i++)
+        TRY(ct_send(group, small, sizeof small, CT_INT8, 1, NULL));
+    TRY(ct_barrier(group, NULL));
+    for (int i = 0; rank == 1 && i < 20; i++)
+        TRY(ct_recv(group, small, sizeof small, CT_INT8, 0, NULL));
+    if (rank == 1)
+        TRY(ct_recv(team, large, sizeof large, CT_INT8, 0, NULL));
+    if (request)
+        TRY(ct_wait(request));
+    ct_group_destroy(team);
+    return CT_OK;
+}
+
+/* Rank 0 blames rank 1 in one team, and then ends with a send to it in another. */
+static ct_status send_last_after_failure(void)
+{
+    static char data[400000];
+    ct_group *team;
+    TRY(ct_group_split(group, 0, rank, &team));
+    REQUIRE(rank != 0 || ct_recv(team, data, 1, CT_INT8, 1, NULL) == CT_ERROR_PEER);
+    ct_group_destroy(team);
+    TRY(ct_barrier(group, NULL));
+    data[sizeof data - 1] = (char)(rank == 0);
+    TRY(ct_broadcast(group, data, sizeof data, CT_INT8, 0, NULL));
+    REQUIRE(data[sizeof data - 1] == 1);
+    return CT_OK;
+}
+
+const struct scenario team_scenarios[] = {{"unreceived-data", pass_unreceived_data},
+                                          {"send-last-after-failure", send_last_after_failure},
+                                          {"many-teams", many},
                                           {"independent-teams", independent},
                                           {"outlive-a-failed-team", outlive_a_failed_team},
                                           {"mismatch-ahead", mismatch_ahead},

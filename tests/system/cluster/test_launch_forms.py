@@ -208,6 +208,7 @@ def test_a_block_distribution_asks_for_no_order(cluster, distribution):
         ("-m cyclic true", "--distribution"),
         ("true torchrun --nnodes=6 --rdzv-backend=etcd", "etcd"),
         ("true torchrun --nnodes=6 --rdzv-backend=c10d --local-addr=x", "local address"),
+        ("--coll-topo=explain,env=none true torchrun --nnodes=6 --rdzv-backend=c10d", "env=none"),
     ],
 )
 def test_where_the_order_cannot_be_had_no_gain_is_claimed(cluster, launch, reason):

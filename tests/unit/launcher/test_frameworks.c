@@ -9,7 +9,7 @@
 #define ALL_VARIABLES                                                                              \
     (VARIABLES_RANKS | VARIABLES_NODE | VARIABLES_STATIC | VARIABLES_LOCAL_ADDRESS)
 
-static struct step_outline step = {.hosts = 4, .tasks = 4, .flagged = true};
+static struct step_outline step = {.hosts = 4, .tasks = 4, .last_host = "gpu4", .flagged = true};
 
 static void install(const char *name)
 {
@@ -49,8 +49,8 @@ START_TEST(launch_lines_that_can_take_the_order_keep_it)
         "sh -c NODE_RANK=${NODE_RANK:-0}; torchrun --nnodes $N --node_rank=$NODE_RANK train.py",
         "sh arguments.sh",
         "python torchrun_example.py",
-        "accelerate launch --machine_rank 0 train.py",
     };
+    setenv("ARGUMENTS", "--nnodes 4", 1);
     scratch_file("arguments.sh", "torchrun --nproc-per-node 8 \\\n    $ARGUMENTS train.py\n");
     for (size_t i = 0; i < ARRAY_LENGTH(lines); i++) {
         struct frameworks found = find(lines[i]);
@@ -66,10 +66,14 @@ START_TEST(those_that_cannot_are_told_why)
         {"torchrun --nnodes 4 --rdzv_backend c10d --local-addr x train.py", "local address"},
         {"torchrun --standalone train.py", "separate job"},
         {"sh by-name.sh", "SLURM_NODEID"},
+        {"accelerate launch --num_machines 1 train.py", "separate job"},
+        {"torchrun --nnodes 2:4 --rdzv_backend c10d url.py", "first host"},
         {"python -m tools.main", "TensorFlow"},
     };
-    scratch_file("by-name.sh", "# $SLURM_NODEID\nNODE_RANK=$(index_of $HOSTNAME)\n"
-                               "torchrun --nnodes 4 --node-rank $NODE_RANK train.py\n");
+    scratch_file("by-name.sh",
+                 "# $SLURM_NODEID\necho task $SLURM_PROCID\nNODE_RANK=$(index_of $HOSTNAME)\n"
+                 "torchrun --nnodes 4 --node-rank $NODE_RANK train.py\n");
+    scratch_file("url.py", "init_process_group(init_method=f'tcp://{address}:{port}')\n");
     scratch_file("tools/main.py", "from . import cluster\n");
     scratch_file("tools/cluster.py", "resolver = SlurmClusterResolver()\n");
     for (size_t i = 0; i < ARRAY_LENGTH(lines); i++) {
@@ -89,8 +93,9 @@ END_TEST
 
 START_TEST(separate_torchruns_get_no_node_rank)
 {
-    static const char *const lines[] = {"torchrun --standalone train.py", "torchrun train.py",
-                                        "torchrun --nnodes=1 train.py"};
+    static const char *const lines[] = {
+        "torchrun --standalone train.py", "torchrun train.py", "torchrun --nnodes=1 train.py",
+        "sh -c torchrun train.py $@", "accelerate launch --num_machines 1 train.py"};
     for (size_t i = 0; i < ARRAY_LENGTH(lines); i++)
         ck_assert_uint_eq(find(lines[i]).variables, VARIABLES_RANKS | VARIABLES_NODE);
 }
@@ -102,6 +107,12 @@ START_TEST(frameworks_that_set_ranks_are_given_none)
     scratch_file("jobs/project/fit.py", "import lightning as L\nL.Trainer()\n");
     scratch_file("seeded.py", "from lightning import seed_everything\n");
     ck_assert_uint_eq(find("python jobs/train.py").variables, ALL_VARIABLES & ~VARIABLES_RANKS);
+    scratch_file("moves.sh", "cd jobs\npython train.py\n");
+    scratch_file("jobs/follows.sh", "cd $(dirname $0)\npython train.py\n");
+    ck_assert_uint_eq(find("sh moves.sh").variables, ALL_VARIABLES & ~VARIABLES_RANKS);
+    ck_assert_uint_eq(find("sh jobs/follows.sh").variables, ALL_VARIABLES & ~VARIABLES_RANKS);
+    ck_assert_uint_eq(find("accelerate launch --machine_rank 0 a.py").variables,
+                      ALL_VARIABLES & ~VARIABLES_STATIC);
     ck_assert_uint_eq(find("python seeded.py").variables, ALL_VARIABLES);
     step.tasks = 8;
     ck_assert_uint_eq(find("python jobs/train.py").variables, VARIABLES_RANKS | VARIABLES_NODE);
@@ -113,8 +124,11 @@ START_TEST(a_site_default_orders_only_what_cannot_be_tensorflow)
 {
     static const char *const ordered[] = {"solver", "python plain.py", "sh in-conda.sh torch.py",
                                           "apptainer exec a.sif python torch.py"};
-    static const char *const kept[] = {"python tf.py", "sh in-conda.sh plain.py",
-                                       "apptainer run a.sif", "/only/on/nodes", "python hosts.py"};
+    static const char *const kept[] = {"python tf.py",        "sh in-conda.sh plain.py",
+                                       "apptainer run a.sif", "/only/on/nodes",
+                                       "python hosts.py",     "solver gpu1,gpu2,gpu3,gpu4",
+                                       "solver list.txt",     "sh -c line=$SLURM_NODEID"};
+    scratch_file("list.txt", "gpu1\ngpu2\ngpu3\ngpu4\n");
     scratch_file("plain.py", "import library\n");
     scratch_file("torch.py", "import torch\n");
     scratch_file("tf.py", "import tensorflow\n");
