@@ -5,6 +5,9 @@
 /* Rails take turns of this many bytes, or of one frame if that is more. */
 #define TURN_BYTES ((size_t)4 << 10)
 
+/* Beside so long a wait, a second rail's cost in CPU is nothing, whatever rate the links claim. */
+#define SLOW_ROUND_TRIP (200 * MICROSECOND)
+
 struct endpoint *endpoint_to(struct worker *worker, int peer)
 {
     struct endpoint *endpoint = id_table_find(&worker->endpoints, 0, peer);
@@ -21,6 +24,7 @@ struct endpoint *endpoint_to(struct worker *worker, int peer)
     }
     endpoint->worker = worker;
     endpoint->transport = transport;
+    endpoint->smallest_stripe = transport->smallest_stripe;
     endpoint->usable =
         transport->ops->rails(transport, peers->self) & transport->ops->rails(transport, peer);
     endpoint->keeps_frames = __builtin_popcount(endpoint->usable) > 1;
@@ -84,7 +88,7 @@ static struct path *home_path(struct endpoint *endpoint, rail_mask rails)
 void endpoint_begin_call(struct endpoint *endpoint, rail_mask rails)
 {
     const struct path *home = home_path(endpoint, rails);
-    if (home->kept_bytes >= 2 * endpoint->transport->smallest_stripe)
+    if (home->kept_bytes >= 2 * endpoint->smallest_stripe)
         return;
     endpoint->rail = home->rail;
     endpoint->turn_bytes = 0;
@@ -151,6 +155,9 @@ void endpoint_tend(struct endpoint *endpoint, int64_t now)
     FOR_EACH_USABLE_PATH (path, endpoint)
         path->ack_due |= path->told != path->received;
     endpoint_check_paths(endpoint, now);
+    bool slow =
+        endpoint->usable && home_path(endpoint, endpoint->usable)->round_trip > SLOW_ROUND_TRIP;
+    endpoint->smallest_stripe = slow ? 0 : endpoint->transport->smallest_stripe;
     endpoint_activate(endpoint);
 }
 

@@ -25,6 +25,7 @@ struct endpoint {
     struct stream *sending, *last_sending; /* streams with data or credit to send */
     int rail;                              /* whose turn it is, and what it has had of that turn */
     size_t turn_bytes;
+    size_t smallest_stripe;
 
     bool lost;
     bool lost_here;     /* through a shortage of this process */

@@ -85,8 +85,9 @@ static size_t stripe_size(struct stream *stream, size_t bytes, int rail_count)
 {
     const struct transport *transport = stream->endpoint->transport;
     if (stream->stripes_left == 0) {
-        stream->stripes_left = (int)MAX(
-            1, MIN((size_t)rail_count, bytes / MAX(transport->smallest_stripe, SMALLEST_STRIPE)));
+        stream->stripes_left =
+            (int)MAX(1, MIN((size_t)rail_count,
+                            bytes / MAX(stream->endpoint->smallest_stripe, SMALLEST_STRIPE)));
         size_t count = roundup(howmany(bytes, transport->frame_limit), stream->stripes_left);
         stream->stripe = roundup(howmany(bytes, count), CACHE_LINE);
     }

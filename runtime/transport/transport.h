@@ -20,7 +20,8 @@ struct path {
     struct frame *oldest, *unsent, *newest;
     size_t unsent_bytes, kept_bytes;
     uint32_t numbered, retired, acknowledged;
-    uint64_t payload; /* bytes ever queued */
+    int64_t round_trip; /* nanoseconds of late, if the transport knows */
+    uint64_t payload;   /* bytes ever queued */
 
     struct frame_header incoming;
     struct stream *stream; /* that it is for; NULL drops it */

@@ -115,14 +115,20 @@ static int take_stage(const struct walk *walk, size_t *at, struct tally totals[2
     const struct schedule *schedule = walk->schedule;
     size_t number = schedule->steps[*at].stage;
     struct tally tallies[2] = {{0}};
+    bool same_to_all = false;
     if (ARRAY_RESERVE(&simulation->stages, &simulation->stage_capacity, number + 1) < 0)
         return -1;
     simulation->stage_count = MAX(simulation->stage_count, number + 1);
     while (*at < schedule->step_count && (size_t)schedule->steps[*at].stage == number)
         if (schedule->steps[*at].kind >= STEP_COPY)
-            ++*at;
+            same_to_all |= schedule->steps[(*at)++].same_to_all;
         else if (take_message(walk, at, tallies) < 0)
             return -1;
+    /* One write to the board serves all readers. */
+    if (same_to_all && tallies[true].node_messages > 0) {
+        tallies[true].node_volume /= tallies[true].node_messages;
+        tallies[true].node_messages = 1;
+    }
 
     struct stage *stage = &simulation->stages[number];
     for (int way = 0; way < 2; way++) {

@@ -127,6 +127,7 @@ void tcp_check(struct path *path, int64_t now, int64_t limit, bool has_spare)
 {
     struct tcp_socket *socket = path->state;
     struct tcp_info info = info_of(socket);
+    path->round_trip = info.tcpi_rtt * MICROSECOND;
     bool connecting = socket->state == SOCKET_CONNECTING;
     if (!connecting && info.tcpi_unacked == 0 && info.tcpi_probes == 0) {
         socket->unanswered_since = 0;
