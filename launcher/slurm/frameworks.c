@@ -206,12 +206,13 @@ static bool may_pair_ranks_with_names(const struct program *program,
     /* A list that the batch script made comes as an argument, or in a file that is named. */
     if (MENTIONS(program, "tensorflow", "keras", step->last_host) ||
         (node_list && *node_list && program_mentions(program, node_list)) ||
-        (reads_rank && MENTIONS(program, "NODELIST", "show hostname")))
+        (reads_rank &&
+         MENTIONS(program, "NODELIST", "show hostname", "hostfile", "HOSTFILE", "HOSTS", "hosts")))
         return true;
     if (runs_torchrun(program) || MENTIONS(program, "import torch", "from torch", "import jax",
                                            "import mpi4py", "from mpi4py"))
         return false;
-    return reads_rank || hides_its_python(program, step, in_container) ||
+    return hides_its_python(program, step, in_container) ||
            program_has_package(program, "tensorflow");
 }
 

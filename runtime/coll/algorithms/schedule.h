@@ -43,7 +43,6 @@ enum step_kind {
     STEP_RECV,        /* to = peer's */
     STEP_RECV_REDUCE, /* to = from (op) peer's */
     STEP_COPY,        /* to = from */
-    STEP_REDUCE,      /* to = from (op) with */
     STEP_NODE,        /* marks a node stage */
 };
 
@@ -70,7 +69,7 @@ struct step {
     int block;
     int count;
     int addressee; /* of the parts that an all-to-all relays through scratch; `block` sent them */
-    struct place to, from, with;
+    struct place to, from;
 };
 
 struct schedule {

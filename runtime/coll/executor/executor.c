@@ -202,14 +202,8 @@ static bool work_locally(struct executor *executor, struct cursor *cursor)
         if (headway != DONE)
             return headway == MOVED;
     } else {
-        char *to = address(executor, cursor, step->to);
-        struct operand from = operand_at(executor, cursor, step->from);
-        if (step->kind == STEP_COPY)
-            operand_copy(&executor->arithmetic, to, from, piece_bytes(executor, cursor));
-        else
-            operands_combine(&executor->arithmetic, to, from,
-                             operand_at(executor, cursor, step->with),
-                             piece_bytes(executor, cursor));
+        operand_copy(&executor->arithmetic, address(executor, cursor, step->to),
+                     operand_at(executor, cursor, step->from), piece_bytes(executor, cursor));
     }
     advance(executor, cursor);
     return true;

@@ -28,7 +28,7 @@ static struct cell *cells_of(const struct compiler *compiler, const struct step 
 }
 
 struct accesses {
-    struct cell *read[2], *written;
+    struct cell *read, *written;
 };
 
 static struct accesses accesses_of(const struct compiler *compiler, const struct step *step)
@@ -36,11 +36,9 @@ static struct accesses accesses_of(const struct compiler *compiler, const struct
     /* In place, such a copy has nothing to do. */
     if (step->kind == STEP_COPY && step->from.buffer == INPUT && step->to.buffer == OUTPUT &&
         compiler->options->in_place)
-        return (struct accesses){{cells_of(compiler, step, step->from)}, NULL};
-    return (struct accesses){
-        {step->kind == STEP_RECV ? NULL : cells_of(compiler, step, step->from),
-         step->kind == STEP_REDUCE ? cells_of(compiler, step, step->with) : NULL},
-        step->kind == STEP_SEND ? NULL : cells_of(compiler, step, step->to)};
+        return (struct accesses){cells_of(compiler, step, step->from), NULL};
+    return (struct accesses){step->kind == STEP_RECV ? NULL : cells_of(compiler, step, step->from),
+                             step->kind == STEP_SEND ? NULL : cells_of(compiler, step, step->to)};
 }
 
 static void find_hazards(const struct compiler *compiler, const struct step *step,
@@ -48,9 +46,8 @@ static void find_hazards(const struct compiler *compiler, const struct step *ste
 {
     struct accesses accesses = accesses_of(compiler, step);
     for (int i = 0; i < step->count; i++) {
-        for (int side = 0; side < 2; side++)
-            if (accesses.read[side])
-                after[OTHERS] = MAX(after[OTHERS], accesses.read[side][i].written - 1);
+        if (accesses.read)
+            after[OTHERS] = MAX(after[OTHERS], accesses.read[i].written - 1);
         if (accesses.written) {
             const struct cell *cell = &accesses.written[i];
             after[OTHERS] = MAX(after[OTHERS], MAX(cell->written, cell->read[OTHERS]) - 1);
@@ -64,9 +61,8 @@ static void note_accesses(const struct compiler *compiler, const struct step *st
 {
     struct accesses accesses = accesses_of(compiler, step);
     for (int i = 0; i < step->count; i++) {
-        for (int side = 0; side < 2; side++)
-            if (accesses.read[side])
-                accesses.read[side][i].read[queue] = origin + 1;
+        if (accesses.read)
+            accesses.read[i].read[queue] = origin + 1;
         if (accesses.written)
             accesses.written[i].written = origin + 1;
     }

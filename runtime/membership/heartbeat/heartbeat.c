@@ -74,11 +74,15 @@ static int dial_routes(struct heartbeat *heartbeat, int peer)
     for (int route = ROUTE_MANAGEMENT; route < peers->rail_count && made < wanted; route++) {
         int fd = dial(peers, peer, route, heartbeat_tag);
         pthread_mutex_lock(&heartbeat->monitor->lock);
-        if (fd >= 0 && attach_open(heartbeat, peer, fd))
-            made++;
-        else if (errno != ENETUNREACH)
-            cause = errno;
+        bool attached = fd >= 0 && attach_open(heartbeat, peer, fd);
+        cause = attached || errno == ENETUNREACH ? cause : errno;
         pthread_mutex_unlock(&heartbeat->monitor->lock);
+        made += attached;
+        /* The peer takes a link that closes for this process's end, so another does not help. */
+        if (fd >= 0 && !attached) {
+            made = 0;
+            break;
+        }
     }
     errno = cause;
     return made ? 0 : -1;

@@ -127,7 +127,7 @@ START_TEST(a_site_default_orders_only_what_cannot_be_tensorflow)
     static const char *const kept[] = {"python tf.py",        "sh in-conda.sh plain.py",
                                        "apptainer run a.sif", "/only/on/nodes",
                                        "python hosts.py",     "solver gpu1,gpu2,gpu3,gpu4",
-                                       "solver list.txt",     "sh -c line=$SLURM_NODEID"};
+                                       "solver list.txt",     "sh -c me=${hosts[$SLURM_NODEID]}"};
     scratch_file("list.txt", "gpu1\ngpu2\ngpu3\ngpu4\n");
     scratch_file("plain.py", "import library\n");
     scratch_file("torch.py", "import torch\n");

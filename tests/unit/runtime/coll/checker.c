@@ -133,7 +133,7 @@ static int check_step(struct checker *checker, int rank, const struct schedule *
     if ((step->kind != STEP_SEND && check_place(checker, rank, step, step->to, scratch) < 0) ||
         (step->kind != STEP_RECV && check_place(checker, rank, step, step->from, scratch) < 0))
         return -1;
-    return step->kind == STEP_REDUCE ? check_place(checker, rank, step, step->with, scratch) : 0;
+    return 0;
 }
 
 /* What the steps from `first` to `end` send to one rank. */
@@ -343,11 +343,7 @@ static int leave_stage(struct checker *checker, int rank)
     for (; at->step < at->end; advance(at)) {
         if (at->step->kind < STEP_COPY)
             return FAULT(checker, rank, "deadlock receiving from %d", at->step->peer);
-        expression value = operand(checker, rank, at);
-        if (at->step->kind == STEP_REDUCE)
-            value =
-                combine(checker, value, cell_at(checker, rank, at->step->with, at->done)->value);
-        if (store(checker, rank, at, value) < 0)
+        if (store(checker, rank, at, operand(checker, rank, at)) < 0)
             return -1;
     }
     return 0;

@@ -46,14 +46,14 @@ END_TEST
 static void add_own_part_again(struct schedule *schedule, int rank)
 {
     (void)rank;
-    struct step *copy = first_step(schedule, STEP_COPY);
-    copy->kind = STEP_REDUCE;
-    copy->with = (struct place){INPUT, 0};
+    struct step *receive = first_step(schedule, STEP_RECV);
+    receive->kind = STEP_RECV_REDUCE;
+    receive->from = (struct place){INPUT, receive->block};
 }
 
 START_TEST(a_repeated_contribution_is_found)
 {
-    expect_fault("doubling", ALLREDUCE, 2, add_own_part_again, "lacks or repeats");
+    expect_fault("ring", ALLREDUCE, 2, add_own_part_again, "lacks or repeats");
 }
 END_TEST
 

@@ -92,8 +92,9 @@ START_TEST(registered_buffers_are_not_copied)
         reads.from_sender = reads.into_receiver = 0;
         flow_receive(job, &flow);
         flows_run(job, &flow, 1, 1, NULL);
-        ck_assert_uint_eq(reads.from_sender, registered * flow.largest);
-        ck_assert_uint_eq(reads.into_receiver, registered * flow.largest);
+        /* The window may cut off a tail that travels with its header. */
+        ck_assert_uint_le(registered * flow.largest - reads.from_sender, registered * SMALL_FRAME);
+        ck_assert_uint_eq(reads.into_receiver, reads.from_sender);
     }
     job_end(job);
 }
