@@ -23,6 +23,7 @@ liblauncher_la_SOURCES = $(plugin_shared_sources) \
 	launcher/placement/traffic.c launcher/placement/traffic.h \
 	launcher/plan.c launcher/plan.h \
 	launcher/slurm/allocation.c launcher/slurm/allocation.h \
+	launcher/slurm/batch.c \
 	launcher/slurm/cache.c launcher/slurm/cache.h \
 	launcher/slurm/check.c \
 	launcher/slurm/commands.c launcher/slurm/commands.h \

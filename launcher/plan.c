@@ -38,8 +38,7 @@ static void resolve_settings(struct plan *plan)
     plan->may_order = resolve_choice(plan, "order", LOCK_ORDER, spec->order, policy->order, true) &&
                       !plan->request.keep_order;
     plan->bind = resolve_choice(plan, "bind", LOCK_BIND, spec->bind, policy->bind, true);
-    plan->inject = resolve_choice(plan, "inject", LOCK_INJECT, spec->inject, policy->inject,
-                                  !plan->request.by_default);
+    plan->inject = resolve_choice(plan, "inject", LOCK_INJECT, spec->inject, policy->inject, true);
     plan->env = resolve_choice(plan, "env", LOCK_ENV, spec->env, policy->env, true) &&
                 !plan->request.by_default;
     if (plan->may_order && plan->request.order_needs_env && !plan->env &&

@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += libruntime.la
 libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $(cuda_sources) \
+	runtime/api/adapter.h \
 	runtime/api/api.h \
 	runtime/api/groups.c \
 	runtime/api/operations.c \
@@ -47,9 +48,11 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $
 	runtime/memory/pool.h \
 	runtime/thread.h \
 	runtime/transport/endpoint.c runtime/transport/endpoint.h \
+	runtime/transport/fabric.c runtime/transport/fabric.h \
 	runtime/transport/failover.c \
 	runtime/transport/frame.h \
 	runtime/transport/meter.h \
+	runtime/transport/mpi/messaging.h runtime/transport/mpi/mpi.c \
 	runtime/transport/path.c \
 	runtime/transport/poller.c runtime/transport/poller.h \
 	runtime/transport/receive.c \

@@ -10,9 +10,6 @@
 #include "launcher/spec/spec.h"
 #include "spank/prolog.h"
 
-/* How sbatch and salloc pass the flag on. */
-#define INHERITED_FLAG "SLURM_SPANK__SLURM_SPANK_OPTION_coll_topo_coll_topo"
-
 static struct settings settings;
 static int flags_to_inherit;
 
@@ -24,7 +21,7 @@ static int take_flag(int value, const char *text, int remote)
     (void)value;
     if (remote)
         return 0;
-    if (!text || !strcmp(text, "(null)"))
+    if (!text || !strcmp(text, NO_SPEC))
         text = "";
     if (spec_parse(&spec, text, &error) < 0) {
         say("%s", error.text);
@@ -90,7 +87,7 @@ int slurm_spank_local_user_init(spank_t spank, int argc, char **argv)
 int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 {
     (void)argc, (void)argv;
-    slurmstepd_set_up_task(spank);
+    slurmstepd_set_up_task(spank, settings.policy);
     return ESPANK_SUCCESS;
 }
 

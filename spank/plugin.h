@@ -10,6 +10,10 @@
 #include <slurm/spank.h>
 #pragma GCC visibility pop
 
+/* How sbatch and salloc pass the flag on, and its value if it has none. */
+#define INHERITED_FLAG "SLURM_SPANK__SLURM_SPANK_OPTION_coll_topo_coll_topo"
+#define NO_SPEC "(null)"
+
 struct settings {
     const char *policy; /* the administrator's file, or NULL */
     char *spec;         /* NULL without --coll-topo */
@@ -28,6 +32,6 @@ void srun_finish(void);
 /* Runs as root, so it only copies one short, checked string. */
 void slurmstepd_correct_pmi_mapping(spank_t spank);
 /* Runs as the user, in the task's process. */
-void slurmstepd_set_up_task(spank_t spank);
+void slurmstepd_set_up_task(spank_t spank, const char *policy);
 
 #endif

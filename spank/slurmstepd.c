@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <slurm/slurm.h>
+
 #include "launcher/binding/serialized_host.h"
 #include "spank/helper.h"
 #include "spank/task_environment.h"
@@ -183,12 +185,60 @@ static void follow_plan(spank_t spank, const char *serialized)
     if (task_variable(spank, CARRIED_RENUMBER) &&
         serialized_host_find(serialized, host, &entry) == 0)
         set_number(spank, "SLURM_NODEID", entry.node_rank);
-    set_number(spank, "COLL_TOPO_RANK", rank);
-    set_number(spank, "COLL_TOPO_SIZE", size);
+    if (!task_variable(spank, CARRIED_MPIRUN)) {
+        set_number(spank, "COLL_TOPO_RANK", rank);
+        set_number(spank, "COLL_TOPO_SIZE", size);
+    }
     unpack_variable(spank, CARRIED_RENDEZVOUS, "COLL_TOPO_RENDEZVOUS");
     unpack_variable(spank, CARRIED_SECRET, "COLL_TOPO_SECRET");
     if (task_variable(spank, CARRIED_INJECT))
         task_inject_adapter(spank);
+}
+
+static void carry_reply(spank_t spank, const struct child *helper, const char *key,
+                        const char *name)
+{
+    const char *value = helper_reply(helper, key, NULL);
+    if (value)
+        spank_setenv(spank, name, value, 1);
+}
+
+/* A failure only leaves mpirun as it would be without the flag. */
+static void prepare_batch_script(spank_t spank, const char *policy)
+{
+    const char *spec = task_variable(spank, INHERITED_FLAG),
+               *partition = task_variable(spank, "SLURM_JOB_PARTITION");
+    const char *nodes = task_variable(spank, "SLURM_JOB_NUM_NODES");
+    char **argv = NULL, **environment = NULL;
+    int argc = 0;
+    spank_get_item(spank, S_JOB_ARGV, &argc, &argv);
+    spank_get_item(spank, S_JOB_ENV, &environment);
+    if (!spec || !nodes || argc < 1)
+        return;
+    struct arguments request = {0};
+    struct child_setup setup = {
+        .arguments = &request, .input = argv[0], .environment = environment};
+    struct child helper = {0};
+    struct error error;
+    helper_request(
+        &request, "batch",
+        &(struct settings){.policy = policy, .spec = strcmp(spec, NO_SPEC) ? (char *)spec : ""});
+    arguments_add(&request, "--nodes=%s", nodes);
+    if (partition)
+        arguments_add(&request, "--partition=%s", partition);
+    int result = helper_ask(&helper, &setup, TASK_TIME_LIMIT, &error);
+    exit_if_cancelled(&helper);
+    if (result == 0 && apply_setup(spank, &helper, &error) == 0 &&
+        helper_reply(&helper, REPLY_INJECT, NULL)) {
+        carry_reply(spank, &helper, REPLY_INJECT, BATCH_INJECTED);
+        carry_reply(spank, &helper, REPLY_APPTAINER, CARRIED_APPTAINER);
+        carry_reply(spank, &helper, REPLY_JANSSON, CARRIED_JANSSON);
+        task_inject_adapter(spank);
+        spank_unsetenv(spank, CARRIED_APPTAINER);
+        spank_unsetenv(spank, CARRIED_JANSSON);
+    }
+    child_stop(&helper);
+    arguments_clear(&request);
 }
 
 static bool runs_as_user(spank_t spank)
@@ -209,14 +259,22 @@ static void exit_if_abandoned(spank_t spank)
     _exit(rank == 0 ? (int)strtol(status, NULL, 10) : 0);
 }
 
-void slurmstepd_set_up_task(spank_t spank)
+void slurmstepd_set_up_task(spank_t spank, const char *policy)
 {
     /* CARRIED_INJECT stays, for the enroot hook. */
-    static const char *const carried[] = {CARRIED_RENDEZVOUS,  CARRIED_SECRET,
-                                          CARRIED_PMI_MAPPING, CARRIED_RENUMBER,
-                                          CARRIED_APPTAINER,   CARRIED_JANSSON};
+    static const char *const carried[] = {
+        CARRIED_RENDEZVOUS, CARRIED_SECRET,  CARRIED_PMI_MAPPING, CARRIED_RENUMBER,
+        CARRIED_APPTAINER,  CARRIED_JANSSON, CARRIED_MPIRUN};
     if (!runs_as_user(spank))
         return;
+    uint32_t step_id = 0;
+    spank_get_item(spank, S_JOB_STEPID, &step_id);
+    if (task_variable(spank, BATCH_INJECTED)) {
+        task_withdraw_adapter(spank);
+        spank_unsetenv(spank, BATCH_INJECTED);
+    }
+    if (step_id == SLURM_BATCH_SCRIPT)
+        prepare_batch_script(spank, policy);
     exit_if_abandoned(spank);
     bool probing = task_variable(spank, CARRIED_PROBE) != NULL;
     char *serialized = take_plan(spank);

@@ -18,7 +18,7 @@
 
 /* Read before srun rewrites its options and its environment for the step. */
 static struct {
-    bool wanted, owns_job, may_use_pmix;
+    bool wanted, owns_job, may_use_pmix, starts_daemons;
     int64_t read_at;
     struct arguments options; /* for the planner */
 } step;
@@ -31,19 +31,13 @@ static void stand_aside(const struct settings *settings, const char *reason)
         say("%s, so ranks keep Slurm's order", reason);
 }
 
-static const char mpirun_daemons[] =
-    "mpirun numbers its own ranks (coll-topo plan writes it a rankfile)";
-
 void srun_read_options(const struct settings *settings)
 {
     static bool seen_a_component;
-    /* The shell of salloc and the daemons of mpirun are steps, but not ranks. */
+    /* The shell of salloc is a step, but no rank. */
     if ((!settings->spec && !settings->policy) || option_given("interactive"))
         return;
-    if (option_given("external-launcher")) {
-        stand_aside(settings, mpirun_daemons);
-        return;
-    }
+    step.starts_daemons = option_given("external-launcher");
     step.owns_job = !option_given("jobid");
     if (step.owns_job)
         allocator_limit_request(settings);
@@ -63,7 +57,6 @@ void srun_read_options(const struct settings *settings)
     step.wanted = true;
 }
 
-/* mpirun starts its own host's ranks without srun, so they could not follow the others. */
 static bool starts_mpirun_daemons(spank_t spank)
 {
     static const char *const daemons[] = {"orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy",
@@ -149,6 +142,9 @@ static void describe_step(struct arguments *request, spank_t spank,
         arguments_add(request, "--keep-order");
     for (int i = 0; i < step.options.count; i++)
         arguments_add(request, "%s", step.options.items[i]);
+    static const char *const for_daemons[] = {"mpirun", "keep-cpus", "keep-memory", "keep-gpus"};
+    for (size_t i = 0; step.starts_daemons && i < ARRAY_LENGTH(for_daemons); i++)
+        arguments_add(request, "--%s", for_daemons[i]);
 }
 
 static int ask_for_plan(struct child *helper, spank_t spank, const struct settings *settings,
@@ -264,7 +260,9 @@ static int apply_plan(const struct child *helper, const struct settings *setting
     carry(CARRIED_APPTAINER, helper_reply(helper, REPLY_APPTAINER, NULL));
     carry(CARRIED_JANSSON, helper_reply(helper, REPLY_JANSSON, NULL));
     carry_plan(serialized);
-    start_rendezvous(settings, layout);
+    carry(CARRIED_MPIRUN, step.starts_daemons ? "yes" : NULL);
+    if (!step.starts_daemons)
+        start_rendezvous(settings, layout);
     return 0;
 }
 
@@ -291,10 +289,10 @@ void srun_plan_step(spank_t spank, const struct settings *settings)
 {
     if (!step.wanted)
         return;
-    if (starts_mpirun_daemons(spank)) {
-        stand_aside(settings, mpirun_daemons);
+    step.starts_daemons |= starts_mpirun_daemons(spank);
+    /* They get no new order, so only a user who asked has anything to gain. */
+    if (step.starts_daemons && (!settings->spec || settings->opted_out))
         return;
-    }
     slurm_step_layout_t *layout = step_layout_find(spank);
     if (!layout) {
         stand_aside(settings, "this Slurm release hides the step's layout from the plugin");

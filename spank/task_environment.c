@@ -154,3 +154,26 @@ void task_inject_adapter(spank_t spank)
      * own default does not count where the program has one. */
     prepend(spank, "ASAN_OPTIONS", ASAN_ANY_ORDER);
 }
+
+static void remove_entry(spank_t spank, const char *name, const char *entry)
+{
+    const char *list = task_variable(spank, name), *at = list ? strstr(list, entry) : NULL;
+    char *rest;
+    if (!at)
+        return;
+    const char *end = at + strlen(entry);
+    if (asprintf(&rest, "%.*s%s", (int)(at - list), list, end + (*end == ':')) < 0)
+        return;
+    if (*rest)
+        spank_setenv(spank, name, rest, 1);
+    else
+        spank_unsetenv(spank, name);
+    free(rest);
+}
+
+void task_withdraw_adapter(spank_t spank)
+{
+    remove_entry(spank, "LD_PRELOAD", INSTALLED_ADAPTER);
+    remove_entry(spank, "APPTAINERENV_LD_PRELOAD", ADAPTER_IF_IT_LOADS);
+    remove_entry(spank, "SINGULARITYENV_LD_PRELOAD", ADAPTER_IF_IT_LOADS);
+}

@@ -13,4 +13,7 @@ void task_set_variable(spank_t spank, const char *name, const char *value);
 /* Preloads the MPI adapter, in an Apptainer container too. */
 void task_inject_adapter(spank_t spank);
 
+/* Takes it out of the preloads again. */
+void task_withdraw_adapter(spank_t spank);
+
 #endif

@@ -37,6 +37,7 @@ static int parse_request(struct step_request *request, int argc, char **argv)
         {"keep-gpus", &request->keep_gpus},
         {"oci-container", &request->oci_container},
         {"named-topologies", &request->named_topologies},
+        {"mpirun", &request->mpirun},
         {"node-file", &request->node_file},
         {"prolog-pending", &request->prolog_pending},
         {"chdir", &request->chdir},
@@ -63,7 +64,8 @@ int command_step(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(const struct step_request *request, struct error *error);
-    } actions[] = {{"limits", step_limits}, {"plan", step_plan}, {"task", step_task}};
+    } actions[] = {
+        {"limits", step_limits}, {"batch", step_batch}, {"plan", step_plan}, {"task", step_task}};
     struct step_request request = {0};
     struct error error;
     bool valid = argc > 1 && parse_request(&request, argc - 1, argv + 1) == 0;

@@ -272,3 +272,8 @@ struct frameworks frameworks_find(const struct program *program, const struct st
     found.variables = step->flagged ? choose_variables(program, step) : 0;
     return found;
 }
+
+bool frameworks_may_leave_step_running(const struct program *script)
+{
+    return has_option(script, "srun", WORD("srun")) && matches(script->shell, "[^&>|]&($|[^&>])");
+}

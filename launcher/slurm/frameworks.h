@@ -22,4 +22,7 @@ struct frameworks {
 
 struct frameworks frameworks_find(const struct program *program, const struct step_outline *step);
 
+/* Whether a script has both srun and a command in the background. */
+bool frameworks_may_leave_step_running(const struct program *script);
+
 #endif

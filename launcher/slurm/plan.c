@@ -1,5 +1,4 @@
 /* `step plan`: from a step that Slurm has laid out to its order and its serialized plan. */
-#include <dlfcn.h>
 #include <stdio.h>
 
 #include "launcher/binding/task.h"
@@ -71,6 +70,11 @@ static bool uses_pyxis(void)
 static int find_frameworks(struct step *step, const char *command, struct error *error)
 {
     const struct step_request *request = step->request;
+    /* mpirun numbers and binds its ranks itself, and they may be in any container. */
+    if (request->mpirun) {
+        step->frameworks = (struct frameworks){.keep_order = true, .apptainer = APPTAINER_NAMED};
+        return 0;
+    }
     struct program program;
     struct step_outline outline = {
         .hosts = step->names.count,
@@ -234,6 +238,18 @@ static bool is_loaded_everywhere(const struct step *step)
     return !found.count && !find_hosts(step, is_silent).count;
 }
 
+/* Inside an allocation, mpirun may start its own host's ranks without a daemon. */
+static bool reaches_all_ranks(const struct step *step)
+{
+    const char *here = getenv("SLURMD_NODENAME");
+    bool reaches = !step->request->mpirun || !here;
+    for (int i = 0; i < step->names.count && !reaches; i++)
+        reaches = strcmp(step->names.names[i], here) == 0;
+    if (!reaches)
+        step_say(step->request, "mpirun starts no daemon on %s, so nothing is injected", here);
+    return reaches;
+}
+
 /* Ranks with the adapter would wait for ever for one without it, so it is all or none. */
 static bool can_inject(const struct step *step)
 {
@@ -268,21 +284,11 @@ static void reply_order(const struct step *step, const struct plan *plan)
     putchar('\0');
 }
 
-static void reply_apptainer(const struct step *step)
-{
-    Dl_info jansson;
-    if (!*step->frameworks.apptainer)
-        return;
-    step_reply(REPLY_APPTAINER, "%s", step->frameworks.apptainer);
-    if (dladdr(dlsym(RTLD_NEXT, "json_loads"), &jansson))
-        step_reply(REPLY_JANSSON, "%s", jansson.dli_fname);
-}
-
 static void say_why_order_is_kept(const struct step *step)
 {
     if (step->spec.order == CHOICE_NO)
         return;
-    if (step->request->keep_order && step->names.count > 1)
+    if (step->request->keep_order && step->names.count > 1 && !step->request->mpirun)
         step_say(step->request,
                  "ranks keep the order that your --distribution or host file gives them");
     else if (step->frameworks.reason)
@@ -308,9 +314,9 @@ static int reply_plan(const struct step *step, const struct plan *plan, struct e
     bool loaded = is_loaded_everywhere(step);
     if (loaded)
         step_reply(REPLY_LOADED, "yes");
-    if (loaded && plan->inject && can_inject(step))
+    if (loaded && plan->inject && reaches_all_ranks(step) && can_inject(step))
         step_reply(REPLY_INJECT, "yes");
-    reply_apptainer(step);
+    step_reply_apptainer(step->frameworks.apptainer);
     reply_order(step, plan);
     step_reply(REPLY_PLAN, "%s", serialized);
     free(serialized);

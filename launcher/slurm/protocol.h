@@ -32,6 +32,9 @@
 #define APPTAINER_CLEAN "c"   /* it drops the host's variables */
 #define APPTAINER_LITERAL "l" /* it does not evaluate those that it is given */
 
+/* `step batch` reads the path of a flagged job's script, and replies with variables for it, and
+ * with REPLY_INJECT and the two after it if the script itself gets the adapter. */
+
 /* `step task` replies with these. */
 #define REPLY_VARIABLE "variable" /* NAME=VALUE */
 #define REPLY_CPUS "cpus"         /* as in "0-3,64-67" */
@@ -41,6 +44,8 @@
 #define CARRIED "SLURM_COLL_TOPO_"
 #define CARRIED_PLAN CARRIED "PLAN_%d" /* in pieces, from 0 */
 #define CARRIED_INJECT CARRIED "INJECT"
+#define CARRIED_MPIRUN CARRIED "MPIRUN"     /* the tasks are the daemons of mpirun, and no ranks */
+#define BATCH_INJECTED CARRIED "BATCH"      /* the adapter is there for mpirun, and not for steps */
 #define CARRIED_RENUMBER CARRIED "RENUMBER" /* SLURM_NODEID follows the plan */
 #define CARRIED_APPTAINER CARRIED "APPTAINER"
 #define CARRIED_JANSSON CARRIED "JANSSON"

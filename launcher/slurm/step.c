@@ -1,5 +1,6 @@
 #include "launcher/slurm/step.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <unistd.h>
@@ -31,6 +32,16 @@ void step_say(const struct step_request *request, const char *format, ...)
     va_end(values);
     if (request->spec)
         say("%s", line.text);
+}
+
+void step_reply_apptainer(const char *letters)
+{
+    Dl_info jansson;
+    if (!*letters)
+        return;
+    step_reply(REPLY_APPTAINER, "%s", letters);
+    if (dladdr(dlsym(RTLD_NEXT, "json_loads"), &jansson))
+        step_reply(REPLY_JANSSON, "%s", jansson.dli_fname);
 }
 
 bool step_engages(const struct step_request *request, bool speak, struct spec *spec,

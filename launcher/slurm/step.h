@@ -24,6 +24,7 @@ struct step_request {
     const char *keep_gpus;        /* the option that hides other tasks' GPUs, or "" */
     const char *named_topologies; /* this Slurm lets each partition have its own */
     const char *prolog_pending;   /* a host's first launch may run a prolog */
+    const char *mpirun;           /* the tasks are its daemons */
     const char *node_file;
     /* srun's own. */
     const char *chdir, *mpi, *threads_per_core, *gres, *gpus, *gpus_per_node, *gpus_per_task,
@@ -35,12 +36,16 @@ void step_reply(const char *key, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Prints a line for a user who gave the flag. Others did not ask for us, and hear nothing. */
 void step_say(const struct step_request *request, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Tells how the step's command starts Apptainer, if it does. */
+void step_reply_apptainer(const char *letters);
+
 /* Reads the SPEC and the policy, and tells whether the step is ours. A broken policy counts as
  * none. `speak` allows a line on either, for a user who gave the flag. */
 bool step_engages(const struct step_request *request, bool speak, struct spec *spec,
                   struct policy *policy);
 
 int step_limits(const struct step_request *request, struct error *error);
+int step_batch(const struct step_request *request, struct error *error);
 int step_task(const struct step_request *request, struct error *error);
 int step_plan(const struct step_request *request, struct error *error);
 

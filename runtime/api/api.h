@@ -25,4 +25,7 @@ static inline ct_status api_leave(ct_group *group, ct_status status)
  * the request that holds those. */
 ct_status api_validate(const ct_group *group, const struct call *call, void *room);
 
+/* Any operation, also those that only the MPI adapter makes. */
+ct_status api_submit(ct_group *group, struct call *call, const ct_options *options);
+
 #endif

@@ -1,5 +1,6 @@
 #include "config.h"
 
+#include "runtime/api/adapter.h"
 #include "runtime/api/api.h"
 #include "runtime/membership/rendezvous/client.h"
 #include "topo/base/array.h"
@@ -16,6 +17,32 @@ const char *ct_version(void)
     return PACKAGE_VERSION;
 }
 
+static ct_status create_under_mpi(const ct_group_config *config, ct_group **made)
+{
+    struct adapter_group *adapter = config->reserved[0];
+    ct_group_config plain = *config;
+    plain.reserved[0] = (void *)adapter->messaging;
+    ct_status status = team_create(&plain, NULL, false, made, &api_error);
+    if (status != CT_OK)
+        return status;
+    const ct_group *group = *made;
+    const struct hierarchy *hierarchy = group->members.hierarchy;
+    const struct selection *selection = &group->runner.selection;
+    adapter->host_count = hierarchy->host_count;
+    adapter->leaf_count = hierarchy->leaf_count;
+    adapter->most_ranks = hierarchy->most_ranks;
+    adapter->over_mpi = world_transport(group->world)->ops->needs_caller;
+    adapter->has_board = hierarchy->host_count == 1 && group->runner.board;
+    adapter->reproducible = selection->reproducible;
+    for (int collective = 0; collective < COLLECTIVE_COUNT; collective++)
+        adapter->serve_from[collective] = selection->under_mpi.named >> collective & 1
+                                              ? selection->under_mpi.serve_from[collective]
+                                              : -1;
+    adapter->submit = api_submit;
+    adapter->advance = request_advance;
+    return CT_OK;
+}
+
 ct_status ct_group_create(const ct_group_config *config, ct_group **group)
 {
     if (!config || !group || !config->allgather)
@@ -25,6 +52,8 @@ ct_status ct_group_create(const ct_group_config *config, ct_group **group)
         return api_refuse("ct_group_create: there is no rank %d of %d", config->rank, config->size);
     if (!(config->deadline >= 0))
         return api_refuse("ct_group_create: the deadline is not a number of seconds");
+    if (config->flags == CT_GROUP_UNDER_MPI && config->reserved[0])
+        return create_under_mpi(config, group);
     bool unknown = config->flags & ~(unsigned)(CT_GROUP_NO_SLOWER_FABRIC | CT_GROUP_PATIENT);
     for (size_t i = 0; i < ARRAY_LENGTH(config->reserved); i++)
         unknown |= config->reserved[i] != NULL;

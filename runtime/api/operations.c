@@ -49,16 +49,16 @@ static ct_status submit_uneven(ct_group *group, const struct call *call, const c
 {
     if (options && options->request)
         *options->request = NULL;
-    if (!group || !call->input_counts || (call->collective == ALLTOALLV && !call->output_counts))
+    if (!group || !call_is_uneven(call) ||
+        (call->collective == ALLTOALLV && !(call->input_counts && call->output_counts)))
         return api_refuse("%s: the group or the counts are NULL",
                           collective_name(call->collective));
     ct_status status;
     api_enter(group);
     ct_request *holder = request_create(group, TASK_EXTERNAL);
     if (holder && request_hold(holder, call) == 0) {
-        for (int rank = 0; call->collective == REDUCE_SCATTERV && rank < group->members.size;
-             rank++)
-            holder->call.count = MAX(holder->call.count, call->input_counts[rank]);
+        for (int rank = 0; call_shared_counts(call) && rank < group->members.size; rank++)
+            holder->call.count = MAX(holder->call.count, call_shared_counts(call)[rank]);
         status = submit_with(group, &holder->call, request_spare_room(holder), options);
     } else {
         health_fail_here(&group->health, "is out of memory");
@@ -67,6 +67,12 @@ static ct_status submit_uneven(ct_group *group, const struct call *call, const c
     if (holder)
         request_recycle(holder);
     return api_leave(group, status);
+}
+
+ct_status api_submit(ct_group *group, struct call *call, const ct_options *options)
+{
+    return call_is_uneven(call) ? submit_uneven(group, call, options)
+                                : submit(group, call, options);
 }
 
 /* A call on the `input`, `output`, `count` and `type` in scope. */

@@ -35,6 +35,10 @@ static struct extents extents_of(const struct call *call, int rank, int size)
     case REDUCE_SCATTER:
         return (struct extents){all, part, own};
     case ALLGATHER:
+        if (call->output_counts)
+            return (struct extents){call->output_counts[rank],
+                                    table_extent(call->output_counts, call->output_offsets, size),
+                                    call->output_offsets[rank]};
         return (struct extents){part, all, own};
     case GATHER:
         return (struct extents){part, root ? all : 0, own};
@@ -84,7 +88,7 @@ static bool parts_ascend(const size_t *counts, const size_t *offsets, int size)
  * for two a rank. */
 static bool parts_overlap(const struct call *call, int size, struct part *parts)
 {
-    size_t element = type_size(call->type), count = 0;
+    size_t element = call_element(call), count = 0;
     for (int i = 0; i < 2 * size; i++) {
         bool written = i >= size;
         size_t length = (written ? call->output_counts : call->input_counts)[i % size] * element;
@@ -107,7 +111,7 @@ static bool parts_overlap(const struct call *call, int size, struct part *parts)
 
 static bool overlaps_badly(const struct call *call, struct extents extents, int size, void *room)
 {
-    size_t element = type_size(call->type);
+    size_t element = call_element(call);
     uintptr_t input = (uintptr_t)call->input, output = (uintptr_t)call->output;
     bool apart = !extents.input || !extents.output || input + extents.input * element <= output ||
                  output + extents.output * element <= input;

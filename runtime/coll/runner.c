@@ -21,7 +21,7 @@ struct program_cache {
         const struct algorithm *algorithm;
         enum collective collective;
         int root;
-        bool in_place;
+        bool in_place, uses_board;
         uint64_t used;
         struct program program;
     } programs[CACHED_PROGRAMS];
@@ -58,8 +58,8 @@ static void fail_for_memory(const struct runner *runner)
 static bool is_all_on_board(const struct runner *runner, const struct call *call)
 {
     const struct selection *selection = &runner->selection;
-    return runner->board && runner->everyone.hierarchy->host_count == 1 &&
-           board_serves(call->collective) && !selection->forced[0] && !call_scales_input(call) &&
+    return runner->board && runner->everyone.hierarchy->host_count == 1 && !call_is_uneven(call) &&
+           !call->user_op && !selection->forced[0] && !call_scales_input(call) &&
            !(selection->reproducible && collective_reduces(call->collective));
 }
 
@@ -67,7 +67,7 @@ static struct choice choose(const struct runner *runner, const struct hierarchy 
                             const struct call *call)
 {
     return selection_choose(&runner->selection, hierarchy, call->collective, call->count,
-                            type_size(call->type));
+                            call_element(call));
 }
 
 /* It sends each part whole, straight to its rank. For that, no rank needs the others' counts. */
@@ -84,7 +84,8 @@ const char *runner_algorithm_name(const struct runner *runner, const struct call
         return "-";
     if (is_all_on_board(runner, call))
         return "shm";
-    if (call->collective == ALLTOALLV && !selection_exchanges_counts(&runner->selection, hierarchy))
+    if (call->collective == ALLTOALLV &&
+        (call->sparse || !selection_exchanges_counts(&runner->selection, hierarchy)))
         return algorithm_name(unrelayed().algorithm);
     return algorithm_name(choose(runner, hierarchy, call).algorithm);
 }
@@ -93,7 +94,7 @@ static const struct choice *cached_choice(struct runner *runner, const struct ca
 {
     const struct hierarchy *hierarchy = runner->subset->hierarchy;
     struct cached_choice *last = &runner->cache->choices[call->collective];
-    size_t element = type_size(call->type);
+    size_t element = call_element(call);
     if (last->hierarchy == hierarchy && last->count == call->count && last->element == element)
         return &last->choice;
     const struct algorithm *before = last->choice.algorithm;
@@ -109,19 +110,20 @@ static bool is_in_place(const struct call *call, int rank)
 {
     if (collective_scheduled_as(call->collective) == ALLTOALL)
         return false;
-    size_t own = call->input_offsets                      ? call->input_offsets[rank]
+    const size_t *offsets = call->input_offsets ? call->input_offsets : call->output_offsets;
+    size_t own = offsets                                  ? offsets[rank]
                  : collective_is_vector(call->collective) ? 0
                                                           : rank * call->count;
     uintptr_t input = (uintptr_t)call->input, output = (uintptr_t)call->output;
-    return MAX(input, output) - MIN(input, output) == own * type_size(call->type);
+    bool gathers = call->collective == ALLGATHER || call->collective == GATHER;
+    return (gathers ? input - output : output - input) == own * call_element(call);
 }
 
 static int compile(struct runner *runner, struct cached_program *entry)
 {
     const struct rank_subset *subset = runner->subset;
     struct program_options options = {entry->collective, entry->in_place,
-                                      runner->board && !subset->members ? subset->hierarchy : NULL,
-                                      subset->rank};
+                                      entry->uses_board ? subset->hierarchy : NULL, subset->rank};
     struct schedule schedule = {.apart = !entry->in_place};
     int result = schedule_build(&schedule, entry->algorithm, entry->collective, subset->hierarchy,
                                 subset->rank, entry->root);
@@ -137,18 +139,20 @@ cached_program(struct runner *runner, const struct algorithm *algorithm, const s
     struct program_cache *cache = runner->cache;
     const struct hierarchy *hierarchy = runner->subset->hierarchy;
     bool in_place = is_in_place(call, runner->subset->rank);
+    /* The board's rounds cut elements at any cache line. */
+    bool uses_board = runner->board && !runner->subset->members && !call->user_op;
     struct cached_program *entry = cache->programs, *oldest = entry;
     for (; entry < cache->programs + CACHED_PROGRAMS; entry++) {
         if (entry->algorithm == algorithm && entry->collective == call->collective &&
             entry->root == call->root && entry->hierarchy == hierarchy &&
-            entry->in_place == in_place) {
+            entry->in_place == in_place && entry->uses_board == uses_board) {
             entry->used = ++cache->clock;
             return &entry->program;
         }
         oldest = entry->used < oldest->used ? entry : oldest;
     }
-    *oldest = (struct cached_program){hierarchy, algorithm,      call->collective, call->root,
-                                      in_place,  ++cache->clock, oldest->program};
+    *oldest = (struct cached_program){hierarchy, algorithm,  call->collective, call->root,
+                                      in_place,  uses_board, ++cache->clock,   oldest->program};
     if (compile(runner, oldest) == 0)
         return &oldest->program;
     oldest->algorithm = NULL;
@@ -195,7 +199,7 @@ static void start_uneven(struct runner *runner)
     expected.count = call->output_counts[runner->subset->rank];
     if (sent.count != expected.count) {
         health_mismatch(health_of(runner), &expected, members->rank, &sent);
-    } else if (runner->subset->members || cache->counts == COUNTS_CHECKED) {
+    } else if (runner->subset->members || call->sparse || cache->counts == COUNTS_CHECKED) {
         start_unrelayed(runner, *call, !runner->subset->members);
     } else if (count_exchange_open(&runner->counts, members) < 0) {
         fail_for_memory(runner);
@@ -271,6 +275,9 @@ void runner_abandon(struct runner *runner)
 
 enum headway runner_advance(struct runner *runner)
 {
+    const struct user_op *op = runner->call->user_op;
+    if (op && op->has_thread && !pthread_equal(op->thread, pthread_self()))
+        return STUCK;
     enum headway headway = runner->on_board   ? board_job_advance(&runner->job)
                            : runner->executor ? executor_advance(runner->executor)
                                               : STUCK;

@@ -6,7 +6,7 @@
 
 /* Change it with anything that ranks send each other. Its bytes differ, so it also tells the byte
  * order. */
-#define PROTOCOL 0x43540002
+#define PROTOCOL 0x43540003
 
 struct __attribute__((packed)) introduction {
     uint64_t process;
@@ -45,6 +45,11 @@ static int prepare(struct setup *setup, const struct settings *given)
         setup->settings = *given;
     if ((!given && settings_read(&setup->settings, config, error) < 0) ||
         (config->rank == 0 && selection_read(&terms->selection, error) < 0))
+        return blame_environment(&setup->bootstrap);
+    if (setup->settings.messaging && setup->settings.transport.index < 0 &&
+        settings_find_transport("COLL_TOPO_TUNING: the transport ",
+                                terms->selection.under_mpi.transport,
+                                &setup->settings.transport.index, error) < 0)
         return blame_environment(&setup->bootstrap);
     terms->limits = setup->settings.limits;
     terms->records = setup->settings.report[0] != '\0';
@@ -124,7 +129,8 @@ static ct_group *set_up(struct setup *setup, const struct settings *given, bool 
         return NULL;
     }
     bootstrap_note(bootstrap, team_board_holder(team), &board, sizeof board);
-    team_open(team, board, (struct idle_work){config->idle, config->context});
+    team_open(team, board,
+              (struct idle_work){config->idle, config->context, setup->settings.messaging != NULL});
     return team;
 }
 

@@ -135,7 +135,8 @@ static void pause_wait(struct wait *wait)
         disarm(wait);
         return;
     }
-    bool sleeps = waited >= (wait->in_background ? SHORT_PATIENCE : progress->patience);
+    bool sleeps =
+        !wait->idle.urgent && waited >= (wait->in_background ? SHORT_PATIENCE : progress->patience);
     bool idles = wait->idle.run && (sleeps || waited > SPIN_TIME),
          yields = !sleeps && (progress->crowded || waited > SPIN_TIME);
     if (idles || yields || progress->contenders) {

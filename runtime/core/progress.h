@@ -40,6 +40,7 @@ struct progress {
 struct idle_work {
     void (*run)(void *context); /* may be NULL */
     void *context;
+    bool urgent; /* other ranks may be waiting for it, so the wait never sleeps */
 };
 
 /* Stop it in any case. */

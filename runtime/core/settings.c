@@ -41,13 +41,12 @@ static int read_text(const char *name, char *value, size_t size, struct error *e
     return 0;
 }
 
-static int read_transport(int *index, struct error *error)
+int settings_find_transport(const char *source, const char *text, int *index, struct error *error)
 {
-    const char *text = value_of("COLL_TOPO_TRANSPORT");
     *index = -1;
-    if (!text || strcasecmp(text, "auto") == 0)
+    if (!text || !*text || strcasecmp(text, "auto") == 0)
         return 0;
-    error_format(error, "COLL_TOPO_TRANSPORT=%s is not one of auto", text);
+    error_format(error, "%s%s is not one of auto", source, text);
     while (transports[++*index]) {
         if (strcasecmp(text, transports[*index]->name) == 0)
             return 0;
@@ -74,21 +73,24 @@ static int find_job_rank(void)
 int settings_read(struct settings *settings, const ct_group_config *config, struct error *error)
 {
     const char *verbose = value_of("COLL_TOPO_VERBOSE"), *plan = value_of(LOCATION_VARIABLE);
-    *settings =
-        (struct settings){.job_rank = find_job_rank(),
-                          .limits = {.warning = 60 * SECOND,
-                                     .silence = config->flags & CT_GROUP_PATIENT ? 0 : 120 * SECOND,
-                                     .deadline = (int64_t)(MIN(config->deadline, 1e9) * SECOND),
-                                     .start = 600 * SECOND},
-                          .transport.no_slower_path = config->flags & CT_GROUP_NO_SLOWER_FABRIC,
-                          .verbose = verbose && strcmp(verbose, "0") != 0};
+    const struct messaging *messaging = config->reserved[0];
+    *settings = (struct settings){
+        .job_rank = find_job_rank(),
+        .limits = {.warning = 60 * SECOND,
+                   .silence = messaging || config->flags & CT_GROUP_PATIENT ? 0 : 120 * SECOND,
+                   .deadline = (int64_t)(MIN(config->deadline, 1e9) * SECOND),
+                   .start = 600 * SECOND},
+        .transport.no_slower_path = messaging || config->flags & CT_GROUP_NO_SLOWER_FABRIC,
+        .messaging = messaging,
+        .verbose = verbose && strcmp(verbose, "0") != 0};
     location_init(&settings->location);
     /* The plan only makes things faster, so one that cannot be read stops nothing. */
     if (plan && location_decode(&settings->location, plan, error) < 0 && settings->job_rank <= 0)
         say("warning: running without the plan: %s", error->text);
     if (read_text(NICS_VARIABLE, settings->nics, sizeof settings->nics, error) < 0 ||
         read_text(REPORT_VARIABLE, settings->report, sizeof settings->report, error) < 0 ||
-        read_transport(&settings->transport.index, error) < 0 ||
+        settings_find_transport("COLL_TOPO_TRANSPORT=", getenv("COLL_TOPO_TRANSPORT"),
+                                &settings->transport.index, error) < 0 ||
         read_seconds("COLL_TOPO_TIMEOUT", &settings->limits.silence, error) < 0 ||
         read_seconds("COLL_TOPO_TIMEOUT", &settings->limits.start, error) < 0 ||
         read_seconds("COLL_TOPO_DEADLINE", &settings->limits.deadline, error) < 0 ||

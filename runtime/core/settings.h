@@ -13,11 +13,15 @@ struct settings {
     char nics[512];
     char report[PATH_MAX];
     struct transport_wish transport;
+    const struct messaging *messaging; /* NULL unless under MPI */
     struct time_limits limits;
     bool verbose;
 };
 
-/* `config` gives the defaults. */
+/* `config` gives the defaults. Its reserved[0] is the messaging. */
 int settings_read(struct settings *settings, const ct_group_config *config, struct error *error);
+
+/* The index in transports[], or -1 for "auto". `source` is for the message. */
+int settings_find_transport(const char *source, const char *name, int *index, struct error *error);
 
 #endif

@@ -34,6 +34,14 @@ static bool is_complete(void *task)
     return atomic_load_explicit(&((ct_request *)task)->complete, memory_order_acquire);
 }
 
+/* Nobody could move its last frames later. */
+static bool is_complete_and_sent(void *argument)
+{
+    const ct_request *task = argument;
+    return is_complete(argument) && (health_status(&task->team->health) != CT_OK ||
+                                     !worker_has_output(&task->team->world->worker));
+}
+
 /* Unless `post` is NULL, that comes first. */
 static ct_status await_task(ct_request *task, void (*post)(ct_request *task), struct idle_work idle)
 {
@@ -45,7 +53,10 @@ static ct_status await_task(ct_request *task, void (*post)(ct_request *task), st
         progress_lock(progress);
         if (post)
             post(task);
-        progress_wait(progress, is_complete, task, idle);
+        progress_wait(progress,
+                      world_transport(team->world)->ops->needs_caller ? is_complete_and_sent
+                                                                      : is_complete,
+                      task, idle);
         progress_unlock(progress);
     }
     if (start && task->status == CT_OK)
@@ -64,8 +75,8 @@ static void start(ct_request *request)
     struct progress *progress = world_progress(request->team->world);
     const struct call *call = &request->call;
     progress_lock(progress);
-    bool quick = !progress->work->is_pending(progress) && !call->input_counts &&
-                 call->count * type_size(call->type) <= QUICK_BYTES;
+    bool quick = !progress->work->is_pending(progress) && !call_is_uneven(call) &&
+                 call->count * call_element(call) <= QUICK_BYTES;
     task_post(request);
     if (quick)
         progress->work->step(progress, false);
@@ -100,6 +111,14 @@ ct_status request_wait(ct_request *request, struct error *error)
         team_explain(request->team, &request->call, error);
     request_recycle(request);
     return status;
+}
+
+void request_advance(const ct_request *request)
+{
+    struct progress *progress = world_progress(request->team->world);
+    progress_lock(progress);
+    progress->work->step(progress, true);
+    progress_unlock(progress);
 }
 
 void request_complete(ct_request *request, ct_status status)

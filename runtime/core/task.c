@@ -63,7 +63,7 @@ int request_hold(ct_request *request, const struct call *call)
     size_t size = request->team->members.size;
     struct call *held = &request->call;
     *held = *call;
-    if (!call->input_counts)
+    if (!call_is_uneven(call))
         return 0;
     if (!request->tables && !(request->tables = calloc((TABLE_COUNT + SPARE_WORDS_A_RANK) * size,
                                                        sizeof *request->tables)))
@@ -161,11 +161,11 @@ static void start_collective(ct_group *team, ct_request *task)
         .root = call->root,
         .collective = call->collective,
         .type = call->type,
-        .op = call->op,
+        .op = call->user_op ? OP_COUNT : call->op,
         .on_device = task->whole != NULL};
-    if (call->collective == REDUCE_SCATTERV)
-        task->signature.root = (uint32_t)digest_add(
-            DIGEST_START, call->input_counts, team->members.size * sizeof *call->input_counts);
+    if (call_shared_counts(call))
+        task->signature.root = (uint32_t)digest_add(DIGEST_START, call_shared_counts(call),
+                                                    team->members.size * sizeof(size_t));
     task->started = true;
     if (team->recorder)
         task->start_time = clock_now();

@@ -73,7 +73,7 @@ ct_group *team_assemble(struct world *world, const struct team_terms *terms, int
         .selection = terms->selection,
         .everyone = {.hierarchy = team->members.hierarchy, .rank = team->members.rank},
         .verbose = world->settings.verbose};
-    selection_complete(&team->runner.selection, transport->ops->rdma ? NETWORK_RDMA : NETWORK_TCP,
+    selection_complete(&team->runner.selection, transport->rdma ? NETWORK_RDMA : NETWORK_TCP,
                        transport->rail_mbit);
     struct reporter *reporter = terms->records ? world_reporter(world, report) : NULL;
     team->recorder = reporter ? recorder_create(reporter, &team->health) : NULL;
@@ -176,6 +176,7 @@ void team_destroy(ct_group *team)
 
     progress_lock(progress);
     note_failure(team);
+    world->leaving_work = world->users == 1 ? team->idle : (struct idle_work){0};
     tag_space_cancel(&team->collective_space);
     tag_space_cancel(&team->message_space);
     if (may_say_goodbye(team)) {

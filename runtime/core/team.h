@@ -98,6 +98,9 @@ ct_status team_submit(ct_group *team, const struct call *call, ct_request **requ
 /* Waits, recycles the request, and returns its status. */
 ct_status request_wait(ct_request *request, struct error *error);
 
+/* Does what can be done at once, for a caller that polls. */
+void request_advance(const ct_request *request);
+
 /* Completes a request of TASK_TURN or TASK_EXTERNAL, from any thread. */
 void request_complete(ct_request *request, ct_status status);
 

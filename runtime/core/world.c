@@ -76,7 +76,8 @@ struct world *world_create(struct context *context, struct bootstrap *bootstrap,
                             .segment = {.fd = -1, .socket = -1},
                             .reporter_lock = PTHREAD_MUTEX_INITIALIZER,
                             .worker = {&world->peers, &world->inbox, &context->progress.poller,
-                                       &world->heartbeat.doubted_rails, settings->limits.silence},
+                                       &world->heartbeat.doubted_rails, settings->limits.silence,
+                                       settings->messaging, bootstrap->config->context},
                             .users = 1,
                             .blamed = -1};
     if (set_up(world, bootstrap) == 0)
@@ -90,6 +91,7 @@ static bool can_serve(const struct world *world, const struct settings *settings
 {
     const struct settings *own = &world->settings;
     if (world->users == 0 || world->worker.state != WORKER_OPEN ||
+        own->messaging != settings->messaging ||
         own->transport.index != settings->transport.index ||
         own->transport.no_slower_path < settings->transport.no_slower_path ||
         strcmp(own->nics, settings->nics) != 0)
@@ -139,7 +141,7 @@ static void wind_down(struct world *world, int state, bool (*is_done)(const stru
     struct settling settling = {is_done, &world->worker,
                                 patience ? clock_now() + patience : INT64_MAX};
     worker_wind_down(&world->worker, state);
-    progress_wait(world_progress(world), has_settled, &settling, (struct idle_work){0});
+    progress_wait(world_progress(world), has_settled, &settling, world->leaving_work);
 }
 
 void world_flush(struct world *world, int64_t patience)

@@ -25,9 +25,10 @@ struct world {
     struct world *next;
     struct worker worker;
     int users, teams_left_at_exit;
-    ct_group *leaving_teams; /* destroyed, with data still on its way */
-    bool has_failed;         /* a team has, for want of a rank */
-    int blamed;              /* that rank's peer, or -1 */
+    ct_group *leaving_teams;       /* destroyed, with data still on its way */
+    struct idle_work leaving_work; /* of its last team, for the wait that ends it */
+    bool has_failed;               /* a team has, for want of a rank */
+    int blamed;                    /* that rank's peer, or -1 */
 };
 
 /* Collective. It takes over the reference to `context`, and `ids`, which has each rank's process or

@@ -9,7 +9,7 @@
 struct signature {
     uint64_t sequence; /* from 1, per team; for point to point, per pair and direction */
     uint64_t count;    /* for ALLTOALLV, of the one part that it travels with */
-    uint32_t root;     /* for REDUCE_SCATTERV, a digest of the counts */
+    uint32_t root;     /* or a digest of the counts that all ranks share */
     uint8_t collective;
     uint8_t type;
     uint8_t op;

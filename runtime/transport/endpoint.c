@@ -153,7 +153,7 @@ void endpoint_tend(struct endpoint *endpoint, int64_t now)
         return;
     endpoint_drain(endpoint);
     FOR_EACH_USABLE_PATH (path, endpoint)
-        path->ack_due |= path->told != path->received;
+        path->ack_due |= path->told != path->received && !path->transport->ops->delivers_at_once;
     endpoint_check_paths(endpoint, now);
     bool slow =
         endpoint->usable && home_path(endpoint, endpoint->usable)->round_trip > SLOW_ROUND_TRIP;

@@ -198,7 +198,9 @@ int tag_space_find_deserter(struct tag_space *space, bool (*has_left)(void *cont
                             void *context)
 {
     for (struct stream *stream = space->streams; stream; stream = stream->next) {
-        if ((!stream->receives.first && !stream->sends.first) || !has_left(context, stream->rank))
+        /* In the MPI library's hands, data may come long after the goodbye. */
+        if ((!stream->receives.first && !stream->sends.first) ||
+            stream->endpoint->transport->ops->needs_caller || !has_left(context, stream->rank))
             continue;
         /* Its last frames may still be in a ring. */
         for (int frames = 0; frames < MOST_FRAMES_IN_A_RING && endpoint_receive(stream->endpoint);

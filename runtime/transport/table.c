@@ -1,5 +1,6 @@
 #include "runtime/transport/transport.h"
 
-extern const struct transport_ops verbs_transport, tcp_transport;
+extern const struct transport_ops mpi_transport, verbs_transport, tcp_transport;
 
-const struct transport_ops *const transports[] = {&verbs_transport, &tcp_transport, NULL};
+const struct transport_ops *const transports[] = {&mpi_transport, &verbs_transport, &tcp_transport,
+                                                  NULL};

@@ -40,6 +40,7 @@ struct path {
 struct transport {
     const struct transport_ops *ops;
     struct worker *worker;
+    bool rdma;
     int rail_count;
     double rail_mbit;       /* 0 where unknown */
     size_t frame_limit;     /* bytes of data; the same on all peers */
@@ -63,8 +64,8 @@ struct registration {
 
 struct transport_ops {
     const char *name;
-    bool rdma;
     bool delivers_at_once; /* a frame that is sent outlives its sender */
+    bool needs_caller;     /* only a thread that is inside a blocking call can move frames */
 
     /* Collective, with one outcome for all. Unless that is READY, the bootstrap's error says why.
      */

@@ -6,6 +6,7 @@ int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap,
                        struct transport_wish wish)
 {
     struct error passed_over = {""};
+    worker->transport_is_named = wish.index >= 0;
     for (int i = wish.index < 0 ? 0 : wish.index; transports[i]; i++) {
         enum transport_outcome outcome = transports[i]->open(worker, bootstrap, &worker->remote);
         if (outcome == TRANSPORT_READY && passed_over.text[0] && worker->peers->self == 0)

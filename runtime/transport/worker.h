@@ -5,6 +5,7 @@
 
 #include "runtime/id_table.h"
 #include "runtime/memory/pool.h"
+#include "runtime/transport/mpi/messaging.h"
 #include "runtime/transport/transport.h"
 
 struct worker {
@@ -13,6 +14,9 @@ struct worker {
     struct poller *poller;
     _Atomic uint32_t *doubted_rails; /* that have failed between any two peers */
     int64_t patience; /* nanoseconds that a peer's last rail may be silent; 0 for ever */
+    const struct messaging *messaging; /* NULL unless under MPI */
+    void *founder;                     /* the context of the group that makes the worker */
+    bool transport_is_named;           /* by the user, so it need not be the best */
 
     struct transport *local, *remote; /* the second is NULL on one host */
     struct id_table endpoints;        /* by peer */
@@ -34,7 +38,7 @@ struct transport_wish {
     bool no_slower_path; /* fail rather than pass over a fabric that is there */
 };
 
-/* Collective, and without the lock. The fields down to `patience` are set, and the rest zeroed.
+/* Collective, and without the lock. The fields down to `founder` are set, and the rest zeroed.
  * Close the worker in any case. */
 int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap,
                        struct transport_wish wish);

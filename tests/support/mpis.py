@@ -63,10 +63,12 @@ class Mpi:
     tools: str  # the path of each tool, with {} for its name
     launch_flags: tuple = ()
     build_flags: tuple = ()
+    env: dict = field(default_factory=dict)
+    names: dict = field(default_factory=dict)  # of tools that it calls otherwise
     built: dict = field(default_factory=dict)
 
     def tool(self, name):
-        return Path(self.tools.format(name))
+        return Path(self.tools.format(self.names.get(name, name)))
 
     def build(self, *words):
         """Compiles the sources among `words`, once, and returns the result's path."""
@@ -76,7 +78,8 @@ class Mpi:
             output = folder / re.sub(r"\W+", "_", "".join(map(str, words)))[-100:]
             compiler = self.tool("mpifort" if str(words[0]).endswith(".F90") else "mpicc")
             files = [PROGRAMS / w if (PROGRAMS / w).is_file() else w for w in words]
-            run([compiler, *self.build_flags, "-O1", "-g", "-D_GNU_SOURCE", "-o", output, *files])
+            flags = [*self.build_flags, "-O1", "-g", "-D_GNU_SOURCE"]
+            run([compiler, *flags, "-o", output, *files], self.env)
             self.built[words] = output
         return self.built[words]
 
@@ -86,7 +89,7 @@ class Mpi:
         variables = {"LD_PRELOAD": ":".join(map(str, preload)), "COLL_TOPO_MPI": words}
         assignments = [f"{name}={value}" for name, value in (variables | (env or {})).items()]
         launcher = [self.tool("mpirun"), *self.launch_flags, *flags, "-n", ranks]
-        return run([*launcher, "/usr/bin/env", *assignments, *command], **options)
+        return run([*launcher, "/usr/bin/env", *assignments, *command], self.env, **options)
 
 
 _CROWDED = ("--oversubscribe", "--bind-to", "none")
@@ -95,4 +98,15 @@ MPICH4 = Mpi("mpich4", "/usr/bin/{}.mpich")
 OPENMPI5 = Mpi("openmpi5", f"{CACHE}/openmpi5/bin/{{}}", _CROWDED)
 MPICH5 = Mpi("mpich5", f"{CACHE}/mpich5/bin/{{}}", build_flags=(f"-Wl,-rpath,{CACHE}/mpich5/lib",))
 STANDARD_ABI = Mpi("abi", MPICH5.tools, build_flags=("-mpi-abi", *MPICH5.build_flags))
-ALL = [OPENMPI4, MPICH4, OPENMPI5, MPICH5, STANDARD_ABI]
+INTEL = Mpi(
+    "intel",
+    f"{CACHE}/intel-mpi/bin/{{}}",
+    ("-launcher", "fork"),
+    (f"-Wl,-rpath,{CACHE}/intel-mpi/lib",),
+    {"I_MPI_ROOT": f"{CACHE}/intel-mpi", "I_MPI_FABRICS": "shm", "I_MPI_PIN": "0"},
+    {"mpifort": "mpif90"},
+)
+MVAPICH = Mpi(
+    "mvapich", f"{CACHE}/mvapich/bin/{{}}", build_flags=(f"-Wl,-rpath,{CACHE}/mvapich/lib",)
+)
+ALL = [OPENMPI4, MPICH4, OPENMPI5, MPICH5, STANDARD_ABI, INTEL, MVAPICH]

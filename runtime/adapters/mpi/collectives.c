@@ -1,102 +1,81 @@
-/* The collectives that the adapter exports, each with int counts and with large ones. */
+/* The collectives that the adapter exports: blocking, non-blocking and persistent, each with int
+ * counts and with large ones. */
 #include "runtime/adapters/mpi/entry.h"
 #include "runtime/adapters/mpi/narrow.h"
+#include "runtime/adapters/mpi/native/library.h"
 #include "runtime/adapters/mpi/options.h"
 #include "runtime/adapters/mpi/serve/serve.h"
+#include "topo/base/error.h"
 
-bool entry_takes(const struct route *route, const struct mpi_call *call, int *status)
+#define PROTOTYPE(kind, name, other_name, ...)                                                     \
+    [MPI_CALL_##kind] = {{"MPI_" #name, "MPI_" #other_name, "MPI_" #name "_init"}, __VA_ARGS__},
+const struct prototype prototypes[MPI_CALL_KINDS] = {MPI_COLLECTIVES(PROTOTYPE)};
+
+static struct mpi_side read_side(const struct side_places *at, bool wide,
+                                 const uintptr_t *arguments)
 {
-    if (route->end == ROUTE_PROFILER)
-        return false;
-    if (route->end == ROUTE_NOWHERE) {
-        *status = narrow_call(call, route->start);
-        return true;
-    }
-    enum verdict verdict = mpi_options.off ? PASS_OFF : PASS_UNKNOWN_MPI;
-    if (route->end == ROUTE_KNOWN_MPI && !mpi_options.off)
-        verdict = serve_call(call, status);
-    if (mpi_options.stats)
-        stats_count(call->kind, verdict);
-    return verdict == SERVE;
+    return (struct mpi_side){(const void *)arguments[at->buffer],
+                             wide ? (int64_t)arguments[at->count] : (int)arguments[at->count],
+                             arguments[at->type], (const void *)arguments[at->counts],
+                             (const void *)arguments[at->offsets]};
 }
 
-/* The last arguments fill in struct mpi_call. */
-#define COLLECTIVE(name, parameters, arguments, ...)                                               \
-    static int handle_##name(const struct route *route, UNWRAP parameters)                         \
-    {                                                                                              \
-        const struct mpi_call call = {__VA_ARGS__};                                                \
-        int status;                                                                                \
-        if (entry_takes(route, &call, &status))                                                    \
-            return status;                                                                         \
-        return ((int(*) parameters)route->function)arguments;                                      \
-    }                                                                                              \
-    EXPORT(name, handle_##name, parameters, arguments)
+int entry_is_missing(const char *name)
+{
+    say("%s was called, but no MPI library that has it is loaded", name);
+    return mpi.object ? mpi.is.error_other : MPI_ERR_COUNT;
+}
 
-#define SIDE(buffer, count, type)                                                                  \
-    {                                                                                              \
-        buffer, count, type, NULL, NULL                                                            \
-    }
+int entry_collective(const struct route *route, enum mpi_collective kind, enum mpi_form form,
+                     bool wide, const uintptr_t *arguments)
+{
+    const struct prototype *at = &prototypes[kind];
+    const struct mpi_call call = {kind,
+                                  form,
+                                  wide,
+                                  (int)arguments[at->root],
+                                  arguments[at->comm],
+                                  arguments[at->op],
+                                  read_side(&at->send, wide, arguments),
+                                  read_side(&at->receive, wide, arguments),
+                                  route->function,
+                                  arguments};
+    if (route->end == ROUTE_KNOWN_MPI && !mpi_options.off)
+        return serve_call(&call);
+    if (route->end == ROUTE_NOWHERE)
+        return narrow_call(&call, route->start);
+    if (route->end == ROUTE_UNKNOWN_MPI && !mpi_options.off)
+        library_name_unknown();
+    if (route->end != ROUTE_PROFILER)
+        stats_count(&call, mpi_options.off ? PASS_OFF : PASS_UNKNOWN_MPI);
+    return call_forward(&call);
+}
 
 /* clang-format off */
-#define REDUCTION(name, kind, number)                                                              \
-    COLLECTIVE(name,                                                                               \
-               (const void *in, void *out, number count, mpi_handle type, mpi_handle op,           \
-                mpi_handle comm),                                                                  \
-               (in, out, count, type, op, comm),                                                   \
-               kind, 0, comm, op, WIDE(number), SIDE(in, count, type), SIDE(out, count, type))
+#define LIST_1(type) type a
+#define LIST_5(type) LIST_1(type), type b, type c, type d, type e
+#define LIST_6(type) LIST_5(type), type f
+#define LIST_7(type) LIST_6(type), type g
+#define LIST_8(type) LIST_7(type), type h
+#define LIST_9(type) LIST_8(type), type i
 
-#define EXCHANGE(name, kind, number)                                                               \
-    COLLECTIVE(name,                                                                               \
-               (const void *in, number in_count, mpi_handle in_type, void *out, number out_count,  \
-                mpi_handle out_type, mpi_handle comm),                                             \
-               (in, in_count, in_type, out, out_count, out_type, comm),                            \
-               kind, 0, comm, 0, WIDE(number),                                                     \
-               SIDE(in, in_count, in_type), SIDE(out, out_count, out_type))
+#define FORM(name, kind, form, wide, parameters, ...)                                              \
+    EXPORT(name, entry_collective, parameters,                                                     \
+           (MPI_CALL_##kind, form, wide, (uintptr_t[MOST_ARGUMENTS + 1]){0, __VA_ARGS__}))
 
-#define ROOTED_EXCHANGE(name, kind, number)                                                        \
-    COLLECTIVE(name,                                                                               \
-               (const void *in, number in_count, mpi_handle in_type, void *out, number out_count,  \
-                mpi_handle out_type, int root, mpi_handle comm),                                   \
-               (in, in_count, in_type, out, out_count, out_type, root, comm),                      \
-               kind, root, comm, 0, WIDE(number),                                                  \
-               SIDE(in, in_count, in_type), SIDE(out, out_count, out_type))
+#define FORMS(kind, name, other_name, count, suffix, wide)                                         \
+    FORM(name##suffix, kind, BLOCKING, wide, (LIST_##count(uintptr_t)), LIST_##count())            \
+    FORM(other_name##suffix, kind, NON_BLOCKING, wide,                                             \
+         (LIST_##count(uintptr_t), uintptr_t request), LIST_##count(), request)                    \
+    FORM(name##_init##suffix, kind, PERSISTENT, wide,                                              \
+         (LIST_##count(uintptr_t), uintptr_t hints, uintptr_t request),                            \
+         LIST_##count(), hints, request)
 
-#define WIDE(number) (sizeof(number) > sizeof(int))
+#define WITH_INTS(kind, name, other_name, count, ...) FORMS(kind, name, other_name, count, , false)
+#define WITH_LARGE_COUNTS(kind, name, other_name, count, ...)                                      \
+    FORMS(kind, name, other_name, count, _c, true)
 
-#define COUNTED_COLLECTIVES(suffix, number)                                                        \
-    REDUCTION(Allreduce##suffix, MPI_CALL_ALLREDUCE, number)                                       \
-    REDUCTION(Reduce_scatter_block##suffix, MPI_CALL_REDUCE_SCATTER_BLOCK, number)                 \
-    EXCHANGE(Allgather##suffix, MPI_CALL_ALLGATHER, number)                                        \
-    EXCHANGE(Alltoall##suffix, MPI_CALL_ALLTOALL, number)                                          \
-    ROOTED_EXCHANGE(Gather##suffix, MPI_CALL_GATHER, number)                                       \
-    ROOTED_EXCHANGE(Scatter##suffix, MPI_CALL_SCATTER, number)                                     \
-    COLLECTIVE(Reduce##suffix,                                                                     \
-               (const void *in, void *out, number count, mpi_handle type, mpi_handle op, int root, \
-                mpi_handle comm),                                                                  \
-               (in, out, count, type, op, root, comm),                                             \
-               MPI_CALL_REDUCE, root, comm, op, WIDE(number),                                      \
-               SIDE(in, count, type), SIDE(out, count, type))                                      \
-    COLLECTIVE(Bcast##suffix,                                                                      \
-               (void *buffer, number count, mpi_handle type, int root, mpi_handle comm),           \
-               (buffer, count, type, root, comm),                                                  \
-               MPI_CALL_BCAST, root, comm, 0, WIDE(number),                                        \
-               SIDE(buffer, count, type), SIDE(buffer, count, type))                               \
-    COLLECTIVE(Reduce_scatter##suffix,                                                             \
-               (const void *in, void *out, const number *counts, mpi_handle type, mpi_handle op,   \
-                mpi_handle comm),                                                                  \
-               (in, out, counts, type, op, comm),                                                  \
-               MPI_CALL_REDUCE_SCATTER, 0, comm, op, WIDE(number),                                 \
-               SIDE(in, 0, type), {out, 0, type, counts, NULL})                                    \
-    COLLECTIVE(Alltoallv##suffix,                                                                  \
-               (const void *in, const number *in_counts, const number *in_offsets,                 \
-                mpi_handle in_type, void *out, const number *out_counts,                           \
-                const number *out_offsets, mpi_handle out_type, mpi_handle comm),                  \
-               (in, in_counts, in_offsets, in_type, out, out_counts, out_offsets, out_type, comm), \
-               MPI_CALL_ALLTOALLV, 0, comm, 0, WIDE(number),                                       \
-               {in, 0, in_type, in_counts, in_offsets},                                            \
-               {out, 0, out_type, out_counts, out_offsets})
-
-COUNTED_COLLECTIVES(, int)
-COUNTED_COLLECTIVES(_c, int64_t)
-COLLECTIVE(Barrier, (mpi_handle comm), (comm), .kind = MPI_CALL_BARRIER, .comm = comm)
+MPI_COLLECTIVES(WITH_INTS)
+MPI_SERVED_COLLECTIVES(WITH_LARGE_COUNTS)
+MPI_COUNTED_COLLECTIVES(WITH_LARGE_COUNTS)
 /* clang-format on */

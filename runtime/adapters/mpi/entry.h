@@ -21,7 +21,12 @@
     EXPORT_ONE(MPI_##name, handler, parameters, arguments)                                         \
     EXPORT_ONE(PMPI_##name, handler, parameters, arguments)
 
-/* Whether the call has been dealt with, and `status` set. If not, it goes to route->function. */
-bool entry_takes(const struct route *route, const struct mpi_call *call, int *status);
+/* Serves a collective call or passes it on, and returns its status. `arguments` is as in struct
+ * mpi_call. */
+int entry_collective(const struct route *route, enum mpi_collective kind, enum mpi_form form,
+                     bool wide, const uintptr_t *arguments);
+
+/* For a function that only the adapter defines. Returns an error code. */
+int entry_is_missing(const char *name);
 
 #endif

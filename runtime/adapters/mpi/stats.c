@@ -2,10 +2,8 @@
 
 #include <stdatomic.h>
 
+#include "runtime/adapters/mpi/options.h"
 #include "topo/base/error.h"
-
-#define NAME(kind, text) [kind] = (text),
-static const char *const names[MPI_CALL_KINDS] = {MPI_COLLECTIVE_NAMES(NAME)};
 
 static const char *const outcomes[VERDICTS] = {
     [SERVE] = "served",
@@ -21,31 +19,40 @@ static const char *const outcomes[VERDICTS] = {
     [PASS_EMPTY] = "passed: no data",
     [PASS_INVALID] = "passed: invalid argument",
     [PASS_GPU] = "passed: communicator carries GPU memory",
-    [PASS_SMALL_NEAR_GPU] = "passed: small message on a machine with GPUs",
     [PASS_NO_MEMORY] = "passed: no memory to pack the data",
+    [PASS_UNSERVED] = "passed: the runtime has no such collective",
+    [PASS_FASTER] = "passed: the library is faster",
+    [PASS_TRIAL] = "passed: to time the library",
+    [PASS_LITTLE_USED] = "passed: one of many communicators, and little used",
+    [PASS_NO_GROUP_YET] = "passed: no blocking collective came before",
+    [PASS_NO_PROGRESS] = "passed: only the library can advance it in the background",
 };
 
-static atomic_ulong counts[MPI_CALL_KINDS][VERDICTS];
+static atomic_ulong counts[MPI_FORMS * MPI_CALL_KINDS][VERDICTS];
 
-void stats_count(enum mpi_collective kind, enum verdict verdict)
+void stats_count(const struct mpi_call *call, enum verdict verdict)
 {
-    atomic_fetch_add_explicit(&counts[kind][verdict], 1, memory_order_relaxed);
+    if (mpi_options.stats)
+        atomic_fetch_add_explicit(&counts[call->form * MPI_CALL_KINDS + call->kind][verdict], 1,
+                                  memory_order_relaxed);
 }
 
 void stats_print(void)
 {
     unsigned long served = 0, all = 0;
-    for (int kind = 0; kind < MPI_CALL_KINDS; kind++) {
-        served += counts[kind][SERVE];
+    for (int row = 0; row < MPI_FORMS * MPI_CALL_KINDS; row++) {
+        served += counts[row][SERVE];
         for (int verdict = 0; verdict < VERDICTS; verdict++)
-            all += counts[kind][verdict];
+            all += counts[row][verdict];
     }
     say("served %lu of this rank's %lu MPI collective calls", served, all);
-    for (int kind = 0; kind < MPI_CALL_KINDS; kind++) {
+    for (int row = 0; row < MPI_FORMS * MPI_CALL_KINDS; row++) {
         for (int verdict = 0; verdict < VERDICTS; verdict++) {
-            unsigned long count = counts[kind][verdict];
+            unsigned long count = counts[row][verdict];
             if (count)
-                say("  %-24s %10lu %s", names[kind], count, outcomes[verdict]);
+                say("  %-24s %10lu %s",
+                    prototypes[row % MPI_CALL_KINDS].names[row / MPI_CALL_KINDS], count,
+                    outcomes[verdict]);
         }
     }
 }

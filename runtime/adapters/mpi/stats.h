@@ -18,12 +18,18 @@ enum verdict {
     PASS_EMPTY,
     PASS_INVALID,
     PASS_GPU,
-    PASS_SMALL_NEAR_GPU,
     PASS_NO_MEMORY,
+    PASS_UNSERVED,
+    PASS_FASTER,
+    PASS_TRIAL,
+    PASS_LITTLE_USED,
+    PASS_NO_GROUP_YET,
+    PASS_NO_PROGRESS,
     VERDICTS
 };
 
-void stats_count(enum mpi_collective kind, enum verdict verdict);
+/* Does nothing unless the user asked for them. */
+void stats_count(const struct mpi_call *call, enum verdict verdict);
 void stats_print(void);
 
 #endif

@@ -19,6 +19,8 @@ struct posted {
     const struct arithmetic *arithmetic;
     struct operand mine; /* what a send scales, or a receive is combined with */
     struct position position;
+    char *target; /* if set, the receive is in a buffer of the pool, for the user's operation */
+    bool swapped;
 };
 
 struct cursor {
@@ -68,7 +70,7 @@ static bool has_work(const struct executor *executor, struct cursor *cursor)
         return cursor->piece == 0;
     for (; cursor->piece < layout_pieces(&executor->layout, step); cursor->piece++)
         if (piece_bytes(executor, cursor) > 0 ||
-            (executor->run.checks_counts && step->kind < STEP_COPY))
+            (executor->run.checks_counts && !executor->run.call->sparse && step->kind < STEP_COPY))
             return true;
     return false;
 }
@@ -99,13 +101,38 @@ static struct position frontier_of(const struct cursor *cursor)
                : cursor->posted[cursor->oldest % WINDOW_TRANSFERS].position;
 }
 
-static bool retire(struct cursor *cursor)
+static struct pool *pool_of(const struct executor *executor)
+{
+    return &executor->run.space->worker->pool;
+}
+
+/* The operands keep the schedule's order, so that all ranks get one result even if the operation
+ * breaks ties by position. */
+static void apply_user_op(const struct executor *executor, const struct posted *posted)
+{
+    const struct user_op *op = executor->run.call->user_op;
+    char *theirs = posted->transfer.data;
+    size_t bytes = posted->transfer.bytes;
+    if (posted->swapped) {
+        memmove(posted->target, posted->mine.data, bytes);
+        op->combine(op, theirs, posted->target, bytes / op->element);
+    } else {
+        op->combine(op, posted->mine.data, theirs, bytes / op->element);
+        memcpy(posted->target, theirs, bytes);
+    }
+    pool_give(pool_of(executor), theirs, bytes);
+}
+
+static bool retire(const struct executor *executor, struct cursor *cursor)
 {
     unsigned before = cursor->oldest;
-    for (const struct transfer *transfer; cursor->oldest != cursor->next; cursor->oldest++) {
-        if ((transfer = &cursor->posted[cursor->oldest % WINDOW_TRANSFERS].transfer)->left > 0)
+    for (; cursor->oldest != cursor->next; cursor->oldest++) {
+        const struct posted *posted = &cursor->posted[cursor->oldest % WINDOW_TRANSFERS];
+        if (posted->transfer.left > 0)
             break;
-        cursor->bytes -= transfer->bytes;
+        cursor->bytes -= posted->transfer.bytes;
+        if (posted->target)
+            apply_user_op(executor, posted);
     }
     return cursor->oldest != before;
 }
@@ -155,11 +182,26 @@ static void combine_from(const struct transfer *transfer, size_t at, char *wire,
                      (struct operand){wire, false}, bytes);
 }
 
-static void post(struct executor *executor, struct cursor *cursor)
+/* Frames may end inside one of the user's elements, so those are combined when all have come. */
+static bool receive_whole(struct executor *executor, struct posted *posted, bool swapped)
+{
+    char *buffer = pool_take(pool_of(executor), posted->transfer.bytes);
+    if (!buffer) {
+        health_fail_here(executor->run.space->health, "is out of memory");
+        return false;
+    }
+    posted->target = posted->transfer.data;
+    posted->swapped = swapped;
+    posted->transfer.data = buffer;
+    posted->transfer.convert = NULL;
+    return true;
+}
+
+static bool post(struct executor *executor, struct cursor *cursor)
 {
     const struct run *run = &executor->run;
     const struct step *step = &current(cursor)->step;
-    struct posted *posted = &cursor->posted[cursor->next++ % WINDOW_TRANSFERS];
+    struct posted *posted = &cursor->posted[cursor->next % WINDOW_TRANSFERS];
     struct transfer *transfer = &posted->transfer;
     bool sends = step->kind == STEP_SEND;
     size_t bytes = piece_bytes(executor, cursor);
@@ -173,23 +215,29 @@ static void post(struct executor *executor, struct cursor *cursor)
         transfer->signature.count = bytes / executor->layout.element;
     posted->arithmetic = &executor->arithmetic;
     posted->position = cursor->position;
+    posted->target = NULL;
     if (step->kind != STEP_RECV && bytes) {
         posted->mine = operand_at(executor, cursor, step->from);
         transfer->convert = !sends ? combine_from : posted->mine.scaled ? scale_into : NULL;
     }
+    if (step->kind == STEP_RECV_REDUCE && run->call->user_op &&
+        !receive_whole(executor, posted, step->swapped))
+        return false;
+    cursor->next++;
     cursor->bytes += transfer->bytes;
     (sends ? tag_space_send : tag_space_receive)(
         run->space, run->members ? run->members[step->peer] : step->peer, transfer);
     advance(executor, cursor);
+    return true;
 }
 
 static bool post_all(struct executor *executor, struct cursor *cursor)
 {
     bool any = false;
-    for (; is_ready(executor, cursor) && current(cursor)->step.kind < STEP_COPY; any = true) {
-        post(executor, cursor);
-        retire(cursor);
-    }
+    for (; is_ready(executor, cursor) && current(cursor)->step.kind < STEP_COPY &&
+           post(executor, cursor);
+         any = true)
+        retire(executor, cursor);
     return any;
 }
 
@@ -212,8 +260,8 @@ static bool work_locally(struct executor *executor, struct cursor *cursor)
 enum headway executor_advance(struct executor *executor)
 {
     struct cursor *sends = &executor->cursors[SENDS], *others = &executor->cursors[OTHERS];
-    bool moved = retire(sends);
-    moved |= retire(others);
+    bool moved = retire(executor, sends);
+    moved |= retire(executor, others);
     /* Receives go first, so that their credit rides on the sends. Those then leave before this rank
      * turns to work that nobody else waits for. */
     moved |= post_all(executor, others);
@@ -252,7 +300,7 @@ struct executor *executor_start(struct executor_pool *pool, const struct run *ru
     const struct hierarchy *hierarchy = run->space->health->members->hierarchy;
     executor->run = *run;
     executor->layout = layout_of(call, run->program, run->segment, hierarchy);
-    executor->arithmetic = (struct arithmetic){call->type, type_size(call->type),
+    executor->arithmetic = (struct arithmetic){call->type, call_element(call),
                                                reduce_kernel(call->type, call->op), run->scale};
     executor->node = (struct node_exchange){.board = run->board,
                                             .layout = &executor->layout,
@@ -273,6 +321,12 @@ struct executor *executor_start(struct executor_pool *pool, const struct run *ru
 
 void executor_end(struct executor_pool *pool, struct executor *executor)
 {
+    for (struct cursor *left = &executor->cursors[OTHERS]; left->oldest != left->next;
+         left->oldest++) {
+        const struct posted *posted = &left->posted[left->oldest % WINDOW_TRANSFERS];
+        if (posted->target)
+            pool_give(pool_of(executor), posted->transfer.data, posted->transfer.bytes);
+    }
     if (pool->count == KEPT_EXECUTORS) {
         free(executor->scratch);
         free(executor);

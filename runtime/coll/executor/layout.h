@@ -26,12 +26,12 @@ static inline struct layout layout_of(const struct call *call, const struct prog
 {
     struct layout layout = {.call = call,
                             .local_of = hierarchy->local_of,
-                            .element = type_size(call->type),
+                            .element = call_element(call),
                             .vector = collective_is_vector(call->collective),
                             .blocks = MAX(program->blocks, 1),
                             .segment = MIN(segment, call->count)};
     layout.segments = call->count ? howmany(call->count, layout.segment) : 0;
-    layout.contiguous = layout.vector || (layout.segments == 1 && !call->input_counts);
+    layout.contiguous = layout.vector || (layout.segments == 1 && !call_is_uneven(call));
     size_t block = layout.vector ? howmany(layout.segment, layout.blocks) : layout.segment;
     layout.slots = MIN(program->slots, MAX(layout.segments, 1));
     layout.slot_bytes = program->scratch_blocks * block * layout.element;
@@ -66,8 +66,8 @@ static inline size_t layout_bytes(const struct layout *layout, const struct step
 {
     const struct call *call = layout->call;
     size_t total = call->count;
-    if (call->collective == REDUCE_SCATTERV)
-        total = call->input_counts[step->block + piece];
+    if (call_shared_counts(call))
+        total = call_shared_counts(call)[step->block + piece];
     else if (call->collective == ALLTOALLV)
         total = layout_uneven_part(layout, step, piece);
     size_t span = layout_span(layout, total, segment);

@@ -11,6 +11,13 @@ struct level_cost {
     double beta;
 };
 
+/* What a tuning file says about jobs under the MPI adapter. */
+struct mpi_tuning {
+    char transport[8];                    /* a name, or "" */
+    unsigned named;                       /* a bit for each collective that has an entry below */
+    int64_t serve_from[COLLECTIVE_COUNT]; /* bytes; the library keeps smaller calls */
+};
+
 /* All that a choice depends on besides the hierarchy and the call. It is plain data: every rank
  * uses rank 0's copy, so all choose alike. */
 struct selection {
@@ -20,6 +27,7 @@ struct selection {
     double rail_cpu;  /* seconds of a rank's CPU for each byte that it both sends and receives */
     unsigned untuned; /* a bit for each collective that goes by the next two instead */
     struct level_cost default_node, default_rail;
+    struct mpi_tuning under_mpi;
     bool reproducible;
     char forced[32]; /* an algorithm's name, or "" */
 };

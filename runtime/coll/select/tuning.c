@@ -1,6 +1,7 @@
 #include "runtime/coll/select/tuning.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "topo/base/file.h"
 
@@ -10,6 +11,7 @@
 #define LATENCY_KEY "latency_us"
 #define BANDWIDTH_KEY "gb_per_s"
 #define UNTUNED_KEY "keep_defaults"
+#define MPI_KEY "mpi"
 
 /* Wide enough for any machine, and narrow enough that the model's arithmetic stays finite. */
 #define LEAST_FIGURE 1e-6
@@ -47,16 +49,64 @@ static int read_level(json_t *level, struct level_cost *cost, struct error *erro
     return 0;
 }
 
+/* SEND_RECV if there is none. */
+static enum collective find_collective(const char *name)
+{
+    enum collective collective = 0;
+    while (collective < SEND_RECV && !(name && strcmp(name, collective_name(collective)) == 0))
+        collective++;
+    return collective;
+}
+
+static int read_serve_from(json_t *sizes, struct mpi_tuning *tuning, struct error *error)
+{
+    const char *name;
+    json_t *bytes;
+    if (!json_is_object(sizes))
+        return error_set(error, "\"serve_from\" must map operations to numbers of bytes");
+    json_object_foreach (sizes, name, bytes) {
+        enum collective collective = find_collective(name);
+        if (collective == SEND_RECV)
+            return error_set(error, "\"%.40s\" is not an operation, such as \"allreduce\"", name);
+        if (!json_is_number(bytes) || json_number_value(bytes) < 0 ||
+            json_number_value(bytes) > 1e18)
+            return error_set(error, "\"%s\" must be a number of bytes from 0 to 1e18", name);
+        tuning->named |= 1U << collective;
+        tuning->serve_from[collective] = (int64_t)json_number_value(bytes);
+    }
+    return 0;
+}
+
+static int read_mpi(json_t *object, struct mpi_tuning *tuning, struct error *error)
+{
+    const char *key;
+    json_t *value;
+    if (object && !json_is_object(object))
+        return error_set(error, "expected an object with \"transport\" or \"serve_from\"");
+    json_object_foreach (object, key, value) {
+        if (strcmp(key, "serve_from") == 0) {
+            if (read_serve_from(value, tuning, error) < 0)
+                return -1;
+        } else if (strcmp(key, "transport") != 0) {
+            return error_set(error, "unknown key \"%.40s\"; use \"transport\" and \"serve_from\"",
+                             key);
+        } else if (!json_is_string(value) ||
+                   json_string_length(value) >= sizeof tuning->transport) {
+            return error_set(error, "\"transport\" must name one, such as \"verbs\"");
+        } else {
+            memcpy(tuning->transport, json_string_value(value), json_string_length(value) + 1);
+        }
+    }
+    return 0;
+}
+
 static int read_untuned(const json_t *names, unsigned *untuned, struct error *error)
 {
     if (names && !json_is_array(names))
         return error_set(error, "expected a list of operations");
     for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        enum collective collective = 0;
-        while (name && collective < SEND_RECV && strcmp(name, collective_name(collective)) != 0)
-            collective++;
-        if (!name || collective == SEND_RECV)
+        enum collective collective = find_collective(json_string_value(json_array_get(names, i)));
+        if (collective == SEND_RECV)
             return error_set(error, "entry %zu is not an operation, such as \"allreduce\"", i + 1);
         *untuned |= 1U << collective_scheduled_as(collective);
     }
@@ -75,17 +125,21 @@ static int read_levels(json_t *root, struct selection *selection, struct error *
                          json_number_value(value), TUNING_VERSION);
     json_object_foreach (root, key, value) {
         bool node = strcmp(key, "node") == 0;
-        if (strcmp(key, "version") == 0 || strcmp(key, UNTUNED_KEY) == 0)
+        if (strcmp(key, "version") == 0 || strcmp(key, UNTUNED_KEY) == 0 ||
+            strcmp(key, MPI_KEY) == 0)
             continue;
         if (!node && strcmp(key, "rail") != 0)
-            return error_set(
-                error, "unknown key \"%.40s\"; use \"node\", \"rail\" and \"" UNTUNED_KEY "\"",
-                key);
+            return error_set(error,
+                             "unknown key \"%.40s\"; use \"node\", \"rail\", \"" MPI_KEY
+                             "\" and \"" UNTUNED_KEY "\"",
+                             key);
         if (read_level(value, node ? &selection->node : &selection->rail, error) < 0)
             return error_prefix(error, "in \"%s\": ", key);
     }
     if (read_untuned(json_object_get(root, UNTUNED_KEY), &selection->untuned, error) < 0)
         return error_prefix(error, "in \"" UNTUNED_KEY "\": ");
+    if (read_mpi(json_object_get(root, MPI_KEY), &selection->under_mpi, error) < 0)
+        return error_prefix(error, "in \"" MPI_KEY "\": ");
     return 0;
 }
 
@@ -129,6 +183,18 @@ static int add_untuned(json_t *root, unsigned untuned, struct error *error)
     return 0;
 }
 
+/* An admin wrote that part, so it outlives new measurements. */
+static int keep_mpi(json_t *root, const char *path, struct error *error)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    json_t *old = exists ? file_read_json(path, TUNING_FILE_LIMIT, NULL) : NULL;
+    json_t *mpi = json_object_get(old, MPI_KEY);
+    int result = mpi && json_object_set(root, MPI_KEY, mpi) < 0 ? error_no_memory(error) : 0;
+    json_decref(old);
+    return result;
+}
+
 int tuning_write(const char *path, const struct level_cost *node, const struct level_cost *rail,
                  unsigned untuned, struct error *error)
 {
@@ -137,7 +203,7 @@ int tuning_write(const char *path, const struct level_cost *node, const struct l
         return error_no_memory(error);
     int result = -1;
     if (add_level(root, "node", node, error) == 0 && add_level(root, "rail", rail, error) == 0 &&
-        add_untuned(root, untuned, error) == 0)
+        add_untuned(root, untuned, error) == 0 && keep_mpi(root, path, error) == 0)
         result = file_write_json(path, root, error);
     json_decref(root);
     return result;

@@ -31,11 +31,6 @@ struct board_job {
     reduce_fn reduce;
 };
 
-static inline bool board_serves(enum collective collective)
-{
-    return collective != REDUCE_SCATTERV && collective != ALLTOALLV;
-}
-
 void board_job_start(struct board_job *job, struct board *board, const struct call *call,
                      const struct signature *signature);
 enum headway board_job_advance(struct board_job *job);

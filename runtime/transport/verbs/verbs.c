@@ -115,7 +115,6 @@ static void verbs_deregister(struct transport *transport, const void *owner, con
 
 const struct transport_ops verbs_transport = {
     .name = "verbs",
-    .rdma = true,
     .open = verbs_open,
     .close = verbs_close,
     .rails = verbs_rails,

@@ -1,4 +1,5 @@
 /* Stands for the transport in a build without the verbs header. */
+#include "runtime/transport/fabric.h"
 #include "runtime/transport/verbs/setup/vote.h"
 
 static enum transport_outcome vote_against(struct worker *worker, struct bootstrap *bootstrap,
@@ -11,4 +12,4 @@ static enum transport_outcome vote_against(struct worker *worker, struct bootstr
         (struct ballot){.outcome = fabric_is_present() ? TRANSPORT_UNUSABLE : TRANSPORT_ABSENT});
 }
 
-const struct transport_ops verbs_transport = {.name = "verbs", .rdma = true, .open = vote_against};
+const struct transport_ops verbs_transport = {.name = "verbs", .open = vote_against};

@@ -1,7 +1,7 @@
 """Correct programs behave as they do without the adapter."""
 
 import pytest
-from support.mpis import OPENMPI4, outcomes
+from support.mpis import ADAPTER, MPICH4, OPENMPI4, outcomes
 
 
 def scenario(mpi, name, ranks=2, **options):
@@ -33,7 +33,8 @@ def test_invalid_arguments_get_the_librarys_errors(mpi):
 def test_short_lived_communicators_are_served(mpi):
     assert outcomes(scenario(mpi, "short_lived")) == {
         ("Allreduce", "served"): 1,
-        ("Bcast", "served"): 40,
+        ("Bcast", "served"): 64,
+        ("Bcast", "one of many communicators, and little used"): 36,
     }
 
 
@@ -42,7 +43,7 @@ def test_inter_communicators_pass(mpi):
 
 
 def test_any_number_of_communicators_is_served():
-    assert outcomes(scenario(OPENMPI4, "numerous")) == {("Bcast", "served"): 301}
+    assert outcomes(scenario(OPENMPI4, "numerous", words="stats,eager")) == {("Bcast", "served"): 301}
 
 
 @pytest.mark.parametrize("name", ["late", "forks"])
@@ -54,6 +55,33 @@ def test_is_no_failure(name):
 def test_spawned_process_without_the_adapter():
     result = scenario(OPENMPI4, "spawn", words="stats,eager")
     assert outcomes(result) == {("Allreduce", "communicator spans several jobs"): 1}
+
+
+def test_gather_with_room_to_spare_at_the_root(mpi):
+    assert outcomes(scenario(mpi, "roomy_gather", timeout=30)) == {("Gather", "served"): 1}
+
+
+def test_gather_with_too_little_room_at_the_root():
+    assert "does not fit" in scenario(OPENMPI4, "narrow_gather", timeout=30).stderr
+
+
+@pytest.mark.parametrize("ranks", [2, 5])
+def test_all_ranks_get_one_result_of_an_operation_that_breaks_ties(ranks):
+    result = scenario(OPENMPI4, "ties", ranks, words="stats,eager")
+    assert outcomes(result) == {("Allreduce", "served"): 2}
+
+
+def test_timing_steers_only_calls_whose_result_is_exact():
+    library = MPICH4.build("lopsided.c", "-shared", "-fPIC", "-Wl,--no-as-needed")
+    # Through the transport, the runtime's broadcast is no match for one that does nothing.
+    found = outcomes(
+        scenario(MPICH4, "repeated", preload=(ADAPTER, library), env={"COLL_TOPO_ALGORITHM": "ring"})
+    )
+    assert found["Bcast", "to time the library"] == 18
+    assert found["Bcast", "the library is faster"] == 400 - 24 - 36
+    assert found["Alltoallv", "the library is faster"] == 256 + 18
+    assert found["Alltoallv", "served"] == 400 - 256 - 18
+    assert found["Allreduce", "served"] == 400
 
 
 def test_off():

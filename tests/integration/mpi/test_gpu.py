@@ -10,10 +10,10 @@ pytestmark = pytest.mark.skipif(not DRIVER.exists(), reason="the stand-in needs 
 PASSED = "communicator carries GPU memory"
 
 
-def run_with_devices(mask, words):
+def run_with_devices(mask, words, before=0, after=1):
     library = MPICH4.build("cuda_aware.c", "-shared", "-fPIC", "-Wl,--no-as-needed")
     driver = {"LD_LIBRARY_PATH": DRIVER}
-    command = (MPICH4.build("devices.c"), mask)
+    command = (MPICH4.build("devices.c"), mask, before, after)
     return outcomes(MPICH4.run(2, *command, words=words, preload=(ADAPTER, library), env=driver))
 
 
@@ -22,8 +22,16 @@ def test_default(mask):
     assert run_with_devices(mask, "stats") == {
         ("Barrier", "served"): 1,
         ("Allreduce", PASSED): 1,
-        ("Bcast", "served"): 1,
-        ("Bcast", "small message on a machine with GPUs"): 1,
+        ("Bcast", "served"): 2,
+    }
+
+
+def test_gpu_memory_between_polls_goes_through_the_host_until_the_next():
+    assert run_with_devices(0b10, "stats", before=6, after=14) == {
+        ("Barrier", "served"): 1,
+        ("Allreduce", "served"): 16,
+        ("Allreduce", PASSED): 4,
+        ("Bcast", "served"): 2,
     }
 
 

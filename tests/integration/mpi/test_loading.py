@@ -73,6 +73,7 @@ def test_unknown_mpi_without_large_counts(tmp_path):
     run(["gcc", "-o", tmp_path / "user", PROGRAMS / "stranger_user.c", library])
     result = run([tmp_path / "user"], PRELOAD)
     assert result.stdout == "alltoallv 1 2 3 4 5 6 7\n"
+    assert result.stderr.count("cannot be served: Stranger MPI 4.0") == 1
     assert "has no large-count functions" in result.stderr
     assert outcomes(result) == {
         (name, "unknown MPI library"): 1 for name in ("Alltoallv", "Barrier")

@@ -242,10 +242,11 @@ def test_pty_runs_and_says_so(cluster):
     assert "/dev/pts/" in output and output.count("coll-topo: steps with --pty") == 1
 
 
-def test_the_daemons_of_mpirun_are_left_alone(cluster):
+def test_the_daemons_of_mpirun_are_no_ranks(cluster):
     Path("orted").symlink_to("/usr/bin/env")
     result = cluster.run("srun -N2 --coll-topo ./orted")
-    assert "COLL_TOPO_RANK" not in result.stdout and "rankfile" in our_lines(result)[0]
+    assert "COLL_TOPO_RANK" not in result.stdout and "LOCAL_RANK" not in result.stdout
+    assert result.stdout.count("COLL_TOPO_PLAN=") == 2 and not our_lines(result)
 
 
 def test_a_task_may_start_a_step_of_its_own(cluster):

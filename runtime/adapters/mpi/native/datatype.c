@@ -1,8 +1,10 @@
 #include "runtime/adapters/mpi/native/datatype.h"
 
+#include <limits.h>
 #include <stdatomic.h>
 
 #include "runtime/adapters/mpi/native/library.h"
+#include "runtime/adapters/mpi/native/pairs.h"
 
 #define LENGTH(array) (int)(sizeof(array) / sizeof *(array))
 
@@ -85,7 +87,12 @@ static const struct {
     {{"op_lxor", 0x58000009, 0x32}, CT_XOR, BOOLEAN},
 };
 
-static mpi_handle type_handles[LENGTH(types)], op_handles[LENGTH(ops)];
+static const struct mpi_constant other_ops[] = {{"op_null", 0x18000000, 0x20},
+                                                {"op_replace", 0x5800000d, 0x3c},
+                                                {"op_no_op", 0x5800000e, 0x3d}};
+
+static mpi_handle type_handles[LENGTH(types)], op_handles[LENGTH(ops)],
+    other_op_handles[LENGTH(other_ops)];
 
 void datatypes_init(void)
 {
@@ -93,6 +100,9 @@ void datatypes_init(void)
         type_handles[i] = library_constant(&types[i].constant);
     for (int i = 0; i < LENGTH(ops); i++)
         op_handles[i] = library_constant(&ops[i].constant);
+    for (int i = 0; i < LENGTH(other_ops); i++)
+        other_op_handles[i] = library_constant(&other_ops[i]);
+    pairs_init();
 }
 
 static int index_of(mpi_handle handle, const mpi_handle *handles, int count)
@@ -166,7 +176,7 @@ bool datatype_layout(mpi_handle type, struct layout *layout)
 {
     int64_t size = datatype_plain_size(type);
     if (size > 0) {
-        *layout = (struct layout){.size = size, .extent = size, .dense = true};
+        *layout = (struct layout){.size = size, .extent = size, .gapless = true, .dense = true};
         return true;
     }
     int64_t lower_bound, span;
@@ -174,8 +184,9 @@ bool datatype_layout(mpi_handle type, struct layout *layout)
         mpi.Type_get_extent(type, &lower_bound, &layout->extent) != MPI_SUCCESS ||
         mpi.Type_get_true_extent(type, &layout->first_byte, &span) != MPI_SUCCESS)
         return false;
-    layout->dense = layout->size > 0 && layout->size == layout->extent && layout->size == span &&
-                    layout->first_byte == 0 && keeps_order(type);
+    layout->gapless = layout->size > 0 && layout->size == layout->extent && layout->size == span &&
+                      layout->first_byte == 0;
+    layout->dense = layout->gapless && keeps_order(type);
     return true;
 }
 
@@ -193,15 +204,48 @@ static bool element_type(enum family family, int64_t size, ct_type *type)
     return true;
 }
 
+/* The library knows the language of the program's function, and the width of its counts. */
+static void call_users_function(const struct user_op *own, const void *left, void *right,
+                                size_t count)
+{
+    const struct reduction *reduction = (const struct reduction *)own;
+    for (size_t done = 0; done < count; done += INT_MAX)
+        mpi.Reduce_local((const char *)left + done * own->element,
+                         (char *)right + done * own->element,
+                         count - done < INT_MAX ? (int)(count - done) : INT_MAX,
+                         reduction->mpi_type, reduction->mpi_op);
+}
+
+/* The function expects elements as they lie in memory, so those must travel as they are. */
+static bool take_users_op(mpi_handle type, mpi_handle op, struct reduction *reduction)
+{
+    struct layout layout;
+    int commutes = 0;
+    if (!op || index_of(op, other_op_handles, LENGTH(other_ops)) >= 0 ||
+        !datatype_layout(type, &layout) || !layout.gapless ||
+        mpi.Op_commutative(op, &commutes) != MPI_SUCCESS || !commutes)
+        return false;
+    reduction->own = (struct user_op){layout.size, call_users_function, true, pthread_self()};
+    reduction->rounds = true;
+    reduction->mpi_type = type;
+    reduction->mpi_op = op;
+    return true;
+}
+
 bool datatype_reduction(mpi_handle type, mpi_handle op, struct reduction *reduction)
 {
     int op_index = index_of(op, op_handles, LENGTH(ops));
-    int index = op_index < 0 ? -1 : index_of(type, type_handles, LENGTH(types));
+    *reduction = (struct reduction){.type = CT_UINT8, .components = 1};
+    if (op_index < 0)
+        return pairs_have_op(op) ? pairs_find(type, op, reduction)
+                                 : take_users_op(type, op, reduction);
+    int index = index_of(type, type_handles, LENGTH(types));
     if (index < 0 || !(ops[op_index].families & types[index].family))
         return false;
     bool pairs = types[index].family == COMPLEX;
     reduction->op = ops[op_index].op;
     reduction->components = pairs ? 2 : 1;
+    reduction->rounds = types[index].family & (FLOATING | COMPLEX);
     reduction->size = (int)predefined_size(index);
     return element_type(types[index].family, reduction->size >> pairs, &reduction->type);
 }

@@ -6,7 +6,8 @@
 
 enum {
     MPI_SUCCESS = 0,
-    MPI_ERR_COUNT = 2
+    MPI_ERR_COUNT = 2,
+    MPI_UNDEFINED = -32766
 };
 
 enum mpi_abi {
@@ -25,7 +26,13 @@ struct mpi_numbers {
     mpi_handle handle_mask;
     const void *in_place;
     void *status_ignore;
-    int congruent, thread_multiple, error_other;
+    int any_source, error_other, error_in_status;
+    size_t status_size, status_error; /* the second is an offset */
+};
+
+/* Room for any library's MPI_Status. */
+struct mpi_status {
+    int64_t words[4];
 };
 
 typedef int mpi_callback(void); /* one that ignores its arguments */
@@ -36,12 +43,26 @@ typedef int mpi_delete_function(mpi_handle, int, void *, void *);
 #define MPI_REQUIRED_FUNCTIONS(X)                                                                  \
     X(Initialized, (int *))                                                                        \
     X(Finalized, (int *))                                                                          \
-    X(Query_thread, (int *))                                                                       \
     X(Allgather, (const void *, int, mpi_handle, void *, int, mpi_handle, mpi_handle))             \
     X(Allreduce, (const void *, void *, int, mpi_handle, mpi_handle, mpi_handle))                  \
     X(Grequest_start, (mpi_callback *, mpi_callback *, mpi_callback *, void *, mpi_handle *))      \
     X(Grequest_complete, (mpi_handle))                                                             \
     X(Test, (mpi_handle *, int *, void *))                                                         \
+    X(Wait, (mpi_handle *, void *))                                                                \
+    X(Testany, (int, void *, int *, int *, void *))                                                \
+    X(Testsome, (int, void *, int *, int *, void *))                                               \
+    X(Cancel, (mpi_handle *))                                                                      \
+    X(Test_cancelled, (const void *, int *))                                                       \
+    X(Request_get_status, (mpi_handle, int *, void *))                                             \
+    X(Isend, (const void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))                  \
+    X(Irecv, (void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))                        \
+    X(Recv_init, (void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))                    \
+    X(Ireduce_scatter_block,                                                                       \
+      (const void *, void *, int, mpi_handle, mpi_handle, mpi_handle, mpi_handle *))               \
+    X(Reduce_local, (const void *, void *, int, mpi_handle, mpi_handle))                           \
+    X(Op_commutative, (mpi_handle, int *))                                                         \
+    X(Type_contiguous, (int, mpi_handle, mpi_handle *))                                            \
+    X(Comm_free, (mpi_handle *))                                                                   \
     X(Request_free, (mpi_handle *))                                                                \
     X(Sendrecv, (const void *, int, mpi_handle, int, int, void *, int, mpi_handle, int, int,       \
                  mpi_handle, void *))                                                              \
@@ -50,7 +71,6 @@ typedef int mpi_delete_function(mpi_handle, int, void *, void *);
     X(Comm_rank, (mpi_handle, int *))                                                              \
     X(Comm_size, (mpi_handle, int *))                                                              \
     X(Comm_test_inter, (mpi_handle, int *))                                                        \
-    X(Comm_compare, (mpi_handle, mpi_handle, int *))                                               \
     X(Comm_split, (mpi_handle, int, int, mpi_handle *))                                            \
     X(Comm_group, (mpi_handle, mpi_handle *))                                                      \
     X(Comm_create_keyval, (mpi_copy_function *, mpi_delete_function *, int *, void *))             \
@@ -84,7 +104,8 @@ struct mpi_library {
     void *object; /* for dlsym(); NULL until a known library is adopted */
     enum mpi_abi abi;
     struct mpi_numbers is;
-    mpi_handle comm_null, comm_world, comm_self, type_null, type_byte, op_or, errors_return;
+    mpi_handle comm_null, comm_world, comm_self, type_null, type_byte, type_uint64, op_or, op_sum,
+        errors_return;
 #define DECLARE(name, parameters) int(*name) parameters;
     MPI_REQUIRED_FUNCTIONS(DECLARE)
     MPI_LARGE_COUNT_FUNCTIONS(DECLARE) /* NULL before MPI 4 */
@@ -97,12 +118,33 @@ extern struct mpi_library mpi;
  * Returns whether it is that library. MPI need not be initialized. */
 bool library_adopt(void *object);
 
+/* Says once in a job that its library is none of those. */
+void library_name_unknown(void);
+
 /* The handle, or 0 if this library lacks it. */
 mpi_handle library_constant(const struct mpi_constant *constant);
 
 static inline mpi_handle handle_clean(mpi_handle argument)
 {
     return argument & mpi.is.handle_mask;
+}
+
+static inline size_t handle_size(void)
+{
+    return mpi.abi == ABI_MPICH ? sizeof(int) : sizeof(void *);
+}
+
+/* Of an array of the program's. */
+static inline mpi_handle handle_at(const void *array, int index)
+{
+    return mpi.abi == ABI_MPICH ? ((const uint32_t *)array)[index]
+                                : ((const uintptr_t *)array)[index];
+}
+
+/* A key for a hash table. No two handles have the same. */
+static inline uint64_t handle_digest(mpi_handle handle)
+{
+    return handle * UINT64_C(0x9e3779b97f4a7c15);
 }
 
 #endif

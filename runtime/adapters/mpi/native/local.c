@@ -12,6 +12,8 @@
 #define RUN_BYTES (INT64_C(1) << 30)
 #define MAX_RUNS 4096
 
+PER_THREAD bool local_is_serving;
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static mpi_handle private_self;
 
@@ -89,21 +91,26 @@ static int convert_by_message(enum direction direction, const struct mpi_side *t
     return status;
 }
 
-int local_convert(enum direction direction, void *typed, int64_t count, mpi_handle type,
-                  void *packed, size_t bytes, mpi_handle comm)
+int local_convert(enum direction direction, const struct mpi_side *typed, bool on_gpu, void *packed,
+                  size_t bytes, mpi_handle comm)
 {
-    /* MPI_Pack counts bytes in an int, and some libraries deny it MPI_BOTTOM. */
-    if (bytes > INT_MAX || !typed) {
-        struct mpi_side side = {.buffer = typed, .count = count, .type = type};
-        int status = convert_by_message(direction, &side, packed, bytes);
+    /* MPI_Pack counts bytes in an int, and some libraries deny it MPI_BOTTOM or GPU memory. */
+    if (bytes > INT_MAX || !typed->buffer || on_gpu) {
+        int status = convert_by_message(direction, typed, packed, bytes);
         if (status != MPI_SUCCESS)
             mpi.Comm_call_errhandler(comm, status);
         return status;
     }
-    int position = 0;
+    int position = 0, count = (int)typed->count;
     if (direction == PACK)
-        return mpi.Pack(typed, (int)count, type, packed, (int)bytes, &position, comm);
-    return mpi.Unpack(packed, (int)bytes, &position, typed, (int)count, type, comm);
+        return mpi.Pack(typed->buffer, count, typed->type, packed, (int)bytes, &position, comm);
+    return mpi.Unpack(packed, (int)bytes, &position, (void *)typed->buffer, count, typed->type,
+                      comm);
+}
+
+int local_make_idle_request(void *request)
+{
+    return mpi.Recv_init(NULL, 0, mpi.type_byte, 0, 0, mpi.comm_self, request);
 }
 
 int local_raise(mpi_handle comm, const char *text)

@@ -2,24 +2,29 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "runtime/adapters/mpi/native/datatype.h"
 #include "runtime/adapters/mpi/native/library.h"
+#include "runtime/adapters/mpi/native/local.h"
+#include "runtime/adapters/mpi/options.h"
+#include "runtime/adapters/mpi/serve/model.h"
+#include "topo/base/array.h"
 
-/* Read on every call, so without the function call that the default model takes. */
-#define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
+/* A team costs about as much to make as a few communicators. So the first that a program makes get
+ * theirs at once, where non-blocking calls may need it. Beyond many, each must first be used. */
+#define EARLY_OFFSPRING 16
+#define MANY_OFFSPRING 64
+#define CALLS_TO_SKIP 32
+#define WORTHWHILE_BYTES ((size_t)256 << 10)
 
 struct release {
     mpi_handle handle;
     const struct release *outer;
 };
 
-static atomic_bool started;
+static atomic_bool started, closed;
 static int key;
 static struct communicator world;
-static struct team *_Atomic world_team;
 
 /* The library reuses handles, so each release makes every thread forget its last look-up. */
 static atomic_ulong releases;
@@ -43,8 +48,9 @@ static int delete_state(mpi_handle handle, int keyval, void *value, void *extra)
     (void)handle, (void)keyval, (void)extra;
     struct communicator *comm = value;
     releases++;
-    if (!comm->borrows_team)
-        team_destroy(comm->team);
+    if (comm->team)
+        comm->team->comm = mpi.comm_self;
+    team_release(comm->team);
     free(comm);
     return MPI_SUCCESS;
 }
@@ -67,7 +73,7 @@ static bool start(void)
     mpi.Initialized(&initialized);
     mpi.Finalized(&finalized);
     pthread_mutex_lock(&lock);
-    if (!started && initialized && !finalized &&
+    if (!started && !closed && initialized && !finalized &&
         mpi.Comm_create_keyval(copy_nothing, delete_state, &key, NULL) == MPI_SUCCESS) {
         datatypes_init();
         describe(&world, mpi.comm_world);
@@ -125,36 +131,38 @@ enum verdict communicator_find(mpi_handle handle, struct communicator **found)
     return verdict == SERVE ? (*found)->verdict : verdict;
 }
 
-/* Without threads, a correct program makes its blocking collectives on communicators of the same
- * ranks in one order, so one group serves them all. */
-static bool borrow_world_team(struct communicator *comm)
+enum verdict communicator_engage(struct communicator *comm, size_t bytes)
 {
-    struct team *team = world_team;
-    if (!team || team->threaded || comm->size != world.size)
-        return false;
-    int likeness = 0;
-    mpi.Comm_compare(comm->handle, mpi.comm_world, &likeness);
-    comm->borrows_team = likeness == mpi.is.congruent;
-    if (comm->borrows_team)
-        comm->team = team;
-    return comm->borrows_team;
+    if (comm->team)
+        return SERVE;
+    if (bytes < WORTHWHILE_BYTES && !mpi_options.eager && comm->calls_to_skip-- > 0)
+        return PASS_LITTLE_USED;
+    return comm->verdict = team_create(comm->handle, comm->rank, comm->size, &comm->team);
 }
 
-enum verdict communicator_make_team(struct communicator *comm)
+void communicator_note_child(mpi_handle parent_handle, mpi_handle child_handle)
 {
-    if (borrow_world_team(comm))
-        return SERVE;
-    comm->verdict = team_create(comm->handle, comm->rank, comm->size, &comm->team);
-    if (comm == &world)
-        world_team = comm->team;
-    return comm->verdict;
+    struct communicator *parent, *child;
+    if (local_is_serving || communicator_find(parent_handle, &parent) != SERVE)
+        return;
+    parent->offspring += parent->offspring <= MANY_OFFSPRING;
+    bool early = parent->offspring <= EARLY_OFFSPRING;
+    /* With that, its descendants share its connections. */
+    if (early && communicator_engage(parent, 0) != SERVE)
+        return;
+    if (communicator_find(child_handle, &child) != SERVE)
+        return;
+    child->offspring = MIN(2 * parent->offspring, MAX(parent->offspring, EARLY_OFFSPRING));
+    child->calls_to_skip = parent->offspring > MANY_OFFSPRING ? CALLS_TO_SKIP : 0;
+    if (early && model_may_serve_in_background(parent->team))
+        communicator_engage(child, 0);
 }
 
 int communicator_release(int (*release)(void *), void *pointer)
 {
     struct release mark = {.outer = releasing};
     if (pointer)
-        memcpy(&mark.handle, pointer, mpi.abi == ABI_MPICH ? sizeof(int) : sizeof(void *));
+        mark.handle = handle_at(pointer, 0);
     releasing = &mark;
     int status = release(pointer);
     releasing = mark.outer;
@@ -163,6 +171,7 @@ int communicator_release(int (*release)(void *), void *pointer)
 
 void communicators_close(void)
 {
+    closed = true;
     started = false;
-    teams_destroy_all();
+    teams_close();
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define CUDA_DRIVER "libcuda.so.1"
@@ -17,6 +18,7 @@ enum {
 typedef int pointer_attribute_function(void *value, int attribute, uintptr_t pointer);
 
 static pointer_attribute_function *_Atomic get_attribute;
+static int (*_Atomic get_context)(void **context);
 static atomic_bool other_driver;
 
 static bool opens(const char *library, int flags)
@@ -72,11 +74,27 @@ static void notice_drivers(void)
     if (loads == loads_seen)
         return;
     void *cuda = get_attribute ? NULL : dlopen(CUDA_DRIVER, RTLD_LAZY | RTLD_NOLOAD);
-    if (cuda)
+    if (cuda) {
+        get_context = dlsym(cuda, "cuCtxGetCurrent");
         get_attribute = dlsym(cuda, "cuPointerGetAttribute");
+    }
     other_driver = other_driver_is_loaded();
     dlerror();
     loads_seen = loads;
+}
+
+bool gpu_in_use(void)
+{
+    notice_drivers();
+    void *context = NULL;
+    return other_driver || (get_context && get_context(&context) == 0 && context);
+}
+
+/* The kernel refuses this for a device's memory, whether that is mapped or only reserved. */
+static bool is_ordinary_memory(const void *address)
+{
+    struct iovec to = {&(char){0}, 1}, from = {(void *)address, 1};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
 }
 
 enum location gpu_locate(const void *address)
@@ -87,5 +105,5 @@ enum location gpu_locate(const void *address)
     /* It fails for ordinary memory, and before the program has initialized CUDA. */
     if (ask && ask(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (uintptr_t)address) == 0)
         return type == CU_MEMORYTYPE_HOST ? IN_HOST : IN_CUDA;
-    return other_driver ? IN_UNKNOWN : IN_HOST;
+    return other_driver && !is_ordinary_memory(address) ? IN_OTHER_GPU : IN_HOST;
 }

@@ -7,11 +7,14 @@
 enum location {
     IN_HOST = 1,
     IN_CUDA = 2,
-    IN_UNKNOWN = 4 /* another vendor's driver is in use, which cannot be asked */
+    IN_OTHER_GPU = 4
 };
 
 /* Whether this process could come to hold GPU memory, now or later. */
 bool gpu_possible(void);
+
+/* Whether it has begun to use a GPU. */
+bool gpu_in_use(void);
 
 enum location gpu_locate(const void *address);
 

@@ -6,19 +6,9 @@
 
 #define RUNTIME_FUNCTIONS(X)                                                                       \
     X(group_create)                                                                                \
+    X(group_split)                                                                                 \
     X(group_abort)                                                                                 \
     X(group_destroy)                                                                               \
-    X(allreduce)                                                                                   \
-    X(reduce)                                                                                      \
-    X(broadcast)                                                                                   \
-    X(barrier)                                                                                     \
-    X(reduce_scatter)                                                                              \
-    X(reduce_scatterv)                                                                             \
-    X(allgather)                                                                                   \
-    X(gather)                                                                                      \
-    X(scatter)                                                                                     \
-    X(alltoall)                                                                                    \
-    X(alltoallv)                                                                                   \
     X(test)                                                                                        \
     X(wait)                                                                                        \
     X(last_error)

@@ -10,11 +10,11 @@ static int64_t part_count(const struct region *region, int part)
 }
 
 /* In integers, since the buffer may be MPI_BOTTOM, which is a null pointer. */
-static uintptr_t part_address(const struct region *region, int part)
+uintptr_t region_part_address(const struct region *region, int part)
 {
     const struct mpi_side *side = &region->side;
-    int64_t offset =
-        side->counts ? array_item(side->offsets, region->wide, part) : part * side->count;
+    int64_t offset = side->counts ? array_item(side->offsets, region->wide, part)
+                                  : part * (region->stride ? region->stride : side->count);
     return (uintptr_t)side->buffer + (uintptr_t)offset * (uintptr_t)region->layout.extent;
 }
 
@@ -39,7 +39,7 @@ static void find_bounds(struct region *region)
         low = UINTPTR_MAX;
         high = 0;
         for (int part = 0; part < region->parts; part++) {
-            uintptr_t start = part_address(region, part);
+            uintptr_t start = region_part_address(region, part);
             uintptr_t end = start + part_count(region, part) * region->layout.size;
             low = end > start && start < low ? start : low;
             high = end > start && end > high ? end : high;
@@ -69,17 +69,20 @@ bool region_measure(struct region *region)
 int region_convert(const struct region *region, enum direction direction, mpi_handle comm)
 {
     /* Equal parts follow each other, and can go in one piece. */
-    bool whole = !region->side.counts && region->bytes <= INT_MAX;
+    bool whole = !region->side.counts && !region->stride && region->bytes <= INT_MAX;
     char *packed = region->copy;
     int status = 0;
     for (int part = 0; part < (whole ? 1 : region->parts) && !status; part++) {
         int64_t count = part_count(region, part) * (whole ? region->parts : 1);
         size_t bytes = count * region->layout.size;
-        char *typed = (char *)part_address(region, part);
-        if (bytes && region->layout.dense)
+        char *typed = (char *)region_part_address(region, part);
+        if (bytes && region->layout.dense && !region->on_gpu)
             memcpy(direction == PACK ? packed : typed, direction == PACK ? typed : packed, bytes);
         else if (bytes)
-            status = local_convert(direction, typed, count, region->side.type, packed, bytes, comm);
+            status = local_convert(
+                direction,
+                &(struct mpi_side){.buffer = typed, .count = count, .type = region->side.type},
+                region->on_gpu, packed, bytes, comm);
         packed += bytes;
     }
     return status;
@@ -93,7 +96,7 @@ void region_list_parts(const struct region *region, size_t *bytes, size_t *offse
         if (region->copy || bytes[part] == 0)
             offsets[part] = region->copy ? packed : 0;
         else
-            offsets[part] = part_address(region, part) - (uintptr_t)region->start;
+            offsets[part] = region_part_address(region, part) - (uintptr_t)region->start;
         packed += bytes[part];
     }
 }

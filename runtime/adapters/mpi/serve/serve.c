@@ -1,148 +1,183 @@
 #include "runtime/adapters/mpi/serve/serve.h"
 
 #include <sched.h>
-#include <stdlib.h>
 
 #include "runtime/adapters/mpi/native/library.h"
 #include "runtime/adapters/mpi/options.h"
+#include "runtime/adapters/mpi/serve/communicator.h"
 #include "runtime/adapters/mpi/serve/gpu.h"
 #include "runtime/adapters/mpi/serve/loader.h"
+#include "runtime/adapters/mpi/serve/pending.h"
 #include "runtime/adapters/mpi/serve/shortcut.h"
-#include "runtime/adapters/mpi/serve/transfer.h"
-
-/* Below this, asking all ranks where their buffers are costs more than serving gains. */
-#define SMALL_BYTES ((size_t)16 << 10)
-#define LONGEST_GPU_PAUSE 1023
+#include "runtime/adapters/mpi/serve/steering.h"
 
 /* Polled together with the bits of enum location. */
 enum {
-    USES_COPY = 8,
-    LACKS_MEMORY = 16
+    NEEDS_COPY = 8,
+    SAW_GPU_MEMORY = 16,
+    USES_GPU = 32
 };
 
-static int raise_runtime_error(const struct transfer *transfer)
+static int pass(const struct mpi_call *call, enum verdict verdict)
 {
-    return local_raise(transfer->comm->handle, ct.last_error());
+    stats_count(call, verdict);
+    return call_forward(call);
 }
 
-/* The other ranks are already in the call, and must not wait for this one. */
-static void abandon(const struct transfer *transfer, const char *reason)
-{
-    ct.group_abort(transfer->comm->team->group, reason);
-}
-
-static int run_on_host(const struct transfer *transfer)
-{
-    mpi_handle comm = transfer->comm->handle;
-    int status = transfer->input.copy ? region_convert(&transfer->input, PACK, comm) : MPI_SUCCESS;
-    if (status != MPI_SUCCESS) {
-        abandon(transfer, "the MPI library could not pack its datatype");
-        return status;
-    }
-    if (transfer_start(transfer, NULL) != CT_OK)
-        return raise_runtime_error(transfer);
-    return transfer->output.copy ? region_convert(&transfer->output, UNPACK, comm) : MPI_SUCCESS;
-}
-
-static int run_on_gpu(const struct transfer *transfer)
+static int run_on_gpu(struct team *team, struct transfer *transfer)
 {
     ct_request *request;
     ct_options options = {.request = &request, .memory = CT_CUDA_MEMORY};
-    if (transfer_start(transfer, &options) != CT_OK)
-        return raise_runtime_error(transfer);
+    struct call call = transfer_call(transfer, team->numbers);
+    stats_count(transfer->call, SERVE);
+    if (team->runtime.submit(team->group, &call, &options) != CT_OK)
+        return team_raise(team);
     while (!ct.test(request)) {
         local_progress(0);
         sched_yield();
     }
-    return ct.wait(request) == CT_OK ? MPI_SUCCESS : raise_runtime_error(transfer);
+    return ct.wait(request) == CT_OK ? MPI_SUCCESS : team_raise(team);
 }
 
-static unsigned region_facts(const struct region *region, bool near_gpus)
+static int run_staged(struct team *team, const struct transfer *transfer)
 {
-    if (!region->bytes)
-        return 0;
-    return (near_gpus ? gpu_locate(region->start) : IN_HOST) | (region->copy ? USES_COPY : 0);
+    stats_count(transfer->call, SERVE);
+    struct call call = transfer_call(transfer, team->numbers);
+    int status = transfer_pack(transfer, team, team->group);
+    if (status == MPI_SUCCESS)
+        status = team_run(team, &call);
+    return status == MPI_SUCCESS ? transfer_unpack(transfer, team) : status;
 }
 
-/* MPI lets ranks differ in where their buffers are, so only a poll can tell. After each that finds
- * GPU memory the next ones are left out, ever more of them, to spare programs that always use it.
- */
-static enum verdict poll_ranks(struct communicator *comm, const struct transfer *transfer,
-                               bool staged, int *status)
+static int run_on_host(struct team *team, struct transfer *transfer)
 {
-    const struct team *team = comm->team;
-    uint8_t facts = region_facts(&transfer->input, team->near_gpus) |
-                    region_facts(&transfer->output, team->near_gpus) | (staged ? 0 : LACKS_MEMORY);
-    if (ct.allreduce(team->group, &facts, &facts, 1, CT_UINT8, CT_OR, NULL) != CT_OK) {
-        *status = raise_runtime_error(transfer);
-        return SERVE;
-    }
-    bool all_cuda = facts == IN_CUDA && team->cuda;
-    if (facts & (IN_CUDA | IN_UNKNOWN) && !all_cuda) {
-        comm->gpu_calls_left = comm->gpu_pause;
-        if (comm->gpu_pause < LONGEST_GPU_PAUSE && !mpi_options.eager)
-            comm->gpu_pause = 2 * comm->gpu_pause + 1;
-        return PASS_GPU;
-    }
-    comm->gpu_pause = 0;
-    if (facts & LACKS_MEMORY)
-        return PASS_NO_MEMORY;
-    *status = all_cuda ? run_on_gpu(transfer) : run_on_host(transfer);
-    return SERVE;
+    uint8_t lacks_memory = !transfer_stage(transfer);
+    bool huge = transfer->outline.bytes >= HUGE_BYTES;
+    int status = huge ? team_allreduce(team, &lacks_memory, 1, CT_UINT8, CT_OR) : MPI_SUCCESS;
+    if (status == MPI_SUCCESS && !lacks_memory)
+        status = run_staged(team, transfer);
+    transfer_release(transfer);
+    if (status != MPI_SUCCESS || !lacks_memory)
+        return status;
+    return huge ? pass(transfer->call, PASS_NO_MEMORY)
+                : team_abort(team, "no memory to pack the data of an MPI collective");
 }
 
-static enum verdict weigh_gpu_poll(struct communicator *comm, const struct transfer *transfer)
+static bool runs_on_gpu_as_it_is(struct transfer *transfer)
 {
-    if (transfer->bytes && transfer->bytes < SMALL_BYTES && !comm->team->cuda && !mpi_options.eager)
-        return PASS_SMALL_NEAR_GPU;
-    if (comm->gpu_calls_left == 0)
-        return SERVE;
-    comm->gpu_calls_left--;
-    return PASS_GPU;
+    struct transfer trial = *transfer;
+    trial.input.on_gpu = trial.output.on_gpu = false;
+    enum mpi_collective kind = transfer->call->kind;
+    return !transfer_needs_copy(&trial) && !transfer->truncates &&
+           transfer->outline.variant < EXACT_OWN_OP && kind != MPI_CALL_ALLGATHERV &&
+           kind != MPI_CALL_GATHERV && kind != MPI_CALL_SCATTERV;
 }
 
-static enum verdict serve_transfer(struct communicator *comm, struct transfer *transfer,
-                                   int *status)
+/* MPI lets ranks differ in where their buffers are, so only a poll can tell. Between polls, a rank
+ * with GPU memory has the library copy it to the host. `*facts` is 0 if there was no poll. */
+static int poll_memory(struct team *team, struct bucket *bucket, struct transfer *transfer,
+                       uint8_t *facts)
 {
-    bool may_be_gpu = comm->team->near_gpus && transfer->call->kind != MPI_CALL_BARRIER;
-    enum verdict verdict = may_be_gpu ? weigh_gpu_poll(comm, transfer) : SERVE;
-    if (verdict != SERVE)
-        return verdict;
-    comm->team->waiting_since = 0;
-    bool staged = transfer_stage(transfer);
-    if (may_be_gpu || transfer->bytes >= HUGE_BYTES) {
-        verdict = poll_ranks(comm, transfer, staged, status);
-    } else if (staged) {
-        *status = run_on_host(transfer);
+    unsigned locations = transfer_locate(transfer);
+    bool asks_each_time = team->cuda || mpi_options.eager;
+    bucket->saw_gpu_memory = (bucket->saw_gpu_memory && !asks_each_time) || locations > IN_HOST;
+    if (!asks_each_time && !steering_polls_memory(bucket))
+        return MPI_SUCCESS;
+    *facts = locations | (runs_on_gpu_as_it_is(transfer) ? 0 : NEEDS_COPY) |
+             (bucket->saw_gpu_memory ? SAW_GPU_MEMORY : 0) | (gpu_in_use() ? USES_GPU : 0);
+    int status = team_allreduce(team, facts, 1, CT_UINT8, CT_OR);
+    team->uses_gpus = *facts & (USES_GPU | SAW_GPU_MEMORY);
+    bucket->carries_gpu_memory = *facts & SAW_GPU_MEMORY && !asks_each_time;
+    return status;
+}
+
+/* `shortcut` replaces `transfer` unless it is NULL. */
+static inline int steer(struct team *team, struct bucket *bucket, const struct mpi_call *call,
+                        const struct outline *outline, struct call *shortcut,
+                        struct transfer *transfer)
+{
+    struct steering steering = steering_choose(team, bucket, outline);
+    int status;
+    if (steering.verdict != SERVE) {
+        status = pass(call, steering.verdict);
+    } else if (shortcut) {
+        stats_count(call, SERVE);
+        status = team_run(team, shortcut);
     } else {
-        abandon(transfer, "out of memory");
-        *status = local_raise(comm->handle, "no memory to pack the data of an MPI collective");
+        status = run_on_host(team, transfer);
     }
-    if (transfer->input.copy || transfer->output.copy) {
-        free(transfer->input.copy);
-        free(transfer->output.copy);
-    }
-    return verdict;
+    int later = steering.start ? steering_record(team, bucket, outline, steering) : MPI_SUCCESS;
+    return status == MPI_SUCCESS ? later : status;
 }
 
-enum verdict serve_call(const struct mpi_call *call, int *status)
+static int serve_transfer(struct team *team, struct transfer *transfer)
 {
-    struct communicator *comm;
+    const struct mpi_call *call = transfer->call;
+    struct bucket *bucket = steering_find_bucket(team, &transfer->outline);
+    if (!bucket)
+        return team_abort(team, "out of memory");
+    if (bucket->carries_gpu_memory)
+        return pass(call, PASS_GPU);
+    uint8_t facts = 0;
+    int status = team->near_gpus && call->kind != MPI_CALL_BARRIER
+                     ? poll_memory(team, bucket, transfer, &facts)
+                     : MPI_SUCCESS;
+    if (status != MPI_SUCCESS)
+        return status;
+    if (!(facts & SAW_GPU_MEMORY))
+        return steer(team, bucket, call, &transfer->outline, NULL, transfer);
+    bool all_cuda = (facts & (IN_HOST | IN_CUDA | IN_OTHER_GPU | NEEDS_COPY)) == IN_CUDA;
+    return all_cuda && team->cuda ? run_on_gpu(team, transfer) : pass(call, PASS_GPU);
+}
+
+static enum verdict judge_background(const struct team *team, const struct transfer *transfer)
+{
+    /* The program's function may be called only from within its own calls. */
+    if (transfer->reduction.mpi_op)
+        return PASS_OPERATION;
+    /* Such a call may not wait for a poll. */
+    if (team->uses_gpus && transfer->call->kind != MPI_CALL_BARRIER)
+        return PASS_GPU;
+    return model_judge_background(team, &transfer->outline);
+}
+
+static int serve_described(struct communicator *comm, const struct mpi_call *call)
+{
     struct transfer transfer;
-    ct_status result;
+    enum verdict verdict = transfer_describe(&transfer, call, comm->rank, comm->size);
+    if (verdict == SERVE && call->form == NON_BLOCKING && !comm->team)
+        verdict = PASS_NO_GROUP_YET;
+    if (verdict == SERVE)
+        verdict = communicator_engage(comm, transfer.outline.bytes);
+    if (verdict == SERVE && call->form != BLOCKING)
+        verdict = judge_background(comm->team, &transfer);
+    if (verdict != SERVE)
+        return pass(call, verdict);
+    if (call->form == BLOCKING)
+        return serve_transfer(comm->team, &transfer);
+    stats_count(call, SERVE);
+    return pending_create(comm->team, &transfer);
+}
+
+int serve_call(const struct mpi_call *call)
+{
+    if (local_is_serving)
+        return call_forward(call);
+    if ((int)call->kind >= MPI_SERVED_KINDS)
+        return pass(call, PASS_UNSERVED);
+    struct communicator *comm;
     enum verdict verdict = communicator_find(handle_clean(call->comm), &comm);
-    if (verdict == PASS_NO_MEMORY) {
-        *status = local_raise(handle_clean(call->comm), "no memory for a communicator's state");
-        return SERVE;
-    }
-    if (verdict == SERVE && comm->team && !comm->team->near_gpus &&
-        shortcut_run(call, comm, &result)) {
-        *status = result == CT_OK ? MPI_SUCCESS : local_raise(comm->handle, ct.last_error());
-        return SERVE;
-    }
-    if (verdict == SERVE)
-        verdict = transfer_describe(&transfer, call, comm);
-    if (verdict == SERVE)
-        verdict = communicator_engage(comm);
-    return verdict == SERVE ? serve_transfer(comm, &transfer, status) : verdict;
+    if (verdict == PASS_NO_MEMORY)
+        return local_raise(handle_clean(call->comm), "no memory for a communicator's state");
+    if (verdict != SERVE)
+        return pass(call, verdict);
+    struct team *team = comm->team;
+    struct call shortcut;
+    struct outline outline;
+    struct bucket *bucket;
+    if (call->form == BLOCKING && team && !team->near_gpus &&
+        shortcut_describe(call, team, &shortcut, &outline) &&
+        (bucket = steering_find_bucket(team, &outline)))
+        return steer(team, bucket, call, &outline, &shortcut, NULL);
+    return serve_described(comm, call);
 }

@@ -3,8 +3,8 @@
 
 #include "runtime/adapters/mpi/stats.h"
 
-/* Runs the call and stores its MPI status, or says why the MPI library must run it. All ranks
- * decide alike. */
-enum verdict serve_call(const struct mpi_call *call, int *status);
+/* Runs the call, on the runtime or the MPI library, and returns its status. All ranks decide alike.
+ */
+int serve_call(const struct mpi_call *call);
 
 #endif

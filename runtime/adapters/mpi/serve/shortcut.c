@@ -1,7 +1,6 @@
 #include "runtime/adapters/mpi/serve/shortcut.h"
 
 #include "runtime/adapters/mpi/native/library.h"
-#include "runtime/adapters/mpi/serve/loader.h"
 #include "runtime/adapters/mpi/serve/transfer.h"
 
 static bool is_buffer(const void *pointer)
@@ -27,48 +26,54 @@ static bool overlap(const void *one, size_t one_bytes, const void *other, size_t
 static const struct reduction *find_reduction(struct team *team, mpi_handle type, mpi_handle op)
 {
     if (!op || op != team->last_reduction.op || type != team->last_reduction.type) {
-        bool known = datatype_reduction(type, op, &team->last_reduction.how);
+        bool known = datatype_reduction(type, op, &team->last_reduction.how) &&
+                     !team->last_reduction.how.own.combine;
         team->last_reduction.type = type;
         team->last_reduction.op = known ? op : 0;
     }
     return team->last_reduction.op ? &team->last_reduction.how : NULL;
 }
 
-static bool run_reduction(const struct mpi_call *call, const struct communicator *comm,
-                          ct_status *status)
+static bool describe_reduction(const struct mpi_call *call, struct team *team, struct call *made,
+                               struct outline *outline)
 {
     const struct reduction *how =
-        find_reduction(comm->team, handle_clean(call->send.type), handle_clean(call->op));
+        find_reduction(team, handle_clean(call->send.type), handle_clean(call->op));
     if (!how)
         return false;
     bool everywhere = call->kind == MPI_CALL_ALLREDUCE;
-    bool receives = everywhere || call->root == comm->rank;
+    bool receives = everywhere || call->root == team->rank;
     void *output = receives ? (void *)call->receive.buffer : NULL;
     const void *input = call->send.buffer == mpi.is.in_place ? output : call->send.buffer;
-    size_t bytes = plain_bytes(&call->send, how->size, 1),
-           count = call->send.count * how->components;
-    if (!bytes || !is_buffer(input) || (receives && !is_buffer(output)) ||
-        (input != output && overlap(input, bytes, output, bytes)))
-        return false;
-    ct_group *group = comm->team->group;
-    *status = everywhere
-                  ? ct.allreduce(group, input, output, count, how->type, how->op, NULL)
-                  : ct.reduce(group, input, output, count, how->type, how->op, call->root, NULL);
-    return true;
+    size_t bytes = outline->bytes = plain_bytes(&call->send, how->size, 1);
+    outline->variant = how->rounds ? ROUNDED : EXACT;
+    *made = (struct call){everywhere ? ALLREDUCE : REDUCE,
+                          how->type,
+                          how->op,
+                          call->root,
+                          .count = call->send.count * how->components,
+                          .input = input,
+                          .output = output};
+    return bytes && is_buffer(input) && (!receives || is_buffer(output)) &&
+           (input == output || !overlap(input, bytes, output, bytes));
 }
 
-static bool run_broadcast(const struct mpi_call *call, ct_group *group, ct_status *status)
+static bool describe_broadcast(const struct mpi_call *call, struct call *made,
+                               struct outline *outline)
 {
     const struct mpi_side *side = &call->receive;
-    size_t bytes = plain_bytes(side, datatype_plain_size(handle_clean(side->type)), 1);
-    if (!bytes || !is_buffer(side->buffer))
-        return false;
-    *status = ct.broadcast(group, (void *)side->buffer, bytes, CT_UINT8, call->root, NULL);
-    return true;
+    outline->bytes = plain_bytes(side, datatype_plain_size(handle_clean(side->type)), 1);
+    *made = (struct call){BROADCAST,
+                          CT_UINT8,
+                          .root = call->root,
+                          .count = outline->bytes,
+                          .input = side->buffer,
+                          .output = (void *)side->buffer};
+    return outline->bytes && is_buffer(side->buffer);
 }
 
-static bool run_exchange(const struct mpi_call *call, const struct communicator *comm,
-                         ct_status *status)
+static bool describe_exchange(const struct mpi_call *call, const struct team *team,
+                              struct call *made, struct outline *outline)
 {
     const struct mpi_side *in = &call->send, *out = &call->receive;
     mpi_handle type = handle_clean(out->type);
@@ -76,30 +81,30 @@ static bool run_exchange(const struct mpi_call *call, const struct communicator 
         handle_clean(in->type) != type)
         return false;
     bool gathers = call->kind == MPI_CALL_ALLGATHER;
-    size_t part = plain_bytes(out, datatype_plain_size(type), comm->size), all = part * comm->size;
-    if (!part || overlap(in->buffer, gathers ? part : all, out->buffer, all))
-        return false;
-    *status = (gathers ? ct.allgather : ct.alltoall)(comm->team->group, in->buffer,
-                                                     (void *)out->buffer, part, CT_UINT8, NULL);
-    return true;
+    size_t part = plain_bytes(out, datatype_plain_size(type), team->size), all = part * team->size;
+    outline->bytes = all;
+    *made = (struct call){gathers ? ALLGATHER : ALLTOALL, CT_UINT8, .count = part,
+                          .input = in->buffer, .output = (void *)out->buffer};
+    return part && !overlap(in->buffer, gathers ? part : all, out->buffer, all);
 }
 
-bool shortcut_run(const struct mpi_call *call, const struct communicator *comm, ct_status *status)
+bool shortcut_describe(const struct mpi_call *call, struct team *team, struct call *made,
+                       struct outline *outline)
 {
-    if (call->root < 0 || call->root >= comm->size)
+    *outline = (struct outline){call->kind, EXACT, 0};
+    if (call->root < 0 || call->root >= team->size)
         return false;
-    comm->team->waiting_since = 0;
     switch (call->kind) {
     case MPI_CALL_ALLREDUCE:
     case MPI_CALL_REDUCE:
-        return run_reduction(call, comm, status);
+        return describe_reduction(call, team, made, outline);
     case MPI_CALL_BCAST:
-        return run_broadcast(call, comm->team->group, status);
+        return describe_broadcast(call, made, outline);
     case MPI_CALL_ALLGATHER:
     case MPI_CALL_ALLTOALL:
-        return run_exchange(call, comm, status);
+        return describe_exchange(call, team, made, outline);
     case MPI_CALL_BARRIER:
-        *status = ct.barrier(comm->team->group, NULL);
+        *made = (struct call){.collective = BARRIER, .type = CT_UINT8};
         return true;
     default:
         return false;

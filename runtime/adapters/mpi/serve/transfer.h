@@ -2,7 +2,7 @@
 #ifndef RUNTIME_ADAPTERS_MPI_SERVE_TRANSFER_H
 #define RUNTIME_ADAPTERS_MPI_SERVE_TRANSFER_H
 
-#include "runtime/adapters/mpi/serve/communicator.h"
+#include "runtime/adapters/mpi/serve/model.h"
 #include "runtime/adapters/mpi/serve/region.h"
 
 /* From here on, a packed copy might not fit in memory, and asking about that costs nothing. */
@@ -10,20 +10,33 @@
 
 struct transfer {
     const struct mpi_call *call;
-    const struct communicator *comm;
+    int rank, size;
     struct region input, output;
     struct reduction reduction; /* data that is only moved goes as bytes */
     size_t count;               /* as the runtime takes it */
-    size_t bytes;               /* the larger buffer's, alike on all ranks; 0 where they differ */
+    struct outline outline;
+    bool truncates; /* this rank's buffer is too small for what it is to receive */
 };
 
 /* In a correct program the verdict depends only on arguments that must match on all ranks. */
-enum verdict transfer_describe(struct transfer *transfer, const struct mpi_call *call,
-                               const struct communicator *comm);
+enum verdict transfer_describe(struct transfer *transfer, const struct mpi_call *call, int rank,
+                               int size);
 
-/* Allocates the copy of each region that the runtime cannot use as it is. False without memory. */
+/* Marks the regions that are in GPU memory. Returns the bits of enum location for all. */
+unsigned transfer_locate(struct transfer *transfer);
+
+bool transfer_needs_copy(const struct transfer *transfer);
+
+/* Allocates the copy of each region that the runtime cannot use as it is. False without memory.
+ * Release the transfer in any case. */
 bool transfer_stage(struct transfer *transfer);
+void transfer_release(struct transfer *transfer);
 
-ct_status transfer_start(const struct transfer *transfer, const ct_options *options);
+/* Before and after the runtime's call. They return an MPI error code that has been raised. */
+int transfer_pack(const struct transfer *transfer, const struct team *team, ct_group *group);
+int transfer_unpack(const struct transfer *transfer, const struct team *team);
+
+/* `numbers` has room for four arrays with an entry per rank, which the call may point to. */
+struct call transfer_call(const struct transfer *transfer, size_t *numbers);
 
 #endif

@@ -28,9 +28,10 @@ static int allocate(struct opening *opening)
     struct verbs *verbs = opening->verbs = malloc(sizeof *verbs);
     if (!verbs)
         return error_no_memory(opening->cause);
-    *verbs = (struct verbs){.base = {&verbs_transport, opening->worker, .queue_limit = QUEUE_LIMIT},
-                            .registry.lock = PTHREAD_MUTEX_INITIALIZER,
-                            .rails_of = calloc(opening->peers->count, sizeof(rail_mask))};
+    *verbs = (struct verbs){
+        .base = {&verbs_transport, opening->worker, .rdma = true, .queue_limit = QUEUE_LIMIT},
+        .registry.lock = PTHREAD_MUTEX_INITIALIZER,
+        .rails_of = calloc(opening->peers->count, sizeof(rail_mask))};
     opening->silent = calloc(opening->peers->host_count, sizeof *opening->silent);
     return verbs->rails_of && opening->silent ? traffic_policy_read(&verbs->policy, opening->cause)
                                               : error_no_memory(opening->cause);

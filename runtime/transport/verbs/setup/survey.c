@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "runtime/transport/verbs/setup/vote.h"
+#include "runtime/transport/fabric.h"
 #include "topo/base/array.h"
 
 static int port_count(const struct ibv_device *device)

@@ -1,9 +1,5 @@
 #include "runtime/transport/verbs/setup/vote.h"
 
-#include <glob.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 static int first_with(const struct bootstrap *bootstrap, enum transport_outcome outcome)
 {
     for (int rank = 0; rank < bootstrap->config->size; rank++)
@@ -30,27 +26,4 @@ enum transport_outcome vote(const struct peers *peers, struct bootstrap *bootstr
         return TRANSPORT_FAILED;
     error_format(bootstrap->error, "%.*s", (int)sizeof cause.text - 1, cause.text);
     return anywhere ? TRANSPORT_UNUSABLE : TRANSPORT_ABSENT;
-}
-
-static bool says_active(const char *path)
-{
-    char state[32] = "";
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    bool active = fgets(state, sizeof state, file) && strstr(state, "ACTIVE");
-    fclose(file);
-    return active;
-}
-
-bool fabric_is_present(void)
-{
-    glob_t found = {0};
-    bool present = glob("/sys/class/cxi/cxi*", GLOB_NOSORT, NULL, &found) == 0;
-    globfree(&found);
-    if (glob("/sys/class/infiniband/*/ports/*/state", GLOB_NOSORT, NULL, &found) == 0)
-        for (size_t i = 0; i < found.gl_pathc && !present; i++)
-            present = says_active(found.gl_pathv[i]);
-    globfree(&found);
-    return present;
 }

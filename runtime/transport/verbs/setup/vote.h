@@ -25,7 +25,4 @@ static inline struct ballot ballot_of(const struct bootstrap *bootstrap, int ran
     return ballot;
 }
 
-/* Whether the kernel knows an active RDMA port or a Slingshot NIC. */
-bool fabric_is_present(void);
-
 #endif

@@ -75,12 +75,12 @@ static enum transport_outcome open_standin(struct worker *worker, struct bootstr
         return outcome;
     ops = tcp_transport;
     ops.name = verbs_transport.name;
-    ops.rdma = true;
     ops.register_memory = register_memory;
     ops.deregister_memory = deregister_memory;
     (*made)->ops = &ops;
+    (*made)->rdma = true;
     (*made)->rail_mbit = 400000;
     return outcome;
 }
 
-const struct transport_ops verbs_transport = {.name = "verbs", .rdma = true, .open = open_standin};
+const struct transport_ops verbs_transport = {.name = "verbs", .open = open_standin};

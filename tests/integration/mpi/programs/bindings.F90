@@ -9,7 +9,12 @@ program bindings
 #endif
   integer :: rank, ranks, error, i, total
   integer, allocatable :: mine(:), all(:), ones(:), offsets(:)
-  double precision :: x(3)
+  double precision, asynchronous :: x(3)
+#ifdef F08
+  type(MPI_Request) :: requests(2)
+#else
+  integer :: requests(2)
+#endif
 
   call MPI_Init(error)
   call MPI_Comm_rank(MPI_COMM_WORLD, rank, error)
@@ -42,5 +47,11 @@ program bindings
   call MPI_Scatter(all, 1, MPI_INTEGER, mine, 1, MPI_INTEGER, 0, MPI_COMM_WORLD, error)
   if (mine(1) /= 10 * rank) error stop "gather or scatter"
   call MPI_Barrier(MPI_COMM_WORLD, error)
+  x = rank
+  call MPI_Iallreduce(MPI_IN_PLACE, x, 3, MPI_DOUBLE_PRECISION, MPI_SUM, MPI_COMM_WORLD, &
+                      requests(1), error)
+  call MPI_Ibarrier(MPI_COMM_WORLD, requests(2), error)
+  call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, error)
+  if (any(x /= total) .or. requests(1) /= MPI_REQUEST_NULL) error stop "iallreduce"
   call MPI_Finalize(error)
 end program

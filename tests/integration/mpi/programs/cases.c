@@ -51,14 +51,28 @@ static void keep_first_nonzero(void *left, void *right, int *count, MPI_Datatype
     }
 }
 
+/* Commutative, on elements of three ints, which no power of two holds a whole number of. */
+static void add_triples(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    for (int i = 0; i < 3 * *count; i++)
+        ((int *)right)[i] += ((int *)left)[i] + i % 3;
+}
+
 /* Families: signed and unsigned integers (capitals: without the logical operations), floating,
- * complex, bool, byte, pair, and int under the own operation. Open MPI takes MPI_OFFSET for
+ * complex, bool, byte, pairs, and those for the two own operations. Open MPI takes MPI_OFFSET for
  * unsigned, so it gets no negative values. */
 struct reduction pick_reduction(struct test *test)
 {
-    static MPI_Op own_op;
-    if (!own_op)
+    static MPI_Op own_op, commutative_op;
+    static MPI_Datatype triple;
+    if (!own_op) {
         MPI_Op_create(keep_first_nonzero, 0, &own_op);
+        MPI_Op_create(add_triples, 1, &commutative_op);
+        MPI_Type_contiguous(3, MPI_INT, &triple);
+        MPI_Type_set_name(triple, "triple");
+        MPI_Type_commit(&triple);
+    }
     const struct {
         char family;
         MPI_Datatype type;
@@ -105,16 +119,30 @@ struct reduction pick_reduction(struct test *test)
         T('b', C_BOOL),
         T('y', BYTE),
         T('p', 2INT),
+        T('p', 2INTEGER),
+        T('P', 2REAL),
+        T('P', 2DOUBLE_PRECISION),
+        T('m', DOUBLE_INT),
+        T('m', FLOAT_INT),
+        T('M', LONG_INT),
+        T('M', SHORT_INT),
         T('o', INT),
+        {'t', triple},
+        {'t', triple},
+        {'t', triple},
     };
     const struct {
         const char *name, *families;
         MPI_Op op;
     } ops[] = {
 #define O(name, families) {#name, families, MPI_##name}
-        O(SUM, "sSuUfc"), O(PROD, "sSuUfc"), O(MIN, "sSuUf"),  O(MAX, "sSuUf"),
-        O(BAND, "sSuUy"), O(BOR, "sSuUy"),   O(BXOR, "sSuUy"), O(LAND, "sb"),
-        O(LOR, "sb"),     O(LXOR, "b"),      O(MAXLOC, "p"),   {"own", "o", own_op},
+        O(SUM, "sSuUfc"),     O(PROD, "sSuUfc"),
+        O(MIN, "sSuUf"),      O(MAX, "sSuUf"),
+        O(BAND, "sSuUy"),     O(BOR, "sSuUy"),
+        O(BXOR, "sSuUy"),     O(LAND, "sb"),
+        O(LOR, "sb"),         O(LXOR, "b"),
+        O(MAXLOC, "pPmM"),    O(MINLOC, "pPmM"),
+        {"own", "o", own_op}, {"commutative", "t", commutative_op},
     };
     int type = pick(&test->shared, LENGTH(types)), op;
     do
@@ -134,12 +162,28 @@ static void store(char *at, int bytes, bool floating, int64_t value)
     memcpy(at, !floating ? (void *)&value : bytes == 4 ? (void *)&single : (void *)&twice, bytes);
 }
 
+/* A value and an int, with padding that stays random. */
+static struct buffer make_mixed_pairs(struct test *test, struct reduction reduction, int count,
+                                      int size)
+{
+    MPI_Aint lower_bound, extent;
+    MPI_Type_get_extent(reduction.type, &lower_bound, &extent);
+    char *data = hold(test, (size_t)count * extent, MPI_DATATYPE_NULL);
+    for (char *pair = data; pair < data + count * extent; pair += extent) {
+        store(pair, size - (int)sizeof(int), reduction.family == 'm', pick(&test->own, 5) - 2);
+        store(pair + extent / 2, sizeof(int), false, pick(&test->own, 100));
+    }
+    return (struct buffer){.data = data, .type = reduction.type, .extent = extent};
+}
+
 struct buffer make_operands(struct test *test, struct reduction reduction, int count)
 {
-    int size, lanes = strchr("cp", reduction.family) ? 2 : 1;
+    int size, lanes = strchr("cpP", reduction.family) ? 2 : reduction.family == 't' ? 3 : 1;
     MPI_Type_size(reduction.type, &size);
+    if (strchr("mM", reduction.family))
+        return make_mixed_pairs(test, reduction, count, size);
     char *data = hold(test, (size_t)count * size, MPI_DATATYPE_NULL);
-    bool floating = strchr("fc", reduction.family), signs = strchr("sSf", reduction.family);
+    bool floating = strchr("fcP", reduction.family), signs = strchr("sSf", reduction.family);
     /* Mostly ones, so that products stay in range: libraries differ on overflow. */
     int limit = reduction.op == MPI_PROD ? 2 : reduction.family == 'b' ? 2 : 7;
     for (int i = 0; i < count * lanes; i++) {

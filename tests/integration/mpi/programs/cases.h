@@ -12,7 +12,7 @@
 struct test {
     uint64_t shared, own; /* random states: alike on all ranks, and this rank's */
     MPI_Comm comm;
-    int rank, size, root, count;
+    int rank, size, root, count, form;
     bool in_place, large;
     char note[96];
     struct {

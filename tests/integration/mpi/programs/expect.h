@@ -14,6 +14,21 @@
         }                                                                                          \
     } while (0)
 
+struct scenario {
+    const char *name;
+    void (*run)(void);
+};
+
+#define S(name) {#name, name}
+
+/* The list ends with an empty entry. */
+static inline void run_scenario(const struct scenario *scenario, const char *name)
+{
+    while (strcmp(scenario->name, name) != 0)
+        EXPECT((++scenario)->name);
+    scenario->run();
+}
+
 static inline void expect_sum(MPI_Comm comm)
 {
     int rank, size, sum = -1;

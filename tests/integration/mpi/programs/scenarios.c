@@ -89,7 +89,7 @@ static void short_lived(void)
 {
     expect_sum(WORLD);
     int threads_before = count_threads();
-    for (int i = 0; i < 40; i++) {
+    for (int i = 0; i < 100; i++) {
         MPI_Comm comm;
         int first = rank;
         MPI_Comm_split(WORLD, 0, i % 2 ? -rank : rank, &comm);
@@ -222,25 +222,106 @@ static void giant(void)
     free(data);
 }
 
+/* A communicator that the adapter does not see being made, so its group is the process's only one. */
+static void freed_while_pending(void)
+{
+    static char data[8 << 20];
+    MPI_Comm sub;
+    MPI_Group all;
+    MPI_Request request = MPI_REQUEST_NULL;
+    int value = rank;
+    MPI_Comm_group(WORLD, &all);
+    MPI_Comm_create_group(WORLD, all, 0, &sub);
+    MPI_Barrier(sub);
+    if (rank == 0)
+        MPI_Isend(data, sizeof data, MPI_CHAR, 1, 0, WORLD, &request);
+    else
+        MPI_Recv(data, sizeof data, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Bcast(&value, 1, MPI_INT, 0, sub);
+    MPI_Comm_free(&sub);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    EXPECT(value == 0);
+}
+
+static void roomy_gather(void)
+{
+    int mine[2] = {rank, rank + 10}, all[6] = {-1, -1, -1, -1, -1, -1};
+    EXPECT(size == 2);
+    MPI_Gather(mine, 2, MPI_INT, all, 3, MPI_INT, 0, WORLD);
+    EXPECT(rank != 0 || !memcmp(all, (int[]){0, 10, -1, 1, 11, -1}, sizeof all));
+}
+
+static void narrow_gather(void)
+{
+    int mine[2] = {0}, all[2];
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    int status = MPI_Gather(mine, 2, MPI_INT, all, 1, MPI_INT, 0, WORLD);
+    EXPECT(rank != 0 || status != MPI_SUCCESS);
+}
+
+/* Rank 1 is the target, and waits in a barrier all the while. Prints the seconds for one access. */
+static void one_sided(void)
+{
+    static int exposed;
+    MPI_Win window;
+    MPI_Win_create(&exposed, sizeof exposed, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Barrier(WORLD);
+    if (rank == 0) {
+        usleep(50000);
+        int count = 0, before;
+        double start = MPI_Wtime();
+        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window);
+        for (; count < 20 || MPI_Wtime() - start < 0.2; count++) {
+            MPI_Fetch_and_op(&(int){1}, &before, MPI_INT, 1, 0, MPI_SUM, window);
+            MPI_Win_flush(1, window);
+            EXPECT(before == count);
+        }
+        MPI_Win_unlock(1, window);
+        printf("%g\n", (MPI_Wtime() - start) / count);
+    }
+    MPI_Barrier(WORLD);
+    MPI_Win_free(&window);
+}
+
+static void repeated(void)
+{
+    int zeros[2] = {0}, ones[2] = {1, 1}, offsets[2] = {0, 1}, got[2];
+    float sum;
+    for (int i = 0; i < 400; i++) {
+        MPI_Bcast(zeros, 2, MPI_INT, 0, WORLD);
+        MPI_Alltoallv(ones, ones, offsets, MPI_INT, got, ones, offsets, MPI_INT, WORLD);
+        MPI_Allreduce(&(float){1}, &sum, 1, MPI_FLOAT, MPI_SUM, WORLD);
+    }
+}
+
+static void keep_left(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    memcpy(right, left, *count * sizeof(int));
+}
+
+/* Programs declare an operation commutative although it breaks ties by position. */
+static void ties(void)
+{
+    MPI_Op op;
+    int winner, least;
+    MPI_Op_create(keep_left, 1, &op);
+    MPI_Allreduce(&rank, &winner, 1, MPI_INT, op, WORLD);
+    MPI_Allreduce(&winner, &least, 1, MPI_INT, MPI_MIN, WORLD);
+    EXPECT(winner == least);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {
-#define S(name) {#name, name}
-        S(simple),    S(pending), S(threads), S(inter), S(short_lived), S(numerous),
-        S(callbacks), S(invalid), S(late),    S(forks), S(spawn),       S(giant),
-    };
+    static const struct scenario scenarios[] = {
+        S(simple), S(pending), S(threads), S(inter), S(short_lived), S(numerous), S(callbacks), S(invalid), S(late), S(forks), S(spawn), S(giant),
+        S(freed_while_pending), S(roomy_gather), S(narrow_gather), S(one_sided), S(repeated), S(ties), {0}};
     int wanted = strcmp(argv[1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, level;
     MPI_Init_thread(&argc, &argv, wanted, &level);
     EXPECT(level >= wanted);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     program = argv[0];
-    size_t i = 0;
-    while (strcmp(scenarios[i].name, argv[1]) != 0)
-        EXPECT(++i < sizeof scenarios / sizeof *scenarios);
-    scenarios[i].run();
+    run_scenario(scenarios, argv[1]);
     return MPI_Finalize();
 }

@@ -14,3 +14,13 @@ received = array("i", sent)
 world.Alltoallv([sent, 1], [received, 1])
 assert list(received) == list(range(world.size))
 world.Barrier()
+
+everyone = array("i", [-1] * MPI.COMM_WORLD.size)
+own = array("i", [MPI.COMM_WORLD.rank])
+MPI.COMM_WORLD.Iallgatherv(own, [everyone, [1] * len(everyone)]).Wait()
+assert list(everyone) == list(range(len(everyone)))
+request = MPI.COMM_WORLD.Allreduce_init(MPI.IN_PLACE, own, MPI.MAX)
+request.Start()
+request.Wait()
+request.Free()
+assert own[0] == len(everyone) - 1

@@ -1,0 +1,10 @@
+#ifndef RUNTIME_TRANSPORT_FABRIC_H
+#define RUNTIME_TRANSPORT_FABRIC_H
+
+#include <stdbool.h>
+
+/* Whether the kernel knows a Slingshot NIC, or an active RDMA port, which includes EFA and
+ * Omni-Path. */
+bool fabric_is_present(void);
+
+#endif
