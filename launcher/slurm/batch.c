@@ -28,7 +28,11 @@ static void ask_for_local_daemon(const struct program *script)
 {
     static const char *const names[] = {"OMPI_MCA_ras_base_launch_orted_on_hn",
                                         "PRTE_MCA_ras_base_launch_orted_on_hn"};
-    for (size_t i = 0; i < ARRAY_LENGTH(names) && !frameworks_may_leave_step_running(script); i++)
+    if (frameworks_may_leave_step_running(script)) {
+        say("this script may leave a step running, so nothing is injected under Open MPI's mpirun");
+        return;
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
         if (!getenv(names[i]))
             step_reply(REPLY_VARIABLE, "%s=1", names[i]);
 }

@@ -102,7 +102,7 @@ INTEL = Mpi(
     "intel",
     f"{CACHE}/intel-mpi/bin/{{}}",
     ("-launcher", "fork"),
-    (f"-Wl,-rpath,{CACHE}/intel-mpi/lib",),
+    (f"-Wl,--disable-new-dtags,-rpath,{CACHE}/intel-mpi/lib",),
     {"I_MPI_ROOT": f"{CACHE}/intel-mpi", "I_MPI_FABRICS": "shm", "I_MPI_PIN": "0"},
     {"mpifort": "mpif90"},
 )

@@ -87,12 +87,14 @@ def test_large_non_blocking_calls_by_default(cluster, transport, outcome):
 
 def batch(cluster, tmp_path, options, lines, env=None):
     script = tmp_path / "job.sh"
-    script.write_text(f"#!/bin/sh -e\n{lines}\n")
+    script.write_text(f"#!/bin/sh -e\n{lines}\ntouch {tmp_path}/done\n")
     root = {name: value for name, value in SETTINGS.items() if "ALLOW_RUN_AS_ROOT" in name}
-    command = f"sbatch --wait {options} -o {tmp_path}/out -e {tmp_path}/err {script}"
-    result = cluster.run(command, env=VERBOSE | root | (env or {}), check=False)
+    command = f"sbatch {options} -o {tmp_path}/out -e {tmp_path}/err {script}"
+    result = cluster.run(command, env=VERBOSE | root | (env or {}))
+    cluster.wait_until_idle()
     result.stdout, result.stderr = ((tmp_path / name).read_text() for name in ("out", "err"))
-    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "done").exists(), result.stderr
+    (tmp_path / "done").unlink()
     return result
 
 
@@ -105,10 +107,12 @@ def mpirun(mpi, *options):
 def test_mpirun_in_a_flagged_job(cluster, tmp_path, mpi, hosts):
     env = {"I_MPI_ROOT": INTEL.env["I_MPI_ROOT"], "FI_PROVIDER": "tcp", "OMPI_MCA_btl": "^openib,uct"}
     show = f"{mpi.tool('mpirun')} sh -c 'echo $COLL_TOPO_PLAN/$RANK/$COLL_TOPO_RANK'"
-    options = f"--coll-topo -N{hosts} --ntasks-per-node=2"
+    # Intel MPI cannot share memory on several of these hosts at once, with or without the flag.
+    per_host = 1 if mpi is INTEL and hosts > 1 else 2
+    options = f"--coll-topo -N{hosts} --ntasks-per-node={per_host}"
     result = batch(cluster, tmp_path, options, f"{mpirun(mpi)}\n{show}", env)
     assert outcomes(result) == {("Allreduce", "served"): 1}
-    assert f"{2 * hosts} ranks on {hosts} hosts" in result.stderr
+    assert f"{per_host * hosts} ranks on {hosts} hosts" in result.stderr
     plans = [line.removesuffix("//") for line in result.stdout.splitlines()]
     assert hosts == 1 or {json.loads(plan)["host"] for plan in plans} == {"n1", "n2", "n3", "n4"}
 
@@ -129,7 +133,7 @@ def test_mpirun_without_injection(cluster, tmp_path, options):
 def test_mpirun_beside_a_step_that_holds_its_host(cluster, tmp_path):
     lines = f"srun -N1 -n2 -w n1 --coll-topo=off sleep 60 &\nsleep 1\n{mpirun(OPENMPI4)}"
     result = batch(cluster, tmp_path, "--coll-topo -N2 --ntasks-per-node=2", lines)
-    assert "starts no daemon on n1, so nothing is injected" in result.stderr
+    assert "may leave a step running, so nothing is injected" in result.stderr
     assert not outcomes(result)
 
 

@@ -1,6 +1,6 @@
 """Times coll-topo beside its peers, and prints each speed target with its figure.
 
-Needs idle cores. Open MPI 5, UCC and MPICH 5 are installed from conda-forge on first use.
+Needs idle cores. Open MPI 5, UCC, MPICH 5 and Intel MPI are installed on first use.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import time
 import chart
 import costs
 import fabric
+import flagged
 import memory
 import scoreboard
 import wire
@@ -27,6 +28,13 @@ PARTS = {
         fabric.medium,
         fabric.layouts,
         fabric.overlap,
+        flagged.flag_memory,
+        flagged.flag_wire,
+        flagged.flag_wire_mpi,
+        flagged.flag_fabric,
+        flagged.flag_imb,
+        flagged.flag_forms,
+        flagged.one_sided,
         costs.choice_memory,
         costs.choice_wire,
         costs.choice_fabric,
@@ -47,6 +55,7 @@ def parse_options():
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument("--operations", nargs="+", choices=OPERATIONS, default=OPERATIONS)
+    parser.add_argument("--libraries", nargs="+", choices=[mpi.library for mpi in flagged.LIBRARIES])
     parser.add_argument("--rounds", type=int, help="turns that each contestant gets")
     parser.add_argument(
         "--max-mib", type=int, default=128, help="largest size in memory and unshaped"

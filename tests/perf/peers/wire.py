@@ -26,12 +26,15 @@ def unshaped_cluster():
     return Cluster("--hosts", 2, "--rate", "none")
 
 
-def time_on_wire(cluster, contestant, rails, operations, sizes):
+def on_wire(contestant, rails):
     names = ",".join(f"rail{rail}" for rail in range(rails))
     env = dict.fromkeys(["COLL_TOPO_NICS", "OMPI_MCA_btl_tcp_if_include", "UCX_NET_DEVICES"], names)
     env["OMPI_MCA_mpi_yield_when_idle"] = "0"
-    contestant = replace(contestant, fabric_env=contestant.fabric_env | env)
-    return time_on_fabric(cluster, contestant, operations, sizes, 5, hosts=2, per_host=1)
+    return replace(contestant, fabric_env=contestant.fabric_env | env)
+
+
+def time_on_wire(cluster, contestant, rails, operations, sizes):
+    return time_on_fabric(cluster, on_wire(contestant, rails), operations, sizes, 5, 2, 1)
 
 
 def _race(options, rails):

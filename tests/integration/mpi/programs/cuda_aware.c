@@ -28,13 +28,18 @@ int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_O
     return failed;
 }
 
-/* The adapter has a buffer copied by sending it to itself: floats on one side, a run on the other. */
-int PMPI_Sendrecv_c(const void *in, MPI_Count in_count, MPI_Datatype in_type, int to, int send_tag, void *out, MPI_Count out_count, MPI_Datatype out_type, int from, int receive_tag, MPI_Comm comm, MPI_Status *status)
+/* The adapter has a buffer copied by sending it to itself: floats on one side, a run on the other.
+ */
+int PMPI_Sendrecv_c(const void *in, MPI_Count in_count, MPI_Datatype in_type, int to, int send_tag,
+                    void *out, MPI_Count out_count, MPI_Datatype out_type, int from,
+                    int receive_tag, MPI_Comm comm, MPI_Status *status)
 {
-    (void)out_type, (void)to, (void)send_tag, (void)from, (void)receive_tag, (void)comm, (void)status;
+    (void)out_type, (void)to, (void)send_tag, (void)from, (void)receive_tag, (void)comm,
+        (void)status;
     void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     bool downloads = in_type == MPI_FLOAT;
-    int (*copy)(void *, const void *, size_t) = dlsym(driver, downloads ? "cuMemcpyDtoH_v2" : "cuMemcpyHtoD_v2");
+    int (*copy)(void *, const void *, size_t) =
+        dlsym(driver, downloads ? "cuMemcpyDtoH_v2" : "cuMemcpyHtoD_v2");
     int (*finish)(void *) = dlsym(driver, "cuStreamSynchronize");
     return copy(out, in, (downloads ? in_count : out_count) * sizeof(float)) || finish(NULL);
 }

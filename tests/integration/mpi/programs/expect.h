@@ -19,7 +19,10 @@ struct scenario {
     void (*run)(void);
 };
 
-#define S(name) {#name, name}
+#define S(name)                                                                                    \
+    {                                                                                              \
+#name, name                                                                                \
+    }
 
 /* The list ends with an empty entry. */
 static inline void run_scenario(const struct scenario *scenario, const char *name)

@@ -18,12 +18,15 @@ int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm com
     return MPI_SUCCESS;
 }
 
-int MPI_Alltoallv(const void *in, const int *in_counts, const int *in_offsets, MPI_Datatype in_type, void *out, const int *out_counts, const int *out_offsets, MPI_Datatype out_type, MPI_Comm comm)
+int MPI_Alltoallv(const void *in, const int *in_counts, const int *in_offsets, MPI_Datatype in_type,
+                  void *out, const int *out_counts, const int *out_offsets, MPI_Datatype out_type,
+                  MPI_Comm comm)
 {
     static int calls;
     if (++calls > 256) /* earlier ones are not timed */
         usleep(50000);
-    return NEXT(PMPI_Alltoallv)(in, in_counts, in_offsets, in_type, out, out_counts, out_offsets, out_type, comm);
+    return NEXT(PMPI_Alltoallv)(in, in_counts, in_offsets, in_type, out, out_counts, out_offsets,
+                                out_type, comm);
 }
 
 int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)

@@ -10,7 +10,8 @@
 
 #if defined OMPI_MAJOR_VERSION && OMPI_MAJOR_VERSION < 5
 /* Only the adapter has it under this name, so it is looked for, as language bindings do. */
-int MPI_Allreduce_init(const void *, void *, int, MPI_Datatype, MPI_Op, MPI_Comm, MPI_Info, MPI_Request *) __attribute__((weak));
+int MPI_Allreduce_init(const void *, void *, int, MPI_Datatype, MPI_Op, MPI_Comm, MPI_Info,
+                       MPI_Request *) __attribute__((weak));
 #endif
 
 static int rank, size;
@@ -145,7 +146,8 @@ static void persistent(void)
     MPI_Request requests[4];
     int got = -1, index = 0;
     for (int i = 0; i < 2; i++)
-        MPI_Allreduce_init(MPI_IN_PLACE, vectors[i], COUNT, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[2 * i]);
+        MPI_Allreduce_init(MPI_IN_PLACE, vectors[i], COUNT, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL,
+                           &requests[2 * i]);
     MPI_Send_init(&rank, 1, MPI_INT, rank, 0, WORLD, &requests[1]);
     MPI_Recv_init(&got, 1, MPI_INT, rank, 0, WORLD, &requests[3]);
     MPI_Waitany(4, requests, &index, MPI_STATUS_IGNORE);
@@ -199,7 +201,8 @@ static void first(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {S(mixed), S(unattended), S(crossed), S(persistent), S(mismatch), S(first), {0}};
+    static const struct scenario scenarios[] = {
+        S(mixed), S(unattended), S(crossed), S(persistent), S(mismatch), S(first), {0}};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);

@@ -222,7 +222,8 @@ static void giant(void)
     free(data);
 }
 
-/* A communicator that the adapter does not see being made, so its group is the process's only one. */
+/* A communicator that the adapter does not see being made, so its group is the process's only one.
+ */
 static void freed_while_pending(void)
 {
     static char data[8 << 20];
@@ -313,9 +314,25 @@ static void ties(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        S(simple), S(pending), S(threads), S(inter), S(short_lived), S(numerous), S(callbacks), S(invalid), S(late), S(forks), S(spawn), S(giant),
-        S(freed_while_pending), S(roomy_gather), S(narrow_gather), S(one_sided), S(repeated), S(ties), {0}};
+    static const struct scenario scenarios[] = {S(simple),
+                                                S(pending),
+                                                S(threads),
+                                                S(inter),
+                                                S(short_lived),
+                                                S(numerous),
+                                                S(callbacks),
+                                                S(invalid),
+                                                S(late),
+                                                S(forks),
+                                                S(spawn),
+                                                S(giant),
+                                                S(freed_while_pending),
+                                                S(roomy_gather),
+                                                S(narrow_gather),
+                                                S(one_sided),
+                                                S(repeated),
+                                                S(ties),
+                                                {0}};
     int wanted = strcmp(argv[1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, level;
     MPI_Init_thread(&argc, &argv, wanted, &level);
     EXPECT(level >= wanted);
