@@ -169,7 +169,10 @@ static void start_program(struct runner *runner, const struct call *call,
                       .segment = choice->segment,
                       .scale = call_input_scale(call, subset->hierarchy->size),
                       .members = subset->members,
-                      .rails = subset->rails,
+                      /* Parts of different lengths would load their ranks' own rails unevenly. */
+                      .rails = !subset->rails && !subset->members && call_shared_counts(call)
+                                   ? ALL_RAILS
+                                   : subset->rails,
                       .checks_counts = checks_counts,
                       .space = runner->space,
                       .board = runner->board};

@@ -75,6 +75,8 @@ ct_group *team_assemble(struct world *world, const struct team_terms *terms, int
         .verbose = world->settings.verbose};
     selection_complete(&team->runner.selection, transport->rdma ? NETWORK_RDMA : NETWORK_TCP,
                        transport->rail_mbit);
+    team->runner.selection.least_message =
+        team->members.hierarchy->host_count > 1 ? transport->least_message : 0;
     struct reporter *reporter = terms->records ? world_reporter(world, report) : NULL;
     team->recorder = reporter ? recorder_create(reporter, &team->health) : NULL;
     *board = board_reserve(&world->segment, &team->members);

@@ -46,6 +46,7 @@ struct transport {
     size_t frame_limit;     /* bytes of data; the same on all peers */
     size_t queue_limit;     /* unsent bytes beyond which a path is given no more data */
     size_t smallest_stripe; /* below this, a second rail costs more than it saves */
+    size_t least_message;   /* a call should not be cut into smaller ones; 0 for no wish */
 };
 
 enum transport_outcome {

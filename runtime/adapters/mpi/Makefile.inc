@@ -21,6 +21,7 @@ libcolltopo_mpi_la_SOURCES = topo/base/error.c \
 	runtime/adapters/mpi/serve/model.c runtime/adapters/mpi/serve/model.h \
 	runtime/adapters/mpi/serve/pending.c runtime/adapters/mpi/serve/pending.h \
 	runtime/adapters/mpi/serve/region.c runtime/adapters/mpi/serve/region.h \
+	runtime/adapters/mpi/serve/repeat.h \
 	runtime/adapters/mpi/serve/serve.c runtime/adapters/mpi/serve/serve.h \
 	runtime/adapters/mpi/serve/shortcut.c runtime/adapters/mpi/serve/shortcut.h \
 	runtime/adapters/mpi/serve/steering.c runtime/adapters/mpi/serve/steering.h \

@@ -4,15 +4,19 @@
 #include "runtime/adapters/mpi/narrow.h"
 #include "runtime/adapters/mpi/native/library.h"
 #include "runtime/adapters/mpi/options.h"
+#include "runtime/adapters/mpi/serve/communicator.h"
 #include "runtime/adapters/mpi/serve/serve.h"
 #include "topo/base/error.h"
+
+/* Each exported function gets a copy in which the places are constants. */
+#define INLINE inline __attribute__((always_inline))
 
 #define PROTOTYPE(kind, name, other_name, ...)                                                     \
     [MPI_CALL_##kind] = {{"MPI_" #name, "MPI_" #other_name, "MPI_" #name "_init"}, __VA_ARGS__},
 const struct prototype prototypes[MPI_CALL_KINDS] = {MPI_COLLECTIVES(PROTOTYPE)};
 
-static struct mpi_side read_side(const struct side_places *at, bool wide,
-                                 const uintptr_t *arguments)
+static INLINE struct mpi_side read_side(const struct side_places *at, bool wide,
+                                        const uintptr_t *arguments)
 {
     return (struct mpi_side){(const void *)arguments[at->buffer],
                              wide ? (int64_t)arguments[at->count] : (int)arguments[at->count],
@@ -26,20 +30,36 @@ int entry_is_missing(const char *name)
     return mpi.object ? mpi.is.error_other : MPI_ERR_COUNT;
 }
 
+static INLINE struct mpi_call read_call(const struct route *route, enum mpi_collective kind,
+                                        enum mpi_form form, bool wide, const uintptr_t *arguments)
+{
+    const struct prototype *at = &prototypes[kind];
+    return (struct mpi_call){kind,
+                             form,
+                             wide,
+                             (int)arguments[at->root],
+                             arguments[at->comm],
+                             arguments[at->op],
+                             read_side(&at->send, wide, arguments),
+                             read_side(&at->receive, wide, arguments),
+                             route->function,
+                             arguments};
+}
+
+static INLINE bool is_repeat(const struct route *route, enum mpi_collective kind,
+                             enum mpi_form form, bool wide, const uintptr_t *arguments)
+{
+    const struct mpi_call call = read_call(route, kind, form, wide, arguments);
+    if (form != BLOCKING || (int)kind >= MPI_SERVED_KINDS || route->end != ROUTE_KNOWN_MPI)
+        return false;
+    const struct team *team = communicator_recall(handle_clean(call.comm));
+    return team && repeat_passes(&team->repeats[kind], &call, team->size);
+}
+
 int entry_collective(const struct route *route, enum mpi_collective kind, enum mpi_form form,
                      bool wide, const uintptr_t *arguments)
 {
-    const struct prototype *at = &prototypes[kind];
-    const struct mpi_call call = {kind,
-                                  form,
-                                  wide,
-                                  (int)arguments[at->root],
-                                  arguments[at->comm],
-                                  arguments[at->op],
-                                  read_side(&at->send, wide, arguments),
-                                  read_side(&at->receive, wide, arguments),
-                                  route->function,
-                                  arguments};
+    const struct mpi_call call = read_call(route, kind, form, wide, arguments);
     if (route->end == ROUTE_KNOWN_MPI && !mpi_options.off)
         return serve_call(&call);
     if (route->end == ROUTE_NOWHERE)
@@ -59,9 +79,17 @@ int entry_collective(const struct route *route, enum mpi_collective kind, enum m
 #define LIST_8(type) LIST_7(type), type h
 #define LIST_9(type) LIST_8(type), type i
 
+#define DESCRIBE(kind, form, wide, ...)                                                            \
+    route, MPI_CALL_##kind, form, wide, (uintptr_t[MOST_ARGUMENTS + 1]){0, __VA_ARGS__}
+
 #define FORM(name, kind, form, wide, parameters, ...)                                              \
-    EXPORT(name, entry_collective, parameters,                                                     \
-           (MPI_CALL_##kind, form, wide, (uintptr_t[MOST_ARGUMENTS + 1]){0, __VA_ARGS__}))
+    static INLINE int handle_##name(const struct route *route, UNWRAP parameters)                  \
+    {                                                                                              \
+        if (is_repeat(DESCRIBE(kind, form, wide, __VA_ARGS__)))                                    \
+            return ((int(*) parameters)route->function)(__VA_ARGS__);                              \
+        return entry_collective(DESCRIBE(kind, form, wide, __VA_ARGS__));                          \
+    }                                                                                              \
+    EXPORT(name, handle_##name, parameters, (__VA_ARGS__))
 
 #define FORMS(kind, name, other_name, count, suffix, wide)                                         \
     FORM(name##suffix, kind, BLOCKING, wide, (LIST_##count(uintptr_t)), LIST_##count())            \

@@ -77,7 +77,7 @@ static double message_bytes(const struct profile *profile, double bytes)
 }
 
 static double segments_wanted(const struct times *times, const struct profile *profile,
-                              double message)
+                              double message, double least)
 {
     double busy = MAX(times->link, times->copying);
     int stages = profile_stages(profile);
@@ -89,7 +89,7 @@ static double segments_wanted(const struct times *times, const struct profile *p
     double wanted = MAX(stages > 1 ? MAX(for_fill, levels * LEAST_SEGMENTS_A_LEVEL) : 1,
                         message / AMPLE_MESSAGE_BYTES);
     double affordable = busy / MAX(times->overhead, times->turnaround);
-    return MAX(1, MIN(wanted, MIN(affordable, message / LEAST_MESSAGE_BYTES)));
+    return MAX(1, MIN(wanted, MIN(affordable, message / MAX(least, LEAST_MESSAGE_BYTES))));
 }
 
 static size_t divide_size_up(size_t count, size_t divisor)
@@ -123,7 +123,8 @@ struct choice cost_evaluate(const struct selection *selection, const struct algo
     double bytes = (double)count * (double)element_size * (vector ? 1 : hierarchy->size);
 
     struct times times = times_of(selection, &profile, hierarchy, collective, bytes);
-    double segments = segments_wanted(&times, &profile, message_bytes(&profile, bytes));
+    double segments = segments_wanted(&times, &profile, message_bytes(&profile, bytes),
+                                      (double)selection->least_message);
     size_t length = block_length(&profile, whole, segments, element_size);
     return (struct choice){algorithm, length * blocks,
                            seconds_in(&times, (double)divide_size_up(whole, length))};

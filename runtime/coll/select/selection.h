@@ -23,9 +23,10 @@ struct mpi_tuning {
 struct selection {
     struct level_cost node;
     struct level_cost rail;
-    double rail_gap;  /* the share of a message's latency in which its sender can start no other */
-    double rail_cpu;  /* seconds of a rank's CPU for each byte that it both sends and receives */
-    unsigned untuned; /* a bit for each collective that goes by the next two instead */
+    double rail_gap; /* the share of a message's latency in which its sender can start no other */
+    double rail_cpu; /* seconds of a rank's CPU for each byte that it both sends and receives */
+    size_t least_message; /* bytes, if the transport wants larger ones than usual */
+    unsigned untuned;     /* a bit for each collective that goes by the next two instead */
     struct level_cost default_node, default_rail;
     struct mpi_tuning under_mpi;
     bool reproducible;

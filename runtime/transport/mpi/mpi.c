@@ -8,7 +8,8 @@
 
 #define FRAME_LIMIT ((size_t)2 << 20)
 #define QUEUE_LIMIT ((size_t)8 << 20)
-#define INLINE_LIMIT ((size_t)15 << 10)
+#define INLINE_LIMIT ((size_t)7 << 10)
+#define LEAST_MESSAGE ((size_t)32 << 10) /* worth its envelope */
 #define STANDING_RECEIVES 8
 #define LIBRARY_FAILED "gets an error from the MPI library"
 
@@ -339,7 +340,8 @@ static int set_up(struct mpi *mpi, struct worker *worker, struct channel *channe
                                    .rail_count = 1,
                                    .rail_mbit = rdma ? 0 : peers->rail_mbit * peers->rail_count,
                                    .frame_limit = FRAME_LIMIT,
-                                   .queue_limit = QUEUE_LIMIT};
+                                   .queue_limit = QUEUE_LIMIT,
+                                   .least_message = LEAST_MESSAGE};
     mpi->library = worker->messaging;
     mpi->channel = channel;
     for (size_t slot = 0; slot < STANDING_RECEIVES; slot++) {

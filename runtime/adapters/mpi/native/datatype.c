@@ -166,6 +166,11 @@ static bool keeps_order(mpi_handle type)
     return ordered;
 }
 
+bool datatype_is_predefined(mpi_handle type)
+{
+    return index_of(type, type_handles, LENGTH(types)) >= 0;
+}
+
 int64_t datatype_plain_size(mpi_handle type)
 {
     int index = index_of(type, type_handles, LENGTH(types));

@@ -28,6 +28,9 @@ void datatypes_init(void);
 /* False for an invalid type. */
 bool datatype_layout(mpi_handle type, struct layout *layout);
 
+/* Whether it is a common predefined one. Any value may be asked about. */
+bool datatype_is_predefined(mpi_handle type);
+
 /* The size of a common predefined type, and 0 for any other. */
 int64_t datatype_plain_size(mpi_handle type);
 

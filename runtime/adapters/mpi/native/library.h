@@ -55,6 +55,8 @@ typedef int mpi_delete_function(mpi_handle, int, void *, void *);
     X(Test_cancelled, (const void *, int *))                                                       \
     X(Request_get_status, (mpi_handle, int *, void *))                                             \
     X(Isend, (const void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))                  \
+    X(Start, (mpi_handle *))                                                                       \
+    X(Send_init, (const void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))              \
     X(Irecv, (void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))                        \
     X(Recv_init, (void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))                    \
     X(Ireduce_scatter_block,                                                                       \

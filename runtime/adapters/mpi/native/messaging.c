@@ -56,8 +56,12 @@ static int post_send(struct channel *channel, const void *data, size_t bytes, in
                      enum message_tag tag, uintptr_t *request)
 {
     channel->sent[peer] += tag == TAG_ENVELOPE;
-    return result_of(
-        mpi.Isend(data, (int)bytes, mpi.type_byte, peer, (int)tag, channel->comm, request));
+    /* Of two TCP rails, Open MPI takes the same for every MPI_Isend of up to 64 KiB, but takes
+     * turns for persistent sends. */
+    bool persists = tag == TAG_DATA;
+    int status = (persists ? mpi.Send_init : mpi.Isend)(data, (int)bytes, mpi.type_byte, peer,
+                                                        (int)tag, channel->comm, request);
+    return result_of(persists && status == MPI_SUCCESS ? mpi.Start(request) : status);
 }
 
 static int post_receive(struct channel *channel, void *data, size_t bytes, int peer,
@@ -70,8 +74,11 @@ static int post_receive(struct channel *channel, void *data, size_t bytes, int p
 
 static int test(uintptr_t *request)
 {
-    int complete = 1;
-    int status = *request ? mpi.Test(request, &complete, mpi.is.status_ignore) : MPI_SUCCESS;
+    mpi_handle before = *request;
+    int complete = 0;
+    int status = before ? mpi.Test(request, &complete, mpi.is.status_ignore) : MPI_SUCCESS;
+    if (complete && *request == before)
+        mpi.Request_free(request);
     *request = complete ? 0 : *request;
     return result_of(status);
 }

@@ -26,13 +26,8 @@ static atomic_bool started, closed;
 static int key;
 static struct communicator world;
 
-/* The library reuses handles, so each release makes every thread forget its last look-up. */
-static atomic_ulong releases;
-static PER_THREAD struct {
-    mpi_handle handle;
-    struct communicator *comm;
-    unsigned long releases;
-} last;
+_Atomic unsigned long communicator_releases = 1;
+PER_THREAD struct look_up communicator_last;
 static PER_THREAD const struct release *releasing;
 
 static int copy_nothing(mpi_handle handle, int keyval, void *extra, void *value, void *copy,
@@ -47,7 +42,7 @@ static int delete_state(mpi_handle handle, int keyval, void *value, void *extra)
 {
     (void)handle, (void)keyval, (void)extra;
     struct communicator *comm = value;
-    releases++;
+    communicator_releases++;
     if (comm->team)
         comm->team->comm = mpi.comm_self;
     team_release(comm->team);
@@ -107,28 +102,26 @@ static enum verdict find_other(mpi_handle handle, struct communicator **found)
         if (release->handle == handle)
             return PASS_BEING_FREED;
     }
-    unsigned long now = releases;
-    if (last.handle != handle || last.releases != now) {
-        int present = 0;
-        if (mpi.Comm_get_attr(handle, key, found, &present) != MPI_SUCCESS)
-            return PASS_INVALID;
-        if (!present && attach_state(handle, found) != SERVE)
-            return PASS_NO_MEMORY;
-        last.handle = handle;
-        last.comm = *found;
-        last.releases = now;
-    }
-    *found = last.comm;
-    return SERVE;
+    int present = 0;
+    if (mpi.Comm_get_attr(handle, key, found, &present) != MPI_SUCCESS)
+        return PASS_INVALID;
+    return present ? SERVE : attach_state(handle, found);
 }
 
 enum verdict communicator_find(mpi_handle handle, struct communicator **found)
 {
-    if (!started && !start())
-        return PASS_NO_WORLD;
-    *found = &world;
-    enum verdict verdict = handle == mpi.comm_world ? SERVE : find_other(handle, found);
-    return verdict == SERVE ? (*found)->verdict : verdict;
+    struct look_up *last = &communicator_last;
+    unsigned long now = communicator_releases;
+    if (last->handle != handle || last->releases != now) {
+        if (!started && !start())
+            return PASS_NO_WORLD;
+        *found = &world;
+        enum verdict verdict = handle == mpi.comm_world ? SERVE : find_other(handle, found);
+        if (verdict != SERVE)
+            return verdict;
+        *last = (struct look_up){handle, *found, now};
+    }
+    return (*found = last->comm)->verdict;
 }
 
 enum verdict communicator_engage(struct communicator *comm, size_t bytes)
@@ -164,6 +157,7 @@ int communicator_release(int (*release)(void *), void *pointer)
     if (pointer)
         mark.handle = handle_at(pointer, 0);
     releasing = &mark;
+    communicator_releases++;
     int status = release(pointer);
     releasing = mark.outer;
     return status;
@@ -173,5 +167,6 @@ void communicators_close(void)
 {
     closed = true;
     started = false;
+    communicator_releases++;
     teams_close();
 }

@@ -3,6 +3,7 @@
 #ifndef RUNTIME_ADAPTERS_MPI_SERVE_COMMUNICATOR_H
 #define RUNTIME_ADAPTERS_MPI_SERVE_COMMUNICATOR_H
 
+#include "runtime/adapters/mpi/native/local.h"
 #include "runtime/adapters/mpi/serve/team.h"
 
 struct communicator {
@@ -13,6 +14,23 @@ struct communicator {
     int offspring;     /* about how many communicators have been made of it and its ancestors */
     int calls_to_skip; /* small ones, before it gets a team */
 };
+
+/* The library reuses handles, so each release makes every thread forget its last look-up. */
+extern _Atomic unsigned long communicator_releases;
+extern PER_THREAD struct look_up {
+    mpi_handle handle;
+    struct communicator *comm;
+    unsigned long releases;
+} communicator_last;
+
+/* The team of this thread's last communicator, if that is `handle`. Otherwise NULL. */
+static inline struct team *communicator_recall(mpi_handle handle)
+{
+    const struct look_up *last = &communicator_last;
+    return last->handle == handle && last->releases == communicator_releases && !local_is_serving
+               ? last->comm->team
+               : NULL;
+}
 
 /* SERVE, with `found` set, if the communicator is of a kind that may be served. Without memory for
  * its state the answer is PASS_NO_MEMORY, on this rank alone. */

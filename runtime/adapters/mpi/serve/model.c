@@ -9,6 +9,9 @@
  * and handing a call to its thread takes longer than the call. */
 #define LATENCY_BYTES (32 * KIB)
 
+/* Below this, a library's call on one host is as short as the runtime's work around it. */
+#define SHORT_BYTES (4 * KIB)
+
 /* From here, a library that has the kernel copy once can beat two copies through the board. */
 #define SINGLE_COPY_BYTES (4096 * KIB)
 
@@ -40,9 +43,12 @@ static enum expectation expect_on_one_host(const struct team *team, const struct
     enum collective collective = collectives[call->kind];
     if (!team->runtime.has_board || call->variant >= EXACT_OWN_OP)
         return LIBRARY_LIKELY;
-    if (is_uneven(call->kind))
-        return call->bytes < LATENCY_BYTES ? LIBRARY_LIKELY : RUNTIME_LIKELY;
-    if (collective_reduces(collective))
+    if (is_uneven(call->kind) && call->bytes < LATENCY_BYTES)
+        return LIBRARY_LIKELY;
+    /* No trial can correct these, so they stay where any library has been seen to win. */
+    if (call->variant == ROUNDED && (call->bytes < SHORT_BYTES || collective == REDUCE))
+        return LIBRARY_LIKELY;
+    if (collective_reduces(collective) && collective != REDUCE && call->bytes >= SHORT_BYTES)
         return RUNTIME_SURELY;
     return call->bytes < SINGLE_COPY_BYTES ? RUNTIME_LIKELY : LIBRARY_LIKELY;
 }

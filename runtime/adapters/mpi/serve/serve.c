@@ -24,6 +24,24 @@ static int pass(const struct mpi_call *call, enum verdict verdict)
     return call_forward(call);
 }
 
+static bool is_predefined(const struct mpi_side *side)
+{
+    mpi_handle type = handle_clean(side->type);
+    return !type || type == mpi.type_null || datatype_is_predefined(type);
+}
+
+/* The same for a call that steering has counted. Other handles could come back with new meanings.
+ */
+static int pass_and_remember(struct team *team, struct bucket *bucket, const struct mpi_call *call,
+                             const struct outline *outline, enum verdict verdict)
+{
+    if (verdict != PASS_TRIAL && !mpi_options.stats && outline->variant < EXACT_OWN_OP &&
+        is_predefined(&call->send) && is_predefined(&call->receive))
+        team->repeats[call->kind] = (struct repeat){repeat_key_of(call, team->size), &bucket->calls,
+                                                    steering_passes_until(team, bucket)};
+    return pass(call, verdict);
+}
+
 static int run_on_gpu(struct team *team, struct transfer *transfer)
 {
     ct_request *request;
@@ -99,7 +117,8 @@ static inline int steer(struct team *team, struct bucket *bucket, const struct m
     struct steering steering = steering_choose(team, bucket, outline);
     int status;
     if (steering.verdict != SERVE) {
-        status = pass(call, steering.verdict);
+        status = steering.start ? pass(call, steering.verdict)
+                                : pass_and_remember(team, bucket, call, outline, steering.verdict);
     } else if (shortcut) {
         stats_count(call, SERVE);
         status = team_run(team, shortcut);
@@ -117,7 +136,7 @@ static int serve_transfer(struct team *team, struct transfer *transfer)
     if (!bucket)
         return team_abort(team, "out of memory");
     if (bucket->carries_gpu_memory)
-        return pass(call, PASS_GPU);
+        return pass_and_remember(team, bucket, call, &transfer->outline, PASS_GPU);
     uint8_t facts = 0;
     int status = team->near_gpus && call->kind != MPI_CALL_BARRIER
                      ? poll_memory(team, bucket, transfer, &facts)

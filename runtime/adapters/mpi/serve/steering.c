@@ -19,7 +19,9 @@
 #define LONG_TURN 9
 #define LONG_TURN_BYTES ((size_t)16 << 10)
 
-#define MARGIN 1.03 /* by which the other side must win */
+#define UNTIMED_WORK 30 /* nanoseconds before a served call, which a repeat that passes is spared  \
+                         */
+#define MARGIN 1.03     /* by which the other side must win */
 #define LONGEST_POLL_PAUSE 256
 
 struct bucket *steering_find_bucket(struct team *team, const struct outline *call)
@@ -30,10 +32,27 @@ struct bucket *steering_find_bucket(struct team *team, const struct outline *cal
     return *row + MIN(63 - __builtin_clzll(call->bytes | 1), SIZE_CLASSES - 1);
 }
 
+static uint64_t next_poll(uint64_t calls)
+{
+    for (uint64_t early = 4; calls > 0 && early < LONGEST_POLL_PAUSE; early *= 4)
+        if (calls <= early)
+            return early;
+    return roundup(calls, LONGEST_POLL_PAUSE);
+}
+
 bool steering_polls_memory(const struct bucket *bucket)
 {
-    uint64_t calls = bucket->calls;
-    return calls % LONGEST_POLL_PAUSE == 0 || calls == 4 || calls == 16 || calls == 64;
+    return next_poll(bucket->calls) == bucket->calls;
+}
+
+uint64_t steering_passes_until(const struct team *team, const struct bucket *bucket)
+{
+    uint64_t trial = bucket->next_trial ? bucket->next_trial : UINT64_MAX;
+    if (bucket->carries_gpu_memory)
+        return UINT64_MAX;
+    if (team->near_gpus && team->cuda)
+        return 0;
+    return MIN(trial, team->near_gpus ? next_poll(bucket->calls) : UINT64_MAX);
 }
 
 /* Bounds of size classes are powers of two, so this is one number for a bucket. */
@@ -72,8 +91,8 @@ struct steering steering_choose(const struct team *team, struct bucket *bucket,
 int steering_record(struct team *team, struct bucket *bucket, const struct outline *call,
                     struct steering steering)
 {
-    int64_t elapsed = clock_now() - steering.start;
     int side = steering.verdict != SERVE;
+    int64_t elapsed = clock_now() - steering.start + (side ? 0 : UNTIMED_WORK);
     bucket->total[side] += elapsed;
     bucket->longest[side] = MAX(bucket->longest[side], elapsed);
     if (bucket->calls - bucket->next_trial < TURNS * turn_length(call))

@@ -22,6 +22,9 @@ struct bucket *steering_find_bucket(struct team *team, const struct outline *cal
 /* Whether the ranks compare where their buffers are, before the bucket's next call. */
 bool steering_polls_memory(const struct bucket *bucket);
 
+/* After a call that went to the library: the count up to which all like it will. */
+uint64_t steering_passes_until(const struct team *team, const struct bucket *bucket);
+
 struct steering {
     enum verdict verdict;
     int64_t start; /* 0 unless the call is timed */

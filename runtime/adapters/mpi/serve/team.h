@@ -3,6 +3,7 @@
 #define RUNTIME_ADAPTERS_MPI_SERVE_TEAM_H
 
 #include "runtime/adapters/mpi/native/datatype.h"
+#include "runtime/adapters/mpi/serve/repeat.h"
 #include "runtime/adapters/mpi/stats.h"
 
 /* Calls that are steered apart, even if they are of one kind and size. */
@@ -25,6 +26,7 @@ struct team {
     bool cuda;         /* all ranks asked for CUDA memory to be served */
     bool offloads;     /* some rank's library is set to reduce in the switches */
     struct bucket *buckets[MPI_SERVED_KINDS][VARIANTS]; /* see steering.h */
+    struct repeat repeats[MPI_SERVED_KINDS];
     struct {
         mpi_handle type, op; /* predefined, so they never change their meaning */
         struct reduction how;

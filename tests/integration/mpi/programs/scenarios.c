@@ -287,11 +287,11 @@ static void one_sided(void)
 static void repeated(void)
 {
     int zeros[2] = {0}, ones[2] = {1, 1}, offsets[2] = {0, 1}, got[2];
-    float sum;
+    static float terms[4096];
     for (int i = 0; i < 400; i++) {
         MPI_Bcast(zeros, 2, MPI_INT, 0, WORLD);
         MPI_Alltoallv(ones, ones, offsets, MPI_INT, got, ones, offsets, MPI_INT, WORLD);
-        MPI_Allreduce(&(float){1}, &sum, 1, MPI_FLOAT, MPI_SUM, WORLD);
+        MPI_Allreduce(MPI_IN_PLACE, terms, 4096, MPI_FLOAT, MPI_SUM, WORLD);
     }
 }
 
