@@ -84,7 +84,14 @@ class Mpi:
         return self.built[words]
 
     def run(
-        self, ranks, *command, words="stats", preload=(ADAPTER,), env=None, flags=(), **options
+        self,
+        ranks,
+        *command,
+        words="stats,eager",
+        preload=(ADAPTER,),
+        env=None,
+        flags=(),
+        **options,
     ):
         variables = {"LD_PRELOAD": ":".join(map(str, preload)), "COLL_TOPO_MPI": words}
         assignments = [f"{name}={value}" for name, value in (variables | (env or {})).items()]

@@ -13,12 +13,12 @@ def test_pending_message_makes_progress(mpi):
 
 
 def test_threads_use_communicators_at_once(mpi):
-    result = scenario(mpi, "threads", words="stats,eager")
+    result = scenario(mpi, "threads")
     assert outcomes(result) == {("Allreduce", "served"): 151}
 
 
 def test_attribute_callbacks_make_collective_calls(mpi):
-    assert outcomes(scenario(mpi, "callbacks", words="stats,eager")) == {
+    assert outcomes(scenario(mpi, "callbacks")) == {
         ("Allreduce", "served"): 4,
         ("Allreduce", "communicator being freed"): 3,
     }
@@ -31,7 +31,7 @@ def test_invalid_arguments_get_the_librarys_errors(mpi):
 
 
 def test_short_lived_communicators_are_served(mpi):
-    assert outcomes(scenario(mpi, "short_lived")) == {
+    assert outcomes(scenario(mpi, "short_lived", words="stats")) == {
         ("Allreduce", "served"): 1,
         ("Bcast", "served"): 64,
         ("Bcast", "one of many communicators, and little used"): 36,
@@ -43,7 +43,7 @@ def test_inter_communicators_pass(mpi):
 
 
 def test_any_number_of_communicators_is_served():
-    assert outcomes(scenario(OPENMPI4, "numerous", words="stats,eager")) == {("Bcast", "served"): 301}
+    assert outcomes(scenario(OPENMPI4, "numerous")) == {("Bcast", "served"): 301}
 
 
 @pytest.mark.parametrize("name", ["late", "forks"])
@@ -53,7 +53,7 @@ def test_is_no_failure(name):
 
 
 def test_spawned_process_without_the_adapter():
-    result = scenario(OPENMPI4, "spawn", words="stats,eager")
+    result = scenario(OPENMPI4, "spawn")
     assert outcomes(result) == {("Allreduce", "communicator spans several jobs"): 1}
 
 
@@ -67,7 +67,7 @@ def test_gather_with_too_little_room_at_the_root():
 
 @pytest.mark.parametrize("ranks", [2, 5])
 def test_all_ranks_get_one_result_of_an_operation_that_breaks_ties(ranks):
-    result = scenario(OPENMPI4, "ties", ranks, words="stats,eager")
+    result = scenario(OPENMPI4, "ties", ranks)
     assert outcomes(result) == {("Allreduce", "served"): 2}
 
 
@@ -75,7 +75,13 @@ def test_timing_steers_only_calls_whose_result_is_exact():
     library = MPICH4.build("lopsided.c", "-shared", "-fPIC", "-Wl,--no-as-needed")
     # Through the transport, the runtime's broadcast is no match for one that does nothing.
     found = outcomes(
-        scenario(MPICH4, "repeated", preload=(ADAPTER, library), env={"COLL_TOPO_ALGORITHM": "ring"})
+        scenario(
+            MPICH4,
+            "repeated",
+            words="stats",
+            preload=(ADAPTER, library),
+            env={"COLL_TOPO_ALGORITHM": "ring"},
+        )
     )
     assert found["Bcast", "to time the library"] == 18
     assert found["Bcast", "the library is faster"] == 400 - 24 - 36

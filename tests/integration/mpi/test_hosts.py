@@ -49,7 +49,9 @@ def test_any_rdma_fabric_is_left_to_the_librarys_sends(cluster, files, transport
 def test_a_tuning_file_overrules_the_model(cluster, tmp_path):
     tuning = tmp_path / "tuning.json"
     command = [*SRUN, *with_fabric(["cxi/cxi0/uevent"]), *scenario("simple")]
-    assert outcomes(cluster.run(command, env=VERBOSE)) == {("Allreduce", "the library is faster"): 1}
+    assert outcomes(cluster.run(command, env=VERBOSE)) == {
+        ("Allreduce", "the library is faster"): 1
+    }
     for least, outcome in (4, "served"), (5, "the library is faster"):
         mpi = {"transport": "tcp", "serve_from": {"allreduce": least}}
         tuning.write_text(json.dumps({"version": 1, "mpi": mpi}))
@@ -63,9 +65,14 @@ def test_a_library_with_sharp_keeps_its_reductions(cluster):
 
 
 @pytest.mark.parametrize("transport", ["tcp", "mpi"])
-@pytest.mark.parametrize("name", ["freed_while_pending", "pending", "one_sided", "threads", "callbacks", "short_lived"])
+@pytest.mark.parametrize(
+    "name", ["freed_while_pending", "pending", "one_sided", "threads", "callbacks", "short_lived"]
+)
 def test_no_wait_stops_the_library(cluster, name, transport):
-    env = EAGER | {"COLL_TOPO_TRANSPORT": transport, "OMPI_MCA_osc": "pt2pt" if name == "one_sided" else ""}
+    env = EAGER | {
+        "COLL_TOPO_TRANSPORT": transport,
+        "OMPI_MCA_osc": "pt2pt" if name == "one_sided" else "",
+    }
     result = cluster.run([*SRUN, *scenario(name)], env=env, timeout=30)
     assert any(outcome == "served" for _, outcome in outcomes(result))
 
@@ -77,7 +84,8 @@ def test_mismatch_on_the_librarys_sends(cluster):
 
 
 @pytest.mark.parametrize(
-    ("transport", "outcome"), [("tcp", "served"), ("mpi", "only the library can advance it in the background")]
+    ("transport", "outcome"),
+    [("tcp", "served"), ("mpi", "only the library can advance it in the background")],
 )
 def test_large_non_blocking_calls_by_default(cluster, transport, outcome):
     env = VERBOSE | {"COLL_TOPO_TRANSPORT": transport}
@@ -103,9 +111,15 @@ def mpirun(mpi, *options):
 
 
 @pytest.mark.parametrize("hosts", [1, 4])
-@pytest.mark.parametrize("mpi", [OPENMPI4, OPENMPI5, MPICH4, INTEL], ids=lambda mpi: mpi.name, indirect=True)
+@pytest.mark.parametrize(
+    "mpi", [OPENMPI4, OPENMPI5, MPICH4, INTEL], ids=lambda mpi: mpi.name, indirect=True
+)
 def test_mpirun_in_a_flagged_job(cluster, tmp_path, mpi, hosts):
-    env = {"I_MPI_ROOT": INTEL.env["I_MPI_ROOT"], "FI_PROVIDER": "tcp", "OMPI_MCA_btl": "^openib,uct"}
+    env = {
+        "I_MPI_ROOT": INTEL.env["I_MPI_ROOT"],
+        "FI_PROVIDER": "tcp",
+        "OMPI_MCA_btl": "^openib,uct",
+    }
     show = f"{mpi.tool('mpirun')} sh -c 'echo $COLL_TOPO_PLAN/$RANK/$COLL_TOPO_RANK'"
     # Intel MPI cannot share memory on several of these hosts at once, with or without the flag.
     per_host = 1 if mpi is INTEL and hosts > 1 else 2
@@ -124,7 +138,9 @@ def test_mpirun_on_part_of_a_job(cluster, tmp_path, options):
     assert flagged.stdout == plain.stdout != ""
 
 
-@pytest.mark.parametrize("options", ["-N1", "-N2", "-N1 --coll-topo=inject=none", "-N2 --coll-topo=inject=none"])
+@pytest.mark.parametrize(
+    "options", ["-N1", "-N2", "-N1 --coll-topo=inject=none", "-N2 --coll-topo=inject=none"]
+)
 def test_mpirun_without_injection(cluster, tmp_path, options):
     result = batch(cluster, tmp_path, f"{options} --ntasks-per-node=2", mpirun(OPENMPI4))
     assert "coll-topo" not in result.stderr
@@ -138,6 +154,9 @@ def test_mpirun_beside_a_step_that_holds_its_host(cluster, tmp_path):
 
 
 def test_steps_beside_mpirun_keep_their_own_choice(cluster, tmp_path):
-    lines = "\n".join(f"{launch} sh -c 'echo $LD_PRELOAD.'" for launch in (f"{OPENMPI4.tool('mpirun')} -n 1", "srun --coll-topo=off", "srun"))
+    lines = "\n".join(
+        f"{launch} sh -c 'echo $LD_PRELOAD.'"
+        for launch in (f"{OPENMPI4.tool('mpirun')} -n 1", "srun --coll-topo=off", "srun")
+    )
     result = batch(cluster, tmp_path, "--coll-topo -N1 -n1", lines)
     assert result.stdout.split() == [f"{ADAPTER}.", ".", f"{ADAPTER}."]

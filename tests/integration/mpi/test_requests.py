@@ -7,7 +7,7 @@ UNSERVED = "the runtime has no such collective"
 
 
 def scenario(mpi, *words, ranks=2):
-    result = mpi.run(ranks, mpi.build("requests.c"), *words, words="stats,eager", timeout=60)
+    result = mpi.run(ranks, mpi.build("requests.c"), *words, timeout=60)
     found = outcomes(result)
     found.pop(("Barrier", "served"), None)
     return found

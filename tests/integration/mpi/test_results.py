@@ -7,7 +7,18 @@ from pathlib import Path
 import pytest
 from support.cluster import Cluster
 from support.mpis import (
-    ALL, CACHE, INTEL, MPICH4, MPICH5, MVAPICH, OPENMPI4, OPENMPI5, PROGRAMS, STANDARD_ABI, outcomes, run,
+    ALL,
+    CACHE,
+    INTEL,
+    MPICH4,
+    MPICH5,
+    MVAPICH,
+    OPENMPI4,
+    OPENMPI5,
+    PROGRAMS,
+    STANDARD_ABI,
+    outcomes,
+    run,
 )
 
 IN_FORTRAN = {
@@ -42,16 +53,23 @@ def reference(ranks, seed, cases):
 
 
 def test_random_calls_on_one_node(mpi):
-    ours = mpi.run(3, differential(mpi), 1, 420, 3, words="stats,eager")
+    ours = mpi.run(3, differential(mpi), 1, 420, 3)
     assert ours.stdout.splitlines() == reference(3, 1, 420)
     # Open MPI's header says MPI 3.1.
-    assert served(ours) == BLOCKING | NON_BLOCKING | (set() if mpi in (OPENMPI4, OPENMPI5) else PERSISTENT)
+    assert served(ours) == BLOCKING | NON_BLOCKING | (
+        set() if mpi in (OPENMPI4, OPENMPI5) else PERSISTENT
+    )
     assert sum(n for (_, outcome), n in outcomes(ours).items() if outcome == "served") > 320
 
 
 @pytest.mark.parametrize(
     ("mpi", "plugin", "transport", "forms"),
-    [(OPENMPI4, "pmix", "tcp", 2), (MPICH4, "pmi2", "tcp", 3), (OPENMPI4, "pmix", "mpi", 1), (MPICH4, "pmi2", "mpi", 1)],
+    [
+        (OPENMPI4, "pmix", "tcp", 2),
+        (MPICH4, "pmi2", "tcp", 3),
+        (OPENMPI4, "pmix", "mpi", 1),
+        (MPICH4, "pmi2", "mpi", 1),
+    ],
     ids=lambda value: getattr(value, "name", None),
 )
 def test_random_calls_through_slurm(mpi, plugin, transport, forms):
@@ -68,8 +86,10 @@ def test_fortran(mpi):
     # conda-forge's MPICH and MVAPICH have modules for a newer gfortran than Debian 12's.
     modules = [] if mpi in (MPICH5, MVAPICH) else [["-DMODULE=mpi"], ["-DMODULE=mpi_f08", "-DF08"]]
     for flags in [["-fallow-argument-mismatch"], *modules]:
-        result = mpi.run(2, mpi.build("bindings.F90", *flags), words="stats,eager")
-        assert outcomes(result) == {(name, "served"): 1 for name in IN_FORTRAN | {"Iallreduce", "Ibarrier"}}
+        result = mpi.run(2, mpi.build("bindings.F90", *flags))
+        assert outcomes(result) == {
+            (name, "served"): 1 for name in IN_FORTRAN | {"Iallreduce", "Ibarrier"}
+        }
 
 
 @with_bindings
@@ -81,5 +101,12 @@ def test_mpi4py(mpi, tmp_path):
     if mpi is MVAPICH:
         (tmp_path / "libmpi.so.12").symlink_to(library)
     env |= {"MPI4PY_LIBMPI": library, "LD_LIBRARY_PATH": f"{tmp_path}:{library.parent}"}
-    result = mpi.run(2, CACHE / "mpi4py/bin/python", PROGRAMS / "with_mpi4py.py", env=env, words="stats,eager")
-    assert served(result) == {"Allreduce", "Bcast", "Alltoallv", "Barrier", "Iallgatherv", "Allreduce_init"}
+    result = mpi.run(2, CACHE / "mpi4py/bin/python", PROGRAMS / "with_mpi4py.py", env=env)
+    assert served(result) == {
+        "Allreduce",
+        "Bcast",
+        "Alltoallv",
+        "Barrier",
+        "Iallgatherv",
+        "Allreduce_init",
+    }

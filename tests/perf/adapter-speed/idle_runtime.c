@@ -1,5 +1,19 @@
 /* A libcolltopo that does nothing, so that all the time of a served call is the adapter's. */
-#include "runtime/adapters/mpi/serve/loader.h"
+#include "runtime/api/adapter.h"
+
+static ct_status submit(ct_group *group, struct call *call, const ct_options *options)
+{
+    (void)group, (void)call, (void)options;
+    return CT_OK;
+}
+
+ct_status ct_group_create(const ct_group_config *config, ct_group **group)
+{
+    struct adapter_group *adapter = config->reserved[0];
+    *adapter = (struct adapter_group){.host_count = 1, .has_board = true, .submit = submit};
+    *group = (ct_group *)adapter;
+    return CT_OK;
+}
 
 static int succeed(void)
 {
@@ -7,4 +21,9 @@ static int succeed(void)
 }
 
 #define DEFINE(name) int idle_##name(void) __asm__("ct_" #name) __attribute__((alias("succeed")));
-RUNTIME_FUNCTIONS(DEFINE)
+DEFINE(group_split)
+DEFINE(group_abort)
+DEFINE(group_destroy)
+DEFINE(test)
+DEFINE(wait)
+DEFINE(last_error)

@@ -26,8 +26,9 @@ int main(int argc, char **argv)
     int rank;
     MPI_Comm reversed;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    double first = nanoseconds(MPI_COMM_WORLD, 8, 1);
     MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
-    double first = nanoseconds(MPI_COMM_WORLD, 8, 1), world = nanoseconds(MPI_COMM_WORLD, 8, 2000);
+    double world = nanoseconds(MPI_COMM_WORLD, 8, 2000);
     double other = nanoseconds(reversed, 8, 2000), passed = nanoseconds(MPI_COMM_WORLD, 0, 2000);
     if (rank == 0)
         printf("%f %f %f %f\n", first, world, other, passed);

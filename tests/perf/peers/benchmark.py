@@ -7,6 +7,7 @@ import argparse
 import sys
 import time
 
+import applications
 import chart
 import costs
 import fabric
@@ -35,6 +36,7 @@ PARTS = {
         flagged.flag_imb,
         flagged.flag_forms,
         flagged.one_sided,
+        applications.applications,
         costs.choice_memory,
         costs.choice_wire,
         costs.choice_fabric,
@@ -55,7 +57,9 @@ def parse_options():
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument("--operations", nargs="+", choices=OPERATIONS, default=OPERATIONS)
-    parser.add_argument("--libraries", nargs="+", choices=[mpi.library for mpi in flagged.LIBRARIES])
+    parser.add_argument(
+        "--libraries", nargs="+", choices=[mpi.library for mpi in flagged.LIBRARIES]
+    )
     parser.add_argument("--rounds", type=int, help="turns that each contestant gets")
     parser.add_argument(
         "--max-mib", type=int, default=128, help="largest size in memory and unshaped"

@@ -5,7 +5,18 @@ from dataclasses import replace
 from statistics import geometric_mean, quantiles
 
 from contestants import (
-    HERE, INTEL, MPICH, OPEN_MPI_4, OPEN_MPI_5, SOURCE, build, interleave, prefix_of, run_in_memory, run_on_fabric, time_on_fabric,
+    HERE,
+    INTEL,
+    MPICH,
+    OPEN_MPI_4,
+    OPEN_MPI_5,
+    SOURCE,
+    build,
+    interleave,
+    prefix_of,
+    run_in_memory,
+    run_on_fabric,
+    time_on_fabric,
 )
 from fabric import LARGE, MEDIUM, link_bound
 from scoreboard import KIB, MIB, note, print_times, size_text, target
@@ -35,14 +46,23 @@ def _judge(name, ratios, noise):
     note(f"{name}: {1 / geometric_mean(ratios.values()):.2f}x as fast; noise {spread:.2f}x")
     for (operation, size), ratio in slower.items():
         note(f"  {operation} of {size_text(size)} takes {ratio:.2f}x")
-    target(f"{name}: of {len(ratios)} cases, slower beyond the noise", len(slower), at_most=0, unit="")
+    target(
+        f"{name}: of {len(ratios)} cases, slower beyond the noise", len(slower), at_most=0, unit=""
+    )
 
 
 def _paired(options, run, **env):
     for mpi in _libraries(options):
         sizes = ",".join(str(size) for size in SIZES if size <= options.max_mib * MIB)
-        command = [build(HERE / "paired.c", mpi.library), COLLECTIVES, sizes, str(options.rounds or 9)]
-        rows = re.findall(r"^pair (\w+) (\d+) (\S+) (\S+) (\S+)", run(flagged(mpi, **env), command), re.M)
+        command = [
+            build(HERE / "paired.c", mpi.library),
+            COLLECTIVES,
+            sizes,
+            str(options.rounds or 9),
+        ]
+        rows = re.findall(
+            r"^pair (\w+) (\d+) (\S+) (\S+) (\S+)", run(flagged(mpi, **env), command), re.M
+        )
         times = {(name, int(size)): list(map(float, rest)) for name, size, *rest in rows}
         ratios = {case: 2 * ours / (one + other) for case, (ours, one, other) in times.items()}
         for name in COLLECTIVES.split(","):
@@ -57,7 +77,11 @@ def flag_memory(options):
 
 def _paired_on_wire(options, **env):
     with unshaped_cluster() as cluster:
-        _paired(options, lambda mpi, command: run_on_fabric(cluster, on_wire(mpi, 1), command, 2, 1), **env)
+        _paired(
+            options,
+            lambda mpi, command: run_on_fabric(cluster, on_wire(mpi, 1), command, 2, 1),
+            **env,
+        )
 
 
 def flag_wire(options):
@@ -84,7 +108,13 @@ def flag_fabric(options):
         for mpi in _libraries(options):
             # Intel MPI cannot share memory on several of these hosts at once.
             shape = (8, 1 if mpi is INTEL else 2)
-            _compare(mpi, options.rounds or 1, lambda who, shape=shape: time_on_fabric(cluster, who, options.operations, [64, 16 * KIB, MEDIUM], 5, *shape))
+            _compare(
+                mpi,
+                options.rounds or 1,
+                lambda who, shape=shape: time_on_fabric(
+                    cluster, who, options.operations, [64, 16 * KIB, MEDIUM], 5, *shape
+                ),
+            )
 
 
 def _parse_imb(output):
@@ -103,12 +133,21 @@ def flag_imb(options):
     with unshaped_cluster() as cluster:
         for mpi in MPICH, INTEL:
             command = ["env", f"LD_LIBRARY_PATH={prefix_of(mpi.library)}/lib", *words]
-            for run in run_in_memory, lambda who, line: run_on_fabric(cluster, on_wire(who, 1), line, 2, 1):
-                _compare(mpi, options.rounds or 3, lambda who, run=run, command=command: _parse_imb(run(who, command)))
+            for run in (
+                run_in_memory,
+                lambda who, line: run_on_fabric(cluster, on_wire(who, 1), line, 2, 1),
+            ):
+                _compare(
+                    mpi,
+                    options.rounds or 3,
+                    lambda who, run=run, command=command: _parse_imb(run(who, command)),
+                )
 
 
 def _parse_forms(output):
-    return {word: float(seconds) for word, seconds in re.findall(r"^form (\w+) (\S+)", output, re.M)}
+    return {
+        word: float(seconds) for word, seconds in re.findall(r"^form (\w+) (\S+)", output, re.M)
+    }
 
 
 def flag_forms(_):
@@ -118,16 +157,32 @@ def flag_forms(_):
     with Cluster() as cluster:
         times = _parse_forms(run_on_fabric(cluster, ours, [*program, "iallreduce", "allgatherv"]))
         target("MPI_Iallreduce over the link bound", times["iallreduce"] / bound, at_most=1.1)
-        target("MPI_Allgatherv over it", times["allgatherv"] / link_bound("allgather", LARGE), at_most=1.15)
+        target(
+            "MPI_Allgatherv over it",
+            times["allgatherv"] / link_bound("allgather", LARGE),
+            at_most=1.15,
+        )
         on_sends = flagged(OPEN_MPI_4, COLL_TOPO_TRANSPORT="mpi")
         times = _parse_forms(run_on_fabric(cluster, on_sends, [*program, "allreduce"]))
-        target("MPI_Allreduce on the library's sends over it", times["allreduce"] / bound, at_most=1.2)
+        target(
+            "MPI_Allreduce on the library's sends over it", times["allreduce"] / bound, at_most=1.2
+        )
         job = ["salloc", "--coll-topo", "-N8", "--ntasks-per-node=2", "mpirun.openmpi"]
-        output = cluster.run([*job, "--allow-run-as-root", "--bind-to", "none", *program, "allreduce"]).stdout
-        target("MPI_Allreduce under mpirun over it", _parse_forms(output)["allreduce"] / bound, at_most=1.1)
+        output = cluster.run(
+            [*job, "--allow-run-as-root", "--bind-to", "none", *program, "allreduce"]
+        ).stdout
+        target(
+            "MPI_Allreduce under mpirun over it",
+            _parse_forms(output)["allreduce"] / bound,
+            at_most=1.1,
+        )
     with Cluster("--hosts", 2) as cluster:
-        times = _parse_forms(run_on_fabric(cluster, ours, [*program, "iallreduce", "work", "overlap"], 2, 1))
-    hidden = (times["iallreduce"] + times["work"] - times["overlap"]) / min(times["iallreduce"], times["work"])
+        times = _parse_forms(
+            run_on_fabric(cluster, ours, [*program, "iallreduce", "work", "overlap"], 2, 1)
+        )
+    hidden = (times["iallreduce"] + times["work"] - times["overlap"]) / min(
+        times["iallreduce"], times["work"]
+    )
     target("MPI_Iallreduce hidden behind arithmetic, 2 hosts", 100 * hidden, at_least=85, unit="%")
 
 
@@ -144,7 +199,9 @@ def one_sided(options):
             times = interleave(
                 [flagged(mpi), mpi],
                 options.rounds or 3,
-                lambda who, line=line: {(name, 4): float(run(who, line)) for name, run in places.items()},
+                lambda who, line=line: {
+                    (name, 4): float(run(who, line)) for name, run in places.items()
+                },
             )
             print_times(times, "us")
             ours, plain = times.values()

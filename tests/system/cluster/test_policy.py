@@ -76,9 +76,9 @@ def test_on_by_default_in_one_partition_with_an_opt_out(site):
 def test_on_by_default_injects_only_if_policy_says_so(site):
     site.set_policy(mode="on")
     task = environments(site, "srun -N2")[1]
-    assert task["COLL_TOPO_RANK"] == "1" and "LD_PRELOAD" not in task
-    site.set_policy(mode="on", inject="mpi")
-    assert "libcolltopo-mpi" in environments(site, "srun -N2")[1]["LD_PRELOAD"]
+    assert task["COLL_TOPO_RANK"] == "1" and "libcolltopo-mpi" in task["LD_PRELOAD"]
+    site.set_policy(mode="on", inject="none")
+    assert "LD_PRELOAD" not in environments(site, "srun -N2")[1]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,9 @@
 /* Below this, a library's call on one host is as short as the runtime's work around it. */
 #define SHORT_BYTES (4 * KIB)
 
+/* From here, what only moves one way is as fast as the link, whoever sends it. */
+#define STREAM_BYTES (1024 * KIB)
+
 /* From here, a library that has the kernel copy once can beat two copies through the board. */
 #define SINGLE_COPY_BYTES (4096 * KIB)
 
@@ -57,14 +60,15 @@ static enum expectation expect_across_hosts(const struct team *team, const struc
 {
     const struct adapter_group *runtime = &team->runtime;
     enum collective collective = collectives[call->kind];
-    bool has_levels = runtime->most_ranks > 1 || runtime->leaf_count > 1;
+    bool has_levels = runtime->most_ranks > 1 ||
+                      (runtime->leaf_count > 1 && runtime->host_count > runtime->leaf_count);
     if (team->offloads && collective_is_vector(collective) && call->variant < EXACT_OWN_OP)
         return LIBRARY_LIKELY;
-    if (call->bytes < LATENCY_BYTES)
-        return runtime->over_mpi ? LIBRARY_LIKELY : RUNTIME_LIKELY;
-    if (has_levels)
-        return RUNTIME_SURELY;
-    return runtime->over_mpi ? LIBRARY_LIKELY : RUNTIME_LIKELY;
+    if (has_levels && call->bytes >= LATENCY_BYTES)
+        return runtime->over_mpi && call->bytes < STREAM_BYTES ? RUNTIME_LIKELY : RUNTIME_SURELY;
+    bool streams = call->bytes >= STREAM_BYTES && collective_has_root(collective) &&
+                   !collective_reduces(collective);
+    return runtime->over_mpi || streams ? LIBRARY_LIKELY : RUNTIME_LIKELY;
 }
 
 enum expectation model_expect(const struct team *team, const struct outline *call)

@@ -162,6 +162,33 @@ START_TEST(a_tuning_file_replaces_the_levels_that_it_has)
 }
 END_TEST
 
+START_TEST(what_a_site_says_about_mpi_outlives_a_new_tuning)
+{
+    static const char *const refused[] = {
+        "3", "{\"transport\": 3}", "{\"serve_from\": {\"sum\": 1}}",
+        "{\"serve_from\": {\"allreduce\": -1}}", "{\"from\": {}}"};
+    char path[] = "/tmp/tuning-XXXXXX", text[128];
+    struct selection selection = {0};
+    FILE *file = fdopen(mkstemp(path), "w");
+    fputs("{\"version\": 1, \"mpi\": {\"transport\": \"verbs\", \"serve_from\": {\"broadcast\": "
+          "4e3}}}",
+          file);
+    fclose(file);
+    ck_assert_int_eq(tuning_write(path, NULL, &(struct level_cost){70e-6, 8e-8}, 0, NULL), 0);
+    ck_assert_int_eq(tuning_read(path, &selection, NULL), 0);
+    unlink(path);
+    ck_assert_str_eq(selection.under_mpi.transport, "verbs");
+    ck_assert_uint_eq(selection.under_mpi.named, 1U << BROADCAST);
+    ck_assert_int_eq(selection.under_mpi.serve_from[BROADCAST], 4000);
+    for (size_t i = 0; i < ARRAY_LENGTH(refused); i++) {
+        struct error error;
+        snprintf(text, sizeof text, "{\"version\": 1, \"mpi\": %s}", refused[i]);
+        ck_assert_int_eq(read_tuning_text(text, &selection, &error), -1);
+        ck_assert_ptr_nonnull(strstr(error.text, "in \"mpi\""));
+    }
+}
+END_TEST
+
 START_TEST(collectives_that_tuning_slows_keep_the_defaults)
 {
     char path[] = "/tmp/tuning-XXXXXX";
@@ -209,4 +236,5 @@ UNIT_SUITE("selection", small_calls_take_few_stages_and_large_ones_few_bytes,
            the_constants_move_the_crossover, a_chain_fills_in_a_small_share_of_a_large_transfer,
            segments_keep_scratch_within_its_limit, a_forced_algorithm_applies_where_it_can,
            bad_variables_are_explained, a_tuning_file_replaces_the_levels_that_it_has,
+           what_a_site_says_about_mpi_outlives_a_new_tuning,
            collectives_that_tuning_slows_keep_the_defaults, a_bad_tuning_file_changes_nothing)
