@@ -109,8 +109,13 @@ INTEL = Mpi(
     "intel",
     f"{CACHE}/intel-mpi/bin/{{}}",
     ("-launcher", "fork"),
-    (f"-Wl,--disable-new-dtags,-rpath,{CACHE}/intel-mpi/lib",),
-    {"I_MPI_ROOT": f"{CACHE}/intel-mpi", "I_MPI_FABRICS": "shm", "I_MPI_PIN": "0"},
+    (f"-Wl,-rpath,{CACHE}/intel-mpi/lib",),
+    {
+        "I_MPI_ROOT": f"{CACHE}/intel-mpi",
+        "LD_LIBRARY_PATH": f"{CACHE}/intel-mpi/lib",
+        "I_MPI_FABRICS": "shm",
+        "I_MPI_PIN": "0",
+    },
     {"mpifort": "mpif90"},
 )
 MVAPICH = Mpi(
