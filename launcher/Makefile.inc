@@ -3,6 +3,7 @@ liblauncher_la_SOURCES = $(plugin_shared_sources) \
 	launcher/binding/assumed.c launcher/binding/assumed.h \
 	launcher/binding/binding.c launcher/binding/binding.h \
 	launcher/binding/cpus.c launcher/binding/cpus.h \
+	launcher/binding/gpu_domains.c launcher/binding/gpu_domains.h \
 	launcher/binding/gpu_order.c launcher/binding/gpu_order.h \
 	launcher/binding/local_address.c launcher/binding/local_address.h \
 	launcher/binding/rails.c launcher/binding/rails.h \
@@ -14,12 +15,22 @@ liblauncher_la_SOURCES = $(plugin_shared_sources) \
 	launcher/output/explain.c \
 	launcher/output/figures.c launcher/output/figures.h \
 	launcher/output/files.c \
+	launcher/output/loads.c launcher/output/loads.h \
 	launcher/output/picture.c \
 	launcher/placement/anneal.c launcher/placement/anneal.h \
 	launcher/placement/graph.c launcher/placement/graph.h \
 	launcher/placement/locate.c launcher/placement/locate.h \
+	launcher/placement/map/bisect.c launcher/placement/map/bisect.h \
+	launcher/placement/map/cut.c launcher/placement/map/cut.h \
+	launcher/placement/map/divide.c \
+	launcher/placement/map/map.c launcher/placement/map/map.h \
+	launcher/placement/map/mapping.h \
+	launcher/placement/map/matrix.c launcher/placement/map/matrix.h \
+	launcher/placement/map/swap.c \
 	launcher/placement/order.c launcher/placement/order.h \
 	launcher/placement/pack.c launcher/placement/pack.h \
+	launcher/placement/random.h \
+	launcher/placement/tour.c launcher/placement/tour.h \
 	launcher/placement/traffic.c launcher/placement/traffic.h \
 	launcher/plan.c launcher/plan.h \
 	launcher/slurm/allocation.c launcher/slurm/allocation.h \

@@ -3,10 +3,12 @@
 #include <stdarg.h>
 
 #include "launcher/binding/binding.h"
+#include "launcher/binding/gpu_domains.h"
 #include "launcher/output/figures.h"
 #include "launcher/placement/locate.h"
+#include "launcher/placement/map/map.h"
 #include "launcher/placement/order.h"
-#include "topo/base/array.h"
+#include "topo/base/ints.h"
 
 void plan_warn(struct plan *plan, const char *format, ...)
 {
@@ -132,6 +134,49 @@ static int fit_shape(struct plan *plan, struct error *error)
     return shape_fit(&(struct shape){0}, plan->rank_count, "tasks", &plan->shape, error);
 }
 
+/* Under a launcher such as torchrun, a report's ranks are GPUs, of which each task has as many. */
+static int ranks_per_task(const struct plan *plan, int ranks)
+{
+    if (ranks % plan->rank_count)
+        return 0;
+    int each = ranks / plan->rank_count;
+    for (int i = 0; each > 1 && i < plan->host_count; i++)
+        if (gpus_on(plan, i) != each * plan->hosts[i].tasks)
+            return 0;
+    return each;
+}
+
+/* Returns 0 or an enum plan_failure. */
+static int fit_traffic(struct plan *plan, struct error *error)
+{
+    const struct matrix *traffic = plan->request.traffic;
+    int each = traffic ? ranks_per_task(plan, traffic->count) : 0;
+    if (!traffic || (!each && plan->request.shape_inherited))
+        return 0;
+    if (!each) {
+        error_format(error, "%.300s is of a job of %d ranks, not of %d", plan->request.spec->like,
+                     traffic->count, plan->rank_count);
+        return PLAN_BAD_SHAPE;
+    }
+    if (!traffic->first_edge[traffic->count]) {
+        plan_warn(plan,
+                  "%.300s shows no traffic that a placement could shorten, so the job is placed as "
+                  "one ring",
+                  plan->request.spec->like);
+        return 0;
+    }
+    int *task_of = ints_create(traffic->count, 0);
+    for (int rank = 0; task_of && rank < traffic->count; rank++)
+        task_of[rank] = rank / each;
+    int result = task_of ? matrix_contract(&plan->traffic, traffic, task_of, plan->rank_count) : -1;
+    free(task_of);
+    plan->counts_gpus = each > 1;
+    if (result == 0)
+        return 0;
+    error_no_memory(error);
+    return PLAN_BROKEN;
+}
+
 /* One host has no order to get wrong, so it needs no topology. */
 static int check_topology(struct plan *plan, struct error *error)
 {
@@ -160,18 +205,33 @@ static int check_topology(struct plan *plan, struct error *error)
         return error_set(error, "%s, and this site's policy refuses to run without it", lack.text);
     if (plan->may_order)
         plan_warn(plan, "%s, so %s", lack.text,
-                  plan->has_topology ? "the order may be poor" : "ranks stay in Slurm's order");
+                  plan->has_topology    ? "the order may be poor"
+                  : plan->traffic.count ? "all count as equally far apart"
+                                        : "ranks stay in Slurm's order");
     return 0;
 }
 
-static void number_ranks(struct plan *plan)
+static int number_ranks(struct plan *plan)
 {
-    for (int slot = 0, rank = 0; slot < plan->host_count; slot++) {
-        struct plan_host *host = &plan->hosts[plan->order[slot]];
-        host->node_rank = slot;
-        host->first_rank = rank;
-        rank += host->tasks;
+    const int *host_of = plan->host_of;
+    int *placed = ints_create(plan->host_count, 0); /* of each host's tasks */
+    plan->runs = calloc(host_of ? plan->rank_count : plan->host_count, sizeof *plan->runs);
+    for (int rank = 0, slot = 0; placed && plan->runs && rank < plan->rank_count;) {
+        int index = host_of ? host_of[rank] : plan->order[slot];
+        struct plan_host *host = &plan->hosts[index];
+        struct run run = {index, rank, placed[index], host_of ? 0 : host->tasks};
+        while (host_of && rank + run.count < plan->rank_count && host_of[rank + run.count] == index)
+            run.count++;
+        if (!run.first_task) {
+            host->node_rank = slot++;
+            host->first_rank = rank;
+        }
+        plan->runs[plan->run_count++] = run;
+        placed[index] += run.count;
+        rank += run.count;
     }
+    free(placed);
+    return plan->run_count ? 0 : -1;
 }
 
 static int warn_of_split_tensors(struct plan *plan)
@@ -196,6 +256,16 @@ static void warn_of_hidden_gpus(struct plan *plan)
                   plan->request.gpu_hiding_option);
 }
 
+/* Returns -1 without memory. */
+static int place(struct plan *plan)
+{
+    bool measured = plan->traffic.count > 0;
+    if (order_hosts(plan) < 0 || (measured && map_ranks(plan) < 0) || number_ranks(plan) < 0 ||
+        binding_assign(plan) < 0)
+        return -1;
+    return measured ? gpu_domains_follow_traffic(plan) : warn_of_split_tensors(plan);
+}
+
 /* Returns 0 or an enum plan_failure. */
 static int fill_plan(struct plan *plan, struct error *error)
 {
@@ -204,15 +274,15 @@ static int fill_plan(struct plan *plan, struct error *error)
         return PLAN_BROKEN;
     if (fit_shape(plan, error) < 0)
         return PLAN_BAD_SHAPE;
+    int failure = fit_traffic(plan, error);
+    if (failure)
+        return failure;
     warn_of_hidden_gpus(plan);
     if (locate_hosts(plan) == 0) {
         if (check_topology(plan, error) < 0)
             return PLAN_REFUSED;
-        if (order_hosts(plan) == 0 && binding_assign(plan) == 0 &&
-            warn_of_split_tensors(plan) == 0) {
-            number_ranks(plan);
+        if (place(plan) == 0)
             return 0;
-        }
     }
     error_no_memory(error);
     return PLAN_BROKEN;
@@ -247,6 +317,10 @@ void plan_destroy(struct plan *plan)
         return;
     free(plan->hosts);
     free(plan->order);
+    free(plan->runs);
+    matrix_clear(&plan->traffic);
+    free(plan->host_of);
+    free(plan->leaf_detours);
     free(plan->bindings);
     free(plan);
 }
@@ -256,6 +330,7 @@ void plan_location(const struct plan *plan, int index, struct location *location
     const struct plan_host *host = &plan->hosts[index];
     *location = (struct location){.block = host->block, .pod = -1, .leaf = -1};
     snprintf(location->host, sizeof location->host, "%s", host->name);
+    location->position = plan->has_detours ? host->position : 0;
     if (host->fabric_group >= 0) {
         location->leaf = host->region[0];
         location->pod = host->region[1];

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "launcher/placement/map/matrix.h"
 #include "launcher/spec/policy.h"
 #include "topo/base/location.h"
 #include "topo/fabric/fabric.h"
@@ -30,10 +31,11 @@ struct plan_request {
     const struct fabric *fabric; /* NULL if there is none. Nodes' NVLink domains beat its blocks. */
     const struct spec *spec;     /* NULL is the empty SPEC */
     const struct policy *policy; /* NULL is the default policy */
-    bool by_default;             /* policy engaged us, not --coll-topo */
-    bool shape_inherited;        /* a shape that does not fit is then ignored */
-    bool offline;                /* nodes come from a file, so their GUIDs are not the hosts' */
-    bool order_needs_env;        /* only a variable can bring it to the program */
+    const struct matrix *traffic; /* of the report that like= names, or NULL */
+    bool by_default;              /* policy engaged us, not --coll-topo */
+    bool shape_inherited;         /* a shape or report that does not fit is then ignored */
+    bool offline;                 /* nodes come from a file, so their GUIDs are not the hosts' */
+    bool order_needs_env;         /* only a variable can bring it to the program */
     /* The user's own choices, which beat SPEC and policy. */
     bool keep_order; /* --distribution, or a launch form that cannot be reordered */
     bool keep_cpus;  /* --cpu-bind, --hint */
@@ -41,6 +43,9 @@ struct plan_request {
     bool keep_gpus; /* --gpu-bind, --gpus-per-task */
     /* The option, if any, that gives each task GPUs of its own and hides the others. */
     const char *gpu_hiding_option;
+    /* The most runs that the launch can carry, and why; 0 for any number. */
+    int most_runs;
+    const char *runs_reason;
 };
 
 /* A host's GPUs in the order of local ranks, and its rails. */
@@ -60,8 +65,9 @@ struct plan_host {
     const struct node *node;
     int tasks;
     int width;      /* its ranks of the shape: tasks or GPUs */
-    int first_rank; /* its ranks are consecutive */
+    int first_rank; /* its lowest */
     int node_rank;  /* its index in plan.order */
+    int position;   /* on the shortest ring that was found through the hosts */
     int fabric_host, fabric_group;
     int block;              /* numbered within the plan, or -1 */
     const char *block_name; /* or NULL */
@@ -74,12 +80,21 @@ struct plan_host {
     const struct binding *binding; /* NULL without a node */
 };
 
+/* Consecutive ranks on one host. A host has only one run, unless like= has found better. */
+struct run {
+    int host;
+    int first_rank, first_task; /* in the job, and on the host */
+    int count;
+};
+
 struct plan {
     struct plan_request request;
     int host_count, rank_count;
     struct plan_host *hosts; /* as in the request */
-    int *order;              /* indexes into `hosts`, in rank order */
-    bool reordered;          /* the order is not Slurm's */
+    int *order;              /* indexes into `hosts`, by their lowest ranks */
+    struct run *runs;        /* in rank order */
+    int run_count;
+    bool reordered; /* the order is not Slurm's */
     bool has_topology;
 
     /* SPEC and policy, resolved. */
@@ -89,11 +104,17 @@ struct plan {
     bool shaped;        /* if not, `shape` is one dp ring */
     bool counts_gpus;   /* the shape's ranks are GPUs, not tasks */
     struct shape shape; /* fitted */
+    /* Under like=, the traffic between tasks, and each one's host; else empty and NULL. */
+    struct matrix traffic;
+    int *host_of;
 
     int tier_count; /* the entries of `region` in use */
     int block_count;
-    int longest_detour; /* the most that locate_detour() gives */
-    bool has_switches;  /* if not, regions are Slurm's aggregates of blocks */
+    bool has_detours;   /* see locate_detour() */
+    int longest_detour; /* in a ring or torus */
+    int leaf_count;
+    uint8_t *leaf_detours; /* in a dragonfly, leaf by leaf; else NULL */
+    bool has_switches;     /* if not, regions are Slurm's aggregates of blocks */
     int rail_count;
     /* The fabric's rails, in the order in which local ranks meet them. A rail on which hosts have
      * several NICs is listed as often. */

@@ -3,10 +3,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* PMI2 clients take no longer value. */
-#define MAX_PMI_MAPPING 1000
-/* PMIx's is a variable of each task, and execve() takes none over 128 KiB. */
-#define MAX_PMIX_MAPPING 131000
+#include "launcher/slurm/protocol.h"
+
+/* Consecutive ranks on one host. */
+struct run {
+    uint32_t host, tasks;
+    uint32_t place; /* of the host, by its lowest rank */
+    uint32_t first_task;
+};
+
+struct runs {
+    struct run *items;
+    uint32_t count;
+};
 
 char *layout_describe(const slurm_step_layout_t *layout, int argc, char *const argv[])
 {
@@ -25,28 +34,47 @@ char *layout_describe(const slurm_step_layout_t *layout, int argc, char *const a
     return text;
 }
 
-/* NULL unless `text` names each of `count` hosts once. */
-static uint32_t *parse_order(const char *text, uint32_t count)
+/* Returns whether `text` gives each host exactly its tasks. */
+static bool parse_runs(const slurm_step_layout_t *layout, const char *text, struct runs *runs)
 {
-    uint32_t *order = calloc(count, sizeof *order), parsed = 0;
-    bool *seen = calloc(count, sizeof *seen);
-    for (char *end; order && seen && parsed < count; text = end) {
-        unsigned long host = strtoul(text, &end, 10);
-        if (end == text || host >= count || seen[host])
+    uint32_t *placed = calloc(layout->node_cnt, 2 * sizeof *placed), hosts = 0, ranks = 0;
+    runs->items = calloc(layout->task_cnt, sizeof *runs->items);
+    for (char *end; placed && runs->items && ranks < layout->task_cnt; text = end) {
+        unsigned long host = strtoul(text, &end, 10), tasks = strtoul(end, &end, 10);
+        if (host >= layout->node_cnt || !tasks || tasks > layout->tasks[host] - placed[host])
             break;
-        seen[host] = true;
-        order[parsed++] = host;
+        uint32_t *place = &placed[layout->node_cnt + host];
+        *place = placed[host] ? *place : hosts++;
+        runs->items[runs->count++] = (struct run){host, tasks, *place, placed[host]};
+        placed[host] += tasks;
+        ranks += tasks;
     }
-    free(seen);
-    if (parsed == count)
-        return order;
-    free(order);
-    return NULL;
+    free(placed);
+    return ranks == layout->task_cnt;
 }
 
-/* Tells MPICH which ranks share a host, as runs of (first host, hosts, tasks on each). Hosts are
- * numbered in rank order, which keeps it short. NULL if it is too long even so. */
-static char *describe_for_pmi(const slurm_step_layout_t *layout, const uint32_t order[])
+/* Tells MPI which ranks share a host, as stretches of (first host, hosts, tasks on each). Slurm's
+ * PMIx uses the hosts' own numbers; their places make it shorter. Returns its length. */
+static size_t print_mapping(FILE *out, const struct runs *runs, bool by_place)
+{
+    size_t length = 0;
+    for (uint32_t first = 0, next = 1; first < runs->count; first = next++) {
+        const struct run *run = &runs->items[first];
+        uint32_t number = by_place ? run->place : run->host;
+        while (next < runs->count && runs->items[next].tasks == run->tasks &&
+               (by_place ? runs->items[next].place : runs->items[next].host) ==
+                   number + next - first)
+            next++;
+        char text[48];
+        length += snprintf(text, sizeof text, ",(%u,%u,%u)", number, next - first, run->tasks);
+        if (out)
+            fputs(text, out);
+    }
+    return length;
+}
+
+/* NULL if it is too long. */
+static char *describe_for_pmi(const struct runs *runs)
 {
     char *text = NULL;
     size_t length;
@@ -54,12 +82,7 @@ static char *describe_for_pmi(const slurm_step_layout_t *layout, const uint32_t 
     if (!out)
         return NULL;
     fputs("(vector", out);
-    for (uint32_t first = 0, next = 0; first < layout->node_cnt; first = next) {
-        uint16_t tasks = layout->tasks[order[first]];
-        while (next < layout->node_cnt && layout->tasks[order[next]] == tasks)
-            next++;
-        fprintf(out, ",(%u,%u,%u)", first, next - first, tasks);
-    }
+    print_mapping(out, runs, true);
     fputs(")", out);
     if (fclose(out) == 0 && length <= MAX_PMI_MAPPING)
         return text;
@@ -67,43 +90,34 @@ static char *describe_for_pmi(const slurm_step_layout_t *layout, const uint32_t 
     return NULL;
 }
 
-/* Slurm writes that mapping in the same form, but with the hosts' own numbers. */
-static bool fits_pmix(const slurm_step_layout_t *layout, const uint32_t order[])
+static void apply_runs(slurm_step_layout_t *layout, const struct runs *runs, char **pmi_mapping)
 {
-    size_t length = 0;
-    for (uint32_t first = 0, next = 1; first < layout->node_cnt; first = next++) {
-        uint16_t tasks = layout->tasks[order[first]];
-        while (next < layout->node_cnt && order[next] == order[next - 1] + 1 &&
-               layout->tasks[order[next]] == tasks)
-            next++;
-        length += snprintf(NULL, 0, ",(%u,%u,%u)", order[first], next - first, tasks);
-    }
-    return length <= MAX_PMIX_MAPPING;
-}
-
-int layout_reorder(slurm_step_layout_t *layout, const char *order_text, bool for_pmix,
-                   char **pmi_mapping, struct error *error)
-{
-    uint32_t *order = parse_order(order_text, layout->node_cnt), rank = 0;
-    bool counts_in_place = true;
-    if (!order)
-        return error_set(error, "the plan does not fit the step");
-    if (for_pmix && !fits_pmix(layout, order)) {
-        free(order);
-        return error_set(
-            error,
-            "PMIx cannot carry a new order of so many hosts (give --mpi=none or --mpi=pmi2)");
-    }
-    for (uint32_t place = 0; place < layout->node_cnt; place++) {
-        uint32_t host = order[place];
-        counts_in_place = counts_in_place && layout->tasks[host] == layout->tasks[place];
-        for (uint16_t task = 0; task < layout->tasks[host]; task++)
-            layout->tids[host][task] = rank++;
+    bool counts_in_place = runs->count == layout->node_cnt;
+    for (uint32_t i = 0, rank = 0; i < runs->count; i++) {
+        const struct run *run = &runs->items[i];
+        counts_in_place = counts_in_place && run->tasks == layout->tasks[i];
+        for (uint32_t task = 0; task < run->tasks; task++)
+            layout->tids[run->host][run->first_task + task] = rank++;
     }
     /* Only PMI2 reads this. For a block it derives the mapping from the counts in name order; for
      * an arbitrary layout it gives none, which is safe but costs MPICH its shared memory. */
     layout->task_dist = counts_in_place ? SLURM_DIST_BLOCK : SLURM_DIST_ARBITRARY;
-    *pmi_mapping = counts_in_place ? NULL : describe_for_pmi(layout, order);
-    free(order);
-    return 0;
+    *pmi_mapping = counts_in_place ? NULL : describe_for_pmi(runs);
+}
+
+int layout_reorder(slurm_step_layout_t *layout, const char *order, bool for_pmix,
+                   char **pmi_mapping, struct error *error)
+{
+    struct runs runs = {0};
+    int result = 0;
+    if (!parse_runs(layout, order, &runs))
+        result = error_set(error, "the plan does not fit the step");
+    else if (for_pmix && print_mapping(NULL, &runs, false) > MAX_PMIX_MAPPING)
+        result = error_set(
+            error,
+            "PMIx cannot carry a new order of so many hosts (give --mpi=none or --mpi=pmi2)");
+    else
+        apply_runs(layout, &runs, pmi_mapping);
+    free(runs.items);
+    return result;
 }

@@ -11,8 +11,8 @@
 /* The input of `coll-topo step plan`. The caller frees it. NULL without memory. */
 char *layout_describe(const slurm_step_layout_t *layout, int argc, char *const argv[]);
 
-/* Numbers the ranks host by host, in `order`: a list of the hosts' indexes. Each host keeps its
- * number of tasks, and so its resources. After a failure nothing has changed.
+/* Numbers the ranks as `order` says: a host's index and a count for each run of ranks. Each host
+ * keeps its number of tasks, and so its resources. After a failure nothing has changed.
  *
  * `*pmi_mapping` becomes NULL, or text to free that must replace the one from Slurm's PMI2. */
 int layout_reorder(slurm_step_layout_t *layout, const char *order, bool for_pmix,

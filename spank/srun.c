@@ -129,6 +129,8 @@ static void describe_site(struct arguments *request)
         arguments_add(request, "--cluster=%s", site->cluster_name);
     if (site && site->tmp_fs)
         arguments_add(request, "--tmp=%s", site->tmp_fs);
+    if (site && site->mpi_default)
+        arguments_add(request, "--default-mpi=%s", site->mpi_default);
     if (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 5, 0))
         arguments_add(request, "--named-topologies");
     if (prolog_is_pending())

@@ -29,6 +29,7 @@ libtopo_la_SOURCES = \
 	topo/fabric/derive/storage.c \
 	topo/fabric/description.c topo/fabric/description.h \
 	topo/fabric/fabric.c topo/fabric/fabric.h \
+	topo/fabric/hops.c \
 	topo/fabric/merge.c \
 	topo/fabric/rate.c topo/fabric/rate.h \
 	topo/fabric/snapshot.c \

@@ -7,7 +7,7 @@
 #include "launcher/binding/serialized_host.h"
 #include "topo/base/array.h"
 
-#define PLAN_VERSION 2
+#define PLAN_VERSION 3
 #define MAX_EXAMPLES 64
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENSURE_ASCII)
 
@@ -76,6 +76,7 @@ static char *describe_kind(const struct plan *plan, int index)
     plan_location(plan, index, &location);
     location.host[0] = '\0';
     location.block = location.pod = location.leaf = -1;
+    location.position = 0;
     char *location_text = location_encode(&location);
     json_t *kind = json_pack(
         "{s:i, s:o, s:b, s:o*, s:o, s:s}", "tasks", host->tasks, "gpus", describe_gpus(plan, index),
@@ -147,8 +148,8 @@ static int print_hosts(FILE *out, const struct plan *plan, struct error *error)
     for (int i = 0; i < plan->host_count && result == 0; i++) {
         struct location location;
         plan_location(plan, i, &location);
-        fprintf(out, "%s %d %d %d %d %d\t", location.host, kinds[i], plan->hosts[i].node_rank,
-                location.block, location.pod, location.leaf);
+        fprintf(out, "%s %d %d %d %d %d %d\t", location.host, kinds[i], plan->hosts[i].node_rank,
+                location.block, location.pod, location.leaf, location.position);
     }
     free(kinds);
     return result < 0 ? error_no_memory(error) : 0;
@@ -202,6 +203,7 @@ int serialized_find(const char *serialized, const char *host, struct part *part,
     part->location.block = entry.block;
     part->location.pod = entry.pod;
     part->location.leaf = entry.leaf;
+    part->location.position = entry.position;
     return 0;
 }
 

@@ -1,6 +1,6 @@
 /* The serialized plan is "STEP<tab>KIND<tab>KIND...<tab><tab>HOST<tab>HOST...<tab>". STEP and each
  * KIND are JSON, which has no bare tab, so that a task finds its own and parses no other. A HOST is
- * "name kind node_rank block pod leaf". */
+ * "name kind node_rank block pod leaf position". */
 #ifndef LAUNCHER_BINDING_SERIALIZED_H
 #define LAUNCHER_BINDING_SERIALIZED_H
 

@@ -8,7 +8,8 @@
 
 int serialized_host_find(const char *serialized, const char *name, struct serialized_host *host)
 {
-    int *const fields[] = {&host->kind, &host->node_rank, &host->block, &host->pod, &host->leaf};
+    int *const fields[] = {&host->kind, &host->node_rank, &host->block,
+                           &host->pod,  &host->leaf,      &host->position};
     char key[HOST_NAME_SIZE + 2];
     snprintf(key, sizeof key, "\t%s ", name);
     const char *hosts = strstr(serialized, "\t\t");

@@ -3,7 +3,7 @@
 #define LAUNCHER_BINDING_SERIALIZED_HOST_H
 
 struct serialized_host {
-    int kind, node_rank, block, pod, leaf;
+    int kind, node_rank, block, pod, leaf, position;
 };
 
 /* Returns -1 if the plan has no whole entry for `name`. */

@@ -10,6 +10,8 @@ coll_topo_SOURCES = \
 	launcher/cli/bench/workload.c launcher/cli/bench/workload.h \
 	launcher/cli/cli.c launcher/cli/cli.h \
 	launcher/cli/flags.c launcher/cli/flags.h \
+	launcher/cli/learn/learn.h \
+	launcher/cli/learn/traffic.c \
 	launcher/cli/main.c \
 	launcher/cli/plan.c \
 	launcher/cli/rendezvous/command.c \
@@ -26,6 +28,7 @@ coll_topo_SOURCES = \
 	launcher/cli/simulate/routing.c \
 	launcher/cli/simulate/simulate.c launcher/cli/simulate/simulate.h \
 	launcher/cli/simulate/simulation.c launcher/cli/simulate/simulation.h \
+	launcher/cli/simulate/toruses.c \
 	launcher/cli/step.c \
 	launcher/cli/topology/check.c \
 	launcher/cli/topology/discover.c \

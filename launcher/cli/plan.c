@@ -4,6 +4,7 @@
 
 #include "launcher/binding/assumed.h"
 #include "launcher/cli/flags.h"
+#include "launcher/cli/learn/learn.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 #include "topo/hostlist.h"
@@ -30,6 +31,7 @@ struct inputs {
     struct policy policy;
     struct fabric *fabric;
     struct node *node;
+    struct matrix traffic;
     struct assumed_nodes assumed;
     struct hostlist names;
     struct request_host *hosts;
@@ -56,7 +58,8 @@ static int parse_options(struct options *options, int argc, char **argv)
          AS_NUMBER(&options->tasks, 1, MAX_TASKS_PER_NODE)},
         {"node", 0, "FILE", "what each host holds: hwloc or NCCL XML, or nvidia-smi topo -m",
          AS_TEXT(&options->node)},
-        {"shape", 0, "SPEC", "as after --coll-topo=, such as tp=8,dp=16,pp=4", AS_TEXT(&shape)},
+        {"shape", 0, "SPEC", "as after --coll-topo=, such as tp=8,dp=16,pp=4 or like=REPORT",
+         AS_TEXT(&shape)},
         {"policy", 0, "FILE", "apply a policy, and by default take its fabric",
          AS_TEXT(&options->policy)},
         {"partition", 0, "NAME", "apply that partition's part of the policy",
@@ -141,6 +144,8 @@ static int read_files(struct inputs *inputs, const struct options *options, stru
                          : read_fabrics(policy->fabrics, policy->fabric_count, error);
     if (!inputs->fabric)
         return -1;
+    if (*options->spec.like && learn_read_traffic(&inputs->traffic, options->spec.like, error) < 0)
+        return -1;
     return options->node ? read_node(inputs, options->node, error) : 0;
 }
 
@@ -219,6 +224,7 @@ static int run_plan(struct inputs *inputs, const struct options *options)
                                    .fabric = inputs->fabric,
                                    .spec = &options->spec,
                                    .policy = &inputs->policy,
+                                   .traffic = inputs->traffic.count ? &inputs->traffic : NULL,
                                    .offline = true};
     enum plan_failure failure;
     struct plan *plan = plan_create(&request, &failure, &error);
@@ -239,6 +245,7 @@ int command_plan(int argc, char **argv)
     struct inputs inputs = {0};
     status = run_plan(&inputs, &options);
     free(inputs.hosts);
+    matrix_clear(&inputs.traffic);
     hostlist_clear(&inputs.names);
     assumed_nodes_clear(&inputs.assumed);
     node_destroy(inputs.node);

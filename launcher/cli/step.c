@@ -4,6 +4,7 @@
 #include <getopt.h>
 
 #include "launcher/cli/cli.h"
+#include "launcher/cli/learn/learn.h"
 #include "launcher/slurm/probe.h"
 #include "launcher/slurm/protocol.h"
 #include "topo/base/array.h"
@@ -41,6 +42,7 @@ static int parse_request(struct step_request *request, int argc, char **argv)
         {"prolog-pending", &request->prolog_pending},
         {"chdir", &request->chdir},
         {"mpi", &request->mpi},
+        {"default-mpi", &request->default_mpi},
         {"threads-per-core", &request->threads_per_core},
         {"gres", &request->gres},
         {"gpus", &request->gpus},
@@ -64,7 +66,7 @@ int command_step(int argc, char **argv)
         const char *name;
         int (*run)(const struct step_request *request, struct error *error);
     } actions[] = {{"limits", step_limits}, {"plan", step_plan}, {"task", step_task}};
-    struct step_request request = {0};
+    struct step_request request = {.read_traffic = learn_read_traffic};
     struct error error;
     bool valid = argc > 1 && parse_request(&request, argc - 1, argv + 1) == 0;
     if (valid && !strcmp(argv[1], "probe")) {

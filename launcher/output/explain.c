@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "launcher/output/figures.h"
+#include "launcher/output/loads.h"
 #include "topo/base/array.h"
 #include "topo/hostlist.h"
 
@@ -36,6 +37,8 @@ static void print_heading(FILE *out, const struct plan *plan)
     if (plan->shaped)
         fprintf(out, "; %s, counting %s\n", shape_format(&plan->shape, shape),
                 plan->counts_gpus ? "GPUs" : "tasks");
+    else if (plan->host_of)
+        fprintf(out, "; like %s\n", plan->request.spec->like);
     else
         fputs("; one ring\n", out);
 }
@@ -46,13 +49,16 @@ static int print_order(FILE *out, const struct plan *plan)
     for (int i = 0; names && i < plan->host_count; i++)
         names[i] = plan->hosts[plan->order[i]].name;
     char *list = names ? hostlist_format(names, plan->host_count) : NULL;
-    const char *verdict = plan->reordered       ? ""
-                          : !plan->may_order    ? " (Slurm's, kept)"
-                          : !plan->has_topology ? " (Slurm's, for want of topology)"
-                                                : " (Slurm's: no better one was found)";
+    const char *verdict = plan->reordered    ? ""
+                          : !plan->may_order ? " (Slurm's, kept)"
+                          : !plan->has_topology && !plan->host_of
+                              ? " (Slurm's, for want of topology)"
+                              : " (Slurm's: no better one was found)";
     if (list)
         fprintf(out, "Order: %.*s%s%s\n", LONGEST_ORDER, list,
                 strlen(list) > LONGEST_ORDER ? "..." : "", verdict);
+    if (plan->run_count > plan->host_count)
+        fputs("Ranks change hosts, so a host's are not consecutive.\n", out);
     int result = list ? 0 : -1;
     free(list);
     free(names);
@@ -107,6 +113,8 @@ static int print_axis(FILE *out, const struct plan *plan, enum axis axis)
         print_counts(out, "leaf crossings", before.leaf_crossings, after.leaf_crossings);
         print_counts(out, "pod crossings", before.pod_crossings, after.pod_crossings);
     }
+    if (plan->has_detours)
+        print_counts(out, "extra hops", before.extra_hops, after.extra_hops);
     if (!plan->has_topology)
         print_counts(out, "host crossings", before.host_crossings, after.host_crossings);
     if (knows_rails(plan))
@@ -116,11 +124,38 @@ static int print_axis(FILE *out, const struct plan *plan, enum axis axis)
     return 0;
 }
 
+static void print_bytes(FILE *out, const char *label, double before, double after)
+{
+    fprintf(out, "  %-34s%10s%10s\n", label, loads_format(before).text, loads_format(after).text);
+}
+
+static int print_traffic(FILE *out, const struct plan *plan)
+{
+    struct loads before, after;
+    if (loads_measure(plan, NULL, &before) < 0 || loads_measure(plan, plan->host_of, &after) < 0)
+        return -1;
+    fprintf(out, "\ntraffic: %-27s%10s%10s\n", loads_format(matrix_total(&plan->traffic)).text,
+            "before", "after");
+    print_bytes(out, "between hosts", before.between_hosts, after.between_hosts);
+    if (plan->block_count)
+        print_bytes(out, "between blocks", before.between_blocks, after.between_blocks);
+    if (plan->has_switches) {
+        print_bytes(out, "between leaves", before.between_leaves, after.between_leaves);
+        print_bytes(out, "between pods", before.between_pods, after.between_pods);
+    }
+    if (plan->has_detours)
+        print_bytes(out, "on extra hops", before.detours, after.detours);
+    print_bytes(out, "at the busiest host", before.busiest_host, after.busiest_host);
+    if (plan->has_switches)
+        print_bytes(out, "on the busiest way up", before.busiest_way_up, after.busiest_way_up);
+    return 0;
+}
+
 int plan_explain(const struct plan *plan, FILE *out)
 {
     enum axis axes[AXIS_COUNT];
     print_heading(out, plan);
-    if (print_order(out, plan) < 0)
+    if (print_order(out, plan) < 0 || (plan->host_of && print_traffic(out, plan) < 0))
         return -1;
     for (int i = 0, count = figures_axes(plan, axes); i < count; i++)
         if (print_axis(out, plan, axes[i]) < 0)

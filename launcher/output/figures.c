@@ -42,16 +42,11 @@ static int rail_at(const struct gauge *gauge, struct spot spot)
     return (gauge->before ? binding->rails_before : binding->rails)[spot.position];
 }
 
-static bool joined_by_nvlink(const struct plan_host *a, const struct plan_host *b)
-{
-    return locate_same_block(a, b) && a->block_is_nvlink && b->block_is_nvlink;
-}
-
 /* A host without NVLink, or whose links are unknown, counts as one domain. */
 static bool same_domain(const struct gauge *gauge, struct spot a, struct spot b)
 {
     if (a.host != b.host)
-        return joined_by_nvlink(a.host, b.host);
+        return locate_joined_by_nvlink(a.host, b.host);
     const struct node *node = a.host->node;
     if (a.position < 0 || b.position < 0 || !node->links_known ||
         node->domain_count == node->gpu_count)
@@ -128,7 +123,8 @@ static void follow_flows(struct gauge *gauge, int rank)
         gauge->figures->block_crossings += from->block != to.host->block ? flows[i].pairs : 0;
         gauge->figures->leaf_crossings += tiers > 0 ? flows[i].pairs : 0;
         gauge->figures->pod_crossings += tiers > 1 ? flows[i].pairs : 0;
-        if (!joined_by_nvlink(from, to.host))
+        gauge->figures->extra_hops += (int64_t)flows[i].pairs * locate_detour(plan, from, to.host);
+        if (!locate_joined_by_nvlink(from, to.host))
             send_between_hosts(gauge, rank, sender, to, flows[i].pairs);
     }
 }
@@ -145,9 +141,9 @@ const char *figures_leaf_name(const struct plan *plan, const struct plan_host *h
     return name;
 }
 
-/* How many cables of a host's speed lead up from its region on one rail; 1 where unknown. */
-static double count_uplinks(const struct fabric *fabric, const struct plan_host *host, int tier)
+double figures_uplinks(const struct plan *plan, const struct plan_host *host, int tier)
 {
+    const struct fabric *fabric = plan->request.fabric;
     const struct fabric_group *group = &fabric->groups[host->fabric_group];
     double capacity = fabric_uplink_mbit(fabric, tier, group->region[tier]);
     return capacity > 0 && group->host_mbit > 0 ? capacity * group->host_count / group->host_mbit
@@ -169,7 +165,7 @@ static void weigh_region(struct gauge *gauge, const struct plan_host *host, int 
         rail = loads[i] > loads[rail] ? i : rail;
     double streams = loads[rail] + loads[ANY_RAIL] / rails;
     if (streams > 0)
-        streams /= count_uplinks(plan->request.fabric, host, tier);
+        streams /= figures_uplinks(plan, host, tier);
     if (streams > gauge->figures->busiest_streams) {
         gauge->figures->busiest_streams = streams;
         *busiest = (struct busiest){host, tier, rail};
@@ -221,7 +217,7 @@ const char *figures_axis_name(const struct plan *plan, enum axis axis)
 int figures_axes(const struct plan *plan, enum axis axes[AXIS_COUNT])
 {
     int count = 0;
-    for (int i = 0; i <= plan->shape.factor_count; i++) {
+    for (int i = 0; !plan->host_of && i <= plan->shape.factor_count; i++) {
         axes[count] = i < plan->shape.factor_count ? plan->shape.factors[i] : AXIS_EP;
         count += plan->shape.size[axes[count]] > 1;
     }

@@ -4,6 +4,7 @@
 #include "launcher/binding/binding.h"
 #include "launcher/binding/cpus.h"
 #include "launcher/output/figures.h"
+#include "launcher/output/loads.h"
 #include "topo/base/array.h"
 
 #define PLAN_VERSION 1
@@ -33,11 +34,12 @@ static int print_value(FILE *out, const char *prefix, json_t *value)
 static json_t *describe_figures(const struct axis_figures *figures)
 {
     return json_pack(
-        "{s:i, s:I, s:I, s:I, s:I, s:s?, s:f}", "groups_across_domains", figures->split_groups,
+        "{s:i, s:I, s:I, s:I, s:I, s:I, s:s?, s:f}", "groups_across_domains", figures->split_groups,
         "block_crossings", (json_int_t)figures->block_crossings, "leaf_crossings",
         (json_int_t)figures->leaf_crossings, "pod_crossings", (json_int_t)figures->pod_crossings,
-        "rail_mismatches", (json_int_t)figures->rail_mismatches, "busiest_link",
-        known_text(figures->busiest_link), "busiest_link_streams", figures->busiest_streams);
+        "extra_hops", (json_int_t)figures->extra_hops, "rail_mismatches",
+        (json_int_t)figures->rail_mismatches, "busiest_link", known_text(figures->busiest_link),
+        "busiest_link_streams", figures->busiest_streams);
 }
 
 static json_t *describe_axis(const struct plan *plan, enum axis axis)
@@ -49,6 +51,25 @@ static json_t *describe_axis(const struct plan *plan, enum axis axis)
     return json_pack("{s:s, s:i, s:i, s:o, s:o}", "axis", figures_axis_name(plan, axis), "size",
                      plan->shape.size[axis], "weight", plan->weights[axis], "before",
                      describe_figures(&before), "after", describe_figures(&after));
+}
+
+static json_t *describe_loads(const struct plan *plan, const int *host_of, double cost)
+{
+    struct loads loads;
+    if (loads_measure(plan, host_of, &loads) < 0)
+        return NULL;
+    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "cost", cost, "between_hosts",
+                     loads.between_hosts, "between_blocks", loads.between_blocks, "between_leaves",
+                     loads.between_leaves, "between_pods", loads.between_pods, "extra_hops",
+                     loads.detours, "busiest_host", loads.busiest_host, "busiest_way_up",
+                     loads.busiest_way_up);
+}
+
+static json_t *describe_traffic(const struct plan *plan)
+{
+    return json_pack("{s:f, s:o, s:o}", "bytes", matrix_total(&plan->traffic), "before",
+                     describe_loads(plan, NULL, plan->cost_before), "after",
+                     describe_loads(plan, plan->host_of, plan->cost));
 }
 
 static json_t *describe_host(const struct plan *plan, int index)
@@ -110,17 +131,18 @@ static int print_ranks(FILE *out, const struct plan *plan)
 {
     json_t *tasks = NULL;
     int result = 0;
-    for (int i = 0; i < plan->host_count && result == 0; i++) {
-        const struct plan_host *host = &plan->hosts[plan->order[i]];
-        if (!i || !binding_alike(host, &plan->hosts[plan->order[i - 1]])) {
+    for (int i = 0; i < plan->run_count && result == 0; i++) {
+        const struct run *run = &plan->runs[i];
+        const struct plan_host *host = &plan->hosts[run->host];
+        if (!i || !binding_alike(host, &plan->hosts[run[-1].host])) {
             json_decref(tasks);
             tasks = describe_tasks(plan, host);
         }
         json_t *name = json_string(host->name);
         char *quoted = json_dumps(name, JSON_ENCODE_ANY);
         result = quoted && json_array_size(tasks) == (size_t)host->tasks ? 0 : -1;
-        for (int task = 0, rank = host->first_rank; task < host->tasks && result == 0;
-             task++, rank++)
+        for (int task = run->first_task, rank = run->first_rank;
+             rank < run->first_rank + run->count && result == 0; task++, rank++)
             fprintf(out, "%s{\"rank\": %d, \"host\": %s, %s", separator(rank), rank, quoted,
                     json_string_value(json_array_get(tasks, task)) + 1);
         json_decref(name);
@@ -147,7 +169,10 @@ int plan_print_json(FILE *out, const void *data)
     fputs("],\n  \"axes\": [", out);
     for (int i = 0, count = figures_axes(plan, axes); i < count && result == 0; i++)
         result = print_value(out, separator(i), describe_axis(plan, axes[i]));
-    fputs("\n  ],\n  \"hosts\": [", out);
+    fputs("\n  ]", out);
+    if (plan->host_of && result == 0)
+        result = print_value(out, ",\n  \"traffic\": ", describe_traffic(plan));
+    fputs(",\n  \"hosts\": [", out);
     for (int i = 0; i < plan->host_count && result == 0; i++)
         result = print_value(out, separator(i), describe_host(plan, plan->order[i]));
     fputs("\n  ],\n  \"ranks\": [", out);
@@ -160,9 +185,9 @@ int plan_print_json(FILE *out, const void *data)
 int plan_print_hostfile(FILE *out, const void *data)
 {
     const struct plan *plan = data;
-    for (int i = 0; i < plan->host_count; i++)
-        for (int task = 0; task < plan->hosts[plan->order[i]].tasks; task++)
-            fprintf(out, "%s\n", plan->hosts[plan->order[i]].name);
+    for (int i = 0; i < plan->run_count; i++)
+        for (int task = 0; task < plan->runs[i].count; task++)
+            fprintf(out, "%s\n", plan->hosts[plan->runs[i].host].name);
     return ferror(out) ? -1 : 0;
 }
 
@@ -198,20 +223,25 @@ int plan_print_rankfile(FILE *out, const void *data)
     const struct plan *plan = data;
     hwloc_bitmap_t cpus = hwloc_bitmap_alloc(), cores = hwloc_bitmap_alloc();
     int result = cpus && cores ? 0 : -1;
-    for (int i = 0; i < plan->host_count && result == 0; i++) {
-        const struct plan_host *host = &plan->hosts[plan->order[i]];
-        json_t *bindings = cpus_describe(plan, host);
+    json_t *bindings = NULL;
+    for (int i = 0; i < plan->run_count && result == 0; i++) {
+        const struct run *run = &plan->runs[i];
+        const struct plan_host *host = &plan->hosts[run->host];
+        if (!i || !binding_alike(host, &plan->hosts[run[-1].host])) {
+            json_decref(bindings);
+            bindings = cpus_describe(plan, host);
+        }
         result = bindings ? 0 : -1;
-        for (int task = 0; task < host->tasks; task++) {
+        for (int task = run->first_task; task < run->first_task + run->count; task++) {
             const json_t *list = json_object_get(json_array_get(bindings, task), "cpus");
-            fprintf(out, "rank %d=%s slot=", host->first_rank + task, host->name);
+            fprintf(out, "rank %d=%s slot=", run->first_rank + task - run->first_task, host->name);
             if (list && hwloc_bitmap_list_sscanf(cpus, json_string_value(list)) == 0)
                 print_cores(out, host->node, cpus, cores);
             else
                 print_share(out, host, task);
         }
-        json_decref(bindings);
     }
+    json_decref(bindings);
     hwloc_bitmap_free(cpus);
     hwloc_bitmap_free(cores);
     return ferror(out) ? -1 : result;

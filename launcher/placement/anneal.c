@@ -2,8 +2,7 @@
  * breaks a good ring, so single swaps alone would need seconds to get as far. */
 #include "launcher/placement/anneal.h"
 
-#include <math.h>
-
+#include "launcher/placement/random.h"
 #include "topo/base/array.h"
 
 #define STAGES 24
@@ -37,8 +36,7 @@ struct annealer {
 
 static uint32_t draw(struct annealer *annealer, uint32_t bound)
 {
-    annealer->random = annealer->random * 6364136223846793005U + 1442695040888963407U;
-    return (annealer->random >> 32) * bound >> 32;
+    return random_below(&annealer->random, bound);
 }
 
 static void propose(struct annealer *annealer, int vertex, int source)
@@ -197,8 +195,7 @@ static void try_move(struct annealer *annealer, double temperature)
     if (!move_allowed(annealer))
         return;
     double rise = make_move(annealer);
-    if (rise <= 0 || (rise < 16 * temperature &&
-                      draw(annealer, 1 << 24) < (1 << 24) * exp(-rise / temperature))) {
+    if (random_accepts(&annealer->random, rise, temperature)) {
         annealer->cost += rise;
         return;
     }

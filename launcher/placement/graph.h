@@ -2,12 +2,8 @@
 #ifndef LAUNCHER_PLACEMENT_GRAPH_H
 #define LAUNCHER_PLACEMENT_GRAPH_H
 
+#include "launcher/placement/map/matrix.h"
 #include "launcher/placement/traffic.h"
-
-struct edge {
-    int to;
-    float weight;
-};
 
 struct graph {
     int count;

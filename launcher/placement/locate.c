@@ -1,7 +1,11 @@
 #include "launcher/placement/locate.h"
 
-#include "topo/base/array.h"
+#include "topo/base/ints.h"
 #include "topo/base/table.h"
+
+/* Beyond this many leaf groups in a job, a dragonfly's groups count as equally far apart. */
+#define MAX_DRAGONFLY_LEAVES 8192
+#define GLOBAL_TIERS 2
 
 /* Live GUIDs beat the name, which a snapshot may lack or have wrong. */
 static int find_group(const struct plan *plan, const struct plan_host *host)
@@ -82,6 +86,38 @@ static int number_regions(struct plan *plan, int tier)
     return 0;
 }
 
+static void turn_hops_into_detours(struct plan *plan, const int *groups)
+{
+    const struct fabric *fabric = plan->request.fabric;
+    int direct = fabric->shape == FABRIC_DRAGONFLY ? 1 : 3;
+    uint8_t *entry = plan->leaf_detours;
+    for (int a = 0; a < plan->leaf_count; a++)
+        for (int b = 0; b < plan->leaf_count; b++, entry++) {
+            bool global =
+                *entry > direct && fabric_group_tiers(fabric, groups[a], groups[b]) == GLOBAL_TIERS;
+            *entry = global ? MIN(*entry - direct, DOMAIN_DISTANCE - GLOBAL_TIERS - 1) : 0;
+            plan->has_detours |= global;
+        }
+}
+
+static int measure_dragonfly(struct plan *plan)
+{
+    int *groups = ints_create(plan->host_count, -1), result = groups ? 0 : -1;
+    for (int i = 0; groups && i < plan->host_count; i++) {
+        groups[plan->hosts[i].region[0]] = plan->hosts[i].fabric_group;
+        plan->leaf_count = MAX(plan->leaf_count, plan->hosts[i].region[0] + 1);
+    }
+    if (groups && plan->leaf_count <= MAX_DRAGONFLY_LEAVES) {
+        plan->leaf_detours = fabric_group_hops(plan->request.fabric, groups, plan->leaf_count);
+        if (plan->leaf_detours)
+            turn_hops_into_detours(plan, groups);
+        else
+            result = -1;
+    }
+    free(groups);
+    return result;
+}
+
 int locate_hosts(struct plan *plan)
 {
     const struct fabric *fabric = plan->request.fabric;
@@ -104,5 +140,8 @@ int locate_hosts(struct plan *plan)
     for (int tier = 0; tier < plan->tier_count; tier++)
         if (number_regions(plan, tier) < 0)
             return -1;
+    plan->has_detours = plan->longest_detour > 0;
+    if (fabric && plan->has_switches && fabric->shape != FABRIC_TREE && measure_dragonfly(plan) < 0)
+        return -1;
     return number_blocks(plan);
 }

@@ -23,23 +23,33 @@ static inline bool locate_same_block(const struct plan_host *a, const struct pla
     return a->block >= 0 && a->block == b->block;
 }
 
+static inline bool locate_joined_by_nvlink(const struct plan_host *a, const struct plan_host *b)
+{
+    return locate_same_block(a, b) && a->block_is_nvlink && b->block_is_nvlink;
+}
+
 /* It keeps a distance within a byte. */
 #define MAX_DETOUR 200
 
-/* The hops beyond the first between two hosts of one ring or torus. */
-static inline int locate_detour(const struct plan_host *a, const struct plan_host *b)
+/* Extra hops: those beyond the first within a ring or torus, and between two groups of a dragonfly
+ * those beyond what a direct global link takes. */
+static inline int locate_detour(const struct plan *plan, const struct plan_host *a,
+                                const struct plan_host *b)
 {
-    int detour = a->dims && b->dims ? torus_hops(a->dims, a->cell, b->cell) - 1 : 0;
-    return detour < 0 ? 0 : detour < MAX_DETOUR ? detour : MAX_DETOUR;
+    if (a->dims && b->dims && a->block == b->block) {
+        int detour = torus_hops(a->dims, a->cell, b->cell) - 1;
+        return detour < 0 ? 0 : detour < MAX_DETOUR ? detour : MAX_DETOUR;
+    }
+    return plan->leaf_detours ? plan->leaf_detours[a->region[0] * plan->leaf_count + b->region[0]]
+                              : 0;
 }
 
 /* Between two different hosts at these places. */
 static inline int locate_distance(const struct plan *plan, const struct plan_host *a,
                                   const struct plan_host *b)
 {
-    return (locate_same_block(a, b) ? locate_detour(a, b)
-                                    : DOMAIN_DISTANCE + plan->longest_detour) +
-           locate_tiers(plan, a, b);
+    return (locate_same_block(a, b) ? 0 : DOMAIN_DISTANCE + plan->longest_detour) +
+           locate_tiers(plan, a, b) + locate_detour(plan, a, b);
 }
 
 #endif

@@ -3,6 +3,7 @@
 #include "launcher/placement/anneal.h"
 #include "launcher/placement/locate.h"
 #include "launcher/placement/pack.h"
+#include "launcher/placement/tour.h"
 #include "topo/base/array.h"
 
 /* Beyond this, the table of distances would outgrow the caches, and packing alone decides. */
@@ -118,9 +119,9 @@ static int find_sites(struct search *search)
         search->even &= !search->keys[i].width;
     }
     /* The tree order of one ring is the best, unless blocks and switches cut across each other, or
-     * a torus has shorter ways than its path. */
+     * some of its steps take detours. */
     bool settled =
-        !plan->shaped && !(plan->block_count && plan->has_switches) && !plan->longest_detour;
+        !plan->shaped && !(plan->block_count && plan->has_switches) && !plan->has_detours;
     if (settled || sites->count < 2 || sites->count > MAX_SITES)
         return 0;
     uint8_t *distance = sites->distances = malloc((size_t)sites->count * sites->count);
@@ -196,12 +197,18 @@ static int improve_trial(struct search *search)
 
 static int run_search(struct search *search)
 {
-    const struct plan *plan = search->plan;
-    if (sort_tree(plan, search->keys) < 0 || find_sites(search) < 0)
+    struct plan *plan = search->plan;
+    if (sort_tree(plan, search->keys) < 0)
         return -1;
     for (int i = 0; i < plan->host_count; i++)
         search->trial[i] = search->keys[i].host;
-    if (adopt_if_cheaper(search) < 0 || improve_trial(search) < 0)
+    if (tour_find(plan, search->trial) < 0)
+        return -1;
+    if (!plan->may_order || plan->host_count < 3)
+        return 0;
+    for (int i = 0; i < plan->host_count; i++)
+        search->trial[plan->hosts[i].position] = i;
+    if (find_sites(search) < 0 || adopt_if_cheaper(search) < 0 || improve_trial(search) < 0)
         return -1;
     if (search->even)
         return 0;
@@ -215,11 +222,11 @@ int order_hosts(struct plan *plan)
 {
     size_t count = plan->host_count;
     for (int i = 0; i < plan->host_count; i++)
-        plan->order[i] = i;
+        plan->order[i] = plan->hosts[i].position = i;
     if (measure_cost(plan, NULL, &plan->cost_before) < 0)
         return -1;
     plan->cost = plan->cost_before;
-    if (!plan->may_order || !plan->has_topology || count < 3)
+    if (!plan->has_topology)
         return 0;
 
     int *numbers = calloc(6 * count, sizeof *numbers);

@@ -3,8 +3,8 @@
 
 #include "launcher/plan.h"
 
-/* Sets the plan's order and costs. Slurm's order stays unless another is strictly cheaper. Returns
- * -1 without memory. */
+/* Sets the plan's order and costs, and the hosts' positions. Slurm's order stays unless another is
+ * strictly cheaper. Returns -1 without memory. */
 int order_hosts(struct plan *plan);
 
 #endif

@@ -150,11 +150,12 @@ static void pack_level(const struct plan *plan, struct packer *packer, int width
                 locate_distance(plan, &plan->hosts[*middle], &plan->hosts[middle[-width]]);
     }
     /* At the first reach each item is a piece, which would make the search for pieces quadratic. */
-    int nearest = INT_MAX;
-    for (int item = 1; item < packer->count; item++)
+    int nearest = INT_MAX, farthest = 0;
+    for (int item = 1; item < packer->count; item++) {
         nearest = MIN(nearest, packer->gaps[item]);
-    for (int reach = nearest + 1;
-         reach <= DOMAIN_DISTANCE + plan->longest_detour + plan->tier_count + 1; reach++)
+        farthest = MAX(farthest, packer->gaps[item]);
+    }
+    for (int reach = nearest + 1; reach <= farthest + 1; reach++)
         pack_clusters(packer, reach);
     sort_items(packer, items);
     memcpy(copy, hosts, plan->host_count * sizeof *hosts);

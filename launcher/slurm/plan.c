@@ -1,6 +1,8 @@
 /* `step plan`: from a step that Slurm has laid out to its order and its serialized plan. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "launcher/binding/task.h"
 #include "launcher/slurm/discovery.h"
@@ -26,6 +28,7 @@ struct step {
     struct allocation allocation;
     struct request_host *planned;
     struct fabric *fabric;
+    struct matrix traffic;
 };
 
 static int compare_first_ranks(const void *a, const void *b, void *data)
@@ -181,6 +184,24 @@ static void put_first_host_first(struct step *step)
     step->by_rank[0] = 0;
 }
 
+/* Beyond the limit, MPI would fail to start, or not know which ranks can share memory. */
+static void limit_runs(const struct step *step, struct plan_request *wanted)
+{
+    const char *mpi = step->request->mpi ? step->request->mpi : step->request->default_mpi;
+    int most_tasks = 0;
+    for (int i = 0; i < step->names.count; i++)
+        most_tasks = MAX(most_tasks, step->hosts[i].tasks);
+    int length = snprintf(NULL, 0, ",(%d,1,%d)", step->names.count - 1, most_tasks);
+    if (mpi && strstr(mpi, "pmi2")) {
+        wanted->most_runs = (MAX_PMI_MAPPING - (int)strlen("(vector)")) / length;
+        wanted->runs_reason = "PMI2 cannot describe so many that are not; give --mpi=pmix";
+    } else if (!step->request->mpi || strstr(mpi, "pmix")) {
+        wanted->most_runs = MAX_PMIX_MAPPING / length;
+        wanted->runs_reason =
+            "PMIx cannot describe so many that are not; without MPI, give --mpi=none";
+    }
+}
+
 static struct plan *make_plan(struct step *step, enum plan_failure *failure, struct error *error)
 {
     const struct step_request *request = step->request;
@@ -203,6 +224,7 @@ static struct plan *make_plan(struct step *step, enum plan_failure *failure, str
         .fabric = step->fabric,
         .spec = &step->spec,
         .policy = &step->policy,
+        .traffic = step->traffic.count ? &step->traffic : NULL,
         .by_default = !step->flagged,
         .shape_inherited = request->inherited || !step->gpus_counted,
         .order_needs_env = step->frameworks.sorts_addresses,
@@ -213,6 +235,7 @@ static struct plan *make_plan(struct step *step, enum plan_failure *failure, str
     };
     if (request->spec && request->keep_gpus && *request->keep_gpus)
         wanted.gpu_hiding_option = request->keep_gpus;
+    limit_runs(step, &wanted);
     struct plan *plan = plan_create(&wanted, failure, error);
     if (plan && plan->may_order && step->by_rank[0] != 0) {
         plan_destroy(plan);
@@ -256,15 +279,15 @@ static bool can_inject(const struct step *step)
 
 static void reply_order(const struct step *step, const struct plan *plan)
 {
-    bool changed = false;
+    bool changed = plan->run_count > plan->host_count;
     for (int i = 1; i < plan->host_count; i++)
         changed = changed || step->hosts[step->by_rank[plan->order[i]]].first_rank <
                                  step->hosts[step->by_rank[plan->order[i - 1]]].first_rank;
     if (!changed)
         return;
     printf(REPLY_ORDER "=");
-    for (int i = 0; i < plan->host_count; i++)
-        printf("%d ", step->by_rank[plan->order[i]]);
+    for (int i = 0; i < plan->run_count; i++)
+        printf("%d %d ", step->by_rank[plan->runs[i].host], plan->runs[i].count);
     putchar('\0');
 }
 
@@ -317,12 +340,36 @@ static int reply_plan(const struct step *step, const struct plan *plan, struct e
     return 0;
 }
 
+/* Returns false if the launch must fail. With like=FILE,report=FILE each run learns from the last,
+ * and the first has nothing to learn from. */
+static bool read_traffic(struct step *step, struct error *error)
+{
+    const char *path = step->spec.like;
+    if (!*path || !step->flagged)
+        return true;
+    if (!strcmp(path, step->spec.report) && access(path, F_OK) < 0 && errno == ENOENT) {
+        step_say(step->request, "%.300s is yet to be written, so this run is placed as one ring",
+                 path);
+        return true;
+    }
+    if (step->request->read_traffic(&step->traffic, path, error) == 0)
+        return true;
+    matrix_clear(&step->traffic);
+    if (step->request->inherited)
+        step_say(step->request, "%s; going on without like=", error->text);
+    return step->request->inherited != NULL;
+}
+
 static int plan_and_reply(struct step *step, struct error *error)
 {
     enum plan_failure failure = PLAN_BROKEN;
     step->flagged = step->request->spec && !step->spec.off;
     if (read_request(step, error) < 0)
         return -1;
+    if (!read_traffic(step, error)) {
+        step_reply(REPLY_REFUSE, "%s", error->text);
+        return 0;
+    }
     discover(step);
     struct plan *plan = make_plan(step, &failure, error);
     if (!plan && failure != PLAN_BROKEN) {
@@ -349,6 +396,7 @@ int step_plan(const struct step_request *request, struct error *error)
     free(step.by_rank);
     free(step.planned);
     fabric_destroy(step.fabric);
+    matrix_clear(&step.traffic);
     allocation_clear(&step.allocation);
     hostlist_clear(&step.names);
     policy_clear(&step.policy);

@@ -20,7 +20,7 @@
 /* `step plan` reads the step's host list on one line, "TASKS FIRST-RANK" for each host, and then
  * the step's command, a word on each line. A reply without a plan leaves the step alone. */
 #define REPLY_REFUSE "refuse"       /* why the launch must fail */
-#define REPLY_ORDER "order"         /* indexes into the host list, in rank order, if that changes */
+#define REPLY_ORDER "order"         /* "HOST-INDEX TASKS" for each run of ranks, if they change */
 #define REPLY_PLAN "plan"           /* the serialized plan, which `step task` reads */
 #define REPLY_LOADED "loaded"       /* every host has the plugin */
 #define REPLY_INJECT "inject"       /* every host can preload the MPI adapter, and should */
@@ -36,6 +36,11 @@
 #define REPLY_VARIABLE "variable" /* NAME=VALUE */
 #define REPLY_CPUS "cpus"         /* as in "0-3,64-67" */
 #define REPLY_MEMORY "memory"     /* the NUMA node to prefer */
+
+/* Slurm tells MPI libraries which ranks share a host in one text, of runs like ",(7,1,4)". PMI2
+ * clients take no longer one. PMIx's is a variable, and execve() takes none over 128 KiB. */
+#define MAX_PMI_MAPPING 1000
+#define MAX_PMIX_MAPPING 131000
 
 /* From srun to the nodes. With --export=NONE, only names that start with SLURM_ get there. */
 #define CARRIED "SLURM_COLL_TOPO_"

@@ -25,9 +25,12 @@ struct step_request {
     const char *named_topologies; /* this Slurm lets each partition have its own */
     const char *prolog_pending;   /* a host's first launch may run a prolog */
     const char *node_file;
+    const char *default_mpi; /* MpiDefault */
     /* srun's own. */
     const char *chdir, *mpi, *threads_per_core, *gres, *gpus, *gpus_per_node, *gpus_per_task,
         *tres_per_task, *ntasks_per_gpu;
+    /* Reports are the runtime's, which only the command links. */
+    int (*read_traffic)(struct matrix *traffic, const char *path, struct error *error);
 };
 
 void step_reply(const char *key, const char *format, ...) PRINTF_LIKE(2, 3);

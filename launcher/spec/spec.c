@@ -6,7 +6,7 @@
 #include "launcher/spec/words.h"
 #include "topo/base/array.h"
 
-#define SPEC_MAX_LENGTH (PATH_MAX + 512)
+#define SPEC_MAX_LENGTH (2 * PATH_MAX + 512)
 
 enum word {
     WORD_FIRST_AXIS,
@@ -18,18 +18,19 @@ enum word {
     WORD_INJECT,
     WORD_ENV,
     WORD_REPORT,
+    WORD_LIKE,
     WORD_COUNT,
 };
 
 static const char *const words[WORD_COUNT + 1] = {
     "tp",        "cp",        "dp",        "pp",        "ep",      "tp-weight",
     "cp-weight", "dp-weight", "pp-weight", "ep-weight", "explain", "off",
-    "order",     "bind",      "inject",    "env",       "report",
+    "order",     "bind",      "inject",    "env",       "report",  "like",
 };
 
 static const char valid_words[] =
     "tp=N, cp=N, dp=N, pp=N, ep=N, AXIS-weight=N, explain, order=auto|keep, bind=auto|none, "
-    "inject=mpi|none, env=auto|none, report=FILE and off";
+    "inject=mpi|none, env=auto|none, report=FILE, like=REPORT and off";
 
 static char *trim(char *text)
 {
@@ -75,13 +76,13 @@ static int parse_choice(const char *name, const char *value, const char *yes, co
     return 0;
 }
 
-static int parse_report(struct spec *spec, const char *value, struct error *error)
+static int parse_path(const char *name, const char *value, char path[PATH_MAX], struct error *error)
 {
     if (!*value)
-        return error_set(error, "report needs a file name, as in report=job.json");
-    if (strlen(value) >= sizeof spec->report)
+        return error_set(error, "%s needs a file name, as in %s=job.json", name, name);
+    if (strlen(value) >= PATH_MAX)
         return error_set(error, "the report's file name is too long");
-    snprintf(spec->report, sizeof spec->report, "%s", value);
+    snprintf(path, PATH_MAX, "%s", value);
     return 0;
 }
 
@@ -98,7 +99,9 @@ static int parse_value(struct spec *spec, enum word word, const char *value, str
     case WORD_ENV:
         return parse_choice(name, value, "auto", "none", &spec->env, error);
     case WORD_REPORT:
-        return parse_report(spec, value, error);
+        return parse_path(name, value, spec->report, error);
+    case WORD_LIKE:
+        return parse_path(name, value, spec->like, error);
     default:
         if (word < WORD_FIRST_WEIGHT)
             return parse_axis(&spec->shape, (enum axis)word, value, error);
@@ -148,5 +151,7 @@ int spec_parse(struct spec *spec, const char *text, struct error *error)
     for (char *rest = copy; rest;)
         if (parse_item(spec, strsep(&rest, ","), seen, error) < 0)
             return -1;
+    if (*spec->like && shape_given(&spec->shape))
+        return error_set(error, "like= takes the place of a shape, so give only one of them");
     return 0;
 }

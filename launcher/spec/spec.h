@@ -22,6 +22,7 @@ struct spec {
     bool explain;
     enum spec_choice order, bind, inject, env;
     char report[PATH_MAX]; /* as typed, or "" */
+    char like[PATH_MAX];   /* likewise */
 };
 
 /* `text` may be NULL. An unknown word's error lists the valid ones. */

@@ -6,10 +6,10 @@ enum {
     TIER_COUNT = 3 /* pod, block and leaf group */
 };
 
-/* A host. Hosts are numbered here by their lowest ranks. */
+/* A host. Hosts are numbered here by their lowest ranks, and take turns by their positions. */
 struct entry {
-    int keys[TIER_COUNT]; /* the first host of each place that it is in, outermost first */
-    int number;
+    int keys[TIER_COUNT]; /* the first turn of each place that it is in, outermost first */
+    int number, turn;
     const struct labels *location;
     int count;
 };
@@ -37,10 +37,10 @@ static int compare_entries(const void *left, const void *right)
     for (int key = 0; key < TIER_COUNT; key++)
         if (a->keys[key] != b->keys[key])
             return compare_ints(a->keys[key], b->keys[key]);
-    return compare_ints(a->number, b->number);
+    return compare_ints(a->turn, b->turn);
 }
 
-/* Sets one key of each entry to the first host with the same label. Returns how many differ. */
+/* Sets one key of each entry to the first turn with the same label. Returns how many differ. */
 static int assign_key(struct entry *entries, int key, struct labelled *labels, int size)
 {
     int distinct = 0, lowest = 0;
@@ -73,9 +73,23 @@ static void nest_keys(struct entry *entries, int size, int distinct[TIER_COUNT])
         }
 }
 
+static int compare_positions(const void *left, const void *right, void *start)
+{
+    const struct entry *a = left, *b = right;
+    unsigned first = a->location->position - *(unsigned *)start;
+    unsigned second = b->location->position - *(unsigned *)start;
+    return first != second ? (first > second) - (first < second)
+                           : compare_ints(a->number, b->number);
+}
+
 static void sort_hosts(struct entry *entries, struct labelled *labels, int count)
 {
     int distinct[TIER_COUNT];
+    /* Positions before that of rank 0 wrap around to the end. */
+    unsigned start = entries[0].location->position;
+    qsort_r(entries, count, sizeof *entries, compare_positions, &start);
+    for (int turn = 0; turn < count; turn++)
+        entries[turn].turn = turn;
     for (int key = 0; key < TIER_COUNT; key++) {
         for (int host = 0; host < count; host++) {
             const struct labels *at = entries[host].location;

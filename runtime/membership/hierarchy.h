@@ -11,6 +11,7 @@ struct labels {
     int pod;
     int block;
     double oversubscription; /* of the leaf group's uplinks; 0 where unknown */
+    int position;            /* as in struct location */
 };
 
 struct hierarchy_host {
@@ -24,8 +25,8 @@ struct hierarchy {
     int size;
     int rail_count; /* at least 1 */
     int host_count;
-    /* Ordered so that a ring enters each block, pod and leaf group once; within that, by lowest
-     * rank. Rank 0 is on hosts[0]. */
+    /* Ordered so that a ring enters each block, pod and leaf group once; within that, by position
+     * and then by lowest rank. Rank 0 is on hosts[0]. */
     struct hierarchy_host *hosts;
     int *ranks;    /* all ranks, host by host */
     int *host_of;  /* rank -> index in hosts */

@@ -69,8 +69,12 @@ static void number_hosts(struct peers *peers, struct bootstrap *bootstrap)
 static int gather_hosts(struct peers *peers, struct bootstrap *bootstrap, int result)
 {
     const struct location *location = &peers->location;
-    struct peer_host own = {"", location->block, location->pod, location->leaf,
-                            (float)location->oversubscription};
+    struct peer_host own = {"",
+                            location->block,
+                            location->pod,
+                            location->leaf,
+                            location->position,
+                            location->oversubscription};
     memcpy(own.name, location->host, strnlen(location->host, sizeof own.name - 1));
     if (!(peers->locations = calloc(peers->host_count, sizeof *peers->locations)))
         result = error_set(bootstrap->error, "is out of memory");
@@ -80,8 +84,8 @@ static int gather_hosts(struct peers *peers, struct bootstrap *bootstrap, int re
     for (int i = 0; peers->hosts && peers->locations && i < peers->host_count; i++) {
         struct peer_host *host = &peers->hosts[i];
         host->name[sizeof host->name - 1] = '\0';
-        peers->locations[i] =
-            (struct labels){i, host->leaf, host->pod, host->block, host->oversubscription};
+        peers->locations[i] = (struct labels){
+            i, host->leaf, host->pod, host->block, host->oversubscription, host->position};
     }
     return peers->hosts ? 0 : -1;
 }

@@ -19,8 +19,8 @@ struct peer_address {
 
 struct peer_host {
     char name[HOST_NAME_SIZE];
-    int32_t block, pod, leaf;
-    float oversubscription;
+    int32_t block, pod, leaf, position;
+    double oversubscription;
 };
 
 struct peers {

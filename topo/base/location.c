@@ -21,9 +21,10 @@ char *location_encode(const struct location *location)
                                                "device", rail->device, "port", rail->port));
     }
     json_t *root =
-        json_pack("{s:i, s:s, s:i, s:i, s:i, s:f, s:o}", "version", LOCATION_VERSION, "host",
+        json_pack("{s:i, s:s, s:i, s:i, s:i, s:i, s:f, s:o}", "version", LOCATION_VERSION, "host",
                   location->host, "block", location->block, "pod", location->pod, "leaf",
-                  location->leaf, "oversubscription", location->oversubscription, "rails", rails);
+                  location->leaf, "position", location->position, "oversubscription",
+                  location->oversubscription, "rails", rails);
     char *text = root ? json_dumps(root, JSON_COMPACT | JSON_REAL_PRECISION(6)) : NULL;
     json_decref(root);
     return text;
@@ -53,10 +54,10 @@ static int decode_root(struct location *location, json_t *root, struct error *er
     json_t *rails = NULL;
     const char *host;
     int version;
-    if (json_unpack_ex(root, &fault, 0, "{s:i, s:s, s?i, s?i, s?i, s?F, s?o}", "version", &version,
-                       "host", &host, "block", &location->block, "pod", &location->pod, "leaf",
-                       &location->leaf, "oversubscription", &location->oversubscription, "rails",
-                       &rails) < 0)
+    if (json_unpack_ex(root, &fault, 0, "{s:i, s:s, s?i, s?i, s?i, s?i, s?F, s?o}", "version",
+                       &version, "host", &host, "block", &location->block, "pod", &location->pod,
+                       "leaf", &location->leaf, "position", &location->position, "oversubscription",
+                       &location->oversubscription, "rails", &rails) < 0)
         return error_set(error, "%s", fault.text);
     if (version != LOCATION_VERSION)
         return error_set(error, "version %d, but this release reads %d", version, LOCATION_VERSION);

@@ -26,6 +26,7 @@ struct location {
     int block;      /* a multi-node NVLink domain, or Slurm's block */
     int pod;
     int leaf;                /* the leaf group */
+    int position;            /* on a short ring through a torus or dragonfly; else 0 */
     double oversubscription; /* of that group's uplinks; 0 where unknown */
     /* Entry i is rail i on every host; both names are "" where a host lacks it. With no rails, the
      * runtime works them out. */

@@ -182,6 +182,10 @@ static inline int fabric_tiers(const struct fabric *fabric, int host_a, int host
     return fabric_group_tiers(fabric, fabric->hosts[host_a].group, fabric->hosts[host_b].group);
 }
 
+/* A table of `count` by `count`, to be freed: the fewest cables between the first leaves of each
+ * two of `groups`, or 0 without a path. NULL without memory. */
+uint8_t *fabric_group_hops(const struct fabric *fabric, const int groups[], int count);
+
 /* The capacity of the cables that leave a region upwards, on an average rail; 0 where unknown. */
 double fabric_uplink_mbit(const struct fabric *fabric, int tier, int region);
 

@@ -20,6 +20,13 @@ static inline bool torus_is_ring(const int dims[TORUS_DIMS])
     return dims[1] == 1 && dims[2] == 1;
 }
 
+static inline int torus_coordinate(const int dims[TORUS_DIMS], int cell, int axis)
+{
+    for (int i = 0; i < axis; i++)
+        cell /= dims[i];
+    return cell % dims[axis];
+}
+
 /* The fewest cables between two cells. */
 static inline int torus_hops(const int dims[TORUS_DIMS], int a, int b)
 {

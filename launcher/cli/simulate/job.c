@@ -91,35 +91,44 @@ static int list_hosts(struct simulated_job *job, const char *nodes, json_t *know
     return result < 0 ? -1 : 0;
 }
 
-static int order_hosts(const struct simulated_job *job, const struct simulate_options *options,
-                       struct placement *placement, struct error *error)
+/* After --plan it only locates the hosts. The caller frees `*hosts`. */
+static struct plan *make_plan(const struct simulated_job *job,
+                              const struct simulate_options *options, struct request_host **hosts,
+                              struct error *error)
 {
-    int count = job->hosts->count, result = 0;
+    int count = job->hosts->count;
     int tasks = options->tasks_per_node ? (int)options->tasks_per_node : DEFAULT_TASKS_PER_NODE;
-    if ((int64_t)count * tasks > SIMULATE_MAX_RANKS)
-        return error_set(error, "at most %d ranks can be simulated", SIMULATE_MAX_RANKS);
-    struct request_host *hosts = calloc(count, sizeof *hosts);
-    if (!hosts)
-        return error_no_memory(error);
+    if ((int64_t)count * tasks > SIMULATE_MAX_RANKS) {
+        error_format(error, "at most %d ranks can be simulated", SIMULATE_MAX_RANKS);
+        return NULL;
+    }
+    if (!(*hosts = calloc(count, sizeof **hosts))) {
+        error_no_memory(error);
+        return NULL;
+    }
     for (int i = 0; i < count; i++)
-        hosts[i] = (struct request_host){.name = job->hosts->names[i], .tasks = tasks};
-    struct plan *plan = plan_create(&(struct plan_request){.hosts = hosts,
-                                                           .host_count = count,
-                                                           .fabric = job->fabric,
-                                                           .spec = &options->spec,
-                                                           .offline = true,
-                                                           .keep_order = options->no_plan},
-                                    NULL, error);
-    for (int rank = 0; plan && result == 0 && rank < count * tasks; rank++)
-        result = place_rank(placement, plan->order[rank / tasks], error);
-    result = plan ? result : -1;
-    plan_destroy(plan);
-    free(hosts);
-    return result;
+        (*hosts)[i] = (struct request_host){.name = job->hosts->names[i], .tasks = tasks};
+    return plan_create(&(struct plan_request){.hosts = *hosts,
+                                              .host_count = count,
+                                              .fabric = job->fabric,
+                                              .spec = options->plan ? NULL : &options->spec,
+                                              .offline = true,
+                                              .keep_order = options->no_plan || options->plan},
+                       NULL, error);
 }
 
-static int place_ranks(struct simulated_job *job, const struct simulate_options *options,
-                       struct placement *placement, struct error *error)
+static int follow_plan(const struct plan *plan, struct placement *placement, struct error *error)
+{
+    int runs = placement->count ? 0 : plan->run_count;
+    for (int i = 0; i < runs; i++)
+        for (int task = 0; task < plan->runs[i].count; task++)
+            if (place_rank(placement, plan->runs[i].host, error) < 0)
+                return -1;
+    return 0;
+}
+
+static int read_hosts(struct simulated_job *job, const struct simulate_options *options,
+                      struct placement *placement, struct error *error)
 {
     json_t *known = json_object();
     if (!known)
@@ -127,9 +136,7 @@ static int place_ranks(struct simulated_job *job, const struct simulate_options 
     int result = options->plan ? read_plan(job, options->plan, known, placement, error)
                                : list_hosts(job, options->nodes, known, error);
     json_decref(known);
-    if (result < 0 || options->plan)
-        return result;
-    return order_hosts(job, options, placement, error);
+    return result;
 }
 
 /* The runtime reads the rate of its NICs; take that of the first one. */
@@ -174,14 +181,16 @@ static int set_up_machine(struct simulated_job *job, const struct simulate_optio
 }
 
 /* What a rank's location would tell the runtime. */
-static struct labels locate(const struct simulated_job *job, int host, bool no_plan)
+static struct labels locate(const struct simulated_job *job, const struct plan *plan, int host)
 {
-    struct labels location = {host, -1, -1, -1, 0};
-    if (!job->fabric || no_plan)
+    struct labels location = {host, -1, -1, -1, 0, 0};
+    if (!plan)
         return location;
     const struct fabric_host *known =
         &job->fabric->hosts[fabric_find_host(job->fabric, job->hosts->names[host])];
-    location = (struct labels){host, known->group, known->pod, known->block, 0};
+    location = (struct labels){host,       known->group,
+                               known->pod, known->block,
+                               0,          plan->has_detours ? plan->hosts[host].position : 0};
     if (known->group >= 0)
         location.oversubscription = job->fabric->groups[known->group].oversubscription;
     return location;
@@ -207,7 +216,8 @@ static int find_groups(const struct simulate_options *options, int ranks, int *s
 }
 
 static int form_groups(struct simulated_job *job, const struct simulate_options *options,
-                       const struct placement *placement, struct error *error)
+                       const struct plan *plan, const struct placement *placement,
+                       struct error *error)
 {
     int size, stride, ranks = (int)placement->count;
     if (find_groups(options, ranks, &size, &stride, error) < 0)
@@ -217,7 +227,7 @@ static int form_groups(struct simulated_job *job, const struct simulate_options 
     for (int group = 0; locations && job->groups && group < ranks / size; group++) {
         int first = group / stride * stride * size + group % stride;
         for (int i = 0; i < size; i++)
-            locations[i] = locate(job, placement->hosts[first + i * stride], options->no_plan);
+            locations[i] = locate(job, plan, placement->hosts[first + i * stride]);
         job->groups[group] =
             hierarchy_create(locations, NULL, size, job->network->request.rail_count);
         if (!job->groups[group])
@@ -237,9 +247,15 @@ int simulated_job_create(struct simulated_job *job, const struct simulate_option
     if (options->fabric && !(job->fabric = fabric_read(options->fabric, error)))
         return -1;
     int result = -1;
-    if (place_ranks(job, options, &placement, error) == 0 &&
-        set_up_machine(job, options, error) == 0)
-        result = form_groups(job, options, &placement, error);
+    struct request_host *hosts = NULL;
+    struct plan *plan = NULL;
+    if (read_hosts(job, options, &placement, error) == 0 &&
+        (plan = make_plan(job, options, &hosts, error)) &&
+        follow_plan(plan, &placement, error) == 0 && set_up_machine(job, options, error) == 0)
+        result = form_groups(job, options, job->fabric && !options->no_plan ? plan : NULL,
+                             &placement, error);
+    plan_destroy(plan);
+    free(hosts);
     free(placement.hosts);
     return result;
 }

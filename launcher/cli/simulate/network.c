@@ -6,8 +6,7 @@
 
 #define BYTES_PER_MBIT 125000.0
 
-/* Returns the index of the direction given, or -1 without memory. */
-static int add_cable(struct network *network, struct network_link link)
+int network_add_cable(struct network *network, struct network_link link)
 {
     if (ARRAY_RESERVE(&network->links, &network->link_capacity, network->link_count + 2) < 0)
         return -1;
@@ -19,20 +18,21 @@ static int add_cable(struct network *network, struct network_link link)
 
 static int attach_host(struct network *network, int host, int rail, int leaf, double rate)
 {
-    int link = add_cable(network, (struct network_link){-1, leaf, host, rail, rate});
+    int link = network_add_cable(network, (struct network_link){-1, leaf, host, rail, rate});
     network->nic[host * network->request.rail_count + rail] = link;
     network->is_leaf[leaf] = true;
     return link < 0 ? -1 : 0;
 }
 
-static int allocate_switches(struct network *network, int count)
+int network_add_switches(struct network *network, int count)
 {
-    network->switch_names = calloc(count + 1, sizeof(char *));
-    network->is_leaf = calloc(count + 1, sizeof(bool));
-    if (!network->switch_names || !network->is_leaf)
+    int first = network->switch_count;
+    size_t names = first, flags = first;
+    if (ARRAY_RESERVE(&network->switch_names, &names, first + count) < 0 ||
+        ARRAY_RESERVE(&network->is_leaf, &flags, first + count) < 0)
         return -1;
-    network->switch_count = count;
-    return 0;
+    network->switch_count += count;
+    return first;
 }
 
 static double rate_of(const struct network *network, struct link_rate rate)
@@ -44,7 +44,7 @@ static int copy_cabling(struct network *network)
 {
     const struct network_request *request = &network->request;
     const struct fabric *fabric = request->fabric;
-    if (allocate_switches(network, fabric->switch_count) < 0)
+    if (network_add_switches(network, fabric->switch_count) < 0)
         return -1;
     for (int i = 0; i < fabric->switch_count; i++) {
         network->is_leaf[i] = fabric->switches[i].level == 0;
@@ -62,8 +62,8 @@ static int copy_cabling(struct network *network)
     }
     for (int i = 0; i < fabric->link_count; i++) {
         const struct fabric_link *link = &fabric->links[i];
-        if (add_cable(network, (struct network_link){link->ends[0], link->ends[1], -1, -1,
-                                                     rate_of(network, link->rate)}) < 0)
+        if (network_add_cable(network, (struct network_link){link->ends[0], link->ends[1], -1, -1,
+                                                             rate_of(network, link->rate)}) < 0)
             return -1;
     }
     return 0;
@@ -108,7 +108,8 @@ static int add_tree_uplinks(struct network *network, struct tree_shape shape, in
             int lower = tree_switch(shape, fabric, rail, group, tier);
             int upper = tree_switch(shape, fabric, rail, group, tier + 1);
             if (!network->switch_names[lower])
-                uplinks[lower] = add_cable(network, (struct network_link){lower, upper, -1, -1, 0});
+                uplinks[lower] =
+                    network_add_cable(network, (struct network_link){lower, upper, -1, -1, 0});
             if (uplinks[lower] < 0 || name_switch(network, lower, rail,
                                                   tier == 0   ? "leaf"
                                                   : tier == 1 ? "pod"
@@ -130,7 +131,7 @@ static int build_trees(struct network *network)
     struct tree_shape shape = {0, 0};
     if (fabric && fabric->group_count > 1)
         shape = (struct tree_shape){MAX(1, fabric->tier_count - 1), fabric->group_count};
-    if (allocate_switches(network, request->rail_count * (shape.tiers * shape.groups + 1)) < 0)
+    if (network_add_switches(network, request->rail_count * (shape.tiers * shape.groups + 1)) < 0)
         return -1;
     for (int host = 0; host < request->host_count; host++) {
         int group =
@@ -147,19 +148,20 @@ static int build_trees(struct network *network)
     return result;
 }
 
-static int build(struct network *network)
+static int build(struct network *network, struct error *error)
 {
     const struct network_request *request = &network->request;
     size_t nics = (size_t)request->host_count * request->rail_count;
     if (!(network->nic = reallocarray(NULL, nics, sizeof(int))))
-        return -1;
+        return error_no_memory(error);
     memset(network->nic, -1, nics * sizeof(int));
-    if ((request->fabric && request->fabric->cabled && request->fabric->link_count > 0
-             ? copy_cabling(network)
-             : build_trees(network)) < 0)
+    bool cabled = request->fabric && request->fabric->cabled && request->fabric->link_count > 0;
+    if ((cabled ? copy_cabling(network) : build_trees(network)) < 0)
+        return error_no_memory(error);
+    if (request->fabric && !cabled && network_add_toruses(network, error) < 0)
         return -1;
     network->routing = routing_create(network);
-    return network->routing ? 0 : -1;
+    return network->routing ? 0 : error_no_memory(error);
 }
 
 struct network *network_create(const struct network_request *request, struct error *error)
@@ -172,10 +174,9 @@ struct network *network_create(const struct network_request *request, struct err
     struct network *network = calloc(1, sizeof *network);
     if (network)
         network->request = *request;
-    if (network && build(network) == 0)
+    if ((network ? build(network, error) : error_no_memory(error)) == 0)
         return network;
     network_destroy(network);
-    error_format(error, "out of memory");
     return NULL;
 }
 
@@ -189,6 +190,8 @@ void network_destroy(struct network *network)
     free(network->is_leaf);
     free(network->links);
     free(network->nic);
+    free(network->torus_nic);
+    free(network->torus_of);
     routing_destroy(network->routing);
     free(network);
 }

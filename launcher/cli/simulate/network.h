@@ -28,11 +28,13 @@ struct network {
     int switch_count, link_count;
     char **switch_names;
     bool *is_leaf;
-    /* Link i's other direction is link i ^ 1. Hosts' links come first, and their even ones go up.
+    /* Link i's other direction is link i ^ 1. A host's even link goes up, and link 0 is a host's.
      */
     struct network_link *links;
     size_t link_capacity;
     int *nic; /* host * rail_count + rail -> the link up from it, or -1 */
+    /* The same for a host's link to its own router in a ring or torus, and which one that is. */
+    int *torus_nic, *torus_of;
     struct routing *routing;
 };
 
@@ -53,7 +55,11 @@ int network_offer(struct network *network, int from, int to, rail_mask rails, do
                   double *loads, struct error *error);
 void network_route(struct network *network, double *loads);
 
-/* For network.c. */
+/* For network.c and toruses.c. The first two give an index, or -1 without memory. */
+int network_add_cable(struct network *network, struct network_link link);
+int network_add_switches(struct network *network, int count);
+/* Hosts of one ring or torus reach each other through it, and all others through the tree. */
+int network_add_toruses(struct network *network, struct error *error);
 struct routing *routing_create(const struct network *network);
 void routing_destroy(struct routing *routing);
 

@@ -125,6 +125,9 @@ int simulate_parse_options(struct simulate_options *options, struct bench_option
         return status;
     if (spec_parse(&options->spec, shape, &error) < 0)
         return cli_usage_error(COMMAND, "--shape: %s", error.text);
+    if (*options->spec.like)
+        return cli_usage_error(
+            COMMAND, "--shape takes no like=; give --plan what coll-topo plan --json makes of it");
     if (axis)
         options->axis = words_find(axis_names, axis);
     if (axis && (options->axis < 0 || options->axis == AXIS_EP))

@@ -132,10 +132,13 @@ int network_offer(struct network *network, int from, int to, rail_mask rails, do
     if (!used)
         return error_set(error, "%s and %s have no rail in common", request->hosts[from],
                          request->hosts[to]);
+    const int *torus_of = network->torus_of, *nic = network->nic;
+    if (torus_of && torus_of[from] >= 0 && torus_of[from] == torus_of[to])
+        nic = network->torus_nic;
     bytes /= __builtin_popcount(used);
     for (; used; used &= used - 1) {
-        int up = network->nic[from * request->rail_count + __builtin_ctz(used)];
-        int down = network->nic[to * request->rail_count + __builtin_ctz(used)] ^ 1;
+        int up = nic[from * request->rail_count + __builtin_ctz(used)];
+        int down = nic[to * request->rail_count + __builtin_ctz(used)] ^ 1;
         struct destination *ways = destination_of(network, network->links[down].from);
         if (!ways)
             return error_no_memory(error);

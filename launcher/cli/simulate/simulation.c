@@ -302,7 +302,8 @@ static void describe_traffic(const struct simulation *simulation, double bytes,
         if (link->from < 0) {
             outcome->nic_bytes += simulation->loads[i] * bytes;
             busy += simulation->loads[i] * bytes / link->rate;
-            nics++;
+            /* A host in a torus has one NIC for its two links. */
+            nics += network->nic[link->host * network->request.rail_count + link->rail] == i;
         } else if (!link_has_host(link) && network->is_leaf[link->from]) {
             outcome->uplink_bytes += simulation->loads[i] * bytes;
         }

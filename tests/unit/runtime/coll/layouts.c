@@ -24,7 +24,8 @@ struct hierarchy *layout_regular(int size, int per_host, int per_leaf, int rails
 {
     struct labels *locations = locations_for(size);
     for (int rank = 0; rank < size; rank++)
-        locations[rank] = (struct labels){rank / per_host, rank / per_host / per_leaf, -1, -1, 0};
+        locations[rank] =
+            (struct labels){rank / per_host, rank / per_host / per_leaf, -1, -1, 0, 0};
     return finish(locations, size, rails);
 }
 
@@ -35,7 +36,7 @@ struct hierarchy *layout_random(int size, uint64_t *seed)
     for (int rank = 0, host = 0; rank < size; host++) {
         int end = rank + least + (int)unit_random(seed, 5), leaf = (int)unit_random(seed, leaves);
         for (; rank < MIN(size, end); rank++)
-            locations[rank] = (struct labels){host, leaf, leaf % 2, -1, 2};
+            locations[rank] = (struct labels){host, leaf, leaf % 2, -1, 2, 0};
     }
     for (int rank = size - 1; rank > 0; rank--) {
         int other = (int)unit_random(seed, rank + 1);

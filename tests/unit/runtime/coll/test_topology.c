@@ -17,8 +17,9 @@ static void expect_order(const struct labels *locations, int size, const int *ra
 
 START_TEST(hosts_are_grouped_by_pod_then_leaf)
 {
-    const struct labels locations[] = {{9, 7, 1, -1, 0}, {8, 5, 0, -1, 0}, {7, 6, 1, -1, 0},
-                                       {6, 7, 1, -1, 0}, {9, 7, 1, -1, 0}, {5, 5, 0, -1, 0}};
+    const struct labels locations[] = {{9, 7, 1, -1, 0, 0}, {8, 5, 0, -1, 0, 0},
+                                       {7, 6, 1, -1, 0, 0}, {6, 7, 1, -1, 0, 0},
+                                       {9, 7, 1, -1, 0, 0}, {5, 5, 0, -1, 0, 0}};
     expect_order(locations, 6, (const int[]){0, 4, 3, 2, 1, 5}, 3);
 }
 END_TEST
@@ -26,9 +27,12 @@ END_TEST
 START_TEST(blocks_may_be_larger_or_smaller_than_leaves)
 {
     const struct labels larger[] = {
-        {0, 0, -1, 0, 0}, {1, 1, -1, 1, 0}, {2, 2, -1, 0, 0}, {3, 3, -1, 1, 0}};
-    const struct labels smaller[] = {
-        {0, 0, -1, 0, 0}, {1, 1, -1, 1, 0}, {2, 0, -1, 2, 0}, {3, 1, -1, 3, 0}, {4, 0, -1, 0, 0}};
+        {0, 0, -1, 0, 0, 0}, {1, 1, -1, 1, 0, 0}, {2, 2, -1, 0, 0, 0}, {3, 3, -1, 1, 0, 0}};
+    const struct labels smaller[] = {{0, 0, -1, 0, 0, 0},
+                                     {1, 1, -1, 1, 0, 0},
+                                     {2, 0, -1, 2, 0, 0},
+                                     {3, 1, -1, 3, 0, 0},
+                                     {4, 0, -1, 0, 0, 0}};
     expect_order(larger, 4, (const int[]){0, 2, 1, 3}, 4);
     expect_order(smaller, 5, (const int[]){0, 4, 2, 1, 3}, 2);
 }

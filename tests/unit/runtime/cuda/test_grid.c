@@ -29,7 +29,7 @@ static struct grid *lay_out(const struct machine *machine, int rank)
     static bool has_fabric[MOST_RANKS];
     for (int i = 0; i < machine->ranks; i++) {
         int host = i / machine->per_host;
-        locations[i] = (struct labels){host, -1, -1, host / machine->per_block, 0};
+        locations[i] = (struct labels){host, -1, -1, host / machine->per_block, 0, 0};
         has_fabric[i] = machine->has_fabric;
     }
     struct hierarchy *hierarchy = hierarchy_create(locations, NULL, machine->ranks, 1);
