@@ -3,6 +3,7 @@ liblauncher_la_SOURCES = $(plugin_shared_sources) \
 	launcher/binding/assumed.c launcher/binding/assumed.h \
 	launcher/binding/binding.c launcher/binding/binding.h \
 	launcher/binding/cpus.c launcher/binding/cpus.h \
+	launcher/binding/devices.c launcher/binding/devices.h \
 	launcher/binding/gpu_domains.c launcher/binding/gpu_domains.h \
 	launcher/binding/gpu_order.c launcher/binding/gpu_order.h \
 	launcher/binding/local_address.c launcher/binding/local_address.h \

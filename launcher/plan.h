@@ -119,6 +119,7 @@ struct plan {
     /* The fabric's rails, in the order in which local ranks meet them. A rail on which hosts have
      * several NICs is listed as often. */
     int rails[MAX_RAILS];
+    bool rails_joined; /* each HCA is known to reach the others of all rails */
     double cost_before, cost;
 
     /* One line each, for the user. */

@@ -13,8 +13,7 @@ struct binder {
 
 bool binding_orders_gpus(const struct plan *plan, const struct node *node)
 {
-    /* ROCm numbers GPUs in an order of its own, which the node does not record. */
-    return plan->bind && !plan->request.keep_gpus && node->gpu_count > 0 && !node->gpus[0].amd;
+    return plan->bind && !plan->request.keep_gpus && node->gpu_count > 0;
 }
 
 int binding_task_gpus(int gpus, int tasks, bool counts_gpus, int task, int *count)
@@ -36,7 +35,8 @@ static bool nodes_alike(const struct node *a, const struct node *b)
             strcmp(a->gpus[i].bus_id, b->gpus[i].bus_id) != 0)
             return false;
     for (int i = 0; i < a->nic_count; i++)
-        if (a->nics[i].port != b->nics[i].port || strcmp(a->nics[i].name, b->nics[i].name) != 0 ||
+        if (a->nics[i].port != b->nics[i].port || a->nics[i].numa != b->nics[i].numa ||
+            strcmp(a->nics[i].name, b->nics[i].name) != 0 ||
             strcmp(a->nics[i].interface, b->nics[i].interface) != 0)
             return false;
     return true;
@@ -218,6 +218,7 @@ static void bind_hosts(struct binder *binder)
     /* A host that the snapshot lacks would be left with no rail, so the runtime must find them. */
     if (!all_cabled && !plan->request.offline)
         plan->rail_count = 0;
+    plan->rails_joined = all_cabled && rails_are_joined(plan->request.fabric);
 }
 
 int binding_assign(struct plan *plan)
@@ -234,6 +235,18 @@ int binding_assign(struct plan *plan)
     free(binder.gpus);
     free(binder.nics);
     return result;
+}
+
+json_t *binding_hca_names(const struct plan_host *host)
+{
+    json_t *names = json_array();
+    for (int i = 0; i < host->binding->hca_count; i++) {
+        const struct nic *nic = &host->node->nics[host->binding->hcas[i]];
+        json_array_append_new(
+            names,
+            json_pack("[o, i]", json_sprintf("%s:%d", nic->name, MAX(nic->port, 1)), nic->numa));
+    }
+    return names;
 }
 
 json_t *binding_hca_list(const struct plan_host *host)

@@ -17,6 +17,9 @@ int binding_task_gpus(int gpus, int tasks, bool counts_gpus, int task, int *coun
 /* The value for NCCL_IB_HCA, or a JSON null if the host has no HCA for the job. */
 json_t *binding_hca_list(const struct plan_host *host);
 
+/* ["mlx5_0:1", NUMA node] for each of those HCAs. */
+json_t *binding_hca_names(const struct plan_host *host);
+
 /* Whether two hosts' tasks get the same GPUs, CPUs and NICs, so that one description serves both.
  */
 bool binding_alike(const struct plan_host *a, const struct plan_host *b);

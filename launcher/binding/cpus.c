@@ -1,5 +1,5 @@
 /* Each task gets an equal share of the step's cores: first those of its GPU's NUMA node, and then
- * the nearest that are left. */
+ * the nearest that are left. Tasks without GPUs fill the NUMA nodes in turn. */
 #include "launcher/binding/cpus.h"
 
 #include <hwloc.h>
@@ -33,9 +33,10 @@ static bool find_claims(struct sharing *sharing)
 {
     const struct cpu_request *request = sharing->request;
     for (int task = 0; task < request->tasks; task++) {
-        int count;
-        const int *numa = &request->gpu_numa[binding_task_gpus(request->gpu_count, request->tasks,
-                                                               request->counts_gpus, task, &count)];
+        int count, gpu = binding_task_gpus(request->gpu_count, request->tasks, request->counts_gpus,
+                                           task, &count);
+        int middle = (2 * task + 1) * request->cpu_count / (2 * request->tasks);
+        const int *numa = gpu < 0 ? &request->cpus[middle].numa : &request->gpu_numa[gpu];
         struct claim *claim = &sharing->claims[task];
         *claim = (struct claim){.numa = numa[0], .one_numa = true};
         for (int i = 1; i < count; i++)
@@ -107,6 +108,30 @@ static void share_grains(struct sharing *sharing)
         take_nearest(sharing, task, sharing->grain_count / tasks);
 }
 
+/* 0 if the task has CPUs on that NUMA node. */
+static int numa_distance(const struct sharing *sharing, int task, int numa)
+{
+    for (int i = 0; i < sharing->grain_count; i++)
+        if (sharing->grains[i].owner == task && sharing->grains[i].numa == numa)
+            return 0;
+    return numa < 0 ? INT_MAX : numa ^ sharing->claims[task].numa;
+}
+
+static json_t *list_near_hcas(const struct sharing *sharing, int task)
+{
+    const struct cpu_request *request = sharing->request;
+    int distances[NODE_MAX_NICS], least = INT_MAX;
+    json_t *hcas = json_array();
+    for (int i = 0; i < request->hca_count; i++) {
+        distances[i] = numa_distance(sharing, task, request->hca_numa[i]);
+        least = MIN(least, distances[i]);
+    }
+    for (int i = 0; i < request->hca_count; i++)
+        if (distances[i] == least)
+            json_array_append_new(hcas, json_integer(i));
+    return hcas;
+}
+
 static json_t *describe_task(const struct sharing *sharing, int task)
 {
     const struct claim *claim = &sharing->claims[task];
@@ -126,9 +151,13 @@ static json_t *describe_task(const struct sharing *sharing, int task)
     }
     if (!hwloc_bitmap_iszero(set))
         hwloc_bitmap_list_asprintf(&list, set);
-    bool memory = near && claim->one_numa && !sharing->request->keep_memory;
-    json_t *binding = json_pack("{s:s*, s:o*}", "cpus", list, "memory",
-                                memory ? json_integer(claim->numa) : NULL);
+    /* Without a GPU to be near, threads on several NUMA nodes do best with their own memory. */
+    bool has_gpu = sharing->request->gpu_count > 0;
+    bool memory = near && (has_gpu ? claim->one_numa : claim->near_grains == claim->grains) &&
+                  !sharing->request->keep_memory;
+    json_t *binding = json_pack("{s:s*, s:o*, s:o*}", "cpus", list, "memory",
+                                memory ? json_integer(claim->numa) : NULL, "hcas",
+                                has_gpu ? NULL : list_near_hcas(sharing, task));
     hwloc_bitmap_free(set);
     free(list);
     return binding;
@@ -138,8 +167,8 @@ json_t *cpus_share(const struct cpu_request *request)
 {
     json_t *list = json_array();
     /* A lone task with several GPUs starts workers of its own, which need every CPU. */
-    if (request->cpu_count < 1 || request->gpu_count < 1 || request->tasks < 1 ||
-        request->tasks > NODE_MAX_CPUS || (request->tasks == 1 && request->gpu_count > 1))
+    if (request->cpu_count < 1 || request->tasks < 1 || request->tasks > NODE_MAX_CPUS ||
+        (request->tasks == 1 && request->gpu_count > 1))
         return list;
     struct sharing sharing = {.request = request,
                               .grains = calloc(request->cpu_count, sizeof(struct grain)),
@@ -157,9 +186,21 @@ json_t *cpus_share(const struct cpu_request *request)
     return failed ? NULL : list;
 }
 
+/* Tasks of unequal work can lose by it, so the site's default does this only if policy says to. */
+bool cpus_without_gpus(const struct plan *plan, const struct plan_host *host)
+{
+    const struct plan_request *request = &plan->request;
+    const struct node *node = host->node;
+    return plan->bind && (!request->by_default || request->policy->bind == CHOICE_YES) && node &&
+           !node->gpu_count && !request->hosts[host - plan->hosts].granted_gpus &&
+           host->tasks > 1 && node->cpu_count &&
+           node->cpus[0].numa != node->cpus[node->cpu_count - 1].numa;
+}
+
 bool cpus_planned(const struct plan *plan, const struct plan_host *host)
 {
-    return host->node && binding_orders_gpus(plan, host->node) && !plan->request.keep_cpus;
+    return host->node && !plan->request.keep_cpus &&
+           (binding_orders_gpus(plan, host->node) || cpus_without_gpus(plan, host));
 }
 
 json_t *cpus_describe(const struct plan *plan, const struct plan_host *host)
@@ -170,11 +211,14 @@ json_t *cpus_describe(const struct plan *plan, const struct plan_host *host)
         .cpus = host->node->cpus,
         .cpu_count = host->node->cpu_count,
         .gpu_count = host->binding->gpu_count,
+        .hca_count = host->binding->hca_count,
         .tasks = host->tasks,
         .counts_gpus = plan->counts_gpus,
         .keep_memory = plan->request.keep_memory,
     };
     for (int i = 0; i < request.gpu_count; i++)
         request.gpu_numa[i] = host->node->gpus[host->binding->gpus[i]].numa;
+    for (int i = 0; i < request.hca_count; i++)
+        request.hca_numa[i] = host->node->nics[host->binding->hcas[i]].numa;
     return cpus_share(&request);
 }

@@ -1,6 +1,6 @@
 #include "launcher/binding/rails.h"
 
-#include "topo/base/array.h"
+#include "topo/base/ints.h"
 #include "topo/hostlist.h"
 
 static void set_port(struct nic_rails *found, int nic, const struct fabric_port *port)
@@ -145,4 +145,21 @@ struct nic_rails *rails_find(const struct plan *plan)
         return NULL;
     }
     return found;
+}
+
+bool rails_are_joined(const struct fabric *fabric)
+{
+    int *sets = ints_create(fabric->switch_count, -1), first = -1;
+    bool joined = sets != NULL;
+    for (int i = 0; sets && i < fabric->link_count; i++)
+        sets_join(sets, fabric->links[i].ends[0], fabric->links[i].ends[1]);
+    for (int i = 0; joined && i < fabric->port_count; i++) {
+        const struct fabric_port *port = &fabric->ports[i];
+        if (port->rail < 0)
+            continue;
+        first = first < 0 ? sets_find(sets, port->leaf) : first;
+        joined = !port->leaf_port_name && sets_find(sets, port->leaf) == first;
+    }
+    free(sets);
+    return joined;
 }

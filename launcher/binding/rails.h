@@ -17,4 +17,7 @@ struct nic_rails *rails_find(const struct plan *plan);
 int rails_list_ports(const struct fabric *fabric, int host,
                      const struct fabric_port *ports[NODE_MAX_NICS]);
 
+/* Whether all rails are one InfiniBand subnet. On Ethernet, cables do not tell what is routed. */
+bool rails_are_joined(const struct fabric *fabric);
+
 #endif

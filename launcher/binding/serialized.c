@@ -68,6 +68,14 @@ static json_t *describe_cpus(const struct plan *plan, const struct plan_host *ho
         &(struct node){.cpus = host->node->cpus, .cpu_count = host->node->cpu_count});
 }
 
+/* For tasks without GPUs. Ranks that keep to different rails must be able to reach each other. */
+static json_t *describe_choice_of_hcas(const struct plan *plan, const struct plan_host *host)
+{
+    if (!cpus_without_gpus(plan, host))
+        return NULL;
+    return plan->rails_joined ? binding_hca_names(host) : json_array();
+}
+
 /* All that hosts may have in common, as text that the caller frees. */
 static char *describe_kind(const struct plan *plan, int index)
 {
@@ -78,10 +86,12 @@ static char *describe_kind(const struct plan *plan, int index)
     location.block = location.pod = location.leaf = -1;
     location.position = 0;
     char *location_text = location_encode(&location);
+    bool amd = host->node && host->node->gpu_count && host->node->gpus[0].amd;
     json_t *kind = json_pack(
-        "{s:i, s:o, s:b, s:o*, s:o, s:s}", "tasks", host->tasks, "gpus", describe_gpus(plan, index),
-        "managed", plan->request.hosts[index].gpu_ids != NULL, "cpus", describe_cpus(plan, host),
-        "hcas", binding_hca_list(host), "location", location_text);
+        "{s:i, s:o*, s:o*, s:o, s:b, s:o*, s:o, s:s}", "tasks", host->tasks, "amd",
+        amd ? json_true() : NULL, "without_gpus", describe_choice_of_hcas(plan, host), "gpus",
+        describe_gpus(plan, index), "managed", plan->request.hosts[index].gpu_ids != NULL, "cpus",
+        describe_cpus(plan, host), "hcas", binding_hca_list(host), "location", location_text);
     char *text = kind ? json_dumps(kind, DUMP_FLAGS) : NULL;
     json_decref(kind);
     free(location_text);
@@ -112,6 +122,7 @@ static bool same_kind(const struct plan *plan, int first, int second)
     const uint8_t *a_ids = plan->request.hosts[first].gpu_ids;
     const uint8_t *b_ids = plan->request.hosts[second].gpu_ids;
     return oversubscription(plan, a) == oversubscription(plan, b) && binding_alike(a, b) &&
+           cpus_without_gpus(plan, a) == cpus_without_gpus(plan, b) &&
            (a_ids && b_ids && a->node ? !memcmp(a_ids, b_ids, a->node->gpu_count)
                                       : !a_ids == !b_ids);
 }

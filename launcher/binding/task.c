@@ -107,7 +107,32 @@ static void set_site_variables(struct variables *variables, const json_t *step)
         variables_set(variables, NICS_VARIABLE, "%s", nics ? nics : "");
 }
 
-static void take_share(struct variables *variables, const struct cpu_request *step)
+/* The IP interfaces stay, for a UCX that cannot use the HCAs. */
+static void offer_near_hcas(struct variables *variables, const json_t *hcas, const json_t *near)
+{
+    struct netif_list netifs = {0};
+    char *list = NULL;
+    size_t length;
+    if (json_array_size(near) == json_array_size(hcas))
+        return;
+    FILE *out = open_memstream(&list, &length);
+    for (size_t i = 0; out && i < json_array_size(near); i++) {
+        const json_t *hca = json_array_get(hcas, json_integer_value(json_array_get(near, i)));
+        fprintf(out, "%s%s", i ? "," : "", json_string_value(json_array_get(hca, 0)));
+    }
+    netif_list_live(&netifs, variables_get(variables, NICS_VARIABLE));
+    for (int i = 0; out && i < netifs.count; i++)
+        if (netifs.items[i].chosen &&
+            (!i || strcmp(netifs.items[i].name, netifs.items[i - 1].name) != 0))
+            fprintf(out, ",%s", netifs.items[i].name);
+    if (out && fclose(out) == 0)
+        offer(variables, "UCX_NET_DEVICES", list);
+    free(netifs.items);
+    free(list);
+}
+
+static void take_share(struct variables *variables, const struct cpu_request *step,
+                       const json_t *hcas)
 {
     json_t *shares = cpus_share(step);
     const json_t *share = json_array_get(shares, variables->request->local_rank);
@@ -116,6 +141,8 @@ static void take_share(struct variables *variables, const struct cpu_request *st
         variables->failed = true;
     if (json_object_get(share, "memory"))
         variables->setup->memory_node = number_of(share, "memory");
+    if (cpus && json_array_size(hcas))
+        offer_near_hcas(variables, hcas, json_object_get(share, "hcas"));
     json_decref(shares);
 }
 
@@ -129,13 +156,18 @@ static void set_binding(struct variables *variables, const struct part *part)
     offer(variables, "NCCL_IB_HCA", text_of(part->kind, "hcas"));
     step.gpu_count = visible_gpus_order(variables, part->kind, step.gpu_numa);
     const json_t *cpus = json_object_get(part->kind, "cpus");
-    struct node *node = step.gpu_count && cpus ? node_from_json(cpus, NULL) : NULL;
+    const json_t *hcas = json_object_get(part->kind, "without_gpus");
+    for (const char *name; step.hca_count < NODE_MAX_NICS &&
+                           json_unpack(json_array_get(hcas, step.hca_count), "[s, i]", &name,
+                                       &step.hca_numa[step.hca_count]) == 0;)
+        step.hca_count++;
+    struct node *node = (step.gpu_count || hcas) && cpus ? node_from_json(cpus, NULL) : NULL;
     if (!node)
         return;
     step_cpus_keep(node, variables->request, number_of(part->step, "threads"));
     step.cpus = node->cpus;
     step.cpu_count = node->cpu_count;
-    take_share(variables, &step);
+    take_share(variables, &step, hcas);
     node_destroy(node);
 }
 

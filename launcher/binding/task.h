@@ -35,7 +35,7 @@ struct task_request {
     int cpu_count;            /* the step's on this host, as Slurm counts them */
     /* The CPUs that the task's cpuset allows, and those that it is bound to. NULL for all. */
     hwloc_const_cpuset_t allowed, affinity;
-    const char *root; /* where /etc and /dev are looked for; NULL for "/" */
+    const char *root; /* where /etc, /sys and /dev are looked for; NULL for "/" */
 };
 
 struct task_setup {

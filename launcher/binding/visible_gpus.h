@@ -4,7 +4,8 @@
 #include "launcher/binding/variables.h"
 
 /* Finds which of the job's GPUs on this host the task has, and puts the entries of its
- * CUDA_VISIBLE_DEVICES in their planned order. `kind` is the host's, from the serialized plan.
+ * CUDA_VISIBLE_DEVICES, or of ROCm's list, in their planned order. `kind` is the host's, from the
+ * serialized plan.
  *
  * Returns their number, with the NUMA node of each in `numa`. Returns 0, having set nothing, if the
  * task's GPUs cannot be told, or if the user has ordered them. */

@@ -104,6 +104,10 @@ static json_t *describe_task(const struct plan *plan, const struct plan_host *ho
         nic = host->binding->nics[position];
         rail = host->binding->rails[position];
     }
+    const json_t *near = json_object_get(binding, "hcas");
+    if (host->binding && json_array_size(near))
+        nic = host->binding
+                  ->hcas[json_integer_value(json_array_get(near, task % json_array_size(near)))];
     json_t *entry = json_pack(
         "{s:i, s:o*, s:s*, s:s*, s:o*, s:O*, s:O*}", "local_rank", task, "gpu", known_number(gpu),
         "gpu_bus_id", gpu < 0 ? NULL : known_text(host->node->gpus[gpu].bus_id), "nic",

@@ -2,6 +2,7 @@
 
 #include "launcher/placement/anneal.h"
 #include "launcher/placement/locate.h"
+#include "launcher/placement/map/mapping.h"
 #include "launcher/placement/pack.h"
 #include "launcher/placement/tour.h"
 #include "topo/base/array.h"
@@ -98,6 +99,7 @@ struct search {
     struct tree_key *keys;
     struct sites sites;
     bool even; /* all hosts have one width, so any may take any slot */
+    bool divides;
     int *site_of_host;
     int *site_starts; /* where each site's hosts begin in `keys` */
     int *trial;       /* an order */
@@ -145,12 +147,24 @@ static void deal_hosts(struct search *search, const struct graph *graph)
     }
 }
 
+/* Gives each vertex a host to start from. Packing suits a tree, and dividing a torus. */
+static int start(struct search *search, const struct graph *graph)
+{
+    int *vertices = search->by_vertex;
+    if (search->divides) {
+        struct matrix matrix = {graph->count, graph->first_edge, graph->edges};
+        struct mapping mapping = {search->plan, search->trial, &matrix, true, vertices};
+        return mapping_divide(&mapping, false) < 0 ? -1 : mapping_swap(&mapping);
+    }
+    for (int vertex = 0; vertex < graph->count; vertex++)
+        vertices[vertex] = search->trial[search->even ? vertex : graph->slots[vertex]];
+    return search->even ? pack_units(search->plan, graph, vertices) : 0;
+}
+
 static int refine(struct search *search, const struct graph *graph)
 {
     int *vertices = search->by_vertex;
-    for (int vertex = 0; vertex < graph->count; vertex++)
-        vertices[vertex] = search->trial[search->even ? vertex : graph->slots[vertex]];
-    if (search->even && pack_units(search->plan, graph, vertices) < 0)
+    if (start(search, graph) < 0)
         return -1;
     for (int vertex = 0; vertex < graph->count; vertex++)
         vertices[vertex] = search->site_of_host[vertices[vertex]];
@@ -210,11 +224,12 @@ static int run_search(struct search *search)
         search->trial[plan->hosts[i].position] = i;
     if (find_sites(search) < 0 || adopt_if_cheaper(search) < 0 || improve_trial(search) < 0)
         return -1;
-    if (search->even)
+    search->divides = search->even && plan->shaped && plan->longest_detour;
+    if (search->even && !search->divides)
         return 0;
-    /* Slurm's sequence of widths may cut fewer groups than the tree's. */
+    /* Where widths differ, Slurm's sequence of them may cut fewer groups than the tree's. */
     for (int i = 0; i < plan->host_count; i++)
-        search->trial[i] = i;
+        search->trial[search->divides ? plan->hosts[i].position : i] = i;
     return improve_trial(search);
 }
 

@@ -103,11 +103,17 @@ static void check_link(const struct survey *survey, const struct fabric_link *li
     const char *name = switches[link->ends[low]].name;
     struct link_rate a = survey->link_rates[link->ends[0]], b = survey->link_rates[link->ends[1]];
     struct link_rate usual = a.mbit < b.mbit ? a : b; /* Generations of switches may be mixed. */
+    bool slow = link->rate.mbit && link->rate.mbit < usual.mbit;
     if (link->ends[0] == link->ends[1])
         findings_add(survey->findings, "loop", name,
                      "ports %d and %d are cabled to each other; remove that cable", link->ports[0],
                      link->ports[1]);
-    else if (link->rate.mbit && link->rate.mbit < usual.mbit)
+    else if (slow && !link->ports[low])
+        findings_add(survey->findings, "slow-link", name,
+                     "a cable runs at %s to %s, and its peers at %s; " SLOW_REMEDY,
+                     rate_name(link->rate).text, switches[link->ends[!low]].name,
+                     rate_name(usual).text);
+    else if (slow)
         findings_add(survey->findings, "slow-link", name,
                      "port %d runs at %s to %s port %d, and its peers at %s; " SLOW_REMEDY,
                      link->ports[low], rate_name(link->rate).text, switches[link->ends[!low]].name,

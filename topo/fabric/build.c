@@ -180,9 +180,11 @@ static bool take_port(struct builder *builder, int index, int port)
 
 void builder_link(struct builder *builder, struct fabric_link link)
 {
-    if (builder_failed(builder) || !take_port(builder, link.ends[0], link.ports[0]) ||
-        !take_port(builder, link.ends[1], link.ports[1]))
+    if (builder_failed(builder))
         return;
+    for (int end = 0; end < 2; end++)
+        if (link.ports[end] && !take_port(builder, link.ends[end], link.ports[end]))
+            return;
     struct fabric *fabric = builder->fabric;
     if (fabric->link_count == FABRIC_MAX_CABLES)
         fail(builder, "more than the limit of 4,194,304 cables between switches");

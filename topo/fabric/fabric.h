@@ -36,7 +36,7 @@ struct fabric_switch {
  * parent. */
 struct fabric_link {
     int ends[2];
-    int ports[2];
+    int ports[2]; /* 0 where they have no numbers */
     struct link_rate rate;
     bool global; /* between two spines, or two groups of a dragonfly: it counts as the core */
 };

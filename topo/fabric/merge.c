@@ -1,5 +1,9 @@
+#include <limits.h>
+
 #include "topo/fabric/derive/derive.h"
 #include "topo/hostlist.h"
+
+#define AMBIGUOUS INT_MAX
 
 struct merger {
     const struct fabric **by_spelling; /* the sources, with Slurm's before the sweeps */
@@ -12,6 +16,9 @@ struct merger {
     const char **alias_hosts;
     int *has_switch; /* by merged host: 1 + the number of the source that gave it one */
     int *has_block;
+    struct table switch_names; /* by hash of a short name: an index of `named`, or AMBIGUOUS */
+    const struct fabric_switch **named;
+    struct table cables; /* by pair of switches: how many without port numbers join them */
 };
 
 static int index_spellings(struct merger *merger, const struct fabric *const sources[])
@@ -62,6 +69,54 @@ static int add_host(const struct merger *merger, const char *name)
     return builder_host(merger->builder, name);
 }
 
+static uint64_t switch_key(const struct fabric_switch *at)
+{
+    char short_name[HOST_NAME_SIZE];
+    host_short_name(short_name, at->name);
+    return table_hash(short_name);
+}
+
+/* A switch that lists its LLDP neighbours may go by its name alone, and they by its address. */
+static int index_switches(struct merger *merger, const struct fabric *const sources[])
+{
+    for (int i = 0, count = 0; i < merger->count; i++) {
+        for (int j = 0; j < sources[i]->switch_count; j++) {
+            const struct fabric_switch *at = &sources[i]->switches[j];
+            int known = table_find_number(&merger->switch_names, switch_key(at));
+            if (!at->guid || known == AMBIGUOUS ||
+                (known >= 0 && merger->named[known]->guid == at->guid))
+                continue;
+            merger->named[count] = at;
+            if (table_add_number(&merger->switch_names, switch_key(at),
+                                 known < 0 ? count++ : AMBIGUOUS) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static const struct fabric_switch *identify(const struct merger *merger,
+                                            const struct fabric_switch *at)
+{
+    int known = at->guid ? -1 : table_find_number(&merger->switch_names, switch_key(at));
+    return known < 0 || known == AMBIGUOUS ? at : merger->named[known];
+}
+
+/* Both of its switches may list a cable, so two have as many as the source that gives them most.
+ * `own` counts this source's. */
+static int add_unnumbered_cable(struct merger *merger, struct table *own, struct fabric_link link)
+{
+    uint64_t pair =
+        (uint64_t)MAX(link.ends[0], link.ends[1]) << 32 | (uint32_t)MIN(link.ends[0], link.ends[1]);
+    int count = MAX(table_find_number(own, pair), 0) + 1;
+    if (count > table_find_number(&merger->cables, pair)) {
+        builder_link(merger->builder, link);
+        if (table_add_number(&merger->cables, pair, count) < 0)
+            return -1;
+    }
+    return table_add_number(own, pair, count);
+}
+
 /* Every sweep gives switches. Without one, each host has those of the first source that has any. */
 static bool claim_hosts(const struct merger *merger, const struct fabric *source, int number,
                         const int hosts[])
@@ -76,13 +131,15 @@ static bool claim_hosts(const struct merger *merger, const struct fabric *source
     return claimed || source->cabled;
 }
 
-static void add_graph(struct merger *merger, const struct fabric *source, int number,
-                      const int hosts[], int switches[])
+static int add_graph(struct merger *merger, const struct fabric *source, int number,
+                     const int hosts[], int switches[])
 {
     struct builder *builder = merger->builder;
-    int first_new = merger->switch_count;
+    struct table cables = {0};
+    int first_new = merger->switch_count, result = 0;
     for (int i = 0; i < source->switch_count; i++) {
-        const struct fabric_switch *at = &source->switches[i];
+        const struct fabric_switch *at =
+            source->cabled ? identify(merger, &source->switches[i]) : &source->switches[i];
         switches[i] = source->cabled || source->unique_names
                           ? builder_switch(builder, at->guid, at->name)
                           : builder_another_switch(builder, at->name);
@@ -92,7 +149,9 @@ static void add_graph(struct merger *merger, const struct fabric *source, int nu
         struct fabric_link link = source->links[i];
         link.ends[0] = switches[link.ends[0]];
         link.ends[1] = switches[link.ends[1]];
-        if (source->cabled || link.ends[1] >= first_new) /* A known child has its parent. */
+        if (source->cabled && !link.ports[0] && !link.ports[1])
+            result |= add_unnumbered_cable(merger, &cables, link);
+        else if (source->cabled || link.ends[1] >= first_new) /* A known child has its parent. */
             builder_link(builder, link);
     }
     for (int i = 0; i < source->port_count; i++) {
@@ -102,6 +161,8 @@ static void add_graph(struct merger *merger, const struct fabric *source, int nu
         if (source->cabled || port.host < 0 || merger->has_switch[port.host] == number + 1)
             builder_port(builder, port);
     }
+    table_clear(&cables);
+    return result;
 }
 
 /* Returns the merged block, or -1 if its hosts all have one. */
@@ -153,8 +214,8 @@ static int add_source(struct merger *merger, const struct fabric *source, int nu
         hosts[i] = add_host(merger, source->hosts[i].name);
     if (result == 0 && !builder_failed(merger->builder)) {
         if (claim_hosts(merger, source, number, hosts))
-            add_graph(merger, source, number, hosts, switches);
-        result = add_blocks(merger, source, hosts);
+            result = add_graph(merger, source, number, hosts, switches);
+        result |= add_blocks(merger, source, hosts);
     }
     if (source->warning.text[0])
         builder_warn(merger->builder, "%s", source->warning.text);
@@ -165,7 +226,8 @@ static int add_source(struct merger *merger, const struct fabric *source, int nu
 
 static int add_sources(struct merger *merger, const struct fabric *const sources[])
 {
-    if (index_spellings(merger, sources) < 0 || index_aliases(merger, sources) < 0)
+    if (index_spellings(merger, sources) < 0 || index_aliases(merger, sources) < 0 ||
+        index_switches(merger, sources) < 0)
         return -1;
     for (int i = 0; i < merger->count; i++)
         if (add_source(merger, sources[i], i) < 0)
@@ -181,9 +243,11 @@ struct fabric *fabric_merge(const struct fabric *const sources[], int count, str
 {
     struct merger merger = {.count = count};
     int hosts = 0, aliases = 0;
+    size_t switches = 0;
     bool unique_names = true;
     for (int i = 0; i < count; i++) {
         hosts = MIN(hosts + sources[i]->host_count, HOSTLIST_MAX_HOSTS);
+        switches += sources[i]->switch_count;
         aliases += sources[i]->alias_count;
         merger.cabled |= sources[i]->cabled;
         unique_names &= sources[i]->unique_names;
@@ -195,10 +259,15 @@ struct fabric *fabric_merge(const struct fabric *const sources[], int count, str
     merger.alias_hosts = calloc(aliases + 1, sizeof *merger.alias_hosts);
     merger.has_switch = ints_create(hosts, 0);
     merger.has_block = ints_create(hosts, 0);
-    bool ready = merger.by_spelling && merger.alias_hosts && merger.has_switch && merger.has_block;
+    merger.named = calloc(switches + 1, sizeof *merger.named);
+    bool ready = merger.named && merger.by_spelling && merger.alias_hosts && merger.has_switch &&
+                 merger.has_block;
     int result = ready ? add_sources(&merger, sources) : -1;
     table_clear(&merger.first_spelling);
     table_clear(&merger.aliases);
+    table_clear(&merger.switch_names);
+    table_clear(&merger.cables);
+    free(merger.named);
     free(merger.by_spelling);
     free(merger.alias_hosts);
     free(merger.has_switch);

@@ -37,7 +37,7 @@ struct gpu {
     char bus_id[BUS_ID_SIZE]; /* "0000:3b:00.0" */
     char model[64];
     bool amd;
-    int minor; /* of /dev/nvidiaN */
+    int minor; /* of /dev/nvidiaN, or of /dev/dri/renderDN */
     int numa;
     int domain;  /* from 0: its NVLink or xGMI domain within the node */
     int nic;     /* the index of the NIC that it is paired with */

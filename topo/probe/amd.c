@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -21,6 +22,18 @@ static bool read_word(const char *folder, const struct gpu *gpu, const char *fil
     return read;
 }
 
+static int find_render_minor(const char *folder, const struct gpu *gpu)
+{
+    char path[PATH_MAX];
+    glob_t found;
+    snprintf(path, sizeof path, "%s/%s/drm/renderD*", folder, gpu->bus_id);
+    if (glob(path, 0, NULL, &found) != 0)
+        return -1;
+    int minor = (int)strtol(strrchr(found.gl_pathv[0], 'D') + 1, NULL, 10);
+    globfree(&found);
+    return minor;
+}
+
 void probe_amd(struct draft *draft, const char *pci_devices)
 {
     char hives[NODE_MAX_GPUS][32] = {0}, id[32];
@@ -28,6 +41,7 @@ void probe_amd(struct draft *draft, const char *pci_devices)
         struct gpu *gpu = &draft->node->gpus[i];
         if (!gpu->amd)
             continue;
+        gpu->minor = find_render_minor(pci_devices, gpu);
         if (read_word(pci_devices, gpu, "unique_id", id))
             snprintf(gpu->uuid, sizeof gpu->uuid, "GPU-%s", id);
         if (!read_word(pci_devices, gpu, "xgmi_hive_info/xgmi_hive_id", hives[i]) ||
@@ -41,15 +55,10 @@ void probe_amd(struct draft *draft, const char *pci_devices)
 }
 
 /* A cgroup leaves sysfs whole, and refuses only the opening of the device. */
-bool amd_gpu_is_reachable(const struct gpu *gpu, const char *pci_devices)
+bool amd_gpu_is_reachable(const struct gpu *gpu)
 {
     char path[PATH_MAX];
-    glob_t found;
-    snprintf(path, sizeof path, "%s/%s/drm/renderD*", pci_devices, gpu->bus_id);
-    if (glob(path, 0, NULL, &found) != 0)
-        return false;
-    snprintf(path, sizeof path, "/dev/dri%s", strrchr(found.gl_pathv[0], '/'));
-    globfree(&found);
+    snprintf(path, sizeof path, "/dev/dri/renderD%d", gpu->minor);
     int fd = open(path, O_RDWR | O_CLOEXEC);
     if (fd >= 0)
         close(fd);

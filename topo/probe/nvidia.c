@@ -1,5 +1,3 @@
-#include <limits.h>
-
 #include "topo/base/array.h"
 #include "topo/base/text.h"
 #include "topo/probe/nvml.h"
@@ -7,17 +5,6 @@
 
 #define MAX_LINKS 64
 #define IBM_VENDOR 0x1014
-
-static int find_numa(const struct nvml *nvml, nvml_device device)
-{
-    unsigned long words[NODE_MAX_NUMA / LONG_WIDTH] = {0};
-    if (NVML_CALL(nvml, memory_affinity, device, ARRAY_LENGTH(words), words, NVML_SCOPE_NUMA) ==
-        NVML_OK)
-        for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
-            if (words[i])
-                return (int)(i * LONG_WIDTH) + __builtin_ctzl(words[i]);
-    return -1;
-}
 
 /* Returns the GPU's index in the draft, or -1. A sandbox may hide it from the PCI bus. */
 static int add_gpu(struct draft *draft, const struct nvml *nvml, nvml_device device)
@@ -40,7 +27,7 @@ static int add_gpu(struct draft *draft, const struct nvml *nvml, nvml_device dev
     if (NVML_CALL(nvml, minor_number, device, &minor) == NVML_OK)
         gpu->minor = (int)minor;
     if (gpu->numa < 0)
-        gpu->numa = find_numa(nvml, device);
+        gpu->numa = nvml_numa(nvml, device);
     return index;
 }
 

@@ -51,6 +51,7 @@ struct nvml_fabric {
     X(by_index, nvmlDeviceGetHandleByIndex_v2, unsigned, nvml_device *)                            \
     X(by_uuid, nvmlDeviceGetHandleByUUID, const char *, nvml_device *)                             \
     X(by_bus_id, nvmlDeviceGetHandleByPciBusId_v2, const char *, nvml_device *)                    \
+    X(mig_parent, nvmlDeviceGetDeviceHandleFromMigDeviceHandle, nvml_device, nvml_device *)        \
     X(uuid, nvmlDeviceGetUUID, nvml_device, char *, unsigned)                                      \
     X(name, nvmlDeviceGetName, nvml_device, char *, unsigned)                                      \
     X(minor_number, nvmlDeviceGetMinorNumber, nvml_device, unsigned *)                             \
@@ -71,6 +72,9 @@ struct nvml {
 
 /* Loads and starts NVML once. NULL where there is no library or no driver. */
 const struct nvml *nvml_open(void);
+
+/* The first NUMA node that is near a GPU, or -1. */
+int nvml_numa(const struct nvml *nvml, nvml_device device);
 
 /* Calls a function that an old driver may lack. */
 #define NVML_CALL(nvml, member, ...)                                                               \

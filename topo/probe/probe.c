@@ -57,8 +57,7 @@ static void keep_reachable_gpus(struct node *node, bool nvml_answered, bool real
     uint64_t keep = 0;
     for (int i = 0; i < node->gpu_count; i++) {
         const struct gpu *gpu = &node->gpus[i];
-        if (gpu->amd ? !real || amd_gpu_is_reachable(gpu, PCI_DEVICES)
-                     : !nvml_answered || gpu->uuid[0])
+        if (gpu->amd ? !real || amd_gpu_is_reachable(gpu) : !nvml_answered || gpu->uuid[0])
             keep |= UINT64_C(1) << i;
         else
             node->hidden_gpus++;

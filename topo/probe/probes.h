@@ -13,7 +13,7 @@ bool probe_nvidia(struct draft *draft);
 
 /* Links the AMD GPUs of each xGMI hive. `pci_devices` is sysfs's folder of them. */
 void probe_amd(struct draft *draft, const char *pci_devices);
-bool amd_gpu_is_reachable(const struct gpu *gpu, const char *pci_devices);
+bool amd_gpu_is_reachable(const struct gpu *gpu);
 
 /* Fills in each RDMA port, and marks as down those that this process cannot open. */
 void probe_verbs(struct draft *draft);

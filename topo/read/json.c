@@ -16,8 +16,7 @@ struct reader {
     int known; /* values so far that were of use */
     struct cloud cloud;
     bool wants_places;
-    struct builder *lldp;
-    char host[HOST_NAME_SIZE]; /* whose neighbours the next value may list, or "" */
+    struct lldp_system system; /* whose neighbours the next value may list */
     struct error *error;
 };
 
@@ -53,18 +52,20 @@ static int read_cloud(struct reader *reader, const json_t *value)
 
 static int read_lldp(struct reader *reader, const json_t *value)
 {
-    if (!reader->host[0])
+    if (!reader->system.name[0])
         return error_set(
             reader->error,
             "%s:%d: nothing says which host has these neighbours; save them as HOST.json, run "
             "lldpctl through pdsh, or put the output of lldpcli -f json show chassis before them",
             reader->name, reader->line);
-    if (!reader->lldp && !(reader->lldp = builder_create(true)))
-        return error_no_memory(reader->error);
-    if (lldp_read_neighbours(reader->lldp, reader->host, value, reader->error) < 0)
-        return error_prefix(reader->error, "%s:%d: ", reader->name, reader->line);
-    reader->host[0] = '\0';
-    return 0;
+    /* A fabric of its own, since it takes a merge to tell that two switches list one cable. */
+    struct builder *builder = builder_create(true);
+    int result = lldp_read_neighbours(builder, &reader->system, value, reader->error);
+    if (result < 0)
+        error_prepend(reader->error, "%s:%d: ", reader->name, reader->line);
+    reader->system = (struct lldp_system){0};
+    return source_add_fabric(
+        reader->source, reader_finish(builder, result, reader->name, reader->error), reader->error);
 }
 
 static bool is_kind(const json_t *value, const char *kind)
@@ -87,8 +88,7 @@ static int read_value(struct reader *reader, const json_t *value)
         return read_cloud(reader, value);
     if (lldp_lists_neighbours(value))
         return read_lldp(reader, value);
-    if (lldp_local_name(value))
-        TEXT_COPY(reader->host, lldp_local_name(value));
+    lldp_read_chassis(&reader->system, value);
     reader->known--;
     return 0;
 }
@@ -148,14 +148,12 @@ int read_json(struct source *source, char *text, const char *name, struct error 
         return error_set(error, "%s: larger than the limit of %d MiB for JSON", name,
                          MAX_JSON_SIZE >> 20);
     if (source->host)
-        TEXT_COPY(reader.host, source->host);
+        TEXT_COPY(reader.system.name, source->host);
     else if (strcmp(name, "-") != 0 && strncmp(name, "/dev/", 5) != 0)
-        text_file_stem(reader.host, sizeof reader.host, name);
+        text_file_stem(reader.system.name, sizeof reader.system.name, name);
     int result = read_values(&reader, text, text + length);
     if (reader.cloud.builder)
         result = finish_cloud(&reader, result);
-    if (reader.lldp)
-        result = source_add_fabric(source, reader_finish(reader.lldp, result, name, error), error);
     if (result == 0 && reader.known == 0)
         return error_set(error,
                          "%s: this JSON is not coll-topo's, with a \"kind\" or \"pairs\", nor "

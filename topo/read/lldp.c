@@ -1,5 +1,7 @@
 #include "topo/read/lldp.h"
 
+#include <ctype.h>
+
 #include "topo/base/array.h"
 #include "topo/base/text.h"
 
@@ -12,8 +14,8 @@ enum role {
 
 struct reader {
     struct builder *builder;
-    int host;
-    json_t *done; /* interfaces, as keys */
+    int host, own_switch; /* one of them is -1 */
+    json_t *done;         /* interfaces, as keys */
 };
 
 /* Format json0 has a list wherever json may have a list or the one item alone. */
@@ -48,13 +50,6 @@ static const json_t *unwrap(const json_t *value, const char *own_key, const char
     return wrapped ? json_object_iter_value(only) : value;
 }
 
-const char *lldp_local_name(const json_t *value)
-{
-    const char *name;
-    unwrap(member(json_object_get(value, "local-chassis"), "chassis"), "id", &name);
-    return *name ? name : NULL;
-}
-
 bool lldp_lists_neighbours(const json_t *value)
 {
     return json_object_get(value, "lldp") != NULL;
@@ -83,6 +78,31 @@ static uint64_t parse_mac(const char *text)
         mac = mac << 8 | byte;
     }
     return *at ? 0 : mac;
+}
+
+void lldp_read_chassis(struct lldp_system *system, const json_t *value)
+{
+    const char *name;
+    const json_t *chassis =
+        unwrap(member(json_object_get(value, "local-chassis"), "chassis"), "id", &name);
+    if (!*name)
+        return;
+    TEXT_COPY(system->name, name);
+    system->mac = parse_mac(text_of(member(chassis, "id")));
+}
+
+/* Hosts that run containers call themselves bridges too, so only the names of a switch's ports tell
+ * it from a host: "swp1", "Ethernet0", "Eth1/1", "et-0/0/1". Its management port is "eth0". */
+static bool is_switch_port(const char *name)
+{
+    static const char *const stems[] = {"swp", "Ethernet", "Eth"};
+    for (size_t i = 0; i < ARRAY_LENGTH(stems); i++)
+        if (!strncmp(name, stems[i], strlen(stems[i])) &&
+            isdigit((unsigned char)name[strlen(stems[i])]))
+            return true;
+    const char *slash = strchr(name, '/');
+    return slash && slash > name && isdigit((unsigned char)slash[-1]) &&
+           isdigit((unsigned char)slash[1]);
 }
 
 /* From the kind of medium: "1000BaseTFD - ...", "10GigBaseSR - ...", "100GbaseCR4 - ...". */
@@ -117,26 +137,44 @@ static int read_neighbour(struct reader *reader, const json_t *entry, enum role 
     if (member(entry, "status"))
         return error_set(error,
                          "these are the host's own interfaces; give the output of lldpctl -f json");
-    if (role_of(chassis, name) != wanted || json_object_get(reader->done, interface))
+    if (role_of(chassis, name) != wanted || json_object_get(reader->done, interface) ||
+        (reader->host < 0 && !(is_switch_port(interface) && is_switch_port(name_of_port(port)))))
         return 0;
     if (json_object_set_new(reader->done, interface, json_null()) < 0)
         return error_no_memory(error);
     /* Switches may keep their factory name, so their address tells them apart. */
     int leaf = builder_switch(reader->builder, parse_mac(id), *name ? name : id);
-    builder_port(reader->builder, (struct fabric_port){.device = (char *)interface,
-                                                       .number = 1,
-                                                       .host = reader->host,
-                                                       .leaf = leaf,
-                                                       .leaf_port_name = (char *)name_of_port(port),
-                                                       .rate = {.mbit = rate_of_port(port)}});
+    if (reader->host < 0)
+        builder_link(reader->builder, (struct fabric_link){.ends = {reader->own_switch, leaf},
+                                                           .rate = {.mbit = rate_of_port(port)}});
+    else
+        builder_port(reader->builder,
+                     (struct fabric_port){.device = (char *)interface,
+                                          .number = 1,
+                                          .host = reader->host,
+                                          .leaf = leaf,
+                                          .leaf_port_name = (char *)name_of_port(port),
+                                          .rate = {.mbit = rate_of_port(port)}});
     return 0;
 }
 
-int lldp_read_neighbours(struct builder *builder, const char *host, const json_t *value,
-                         struct error *error)
+static bool has_switch_ports(const json_t *list)
 {
-    struct reader reader = {builder, builder_host(builder, host), json_object()};
+    const char *interface = "";
+    for (size_t i = 0; i < count_of(list) && !is_switch_port(interface); i++)
+        unwrap(nth_of(list, i), "chassis", &interface);
+    return is_switch_port(interface);
+}
+
+int lldp_read_neighbours(struct builder *builder, const struct lldp_system *system,
+                         const json_t *value, struct error *error)
+{
+    struct reader reader = {builder, -1, -1, json_object()};
     const json_t *list = member(json_object_get(value, "lldp"), "interface");
+    if (has_switch_ports(list))
+        reader.own_switch = builder_switch(builder, system->mac, system->name);
+    else
+        reader.host = builder_host(builder, system->name);
     int result = 0;
     for (enum role role = SURELY_SWITCH; role > NO_SWITCH; role--)
         for (size_t i = 0; result == 0 && i < count_of(list); i++)

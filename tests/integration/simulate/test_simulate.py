@@ -168,3 +168,13 @@ def test_bad_input_is_explained(topology, words, status, message):
     result = run_simulator("--fabric", topology, *words)
     assert (result.returncode, result.stdout) == (status, "")
     assert message in result.stderr
+
+
+def test_a_ring_topology_carries_traffic_hop_by_hop(tmp_path):
+    """Names go round in steps of three, so a ring in their order loads each cable three times."""
+    names = ",".join(f"n{3 * cell % 8}" for cell in range(8))
+    (tmp_path / "ring.conf").write_text(f"RingName=r Nodes={names}\n")
+    job = ["--fabric", tmp_path / "ring.conf", "--rate", "1GB/s", "-a", "ring", *FREE_NODES]
+    bound = 2 * 7 / 8 * 64 * MIB / 1e9
+    for options, hops in ([], 1), (["--no-plan"], 3), (["--shape", "order=keep"], 1):
+        assert simulate(64 * MIB, *job, *options)["seconds"] == pytest.approx(hops * bound, rel=0.01)

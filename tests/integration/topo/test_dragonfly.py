@@ -83,3 +83,36 @@ def test_a_stray_cable_between_spines_leaves_a_tree_as_it_is(topo):
     fabric.join("spine0-0-0", "spine1-0-0")
     summary = topo.show(fabric)["summary"]
     assert summary["pods"] == 2 and "shape" not in summary
+
+
+def cables_between(fabric, host, other):
+    """On the shortest path from one's leaf to the other's."""
+    start, goal = (fabric.devices[f"{name} mlx5_0"].cables[1][0] for name in (host, other))
+    reached, hops = {start}, 0
+    while goal not in reached:
+        reached |= {far for near in reached for far, _, _ in near.cables.values()}
+        hops += 1
+    return hops
+
+
+def extra_hops(fabric, order, groups, direct):
+    steps = zip(order, order[1:] + order[:1], strict=True)
+    between = [(a, b) for a, b in steps if (int(a[1:]) - int(b[1:])) % groups]
+    return sum(cables_between(fabric, a, b) - direct for a, b in between)
+
+
+def test_a_ring_leaves_each_group_where_a_global_link_starts(topo):
+    fabric = dragonfly(9, 8)
+    plan = json.loads(topo.run("plan", "--json", "--fabric", topo.save(fabric)).stdout)
+    order, (ring,) = [host["host"] for host in plan["hosts"]], plan["axes"]
+    assert ring["before"]["extra_hops"] == extra_hops(fabric, [f"n{i}" for i in range(144)], 9, 1)
+    assert ring["after"]["extra_hops"] == extra_hops(fabric, order, 9, 1) <= 2
+
+
+def test_groups_without_a_global_link_between_them_are_farther(topo):
+    fabric = dragonfly_plus(6)
+    for group, spine in itertools.product(range(6), range(2)):
+        fabric.cut(f"spine{group}-{spine}", f"spine{(group + 1) % 6}-{spine}")
+    by_group = sorted((f"n{i}" for i in range(36)), key=lambda name: int(name[1:]) % 6)
+    assert extra_hops(fabric, by_group, 6, 3) == 6
+    assert extra_hops(fabric, topo.order(fabric).split(), 6, 3) == 0

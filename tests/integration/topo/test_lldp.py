@@ -98,3 +98,44 @@ def test_a_plan_gives_nccl_devices_and_never_interfaces(topo):
     node = json.dumps({"version": 1, "kind": "node", "gpus": [{}, {}], "nics": nics})
     assert hcas() is None
     assert hcas("--node", topo.save(node)) == "=mlx5_1:1,mlx5_2:1"
+
+
+def switches_and_hosts(slow=None):
+    """Four leaves in two pods, with two cables on each link. Hosts claim to be bridges."""
+    lists = {}
+
+    def join(a, b, medium="400GbaseCR4"):
+        ports = [f"swp{len(lists.setdefault(end, [])) + 1}" for end in (a, b)]
+        ports[0] = "ens1" if a.startswith("n") else ports[0]
+        lists[a].append(neighbour(ports[0], b, ports[1], medium))
+        lists[b].append(neighbour(ports[1], a, ports[0], medium))
+
+    for i in range(8):
+        join(f"n{i}", f"leaf-l{i % 4}")
+    for i in range(8):
+        join(f"leaf-l{i % 4}", f"spine-s{i % 2}", "100GbaseCR4" if i == slow else "400GbaseCR4")
+    for i in range(4):
+        join(f"spine-s{i % 2}", "core-c0")
+    for name in lists:
+        if not name.startswith("n"):
+            lists[name].append(neighbour("eth0", "mgmt-m0", f"swp{len(name)}"))
+    return lists
+
+
+@pytest.mark.parametrize("reporting", ["nlsc", "ns", "nlc"])
+def test_switches_give_the_spines(topo, reporting):
+    lists = {name: rows for name, rows in switches_and_hosts().items() if name[0] in reporting}
+    paths = files(topo, lists)
+    shown = topo.show(*paths)
+    keys = ("hosts", "switches", "leaf_groups", "pods", "tiers", "oversubscription")
+    assert [shown["summary"][key] for key in keys] == [8, 7, 4, 2, 3, 2]
+    assert len(shown["links"]) == 12
+    assert topo.show(json.dumps(shown), *paths) == shown
+    assert topo.order(json.dumps(shown)) == "n0 n4 n2 n6 n1 n5 n3 n7"
+    assert topo.check(*paths) == {}
+
+
+def test_a_slow_uplink_is_found(topo):
+    found = topo.check(*files(topo, switches_and_hosts(slow=1)))
+    assert list(found) == [("slow-link", "leaf-l1")]
+    assert "port 0" not in found["slow-link", "leaf-l1"]

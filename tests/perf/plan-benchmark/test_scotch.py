@@ -53,7 +53,9 @@ def scotch_mappings(folder, hosts):
     for strategy in ("", "q", "b", "qb", "qr", "qbr"):
         options = ["-Cd", "-b0", *([f"-c{strategy}"] if strategy else [])]
         command = ["scotch_gmap-int64", *options, folder / "graph", folder / "target"]
-        numbers = list(map(int, subprocess.check_output(command).split()[1:]))
+        # Scotch 7.0.3 says "out of memory" now and then, after a whole mapping.
+        output = subprocess.check_output(command, stderr=subprocess.DEVNULL)
+        numbers = list(map(int, output.split()[1:]))
         yield [hosts[at] for _, at in sorted(zip(numbers[::2], numbers[1::2], strict=True))]
 
 

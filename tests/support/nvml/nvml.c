@@ -7,7 +7,7 @@
  * Every key is optional. `switch` counts links to NVSwitches, and `peers` has a GPU's position for
  * each direct link. `cluster` fills the cluster UUID's bytes, and `state` is the fabric's state.
  * `denied=1` is a GPU that the cgroup refuses, and `old=1` one whose driver cannot tell what is at
- * the end of a link. */
+ * the end of a link. Its MIG instances are all that are called MIG-POSITION-ANYTHING. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +30,7 @@ struct nvmlDevice_st {
 };
 
 static struct nvmlDevice_st gpus[MAX_GPUS];
+static struct nvmlDevice_st instances[MAX_GPUS]; /* one handle for all of a GPU's */
 static unsigned gpu_count;
 
 static void read_setting(nvml_device gpu, const char *key, char *value)
@@ -112,6 +113,10 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device *device)
 
 int nvmlDeviceGetHandleByUUID(const char *uuid, nvml_device *device)
 {
+    if (!strncmp(uuid, "MIG-", 4) && strtoul(uuid + 4, NULL, 10) < gpu_count) {
+        *device = &instances[strtoul(uuid + 4, NULL, 10)];
+        return NVML_OK;
+    }
     for (unsigned i = 0; i < gpu_count; i++)
         if (!strcmp(gpus[i].uuid, uuid))
             return nvmlDeviceGetHandleByIndex_v2(i, device);
@@ -124,6 +129,14 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvml_device *device)
         if (!strcasecmp(gpus[i].bus_id, bus_id) || !strcasecmp(gpus[i].bus_id + 4, bus_id))
             return nvmlDeviceGetHandleByIndex_v2(i, device);
     return NVML_NOT_FOUND;
+}
+
+int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvml_device instance, nvml_device *device)
+{
+    for (unsigned i = 0; i < gpu_count; i++)
+        if (instance == &instances[i])
+            return nvmlDeviceGetHandleByIndex_v2(i, device);
+    return NVML_BAD_ARGUMENT;
 }
 
 int nvmlDeviceGetUUID(nvml_device device, char *text, unsigned size)

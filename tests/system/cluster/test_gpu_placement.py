@@ -221,3 +221,16 @@ salloc -Q -N6 --exclusive --gres=gpu:2 sh job"""
     )
     assert result.stdout.split() == ["0"] * 6
     assert "6 tasks" in result.stderr and "refused" in result.stderr
+
+
+def test_tasks_on_mig_instances_are_bound_near_their_gpus(launch):
+    instances = "MIG-1-a,MIG-0-a"
+    tasks = launch("--coll-topo", gpu_option="", CUDA_VISIBLE_DEVICES=instances)
+    assert [task["cpus"] for task in tasks] == [str(CPU_OF_SIDE[side]) for side in (1, 0)] * 6
+    assert {task["CUDA_VISIBLE_DEVICES"] for task in tasks} == {instances}
+
+
+def test_tasks_without_gpus_fill_the_numa_nodes(launch):
+    tasks = launch("--coll-topo", gpu_option="--gres=none")
+    assert [task["cpus"] for task in tasks] == [str(CPU_OF_SIDE[side]) for side in (1, 0)] * 6
+    assert not any("UCX_NET_DEVICES" in task for task in tasks)  # the rails are not joined

@@ -247,6 +247,86 @@ START_TEST(a_device_cgroup_beats_slurms_numbers_for_gpus)
 }
 END_TEST
 
+/* The kernel driver lists the two GPUs in the reverse of their PCI order. */
+static struct job *amd_job(void)
+{
+    struct job *job = small_job(2);
+    for (int i = 0; i < 8; i++) {
+        job->nodes[i / 2]->gpus[i % 2].amd = true;
+        job->nodes[i / 2]->gpus[i % 2].minor = 128 + i % 2;
+    }
+    job->hosts[1].gpu_ids = job->hosts[0].gpu_ids = (const uint8_t *)"\0\1";
+    scratch_file("sys/class/kfd/kfd/topology/nodes/0/properties",
+                 "simd_count 0\ndrm_render_minor 0\n");
+    scratch_file("sys/class/kfd/kfd/topology/nodes/1/properties",
+                 "simd_count 440\ndrm_render_minor 129\nunique_id 187\n");
+    scratch_file("sys/class/kfd/kfd/topology/nodes/2/properties",
+                 "simd_count 440\ndrm_render_minor 128\nunique_id 170\n");
+    return job;
+}
+
+START_TEST(amd_gpus_go_by_the_kernel_drivers_order)
+{
+    struct job *job = amd_job();
+    /* On n1 the second GPU is on rail 0, and ROCm calls it 0 already. */
+    start_task(job_plan(job, ""), ENVIRONMENT("ROCR_VISIBLE_DEVICES=0,1"));
+    ck_assert(!value_of("ROCR_VISIBLE_DEVICES"));
+    ck_assert_pstr_eq(setup.cpus, "1,3");
+    start_task(job->plan,
+               ENVIRONMENT("ROCR_VISIBLE_DEVICES=GPU-aa,GPU-bb", "CUDA_VISIBLE_DEVICES=0,1"));
+    ck_assert_pstr_eq(value_of("ROCR_VISIBLE_DEVICES"), "GPU-bb,GPU-aa");
+    ck_assert(!value_of("CUDA_VISIBLE_DEVICES") && !value_of("CUDA_DEVICE_ORDER"));
+    start_task(job->plan, ENVIRONMENT("ROCR_VISIBLE_DEVICES=1"));
+    ck_assert_int_eq(setup.memory_node, 0);
+    start_task(job->plan, ENVIRONMENT("ROCR_VISIBLE_DEVICES=0,1", "HIP_VISIBLE_DEVICES=1"));
+    ck_assert(!setup.cpus);
+    /* Under a device cgroup, 0 is the first GPU that is not refused. */
+    ck_assert_int_eq(symlink("renderD129", scratch_file("dev/dri/renderD129", NULL)), 0);
+    start_task(job->plan, ENVIRONMENT("ROCR_VISIBLE_DEVICES=0"));
+    ck_assert_int_eq(setup.memory_node, 0);
+    job_destroy(job);
+}
+END_TEST
+
+static void start_task_without_gpus(struct job *job, int local_rank, char *const *environment)
+{
+    for (int i = 0; i < job->request.host_count; i++)
+        node_keep_gpus(job->nodes[i], 0);
+    task.local_rank = local_rank;
+    start_task(job_plan(job, ""), environment);
+}
+
+START_TEST(a_task_without_gpus_gets_the_hca_of_its_numa_node)
+{
+    struct job *job = job_create(2, 4);
+    job_add_nodes(job, 2, 2);
+    job_add_cables(job, (int[]){0, 0, 0, 0}, 2);
+    start_task_without_gpus(job, 1, NULL);
+    ck_assert_pstr_eq(setup.cpus, "1,5");
+    ck_assert(setup.memory_node == 0 && !strncmp(value_of("UCX_NET_DEVICES"), "mlx5_0:1", 8));
+    ck_assert(!strstr(value_of("UCX_NET_DEVICES"), "mlx5_1"));
+    start_task_without_gpus(job, 2, NULL);
+    ck_assert_pstr_eq(setup.cpus, "2,6");
+    ck_assert(setup.memory_node == 1 && !strncmp(value_of("UCX_NET_DEVICES"), "mlx5_1:1", 8));
+    start_task_without_gpus(job, 2, ENVIRONMENT("UCX_NET_DEVICES=all"));
+    ck_assert(!value_of("UCX_NET_DEVICES"));
+    job->request.by_default = true;
+    start_task_without_gpus(job, 2, NULL);
+    ck_assert(!setup.cpus && !value_of("UCX_NET_DEVICES"));
+    job_destroy(job);
+}
+END_TEST
+
+START_TEST(tasks_keep_all_hcas_where_rails_are_apart)
+{
+    struct job *job = small_job(2);
+    start_task_without_gpus(job, 1, NULL);
+    ck_assert_pstr_eq(setup.cpus, "1,3");
+    ck_assert(!value_of("UCX_NET_DEVICES"));
+    job_destroy(job);
+}
+END_TEST
+
 START_TEST(local_addresses_sort_in_plan_order_and_all_are_real)
 {
     static const int sizes[] = {1, 2, 17, 18, 81, 82, 1000, LOCAL_ADDRESS_MAX_HOSTS};
@@ -376,7 +456,10 @@ START_TEST(a_cut_serialized_plan_is_an_error)
 }
 END_TEST
 
-UNIT_SUITE("task", a_task_learns_where_it_sits, torchrun_gets_its_node_rank,
+UNIT_SUITE("task", amd_gpus_go_by_the_kernel_drivers_order,
+           a_task_without_gpus_gets_the_hca_of_its_numa_node,
+           tasks_keep_all_hcas_where_rails_are_apart, a_task_learns_where_it_sits,
+           torchrun_gets_its_node_rank,
            frameworks_get_variables_only_with_the_flag_and_without_env_none,
            an_order_of_gpus_that_stands_changes_no_variable, slurms_own_entries_are_permuted,
            binding_follows_the_steps_own_cores_and_gpus, a_cpuset_beats_slurms_numbers_for_cores,

@@ -24,6 +24,17 @@ START_TEST(hosts_are_grouped_by_pod_then_leaf)
 }
 END_TEST
 
+START_TEST(hosts_of_a_torus_follow_their_positions_from_rank_0)
+{
+    const struct labels locations[] = {{0, -1, -1, 0, 0, 2},
+                                       {1, -1, -1, 0, 0, 0},
+                                       {2, -1, -1, 0, 0, 5},
+                                       {3, -1, -1, 0, 0, 1},
+                                       {4, -1, -1, 0, 0, 3}};
+    expect_order(locations, 5, (const int[]){0, 4, 2, 1, 3}, 1);
+}
+END_TEST
+
 START_TEST(blocks_may_be_larger_or_smaller_than_leaves)
 {
     const struct labels larger[] = {
@@ -125,7 +136,8 @@ START_TEST(alltoall_sends_one_message_for_each_host_and_rail)
 }
 END_TEST
 
-UNIT_SUITE("topology", hosts_are_grouped_by_pod_then_leaf,
-           blocks_may_be_larger_or_smaller_than_leaves, channels_load_all_rails_alike,
+UNIT_SUITE("topology", hosts_of_a_torus_follow_their_positions_from_rank_0,
+           hosts_are_grouped_by_pod_then_leaf, blocks_may_be_larger_or_smaller_than_leaves,
+           channels_load_all_rails_alike,
            bandwidth_algorithms_send_the_least_and_keep_to_their_rails,
            reproducible_mode_stays_hierarchical, alltoall_sends_one_message_for_each_host_and_rail)
