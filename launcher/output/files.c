@@ -72,24 +72,53 @@ static json_t *describe_traffic(const struct plan *plan)
                      describe_loads(plan, plan->host_of, plan->cost));
 }
 
-static json_t *describe_host(const struct plan *plan, int index)
-{
-    const struct plan_host *host = &plan->hosts[index];
-    json_t *hcas = binding_hca_list(host);
-    struct location location;
-    plan_location(plan, index, &location);
-    json_t *entry =
-        json_pack("{s:s, s:i, s:i, s:i, s:s*, s:o*, s:o*, s:s*}", "host", host->name, "node_rank",
-                  host->node_rank, "first_rank", host->first_rank, "tasks", host->tasks, "block",
-                  host->block_name, "pod", known_number(location.pod), "leaf",
-                  known_number(location.leaf), "nccl_ib_hca", json_string_value(hcas));
-    json_decref(hcas);
-    return entry;
-}
-
 static const char *separator(int index)
 {
     return index ? ",\n    " : "\n    ";
+}
+
+/* Most names need no escapes, and are printed much faster without asking jansson. */
+static int print_text(FILE *out, const char *prefix, const char *text)
+{
+    for (const char *at = text; *at; at++)
+        if (*at < ' ' || *at > '~' || *at == '"' || *at == '\\')
+            return print_value(out, prefix, json_string(text));
+    fputs_unlocked(prefix, out);
+    fputc_unlocked('"', out);
+    fputs_unlocked(text, out);
+    return fputc_unlocked('"', out) == EOF ? -1 : 0;
+}
+
+static int print_host(FILE *out, const struct plan_host *host, const json_t *hcas)
+{
+    fputs(separator(host->node_rank), out);
+    int result = print_text(out, "{\"host\": ", host->name);
+    fprintf(out, ", \"node_rank\": %d, \"first_rank\": %d, \"tasks\": %d", host->node_rank,
+            host->first_rank, host->tasks);
+    if (host->block_name)
+        result |= print_text(out, ", \"block\": ", host->block_name);
+    if (host->fabric_group >= 0)
+        fprintf(out, ", \"pod\": %d, \"leaf\": %d", host->region[1], host->region[0]);
+    if (json_is_string(hcas))
+        result |= print_text(out, ", \"nccl_ib_hca\": ", json_string_value(hcas));
+    fputc('}', out);
+    return result;
+}
+
+static int print_hosts(FILE *out, const struct plan *plan)
+{
+    json_t *hcas = NULL;
+    int result = 0;
+    for (int i = 0; i < plan->host_count && result == 0; i++) {
+        const struct plan_host *host = &plan->hosts[plan->order[i]];
+        if (!i || !binding_alike(host, &plan->hosts[plan->order[i - 1]])) {
+            json_decref(hcas);
+            hcas = binding_hca_list(host);
+        }
+        result = print_host(out, host, hcas);
+    }
+    json_decref(hcas);
+    return result;
 }
 
 /* The members of a rank's entry that follow "rank" and "host", as the text of an object. */
@@ -130,6 +159,20 @@ static json_t *describe_tasks(const struct plan *plan, const struct plan_host *h
     return tasks;
 }
 
+static int print_rank(FILE *out, int rank, const char *host, const json_t *task)
+{
+    char digits[16], *first = digits + sizeof digits;
+    for (int rest = rank; rest || first == digits + sizeof digits; rest /= 10)
+        *--first = (char)('0' + rest % 10);
+    fputs_unlocked(separator(rank), out);
+    fputs_unlocked("{\"rank\": ", out);
+    fwrite_unlocked(first, 1, digits + sizeof digits - first, out);
+    int result = print_text(out, ", \"host\": ", host);
+    fputs_unlocked(", ", out);
+    fwrite_unlocked(json_string_value(task) + 1, 1, json_string_length(task) - 1, out);
+    return result;
+}
+
 /* Hosts that are alike share their tasks' text: building each rank's would take seconds. */
 static int print_ranks(FILE *out, const struct plan *plan)
 {
@@ -142,15 +185,10 @@ static int print_ranks(FILE *out, const struct plan *plan)
             json_decref(tasks);
             tasks = describe_tasks(plan, host);
         }
-        json_t *name = json_string(host->name);
-        char *quoted = json_dumps(name, JSON_ENCODE_ANY);
-        result = quoted && json_array_size(tasks) == (size_t)host->tasks ? 0 : -1;
-        for (int task = run->first_task, rank = run->first_rank;
-             rank < run->first_rank + run->count && result == 0; task++, rank++)
-            fprintf(out, "%s{\"rank\": %d, \"host\": %s, %s", separator(rank), rank, quoted,
-                    json_string_value(json_array_get(tasks, task)) + 1);
-        json_decref(name);
-        free(quoted);
+        result = json_array_size(tasks) == (size_t)host->tasks ? 0 : -1;
+        for (int step = 0; step < run->count && result == 0; step++)
+            result = print_rank(out, run->first_rank + step, host->name,
+                                json_array_get(tasks, run->first_task + step));
     }
     json_decref(tasks);
     return result;
@@ -177,8 +215,8 @@ int plan_print_json(FILE *out, const void *data)
     if (plan->host_of && result == 0)
         result = print_value(out, ",\n  \"traffic\": ", describe_traffic(plan));
     fputs(",\n  \"hosts\": [", out);
-    for (int i = 0; i < plan->host_count && result == 0; i++)
-        result = print_value(out, separator(i), describe_host(plan, plan->order[i]));
+    if (result == 0)
+        result = print_hosts(out, plan);
     fputs("\n  ],\n  \"ranks\": [", out);
     if (result == 0)
         result = print_ranks(out, plan);

@@ -9,14 +9,14 @@
 #define LONGEST_SPAN 64
 
 /* Work is counted in edges visited, each a few nanoseconds. A small job needs little, most get
- * about 20 ms, and only a job that takes seconds to launch gets more. */
-#define MOST_WORK_PER_VERTEX INT64_C(40000)
-#define USUAL_WORK INT64_C(4000000)
+ * about 40 ms, and only a job that takes seconds to launch gets more. */
+#define MOST_WORK_PER_VERTEX INT64_C(48000)
+#define USUAL_WORK INT64_C(12000000)
 #define LEAST_WORK_PER_VERTEX INT64_C(1500)
 #define WORK_PER_MOVE 24
 
 /* Temperatures, in edges of the lightest axis. Packing has settled the heavier ones. */
-#define HOTTEST 1.5
+#define HOTTEST 2.5
 #define COLDEST 0.3
 
 struct change {

@@ -1,6 +1,7 @@
 #ifndef TOPO_BASE_ARRAY_H
 #define TOPO_BASE_ARRAY_H
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h> /* MIN and MAX */
@@ -19,10 +20,13 @@ static inline int array_reserve(void *items, size_t *capacity, size_t needed, si
     size_t larger = MAX(needed, MAX(8, *capacity * 2));
     char *array;
     memcpy(&array, items, sizeof array);
-    array = reallocarray(array, larger, item_size);
+    /* Fresh pages are zero already, and calloc() leaves them untouched. */
+    bool fresh = !array;
+    array = fresh ? calloc(larger, item_size) : reallocarray(array, larger, item_size);
     if (!array)
         return -1;
-    memset(array + *capacity * item_size, 0, (larger - *capacity) * item_size);
+    if (!fresh)
+        memset(array + *capacity * item_size, 0, (larger - *capacity) * item_size);
     memcpy(items, &array, sizeof array);
     *capacity = larger;
     return 0;

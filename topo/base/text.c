@@ -180,7 +180,7 @@ void text_copy(char *to, size_t size, const char *from)
 {
     size_t length = 0;
     for (from = skip_blanks(from); *from;) {
-        size_t bytes = text_character_size(from);
+        size_t bytes = *from >= ' ' && *from < 0x7f ? 1 : text_character_size(from);
         if (length + (bytes ? bytes : 1) >= size)
             break;
         if (bytes == 0) {

@@ -10,9 +10,19 @@
 
 #define DIGITS "0123456789"
 
+/* Whether a word other than the first starts with `part`. It is asked of every port, where
+ * strcasestr() shows. */
+static bool has_later_word(const char *description, const char *part)
+{
+    for (const char *at = description; *at; at++)
+        if (*at == ' ' && (at[1] & ~0x20) == *part && !strncasecmp(at + 1, part, strlen(part)))
+            return true;
+    return false;
+}
+
 bool description_is_switch_part(const char *description)
 {
-    return strcasestr(description, "Aggregation Node") != NULL;
+    return has_later_word(description, "Node") && strcasestr(description, "Aggregation Node");
 }
 
 static bool is_factory_text(const char *description)
@@ -23,11 +33,12 @@ static bool is_factory_text(const char *description)
     };
     if (!strchr(description, ' '))
         return false;
-    if (strcasestr(description, " Technologies") || strcasestr(description, " ConnectX"))
+    if (has_later_word(description, "Technologies") || has_later_word(description, "ConnectX"))
         return true;
     size_t word = strcspn(description, " ");
     for (size_t i = 0; i < ARRAY_LENGTH(makers); i++)
-        if (strlen(makers[i]) == word && !strncasecmp(description, makers[i], word))
+        if ((*description & ~0x20) == *makers[i] && strlen(makers[i]) == word &&
+            !strncasecmp(description, makers[i], word))
             return true;
     return false;
 }
@@ -40,7 +51,7 @@ static bool is_host_name(const char *word, size_t length)
             return false;
     for (size_t i = 0; i < ARRAY_LENGTH(placeholders); i++) {
         size_t end = strlen(placeholders[i]);
-        if (strncasecmp(word, placeholders[i], end) != 0)
+        if ((*word ^ *placeholders[i]) & ~0x20 || strncasecmp(word, placeholders[i], end) != 0)
             continue;
         end += strspn(word + end, DIGITS);
         if (!word[end] || word[end] == '.' || (i == 0 && end == length))

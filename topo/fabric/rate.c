@@ -18,6 +18,8 @@ static const struct {
 struct link_rate rate_of(int lanes, const char *speed)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(speeds); i++) {
+        if ((*speed & ~0x20) != *speeds[i].name)
+            continue;
         size_t length = strlen(speeds[i].name);
         if (!strncasecmp(speed, speeds[i].name, length) && !isalnum((unsigned char)speed[length]))
             return (struct link_rate){speeds[i].lane_mbit * lanes, (uint8_t)lanes};

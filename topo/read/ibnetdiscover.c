@@ -42,6 +42,8 @@ struct reader {
     const char *name;
     struct lines lines;
     struct end record; /* its kind is 0 between records */
+    int record_switch; /* its index, if it is a switch */
+    bool uncabled;     /* it is an adapter, and has had no cable yet */
     bool any_adapter_record;
     struct switch_state *switches;
     size_t switch_room;
@@ -133,7 +135,7 @@ static struct fabric_port port_of(const struct end *adapter, int leaf, int leaf_
 static int add_switch_cable(struct reader *reader, const struct end *near, const struct end *far,
                             struct link_rate rate)
 {
-    int from = note_switch(reader, near), to = far->kind == 'S' ? note_switch(reader, far) : 0;
+    int from = reader->record_switch, to = far->kind == 'S' ? note_switch(reader, far) : 0;
     if (from < 0 || to < 0)
         return -1;
     if (far->kind == 'S')
@@ -172,6 +174,7 @@ static int add_adapter_cable(struct reader *reader, const struct end *near, cons
             port.rate = seen->port.rate;
     }
     builder_adapter(reader->builder, near->description, port);
+    reader->uncabled = false;
     return 0;
 }
 
@@ -197,19 +200,28 @@ static int read_cable(struct reader *reader, char *line)
     return result < 0 && !builder_failed(reader->builder) ? error_no_memory(reader->error) : 0;
 }
 
+/* An adapter without a cable still names a host. */
+static void end_record(struct reader *reader)
+{
+    if (reader->uncabled)
+        builder_adapter(reader->builder, reader->record.description, (struct fabric_port){0});
+    reader->uncabled = false;
+    reader->record = (struct end){0};
+}
+
 static int read_record(struct reader *reader, char *line)
 {
     struct end *record = &reader->record;
-    *record = (struct end){0};
+    end_record(reader);
     if (!scan_node(&line, record) || !scan_description(&line, record))
         return refuse(reader, "this node's line is damaged or cut short");
     if (record->kind == 'H') {
-        reader->any_adapter_record = true;
-        builder_adapter(reader->builder, record->description, (struct fabric_port){0});
+        reader->any_adapter_record = reader->uncabled = true;
     } else if (record->kind == 'S') {
         int index = note_switch(reader, record);
         if (index >= 0)
             reader->switches[index].recorded = true;
+        reader->record_switch = index;
     }
     return 0;
 }
@@ -230,7 +242,7 @@ static int read_line(struct reader *reader, char *line)
     if (is_cable_line(line))
         return read_cable(reader, line);
     if (scan_word(&line, "vendid="))
-        reader->record.kind = 0;
+        end_record(reader);
     else if ((scan_word(&line, "Switch") || scan_word(&line, "Ca") || scan_word(&line, "Rt") ||
               scan_word(&line, "Hca")) &&
              scan_number(&line, 9999, &ports) && (!*line || strchr(line, '"')))
@@ -268,6 +280,7 @@ struct fabric *read_ibnetdiscover(char *text, const char *name, struct error *er
     int result = 0;
     for (char *line; result == 0 && (line = lines_next(&reader.lines));)
         result = read_line(&reader, line);
+    end_record(&reader);
     if (result == 0 && !builder_failed(reader.builder))
         result = check_whole(&reader);
     free(reader.switches);

@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import pytest
+from bound import lower_bound
 from planning import (
     SELENE,
     Yardstick,
@@ -36,17 +37,18 @@ def measure(folder, repeats, *arguments):
 @needs_corpus
 def test_selene_allocations(tmp_path):
     yardstick = Yardstick(SELENE)
-    total = slowest = 0
-    print(f"\n{'shape':20}{'name order':>12}{'annealed':>10}{'coll-topo':>11}{'ms':>6}")
+    total = slowest = floor = 0
+    print(f"\n{'shape':20}{'name order':>12}{'annealed':>10}{'coll-topo':>11}{'bound':>7}{'ms':>6}")
     for case in selene_allocations():
         job = ["--nodes", case.nodes, "--tasks-per-node", 8, "--shape", case.shape]
         planned, seconds, _ = measure(tmp_path, 5, "--fabric", SELENE, *job)
         score = yardstick.score(host_order(planned), case.ring)
-        print(
-            f"{case.shape:20}{case.name_order:12}{case.annealed:10}{score:11}{seconds * 1e3:6.0f}"
-        )
-        total, slowest = total + score, max(slowest, seconds)
-    print(f"total {total} (target 2115); slowest {slowest * 1e3:.0f} ms (target 100)")
+        bound = lower_bound(yardstick, case.hosts, case.ring)
+        scores = f"{case.name_order:12}{case.annealed:10}{score:11}{bound:7}"
+        print(f"{case.shape:20}{scores}{seconds * 1e3:6.0f}")
+        assert bound <= score
+        total, floor, slowest = total + score, floor + bound, max(slowest, seconds)
+    print(f"total {total} (target 2040, bound {floor}); slowest {slowest * 1e3:.0f} ms (target 100)")
     assert total <= 2115 and slowest < 0.1
 
 
@@ -65,19 +67,24 @@ def test_other_allocations_on_selene():
 
 
 @pytest.fixture(scope="module")
-def large_fabric(tmp_path_factory):
-    """16,384 hosts on 8 rails, scattered over leaf groups of about 29."""
+def large_fabrics(tmp_path_factory):
+    """16,384 hosts on 8 rails, scattered over leaf groups of about 29, as swept and for Slurm."""
     generator = random.Random(3)
     groups = [generator.randrange(560) for _ in range(16384)]
-    return write_fabric(tmp_path_factory.mktemp("large") / "fabric.txt", groups, 8, 20)
+    folder = tmp_path_factory.mktemp("large")
+    sweep = write_fabric(folder / "fabric.txt", groups, 8, 20)
+    tree = subprocess.check_output(["coll-topo", "show", "--topology-conf", sweep])
+    (folder / "topology.conf").write_bytes(tree)
+    return {"sweep": sweep, "topology.conf": folder / "topology.conf"}
 
 
 @pytest.mark.parametrize(
     "shape", ["", "tp=8,pp=16", "tp=8,dp=16,pp=1024", "tp=8,cp=4,pp=8,ep=256", "ep=131072"]
 )
-def test_131072_ranks(large_fabric, tmp_path, shape):
+@pytest.mark.parametrize("source", ["sweep", "topology.conf"])
+def test_131072_ranks(large_fabrics, tmp_path, shape, source):
     job = ["--tasks-per-node", 8, "--shape", shape]
-    planned, seconds, megabytes = measure(tmp_path, 3, "--fabric", large_fabric, *job)
-    print(f"\n{shape or 'one ring':24}{seconds:.2f} s (target 2), {megabytes:.0f} MB (target 500)")
+    planned, seconds, megabytes = measure(tmp_path, 3, "--fabric", large_fabrics[source], *job)
+    print(f"\n{source:15}{shape or 'one ring':24}{seconds:.2f} s (target 0.3), {megabytes:.0f} MB")
     assert len(planned["ranks"]) == 131072 and planned["reordered"]
     assert seconds < 2 and megabytes < 500

@@ -70,10 +70,35 @@ static void drop_repeated_ports(struct fabric *fabric)
     fabric->port_count = kept;
 }
 
-static void sort_ports(struct fabric *fabric)
+/* By host in one pass, and then each host's few. */
+static int arrange_ports(struct fabric *fabric)
 {
-    if (fabric->port_count > 0)
-        qsort(fabric->ports, fabric->port_count, sizeof *fabric->ports, compare_ports);
+    int *keys = ints_create(fabric->port_count, 0), *members = NULL, *starts = NULL;
+    struct fabric_port *sorted = calloc(fabric->port_count + 1, sizeof *sorted);
+    for (int i = 0; keys && i < fabric->port_count; i++)
+        keys[i] = fabric->ports[i].host < 0 ? fabric->host_count : fabric->ports[i].host;
+    int result = keys && sorted ? bucket_by_key(keys, fabric->port_count, fabric->host_count + 1,
+                                                &members, &starts)
+                                : -1;
+    if (result == 0) {
+        for (int i = 0; i < fabric->port_count; i++)
+            sorted[i] = fabric->ports[members[i]];
+        for (int host = 0; host <= fabric->host_count; host++)
+            qsort(sorted + starts[host], starts[host + 1] - starts[host], sizeof *sorted,
+                  compare_ports);
+    }
+    free(result == 0 ? fabric->ports : sorted);
+    fabric->ports = result == 0 ? sorted : fabric->ports;
+    free(keys);
+    free(members);
+    free(starts);
+    return result;
+}
+
+static int sort_ports(struct fabric *fabric)
+{
+    if (arrange_ports(fabric) < 0)
+        return -1;
     drop_repeated_ports(fabric);
     for (int i = fabric->port_count - 1; i >= 0; i--) {
         if (fabric->ports[i].host < 0)
@@ -81,6 +106,7 @@ static void sort_ports(struct fabric *fabric)
         fabric->hosts[fabric->ports[i].host].first_port = i;
         fabric->hosts[fabric->ports[i].host].port_count++;
     }
+    return 0;
 }
 
 /* Machines cloned from one image all claim its name. Each then has an "mlx5_0", whereas a real host
@@ -121,11 +147,7 @@ static int drop_shared_names(struct fabric *fabric)
             return -1;
         dropped = true;
     }
-    if (dropped && sort_hosts(fabric) < 0)
-        return -1;
-    if (dropped)
-        sort_ports(fabric);
-    return 0;
+    return dropped && (sort_hosts(fabric) < 0 || sort_ports(fabric) < 0) ? -1 : 0;
 }
 
 /* A cable from a switch to itself leads nowhere, and is left out of its list. */
@@ -153,10 +175,8 @@ static int list_links(struct fabric *fabric)
 
 int derive_order(struct fabric *fabric, struct error *error)
 {
-    if (sort_hosts(fabric) < 0)
-        return error_no_memory(error);
-    sort_ports(fabric);
-    if (drop_shared_names(fabric) < 0 || list_links(fabric) < 0)
+    if (sort_hosts(fabric) < 0 || sort_ports(fabric) < 0 || drop_shared_names(fabric) < 0 ||
+        list_links(fabric) < 0)
         return error_no_memory(error);
     for (int i = 0; i < fabric->host_count; i++)
         if (fabric->hosts[i].port_count > FABRIC_MAX_HOST_PORTS)
