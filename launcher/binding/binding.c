@@ -46,8 +46,9 @@ bool binding_alike(const struct plan_host *a, const struct plan_host *b)
 {
     if (a->tasks != b->tasks || !a->node != !b->node)
         return false;
-    return !a->node || (!memcmp(a->binding, b->binding, sizeof *a->binding) &&
-                        (a->node == b->node || nodes_alike(a->node, b->node)));
+    return !a->node ||
+           ((a->binding == b->binding || !memcmp(a->binding, b->binding, sizeof *a->binding)) &&
+            (a->node == b->node || nodes_alike(a->node, b->node)));
 }
 
 /* NICs that lead to storage or management must not carry the job. Subnets alone cannot tell that
@@ -197,7 +198,10 @@ static void bind_host(struct binder *binder, int host, int typical)
     order_gpus(binder->plan, host, typical);
     sort_hcas(&binder->plan->bindings[host]);
     take_rails(binder, host);
-    binder->plan->hosts[host].binding = &binder->plan->bindings[host];
+    /* Most hosts are alike, and sharing one binding keeps it in the cache. */
+    const struct binding *bindings = binder->plan->bindings;
+    bool same = !memcmp(&bindings[host], &bindings[typical], sizeof *bindings);
+    binder->plan->hosts[host].binding = &bindings[same ? typical : host];
 }
 
 static void bind_hosts(struct binder *binder)

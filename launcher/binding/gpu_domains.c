@@ -86,6 +86,9 @@ int gpu_domains_follow_traffic(struct plan *plan)
         next[rank] = lowest[plan->host_of[rank]];
         lowest[plan->host_of[rank]] = rank;
     }
+    /* Hosts that were alike have shared a binding. */
+    for (int i = 0; i < plan->host_count; i++)
+        plan->hosts[i].binding = plan->hosts[i].node ? &plan->bindings[i] : NULL;
     for (int i = 0; i < plan->host_count; i++)
         if (has_choice(plan, &plan->hosts[i])) {
             sum_traffic(plan, i, next, task_of, &traffic);

@@ -256,6 +256,10 @@ int order_hosts(struct plan *plan)
                             .by_vertex = numbers + 4 * count,
                             .dealt = numbers + 5 * count};
     int result = search.keys ? run_search(&search) : -1;
+    /* One ring's order is then the shortest tour that is known. */
+    for (int slot = 0;
+         plan->has_detours && plan->may_order && !plan->shaped && slot < plan->host_count; slot++)
+        plan->hosts[plan->order[slot]].position = slot;
     free(search.sites.distances);
     free(search.keys);
     free(numbers);

@@ -6,17 +6,23 @@ import json
 import math
 
 
-def write_report(path, ranks, traffic, hosts=None, **more):
-    """`hosts` has each rank's (host, leaf)."""
-    sent = collections.defaultdict(list)
+def write_report(path, ranks, traffic, hosts=None, groups=(), nccl=False):
+    """`hosts` has each rank's (host, leaf), and `groups` has (ranks, {operation: bytes})."""
+    sent, memberships = collections.defaultdict(list), collections.defaultdict(list)
+    for number, (members, sizes) in enumerate(groups, 1):
+        for index, rank in enumerate(members):
+            group = dict(group=f"{number:016x}", size=len(members), index=index, bytes=sizes)
+            memberships[rank].append(group)
     for (rank, peer), size in sorted(traffic.items()):
         sent[rank].append([peer, size])
     hosts = hosts or [("n0", 0)] * ranks
     records = [
-        dict(rank=rank, pid=1, host=host, leaf=leaf, elapsed=1.0, sent=sent[rank])
+        dict(rank=rank, pid=1, host=host, leaf=leaf, nccl=nccl, elapsed_seconds=1)
+        | dict(operations=[], links=[], timelines=[])
+        | dict(sent=sent[rank], memberships=memberships[rank])
         for rank, (host, leaf) in enumerate(hosts)
     ]
-    path.write_text(json.dumps({"version": 1, "state": "finished", "ranks": records} | more))
+    path.write_text(json.dumps({"version": 1, "state": "finished", "ranks": records}))
     return path
 
 

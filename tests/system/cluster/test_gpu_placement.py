@@ -14,6 +14,7 @@ from support.cluster import Cluster
 
 HOSTS = range(1, 7)
 MISCABLED = 4
+NVML = Path(os.environ["CT_BUILD"]) / "tests/support/nvml/.libs"
 # Side 0 has the second CPU, so that Slurm's own binding cannot pass for ours.
 CPU_OF_SIDE = sorted(os.sched_getaffinity(0))[1::-1]
 
@@ -104,7 +105,7 @@ def launch(tmp_path_factory):
     (folder / "fabric").write_text(ibnetdiscover())
     (folder / "policy.json").write_text('{"version": 1, "fabric": "fabric"}')
     hardware = {
-        "LD_LIBRARY_PATH": Path(os.environ["CT_BUILD"]) / "tests/support/nvml/.libs",
+        "LD_LIBRARY_PATH": NVML,
         "NVML_STANDIN": folder / "%h.gpus",
         "HWLOC_XMLFILE": "/dev/shm/hwloc.xml",  # each host has a /dev/shm of its own
     }
@@ -223,11 +224,20 @@ salloc -Q -N6 --exclusive --gres=gpu:2 sh job"""
     assert "6 tasks" in result.stderr and "refused" in result.stderr
 
 
-def test_tasks_on_mig_instances_are_bound_near_their_gpus(launch):
-    instances = "MIG-1-a,MIG-0-a"
-    tasks = launch("--coll-topo", gpu_option="", CUDA_VISIBLE_DEVICES=instances)
-    assert [task["cpus"] for task in tasks] == [str(CPU_OF_SIDE[side]) for side in (1, 0)] * 6
-    assert {task["CUDA_VISIBLE_DEVICES"] for task in tasks} == {instances}
+def test_tasks_on_mig_instances_are_bound_near_their_gpus(tmp_path):
+    """Slurm is told of no GPUs, so that it leaves the list alone."""
+    (tmp_path / "hwloc.xml").write_text(hwloc_xml(1))
+    hardware = {
+        "LD_LIBRARY_PATH": NVML,
+        "NVML_STANDIN": gpus(1),
+        "HWLOC_XMLFILE": tmp_path / "hwloc.xml",
+    }
+    with Cluster("--hosts", 1, "--rate", "none", "--cpus", os.cpu_count()) as cluster:
+        for instances, sides in ("MIG-1-a,MIG-0-a", (1, 0)), ("MIG-GPU-n1-0/1/0,MIG-1-b", (0, 1)):
+            env = hardware | {"CUDA_VISIBLE_DEVICES": instances}
+            tasks = environments(cluster, "srun -n2 --exclusive --coll-topo", env=env)
+            assert [task["cpus"] for task in tasks] == [str(CPU_OF_SIDE[side]) for side in sides]
+            assert {task["CUDA_VISIBLE_DEVICES"] for task in tasks} == {instances}
 
 
 def test_tasks_without_gpus_fill_the_numa_nodes(launch):
