@@ -95,7 +95,7 @@ void lldp_read_chassis(struct lldp_system *system, const json_t *value)
  * it from a host: "swp1", "Ethernet0", "Eth1/1", "et-0/0/1". Its management port is "eth0". */
 static bool is_switch_port(const char *name)
 {
-    static const char *const stems[] = {"swp", "Ethernet", "Eth"};
+    static const char *const stems[] = {"swp", "etp", "Ethernet", "Eth"};
     for (size_t i = 0; i < ARRAY_LENGTH(stems); i++)
         if (!strncmp(name, stems[i], strlen(stems[i])) &&
             isdigit((unsigned char)name[strlen(stems[i])]))

@@ -177,4 +177,6 @@ def test_a_ring_topology_carries_traffic_hop_by_hop(tmp_path):
     job = ["--fabric", tmp_path / "ring.conf", "--rate", "1GB/s", "-a", "ring", *FREE_NODES]
     bound = 2 * 7 / 8 * 64 * MIB / 1e9
     for options, hops in ([], 1), (["--no-plan"], 3), (["--shape", "order=keep"], 1):
-        assert simulate(64 * MIB, *job, *options)["seconds"] == pytest.approx(hops * bound, rel=0.01)
+        assert simulate(64 * MIB, *job, *options)["seconds"] == pytest.approx(
+            hops * bound, rel=0.01
+        )

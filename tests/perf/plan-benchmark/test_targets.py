@@ -48,7 +48,9 @@ def test_selene_allocations(tmp_path):
         print(f"{case.shape:20}{scores}{seconds * 1e3:6.0f}")
         assert bound <= score
         total, floor, slowest = total + score, floor + bound, max(slowest, seconds)
-    print(f"total {total} (target 2040, bound {floor}); slowest {slowest * 1e3:.0f} ms (target 100)")
+    print(
+        f"total {total} (target 2040, bound {floor}); slowest {slowest * 1e3:.0f} ms (target 100)"
+    )
     assert total <= 2115 and slowest < 0.1
 
 
