@@ -52,6 +52,7 @@ find %{buildroot} -name '*.la' -delete
 %doc %{_docdir}/%{name}
 %{_bindir}/coll-topo
 %{_libdir}/libcolltopo-mpi.so
+%{_libdir}/libnccl-profiler-colltopo.so
 %{_libdir}/slurm/spank_coll_topo.so
 %{_prefix}/lib/systemd/system/coll-topo-discover.*
 %{_datadir}/bash-completion/completions/coll-topo

@@ -44,6 +44,7 @@ liblauncher_la_SOURCES = $(plugin_shared_sources) \
 plugin_shared_sources = \
 	launcher/binding/serialized_host.c launcher/binding/serialized_host.h \
 	launcher/slurm/child.c launcher/slurm/child.h \
+	launcher/slurm/counters.c launcher/slurm/counters.h \
 	launcher/slurm/protocol.h \
 	launcher/spec/shape.c launcher/spec/shape.h \
 	launcher/spec/spec.c launcher/spec/spec.h \

@@ -1,8 +1,9 @@
 noinst_LTLIBRARIES += libruntime.la
-libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(verbs_sources) $(cuda_sources) \
+libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(verbs_sources) $(cuda_sources) \
 	runtime/api/api.h \
 	runtime/api/groups.c \
 	runtime/api/operations.c \
+	runtime/api/recording.c \
 	runtime/api/validate.c \
 	runtime/call.h \
 	runtime/coll/count_exchange.c runtime/coll/count_exchange.h \
@@ -77,4 +78,5 @@ include runtime/telemetry/Makefile.inc
 include runtime/transport/verbs/Makefile.inc
 include runtime/coll/cuda/Makefile.inc
 include runtime/adapters/mpi/Makefile.inc
+include runtime/adapters/nccl/Makefile.inc
 include runtime/adapters/torch/Makefile.inc

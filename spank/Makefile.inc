@@ -1,5 +1,6 @@
 AM_CPPFLAGS += -DINSTALLED_COMMAND='"$(bindir)/coll-topo"' \
 	-DINSTALLED_ADAPTER='"$(libdir)/libcolltopo-mpi.so"' \
+	-DINSTALLED_PROFILER='"$(libdir)/libnccl-profiler-colltopo.so"' \
 	-DINSTALLED_RUNTIME='"$(libdir)/libcolltopo.so.0"'
 
 EXTRA_DIST += spank/coll-topo.conf.in spank/enroot-hook.sh.in
@@ -10,6 +11,7 @@ spank_LTLIBRARIES = spank_coll_topo.la
 spank_coll_topo_la_SOURCES = $(plugin_shared_sources) topo/base/error.c \
 	spank/plugin.c spank/plugin.h \
 	spank/allocator.c \
+	spank/counters.c \
 	spank/helper.c spank/helper.h \
 	spank/internals.c spank/internals.h \
 	spank/layout.c spank/layout.h \

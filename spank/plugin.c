@@ -68,12 +68,14 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 {
     (void)argc, (void)argv;
-    if (spank_context() == S_CTX_REMOTE)
+    if (spank_context() == S_CTX_REMOTE) {
         slurmstepd_correct_pmi_mapping(spank);
-    else if (spank_context() == S_CTX_ALLOCATOR)
+        counters_note_start(spank);
+    } else if (spank_context() == S_CTX_ALLOCATOR) {
         allocator_limit_request(&settings);
-    else if (spank_context() == S_CTX_LOCAL && !getenv(CARRIED_PROBE))
+    } else if (spank_context() == S_CTX_LOCAL && !getenv(CARRIED_PROBE)) {
         srun_read_options(&settings);
+    }
     return ESPANK_SUCCESS;
 }
 
@@ -91,6 +93,13 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 {
     (void)argc, (void)argv;
     slurmstepd_set_up_task(spank);
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    counters_note_exit(spank);
     return ESPANK_SUCCESS;
 }
 

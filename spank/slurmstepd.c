@@ -9,6 +9,7 @@
 #include "spank/helper.h"
 #include "spank/task_environment.h"
 #include "topo/base/array.h"
+#include "topo/base/recording.h"
 
 #define TASK_TIME_LIMIT (30 * SECOND)
 #define MAX_CPUS 8192
@@ -62,6 +63,20 @@ static void unpack_variable(spank_t spank, const char *carried, const char *name
         spank_unsetenv(spank, name);
 }
 
+/* It names the report too, so that a task which chooses another file is not collected. */
+static void unpack_collector(spank_t spank)
+{
+    const char *collector = task_variable(spank, CARRIED_COLLECTOR);
+    const char *report = task_variable(spank, REPORT_VARIABLE);
+    char *value;
+    if (collector && report && asprintf(&value, "%s %s", collector, report) >= 0) {
+        task_set_variable(spank, COLLECTOR_VARIABLE, value);
+        free(value);
+    } else {
+        spank_unsetenv(spank, COLLECTOR_VARIABLE);
+    }
+}
+
 static int bind_cpus(const char *list, struct error *error)
 {
     cpu_set_t sets[MAX_CPUS / CPU_SETSIZE] = {0};
@@ -98,7 +113,10 @@ static int apply_setup(spank_t spank, const struct child *helper, struct error *
         if (!equals)
             continue;
         *equals = '\0';
-        task_set_variable(spank, entry, equals + 1);
+        if (!strcmp(entry, PROFILER_VARIABLE) && !strcmp(equals + 1, INSTALLED_PROFILER))
+            task_inject_profiler(spank);
+        else
+            task_set_variable(spank, entry, equals + 1);
         *equals = '=';
     }
     const char *memory = helper_reply(helper, REPLY_MEMORY, NULL);
@@ -187,6 +205,7 @@ static void follow_plan(spank_t spank, const char *serialized)
     set_number(spank, "COLL_TOPO_SIZE", size);
     unpack_variable(spank, CARRIED_RENDEZVOUS, "COLL_TOPO_RENDEZVOUS");
     unpack_variable(spank, CARRIED_SECRET, "COLL_TOPO_SECRET");
+    unpack_collector(spank);
     if (task_variable(spank, CARRIED_INJECT))
         task_inject_adapter(spank);
 }
@@ -212,9 +231,9 @@ static void exit_if_abandoned(spank_t spank)
 void slurmstepd_set_up_task(spank_t spank)
 {
     /* CARRIED_INJECT stays, for the enroot hook. */
-    static const char *const carried[] = {CARRIED_RENDEZVOUS,  CARRIED_SECRET,
-                                          CARRIED_PMI_MAPPING, CARRIED_RENUMBER,
-                                          CARRIED_APPTAINER,   CARRIED_JANSSON};
+    static const char *const carried[] = {
+        CARRIED_RENDEZVOUS, CARRIED_SECRET,  CARRIED_PMI_MAPPING, CARRIED_RENUMBER,
+        CARRIED_APPTAINER,  CARRIED_JANSSON, CARRIED_COLLECTOR};
     if (!runs_as_user(spank))
         return;
     exit_if_abandoned(spank);

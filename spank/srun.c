@@ -13,8 +13,9 @@
 #include "topo/base/array.h"
 
 #define DEFAULT_CREDENTIAL_LIFE (120 * SECOND)
-#define PLANNING_TIME_LIMIT (30 * SECOND) /* beyond the probe's */
-#define PLAN_PIECE 100000                 /* a variable holds 128 KiB */
+#define PLANNING_TIME_LIMIT (30 * SECOND)    /* beyond the probe's */
+#define LAST_REPORT_TIME_LIMIT (60 * SECOND) /* the collector has a shorter one of its own */
+#define PLAN_PIECE 100000                    /* a variable holds 128 KiB */
 
 /* Read before srun rewrites its options and its environment for the step. */
 static struct {
@@ -23,7 +24,7 @@ static struct {
     struct arguments options; /* for the planner */
 } step;
 
-static struct child rendezvous;
+static struct child rendezvous, collector;
 
 static void stand_aside(const struct settings *settings, const char *reason)
 {
@@ -245,7 +246,36 @@ static void carry(const char *name, const char *value)
         unsetenv(name);
 }
 
-static int apply_plan(const struct child *helper, const struct settings *settings,
+/* Without it the ranks write the report themselves. It shares our stderr, and says what is wrong.
+ */
+static void start_collector(spank_t spank, const struct child *helper, uint32_t hosts)
+{
+    const char *report = helper_reply(helper, REPLY_REPORT, NULL);
+    const char *metrics = helper_reply(helper, REPLY_METRICS, NULL);
+    uint32_t job_id = 0, step_id = 0;
+    struct arguments arguments = {0};
+    struct child_setup setup = {.arguments = &arguments, .until_stopped = true};
+    if (!report)
+        return;
+    spank_get_item(spank, S_JOB_ID, &job_id);
+    spank_get_item(spank, S_JOB_STEPID, &step_id);
+    arguments_add(&arguments, "%s", INSTALLED_COMMAND);
+    arguments_add(&arguments, "collect");
+    arguments_add(&arguments, "--job=%u", job_id);
+    arguments_add(&arguments, "--step=%u", step_id);
+    arguments_add(&arguments, "--report=%s", report);
+    if (metrics)
+        arguments_add(&arguments, "--metrics=%s", metrics);
+    limit_ports(&arguments, hosts);
+    if (child_start(&collector, &setup, NULL) == 0 &&
+        child_collect(&collector, credential_life() / 24, NULL) == 0 && collector.length)
+        setenv(CARRIED_COLLECTOR, collector.text, 1);
+    else
+        child_stop(&collector);
+    arguments_clear(&arguments);
+}
+
+static int apply_plan(spank_t spank, const struct child *helper, const struct settings *settings,
                       slurm_step_layout_t *layout, struct error *error)
 {
     const char *serialized = helper_reply(helper, REPLY_PLAN, NULL);
@@ -265,6 +295,7 @@ static int apply_plan(const struct child *helper, const struct settings *setting
     carry(CARRIED_JANSSON, helper_reply(helper, REPLY_JANSSON, NULL));
     carry_plan(serialized);
     start_rendezvous(settings, layout);
+    start_collector(spank, helper, layout->node_cnt);
     return 0;
 }
 
@@ -308,7 +339,7 @@ void srun_plan_step(spank_t spank, const struct settings *settings)
         abandon_launch(spank, "interrupted before any task started", 128 + child_interrupted);
     else if (refusal)
         abandon_launch(spank, refusal, EXIT_FAILURE);
-    else if (result < 0 || apply_plan(&helper, settings, layout, &error) < 0)
+    else if (result < 0 || apply_plan(spank, &helper, settings, layout, &error) < 0)
         stand_aside(settings, error.text);
     child_stop(&helper);
 }
@@ -316,5 +347,7 @@ void srun_plan_step(spank_t spank, const struct settings *settings)
 void srun_finish(void)
 {
     child_stop(&rendezvous);
+    child_finish(&collector, LAST_REPORT_TIME_LIMIT);
+    child_stop(&collector);
     arguments_clear(&step.options);
 }

@@ -6,10 +6,12 @@
 
 #include "launcher/slurm/protocol.h"
 #include "topo/base/array.h"
+#include "topo/base/recording.h"
 
 /* Apptainer puts what CONTAINLIBS names here, a folder that every image has. */
 #define LIBRARIES "/.singularity.d/libs/"
 #define ADAPTER_INSIDE LIBRARIES "libcolltopo-mpi.so"
+#define PROFILER_INSIDE LIBRARIES "libnccl-profiler-colltopo.so"
 /* Under its own name it would displace the image's. The adapter knows this one. */
 #define JANSSON_INSIDE LIBRARIES "libcolltopo-jansson.so"
 
@@ -132,14 +134,38 @@ static void prepend_for_container(spank_t spank, const char *infix, const char *
     free(list);
 }
 
-static void inject_into_container(spank_t spank)
+/* Mounts `library`, and what it needs. */
+static void mount_in_container(spank_t spank, const char *library)
 {
     char libraries[3 * PATH_MAX];
     const char *jansson = task_variable(spank, CARRIED_JANSSON);
+    const char *mounted = container_setting(spank, "_", "CONTAINLIBS");
     bool found = jansson && access(jansson, R_OK) == 0;
-    snprintf(libraries, sizeof libraries, "%s,%s%s%s%s", INSTALLED_ADAPTER, INSTALLED_RUNTIME,
+    if (mounted && strstr(mounted, library))
+        return;
+    snprintf(libraries, sizeof libraries, "%s,%s%s%s%s", library, INSTALLED_RUNTIME,
              found ? "," : "", found ? jansson : "", found ? ":" JANSSON_INSIDE : "");
-    prepend_for_container(spank, "_", "CONTAINLIBS", libraries, ",");
+    bool has_runtime = mounted && strstr(mounted, INSTALLED_RUNTIME);
+    prepend_for_container(spank, "_", "CONTAINLIBS", has_runtime ? library : libraries, ",");
+}
+
+/* An image's own setting beats a variable of the host's, but not one that is passed in. That must
+ * give way by itself, which it can only where Apptainer evaluates it. */
+void task_inject_profiler(spank_t spank)
+{
+    bool is_contained = container_is(spank, APPTAINER_NAMED);
+    spank_setenv(spank, PROFILER_VARIABLE, is_contained ? PROFILER_INSIDE : INSTALLED_PROFILER, 1);
+    if (!is_contained || container_setting(spank, "ENV_", PROFILER_VARIABLE))
+        return;
+    mount_in_container(spank, INSTALLED_PROFILER);
+    if (container_is(spank, APPTAINER_CLEAN) && !container_is(spank, APPTAINER_LITERAL))
+        set_for_container(spank, "ENV_", PROFILER_VARIABLE,
+                          "${" PROFILER_VARIABLE ":-" PROFILER_INSIDE "}");
+}
+
+static void inject_into_container(spank_t spank)
+{
+    mount_in_container(spank, INSTALLED_ADAPTER);
     prepend_for_container(spank, "ENV_", "LD_PRELOAD", ADAPTER_IF_IT_LOADS, ":");
     if (container_is(spank, APPTAINER_CLEAN))
         prepend_for_container(spank, "ENV_", "ASAN_OPTIONS", ASAN_ANY_ORDER, ":");

@@ -12,5 +12,6 @@ void task_set_variable(spank_t spank, const char *name, const char *value);
 
 /* Preloads the MPI adapter, in an Apptainer container too. */
 void task_inject_adapter(spank_t spank);
+void task_inject_profiler(spank_t spank);
 
 #endif

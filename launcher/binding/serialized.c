@@ -6,28 +6,42 @@
 #include "launcher/binding/cpus.h"
 #include "launcher/binding/serialized_host.h"
 #include "topo/base/array.h"
+#include "topo/base/recording.h"
 
 #define PLAN_VERSION 2
 #define MAX_EXAMPLES 64
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENSURE_ASCII)
 
-static json_t *report_path(const struct plan *plan, const char *directory)
+json_t *plan_report_pattern(const struct plan *plan, const struct serialize_options *options)
 {
-    const char *report = plan->request.spec->report;
+    const char *report =
+        *plan->request.spec->report ? plan->request.spec->report : options->site_report;
     char here[PATH_MAX];
-    if (!*report)
+    if (!report)
         return json_null();
     if (*report == '/')
         return json_string(report);
-    directory = directory ? directory : getcwd(here, sizeof here);
-    return directory ? json_sprintf("%s/%s", directory, report) : NULL;
+    const char *directory = options->directory ? options->directory : getcwd(here, sizeof here);
+    char *quoted = directory ? report_path_quote(directory) : NULL;
+    json_t *pattern = quoted ? json_sprintf("%s/%s", quoted, report) : NULL;
+    free(quoted);
+    return pattern;
+}
+
+/* What the diagnosis needs: whether hosts have an order, and the stride and number of stages. */
+static json_t *describe_layout(const struct plan *plan)
+{
+    bool has_stages = plan->shaped && plan->shape.size[AXIS_PP] > 1;
+    return json_pack("[b, i, i]", plan->may_order,
+                     has_stages ? shape_stride(&plan->shape, AXIS_PP) : 1,
+                     has_stages ? plan->shape.size[AXIS_PP] : plan->shaped);
 }
 
 static int print_step(FILE *out, const struct plan *plan, const struct serialize_options *options,
                       struct error *error)
 {
     const struct policy *policy = plan->request.policy;
-    json_t *report = report_path(plan, options->directory);
+    json_t *report = plan_report_pattern(plan, options);
     if (!report)
         return error_set(error, "the report's path is not UTF-8, or its folder is gone");
     json_t *step = json_pack(
@@ -37,6 +51,8 @@ static int print_step(FILE *out, const struct plan *plan, const struct serialize
         plan->env ? options->variables : 0, "counts_gpus", plan->counts_gpus, "keep_memory",
         plan->request.keep_memory, "threads", options->threads_per_core, "report", report, "nics",
         policy->nics, "environment", policy->environment, "locked", policy->locked);
+    if (json_is_string(json_object_get(step, "report")))
+        json_object_set_new(step, "layout", describe_layout(plan));
     int result = step && json_dumpf(step, out, DUMP_FLAGS) == 0 ? 0 : error_no_memory(error);
     json_decref(step);
     return result;

@@ -6,6 +6,7 @@
 #include "launcher/binding/step_cpus.h"
 #include "launcher/binding/visible_gpus.h"
 #include "topo/base/array.h"
+#include "topo/base/recording.h"
 
 /* Below Linux's ephemeral ports and PyTorch's own default, and above Slurm's usual MPI ports. */
 #define FIRST_PORT 20000
@@ -99,7 +100,7 @@ static void set_site_variables(struct variables *variables, const json_t *step)
     const char *name, *nics = text_of(step, "nics");
     json_t *value, *environment = json_object_get(step, "environment");
     json_object_foreach (environment, name, value)
-        if (json_is_string(value) &&
+        if (json_is_string(value) && !(text_of(step, "report") && !strcmp(name, REPORT_VARIABLE)) &&
             (locked & LOCK_ENVIRONMENT || !variables_chosen(variables, name)))
             variables_set(variables, name, "%s", json_string_value(value));
     bool users_nics = variables_get(variables, NICS_VARIABLE);
@@ -139,6 +140,28 @@ static void set_binding(struct variables *variables, const struct part *part)
     node_destroy(node);
 }
 
+static void set_recording(struct variables *variables, const struct part *part)
+{
+    const struct task_request *request = variables->request;
+    char job[16], step[16];
+    snprintf(job, sizeof job, "%u", request->job_id);
+    snprintf(step, sizeof step, "%u", request->step_id);
+    char *path = report_path_expand(text_of(part->step, "report"), job, step);
+    char *pattern = path ? report_path_quote(path) : NULL;
+    if (pattern)
+        variables_set(variables, REPORT_VARIABLE, "%s", pattern);
+    variables->failed |= !pattern;
+    free(path);
+    free(pattern);
+
+    int is_ordered = 0, stride = 0, stages = 0;
+    json_unpack(json_object_get(part->step, "layout"), "[b, i, i]", &is_ordered, &stride, &stages);
+    variables_set(variables, LAYOUT_VARIABLE, "%d %d %d", is_ordered ? part->node_rank : -1, stride,
+                  stages);
+    if (request->profiler && !variables_chosen(variables, PROFILER_VARIABLE))
+        variables_set(variables, PROFILER_VARIABLE, "%s", request->profiler);
+}
+
 static int fill_setup(struct variables *variables, const struct part *part, struct error *error)
 {
     char *location = location_encode(&part->location);
@@ -148,9 +171,9 @@ static int fill_setup(struct variables *variables, const struct part *part, stru
     free(location);
     set_framework_variables(variables, part);
     set_binding(variables, part);
-    set_site_variables(variables, part->step);
     if (text_of(part->step, "report"))
-        variables_set(variables, "COLL_TOPO_REPORT", "%s", text_of(part->step, "report"));
+        set_recording(variables, part);
+    set_site_variables(variables, part->step);
     return variables->failed ? error_no_memory(error) : 0;
 }
 

@@ -17,9 +17,14 @@ enum variable_set {
 struct serialize_options {
     const char *master_address; /* of rank 0's host; NULL for its name */
     const char *directory;      /* what a relative report=FILE starts from; NULL for ours */
+    const char *site_report;    /* for a SPEC without report=FILE; may be NULL */
     unsigned variables;         /* the sets to give, if the plan gives any */
     int threads_per_core;       /* 0 for all */
 };
+
+/* The report's absolute path, for report_path_expand(): a JSON string, or null if there is no
+ * report. NULL on failure. */
+json_t *plan_report_pattern(const struct plan *plan, const struct serialize_options *options);
 
 /* One line of ASCII, which the caller frees. NULL on failure. */
 char *plan_serialize(const struct plan *plan, const struct serialize_options *options,
@@ -35,7 +40,8 @@ struct task_request {
     int cpu_count;            /* the step's on this host, as Slurm counts them */
     /* The CPUs that the task's cpuset allows, and those that it is bound to. NULL for all. */
     hwloc_const_cpuset_t allowed, affinity;
-    const char *root; /* where /etc and /dev are looked for; NULL for "/" */
+    const char *profiler; /* the file to name to NCCL, in a step with a report; may be NULL */
+    const char *root;     /* where /etc and /dev are looked for; NULL for "/" */
 };
 
 struct task_setup {

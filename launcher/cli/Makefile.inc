@@ -9,14 +9,22 @@ coll_topo_SOURCES = \
 	launcher/cli/bench/tune.c \
 	launcher/cli/bench/workload.c launcher/cli/bench/workload.h \
 	launcher/cli/cli.c launcher/cli/cli.h \
+	launcher/cli/collect/collector.c \
+	launcher/cli/collect/count.c \
+	launcher/cli/collect/deliveries.c launcher/cli/collect/deliveries.h \
+	launcher/cli/collect/query.c launcher/cli/collect/query.h \
 	launcher/cli/flags.c launcher/cli/flags.h \
 	launcher/cli/main.c \
 	launcher/cli/plan.c \
 	launcher/cli/rendezvous/command.c \
+	launcher/cli/rendezvous/listener.c launcher/cli/rendezvous/listener.h \
 	launcher/cli/rendezvous/server.c launcher/cli/rendezvous/server.h \
+	launcher/cli/report/fleet.c launcher/cli/report/fleet.h \
+	launcher/cli/report/fleet_print.c \
 	launcher/cli/report/heat_map.c \
 	launcher/cli/report/prometheus.c \
 	launcher/cli/report/report.c launcher/cli/report/report.h \
+	launcher/cli/report/status.c \
 	launcher/cli/report/traffic.c \
 	launcher/cli/report/words.c \
 	launcher/cli/run.c \

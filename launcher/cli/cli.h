@@ -20,7 +20,10 @@ int command_plan(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_bench(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_status(int argc, char **argv);
 /* For the plugin alone. */
+int command_collect(int argc, char **argv);
+int command_count(int argc, char **argv);
 int command_step(int argc, char **argv);
 int command_rendezvous(int argc, char **argv);
 

@@ -17,7 +17,10 @@ static const struct command {
     {"plan", command_plan, "place ranks on a fabric, offline"},
     {"run", command_run, "start ranks on this machine, without Slurm"},
     {"bench", command_bench, "measure, tune or simulate collectives"},
-    {"report", command_report, "name the stragglers in a job's report"},
+    {"report", command_report, "name the stragglers in a job's report, or in many"},
+    {"status", command_status, "show the pace, stragglers and any stall of a running job"},
+    {"collect", command_collect, NULL},
+    {"count", command_count, NULL},
     {"step", command_step, NULL},
     {"rendezvous", command_rendezvous, NULL},
 };

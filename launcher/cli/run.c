@@ -163,7 +163,7 @@ int command_run(int argc, char **argv)
 
     struct error error;
     job.size = (int)size;
-    job.server = rendezvous_create(job.size, true, 0, &error);
+    job.server = rendezvous_create(job.size, true, &(struct port_range){0}, &error);
     if (!job.server)
         return cli_fail(&error);
     if (!unbound)

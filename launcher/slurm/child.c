@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -79,6 +80,11 @@ static _Noreturn void become_child(const struct child_setup *setup, char **envir
                                    int output)
 {
     sigset_t none;
+    const struct child_user *user = setup->user;
+    if (user && (getuid() != user->uid || geteuid() != user->uid) &&
+        (setgroups(0, NULL) < 0 || setresgid(user->gid, user->gid, user->gid) < 0 ||
+         setresuid(user->uid, user->uid, user->uid) < 0))
+        _exit(127);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (setup->until_stopped)
         setsid();
@@ -175,6 +181,15 @@ int child_fatal_signal(struct child *child)
 {
     int status = child->pid > 0 ? reap(child, SECOND) : 0;
     return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}
+
+void child_finish(struct child *child, int64_t time_limit)
+{
+    if (child->pid <= 0)
+        return;
+    close_if_open(child->input);
+    child->input = -1;
+    reap(child, time_limit);
 }
 
 void child_stop(struct child *child)

@@ -22,13 +22,19 @@ struct arguments {
 void arguments_add(struct arguments *arguments, const char *format, ...) PRINTF_LIKE(2, 3);
 void arguments_clear(struct arguments *arguments);
 
+struct child_user {
+    uid_t uid;
+    gid_t gid;
+};
+
 struct child_setup {
     const struct arguments *arguments; /* the first is a path */
     char *const *environment;          /* NULL for ours */
     /* Variables that are not passed on, beside LD_PRELOAD. May be NULL. */
     bool (*withhold)(const char *variable);
-    const char *input;  /* all of its stdin; NULL for none */
-    bool merge_errors;  /* its stderr is collected too */
+    const char *input;             /* all of its stdin; NULL for none */
+    bool merge_errors;             /* its stderr is collected too */
+    const struct child_user *user; /* for root to run it as; NULL for ourselves */
     bool until_stopped; /* its stdin stays open until child_stop(), and Ctrl-C does not reach it */
 };
 
@@ -52,6 +58,9 @@ int child_collect(struct child *child, int64_t time_limit, struct error *error);
 
 /* After child_collect(): the signal that killed the child, or 0. */
 int child_fatal_signal(struct child *child);
+
+/* Closes its stdin, and gives it this long to end by itself. */
+void child_finish(struct child *child, int64_t time_limit);
 
 /* Kills the child if it still runs, and frees everything. */
 void child_stop(struct child *child);

@@ -1,5 +1,6 @@
 /* `step plan`: from a step that Slurm has laid out to its order and its serialized plan. */
 #include <dlfcn.h>
+#include <fnmatch.h>
 #include <stdio.h>
 
 #include "launcher/binding/task.h"
@@ -9,6 +10,7 @@
 #include "launcher/slurm/step_gpus.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
+#include "topo/base/recording.h"
 
 #define MAX_LAYOUT (64 << 20)
 
@@ -278,6 +280,28 @@ static void reply_apptainer(const struct step *step)
         step_reply(REPLY_JANSSON, "%s", jansson.dli_fname);
 }
 
+/* One that an enclosing step has left comes with a layout. */
+static bool has_users_report(void)
+{
+    const char *path = getenv(REPORT_VARIABLE);
+    return path && *path && !getenv(LAYOUT_VARIABLE);
+}
+
+/* A path such as /dev/stdout means something else beside srun, so the ranks write that themselves.
+ */
+static void reply_report(const struct step *step, const struct plan *plan,
+                         const struct serialize_options *options)
+{
+    json_t *pattern = plan_report_pattern(plan, options);
+    const char *path = json_string_value(pattern);
+    if (path && fnmatch("/dev/std*", path, 0) != 0 && fnmatch("/dev/fd/*", path, 0) != 0) {
+        step_reply(REPLY_REPORT, "%s", path);
+        if (step->policy.metrics)
+            step_reply(REPLY_METRICS, "%s", step->policy.metrics);
+    }
+    json_decref(pattern);
+}
+
 static void say_why_order_is_kept(const struct step *step)
 {
     if (step->spec.order == CHOICE_NO)
@@ -294,6 +318,7 @@ static int reply_plan(const struct step *step, const struct plan *plan, struct e
     const char *threads = step->request->threads_per_core;
     struct serialize_options options = {
         .master_address = step->hosts[step->by_rank[0]].address,
+        .site_report = has_users_report() ? NULL : step->policy.report,
         .variables = step->frameworks.variables,
         .threads_per_core = threads ? (int)strtol(threads, NULL, 10) : 0,
     };
@@ -310,6 +335,7 @@ static int reply_plan(const struct step *step, const struct plan *plan, struct e
         step_reply(REPLY_LOADED, "yes");
     if (loaded && plan->inject && can_inject(step))
         step_reply(REPLY_INJECT, "yes");
+    reply_report(step, plan, &options);
     reply_apptainer(step);
     reply_order(step, plan);
     step_reply(REPLY_PLAN, "%s", serialized);

@@ -24,6 +24,8 @@
 #define REPLY_PLAN "plan"           /* the serialized plan, which `step task` reads */
 #define REPLY_LOADED "loaded"       /* every host has the plugin */
 #define REPLY_INJECT "inject"       /* every host can preload the MPI adapter, and should */
+#define REPLY_REPORT "report"       /* the pattern of its path, for the collector */
+#define REPLY_METRICS "metrics"     /* likewise */
 #define REPLY_APPTAINER "apptainer" /* the command starts a container: these letters say how */
 #define REPLY_JANSSON "jansson"     /* that library's path, for such a container */
 
@@ -45,6 +47,7 @@
 #define CARRIED_APPTAINER CARRIED "APPTAINER"
 #define CARRIED_JANSSON CARRIED "JANSSON"
 #define CARRIED_RENDEZVOUS CARRIED "RENDEZVOUS"
+#define CARRIED_COLLECTOR CARRIED "COLLECTOR" /* "SECRET ADDRESS:PORT,..." */
 #define CARRIED_SECRET CARRIED "SECRET"
 #define CARRIED_PMI_MAPPING CARRIED "PMI_MAPPING"
 #define CARRIED_FAILURE CARRIED "FAILURE" /* no task may start; rank 0 exits with this status */

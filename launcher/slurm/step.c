@@ -128,6 +128,7 @@ int step_task(const struct step_request *request, struct error *error)
         .cpu_count = request->cpu_count ? (int)strtol(request->cpu_count, NULL, 10) : 0,
         .allowed = allowed,
         .affinity = affinity,
+        .profiler = access(INSTALLED_PROFILER, R_OK) == 0 ? INSTALLED_PROFILER : NULL,
     };
     struct task_setup setup;
     int result = task_setup_create(&setup, &task, error);

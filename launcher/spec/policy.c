@@ -151,6 +151,27 @@ static void read_nics(struct reader *reader, json_t *value)
         reader_expected(reader, "a string, such as \"mlx5_*\" or \"^mlx5_4,mlx5_10\"");
 }
 
+static void read_report_path(struct reader *reader, json_t *value)
+{
+    int key = reader_find_key(reader, (const char *const[]){"file", "metrics", NULL});
+    if (key >= 0)
+        *(key ? &reader->policy->metrics : &reader->policy->report) =
+            json_is_null(value) ? NULL : reader_path(reader, value);
+}
+
+static void read_report(struct reader *reader, json_t *value)
+{
+    reader->policy->report = reader->policy->metrics = NULL;
+    if (json_is_object(value))
+        reader_object(reader, value, read_report_path);
+    else if (json_is_string(value))
+        reader->policy->report = reader_path(reader, value);
+    else if (!json_is_null(value))
+        reader_expected(reader, "a path, null, or an object with \"file\" and \"metrics\"");
+    if (reader->policy->metrics && !reader->policy->report)
+        reader_fault(reader, "\"report\" has \"metrics\", and so needs a \"file\" too");
+}
+
 enum key {
     KEY_MODE,
     KEY_FABRIC,
@@ -162,6 +183,7 @@ enum key {
     KEY_BIND,
     KEY_INJECT,
     KEY_ENV,
+    KEY_REPORT,
     KEY_LOCKED,
     KEY_ENVIRONMENT,
     KEY_TUNING,
@@ -188,6 +210,7 @@ static const char *const key_names[KEY_COUNT + 1] = {
     [KEY_BIND] = "bind",
     [KEY_INJECT] = "inject",
     [KEY_ENV] = "env",
+    [KEY_REPORT] = "report",
     [KEY_LOCKED] = "locked",
     [KEY_ENVIRONMENT] = "environment",
     [KEY_TUNING] = "tuning",
@@ -236,6 +259,9 @@ static void read_setting(struct reader *reader, json_t *value)
         break;
     case KEY_ENV:
         policy->env = read_choice(reader, value, "auto", "none");
+        break;
+    case KEY_REPORT:
+        read_report(reader, value);
         break;
     case KEY_LOCKED:
         read_locked(reader, value);

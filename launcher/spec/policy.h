@@ -34,7 +34,8 @@ struct policy {
     const char *node;                        /* for probe_options.override */
     const char *node_facts; /* a folder of files from `coll-topo discover --node` */
     const char *nics;
-    int weights[AXIS_COUNT]; /* 0 where not given */
+    const char *report, *metrics; /* patterns, for report_path_expand() */
+    int weights[AXIS_COUNT];      /* 0 where not given */
     enum spec_choice order, bind, inject, env;
     unsigned locked;
     json_t *environment; /* names to strings; it includes what the keys for the runtime set */

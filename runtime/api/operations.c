@@ -1,5 +1,6 @@
 #include "runtime/api/api.h"
 #include "runtime/coll/cuda/device.h"
+#include "runtime/telemetry/recording/waiting.h"
 #include "topo/base/array.h"
 
 static ct_status check_options(const struct call *call, const ct_options *options)
@@ -164,7 +165,13 @@ ct_status ct_recv(ct_group *group, void *buffer, size_t count, ct_type type, int
 
 int ct_test(const ct_request *request)
 {
-    return !request || request->complete;
+    if (!request || request->complete)
+        return 1;
+    if (request->team->recorder) {
+        waiting_begin();
+        waiting_end(true);
+    }
+    return 0;
 }
 
 ct_status ct_wait(ct_request *request)

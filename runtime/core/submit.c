@@ -42,11 +42,16 @@ static ct_status await_task(ct_request *task, void (*post)(ct_request *task), st
     /* Collectives are recorded as they run, and messages as they are waited for. */
     int64_t start = team->recorder && task->call.collective == SEND_RECV ? clock_now() : 0;
     if (post || !is_complete(task)) {
+        bool records = team->recorder;
+        if (records)
+            waiting_begin();
         progress_lock(progress);
         if (post)
             post(task);
         progress_wait(progress, is_complete, task, idle);
         progress_unlock(progress);
+        if (records)
+            waiting_end(false);
     }
     if (start && task->status == CT_OK)
         recorder_note(team->recorder, &task->call, start, clock_now());

@@ -191,6 +191,24 @@ ct_status ct_wait(ct_request *request);
 ct_status ct_register(ct_group *group, void *buffer, size_t bytes);
 ct_status ct_deregister(ct_group *group, void *buffer);
 
+/* ---- Reports ----
+ *
+ * For communication that this library does not run, so that a job's report can account for it. */
+
+/* Returns whether the job is being recorded. Call it first, with this process's job-wide rank. */
+int ct_record_start(int rank);
+
+/* Brackets a wait for other ranks, which would otherwise count as computation. A poll that found
+ * nothing is not done. */
+void ct_record_wait_begin(void);
+void ct_record_wait_end(int is_done);
+
+/* Notes a message to a job-wide rank. */
+void ct_record_send(int peer, size_t bytes);
+
+/* What libnccl-profiler-colltopo.so exports as ncclProfiler_v4. */
+const void *ct_nccl_profiler(void);
+
 /* ---- Text ---- */
 
 /* Why this thread's last failed call failed. Valid until its next one. */

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "runtime/telemetry/diagnosis/bound.h"
+#include "runtime/telemetry/model/groups.h"
+
 static json_t *part_to_json(const struct part *part)
 {
     const struct record *record = part->record;
@@ -36,6 +39,34 @@ static json_t *straggler_to_json(const struct report *report, const struct strag
                             late && record->gpu[0] ? record->gpu : NULL, "throttling",
                             late && record->throttling[0] ? record->throttling : NULL,
                             "alternatives", rivals, "text", text.text));
+}
+
+static json_t *stall_to_json(const struct stall *stall)
+{
+    json_t *ranks = json_array();
+    for (size_t i = 0; i < stall->culprit_count && i < STALL_CULPRITS; i++)
+        json_array_append_new(ranks, json_integer(stall->culprits[i]->rank));
+    struct phrase text = stall_describe(stall);
+    return json_pack("{ss so sf sI so ss}", "kind", stall_kind_name(stall->kind), "ranks", ranks,
+                     "seconds", stall->seconds, "waiting", (json_int_t)stall->waiting, "group",
+                     group_id_to_json(stall->at->group), "text", text.text);
+}
+
+static json_t *group_to_json(const struct report_group *group)
+{
+    json_t *ranks = json_array();
+    for (int i = 0; i < group->count; i++)
+        json_array_append_new(ranks, json_integer(group->members[i].record->rank));
+    return json_pack("{so si so so}", "group", group_id_to_json(group->id), "size", group->size,
+                     "ranks", ranks, "bytes", bytes_to_json(group->bytes));
+}
+
+static json_t *bound_to_json(const struct capacity *capacity, const struct operation *operation)
+{
+    double bound = operation_bound(capacity, operation);
+    return bound > 0 ? json_pack("{sf sf}", "bound_seconds", bound, "share_of_bound",
+                                 operation_share_of_bound(capacity, operation))
+                     : json_object();
 }
 
 /* ---- Printing ---- */
@@ -81,9 +112,11 @@ static void print_totals(struct printer *printer, const struct report *report)
     size_t count;
     struct operation *operations = report_operations(report, &count);
     printer->failed |= !operations;
+    struct capacity capacity = report_capacity(report);
     open_list(printer, "operations");
     for (size_t i = 0; operations && i < count; i++)
-        print_item(printer, operation_to_json(&operations[i]));
+        print_item(printer, joined(operation_to_json(&operations[i]),
+                                   bound_to_json(&capacity, &operations[i])));
     close_list(printer);
     free(operations);
 
@@ -97,31 +130,88 @@ static void print_totals(struct printer *printer, const struct report *report)
     close_list(printer);
 }
 
+static void print_groups(struct printer *printer, const struct report *report)
+{
+    struct report_groups groups;
+    printer->failed |= report_groups_init(&groups, report) < 0;
+    open_list(printer, "groups");
+    for (size_t i = 0; i < groups.count; i++)
+        print_item(printer, group_to_json(&groups.items[i]));
+    close_list(printer);
+    report_groups_release(&groups);
+}
+
+static void print_heading(struct printer *printer, const struct report *report)
+{
+    fprintf(printer->out, "{\n  \"version\": %d", REPORT_VERSION);
+    if (report->job[0])
+        print_field(printer, "job", json_string(report->job));
+    print_field(printer, "state", json_string(job_state_name(report->state)));
+    if (report->failure[0])
+        print_field(printer, "failure", json_string(report->failure));
+    if (report->last_stall[0])
+        print_field(printer, "last_stall", json_string(report->last_stall));
+    print_field(printer, "written_ms", json_integer(report->written_ms));
+    print_field(printer, "elapsed_seconds", json_real(report_elapsed(report)));
+}
+
+static void print_findings(struct printer *printer, const struct diagnosis *diagnosis)
+{
+    const struct report *report = diagnosis->report;
+    open_list(printer, "stragglers");
+    for (size_t i = 0; i < diagnosis->count; i++)
+        print_item(printer, straggler_to_json(report, &diagnosis->stragglers[i]));
+    close_list(printer);
+    open_list(printer, "doubts");
+    for (size_t i = 0; i < diagnosis->doubt_count; i++)
+        print_item(printer,
+                   straggler_to_json(report, &diagnosis->stragglers[diagnosis->count + i]));
+    close_list(printer);
+    struct phrase notes[MAX_NOTES];
+    open_list(printer, "notes");
+    for (size_t i = 0, count = diagnosis_notes(diagnosis, notes); i < count; i++)
+        print_item(printer, json_string(notes[i].text));
+    close_list(printer);
+    if (diagnosis->stall.kind != STALL_NONE)
+        print_field(printer, "stall", stall_to_json(&diagnosis->stall));
+    if (diagnosis->order.is_known)
+        print_field(printer, "in_planned_order", json_boolean(!diagnosis->order.stray));
+}
+
+/* `lateness` may be NULL. */
+static int print_measurements(struct printer *printer, const struct report *report,
+                              const struct lateness *lateness)
+{
+    open_list(printer, "hosts");
+    for (size_t i = 0; i < report->host_count; i++)
+        print_item(printer, host_counters_to_json(&report->hosts[i]));
+    close_list(printer);
+    open_list(printer, "ranks");
+    for (size_t i = 0; i < report->count; i++) {
+        json_t *record = record_to_json(&report->records[i]);
+        print_item(printer,
+                   lateness ? joined(record, json_pack("{sf}", "late_seconds", lateness[i].seconds))
+                            : record);
+    }
+    close_list(printer);
+    fputs("\n}\n", printer->out);
+    return printer->failed ? -1 : 0;
+}
+
 int document_print(FILE *out, const void *data)
 {
     const struct diagnosis *diagnosis = data;
-    const struct report *report = diagnosis->report;
     struct printer printer = {.out = out};
-    fprintf(out, "{\n  \"version\": %d", REPORT_VERSION);
-    if (report->job[0])
-        print_field(&printer, "job", json_string(report->job));
-    print_field(&printer, "state", json_string(job_state_name(report->state)));
-    if (report->failure[0])
-        print_field(&printer, "failure", json_string(report->failure));
-    print_field(&printer, "written_ms", json_integer(report->written_ms));
-    print_field(&printer, "elapsed_seconds", json_real(report_elapsed(report)));
+    print_heading(&printer, diagnosis->report);
+    print_findings(&printer, diagnosis);
+    print_totals(&printer, diagnosis->report);
+    print_groups(&printer, diagnosis->report);
+    return print_measurements(&printer, diagnosis->report, diagnosis->lateness);
+}
 
-    open_list(&printer, "stragglers");
-    for (size_t i = 0; i < diagnosis->count; i++)
-        print_item(&printer, straggler_to_json(report, &diagnosis->stragglers[i]));
-    close_list(&printer);
-    print_totals(&printer, report);
-    open_list(&printer, "ranks");
-    for (size_t i = 0; i < report->count; i++)
-        print_item(&printer,
-                   joined(record_to_json(&report->records[i]),
-                          json_pack("{sf}", "late_seconds", diagnosis->lateness[i].seconds)));
-    close_list(&printer);
-    fputs("\n}\n", out);
-    return printer.failed ? -1 : 0;
+int document_print_measurements(FILE *out, const struct report *report)
+{
+    struct printer printer = {.out = out};
+    print_heading(&printer, report);
+    return print_measurements(&printer, report, NULL);
 }

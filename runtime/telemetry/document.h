@@ -10,4 +10,7 @@
  * file_write(). Each rank takes one line, so that a large job's document is never held whole. */
 int document_print(FILE *out, const void *diagnosis);
 
+/* The same, without all that is worked out from the measurements. */
+int document_print_measurements(FILE *out, const struct report *report);
+
 #endif

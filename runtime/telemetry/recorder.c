@@ -1,19 +1,20 @@
 /* A team reports now and then, on failure, and at its end. Each rank passes on its own record with
  * those from the ranks below it. A rank with nobody to pass them to writes the file. None of this
- * is a collective, so it works when ranks are stuck or dead. */
+ * is a collective, so it works when ranks are stuck or dead.
+ *
+ * Under srun there is a collector instead, and the teams leave all that to the publisher. */
 #include "runtime/telemetry/recorder.h"
 
 #include <unistd.h>
 
 #include "runtime/id_table.h"
-#include "runtime/telemetry/recording/archive.h"
+#include "runtime/telemetry/recording/publisher.h"
 #include "runtime/telemetry/recording/relay.h"
-#include "runtime/telemetry/recording/statistics.h"
+#include "runtime/telemetry/recording/team.h"
+#include "runtime/telemetry/recording/writer.h"
 #include "runtime/thread.h"
 #include "topo/base/array.h"
 
-#define INTERVAL_VARIABLE "COLL_TOPO_REPORT_INTERVAL"
-#define DEFAULT_INTERVAL (30 * SECOND)
 #define REVIEW_INTERVAL (50 * MILLISECOND)
 
 /* How long a rank waits for each level of the tree below it. */
@@ -26,11 +27,11 @@
 struct reporter {
     struct inbox *inbox;
     struct link_source *links;
-    struct archive archive;
+    struct statistics *rank;
+    struct writer *writer; /* NULL, and no thread, if the publisher reports */
     int64_t interval;
     pthread_t thread;
     atomic_bool woken, stopping;
-    bool has_warned;
     pthread_mutex_t lock; /* for the recorders */
     struct id_table recorders;
 };
@@ -89,20 +90,20 @@ static void report_now(struct recorder *recorder, enum job_state state)
     struct reporter *reporter = recorder->reporter;
     struct report *report = &recorder->report;
     struct record own;
-    if (process_take_record(recorder->statistics, state != JOB_RUNNING, &own) == 0)
+    if (state != JOB_RUNNING)
+        team_statistics_note_last_report(recorder->statistics);
+    if (statistics_take_record(reporter->rank, &own) == 0) {
+        own.period = (double)reporter->interval / SECOND;
         report_add(report, &own, true);
+    }
     record_release(&own);
     report->state = state;
     if (state == JOB_FAILED)
         copy_printable(report->failure, sizeof report->failure, recorder->health->reason.text);
     recorder->has_news = false;
 
-    struct error error;
-    if (relay_send(recorder->health, report, state != JOB_RUNNING) < 0 &&
-        archive_write(&reporter->archive, report, &error) < 0 && !reporter->has_warned) {
-        say("no report: %s", error.text);
-        reporter->has_warned = true;
-    }
+    if (relay_send(recorder->health, report, state != JOB_RUNNING) < 0)
+        writer_write(reporter->writer, report);
 }
 
 static void start_collecting(struct recorder *recorder, int64_t now)
@@ -145,6 +146,7 @@ static void *run_reporter(void *argument)
         inbox_sleep(reporter->inbox, PURPOSE_REPORT, &reporter->woken,
                     clock_now() + REVIEW_INTERVAL);
         reporter->woken = false;
+        statistics_tick(reporter->rank);
         pthread_mutex_lock(&reporter->lock);
         receive_reports(reporter);
         int64_t now = clock_now();
@@ -157,32 +159,19 @@ static void *run_reporter(void *argument)
 
 /* ---- The teams' side ---- */
 
-static int64_t read_interval(bool complains)
-{
-    const char *text = getenv(INTERVAL_VARIABLE);
-    if (!text || !*text)
-        return DEFAULT_INTERVAL;
-    char *end;
-    long seconds = strtol(text, &end, 10);
-    if (!*end && seconds >= 1 && seconds <= 1000000)
-        return seconds * SECOND;
-    if (complains)
-        say(INTERVAL_VARIABLE " must be whole seconds from 1 to 1000000, not \"%.40s\"; using %d",
-            text, (int)(DEFAULT_INTERVAL / SECOND));
-    return DEFAULT_INTERVAL;
-}
-
 static int start(struct reporter *reporter, const char *path, struct error *error)
 {
     static atomic_bool has_checked;
-    bool checks = !atomic_exchange(&has_checked, true) && reporter->links->peers->self == 0;
-    if (archive_init(&reporter->archive, path) < 0)
+    struct record identity;
+    record_identify(&identity, reporter->links->peers);
+    if (!(reporter->rank = statistics_open(0, &identity)))
         return error_no_memory(error);
-    if (checks && archive_check(&reporter->archive, error) < 0) {
-        say("no report: %s", error->text);
-        reporter->has_warned = true;
-    }
-    reporter->interval = read_interval(checks);
+    if (delivery_collector(path))
+        return publisher_start(path, error);
+    bool checks = !atomic_exchange(&has_checked, true) && reporter->links->peers->self == 0;
+    if (!(reporter->writer = writer_create(path, checks)))
+        return error_no_memory(error);
+    reporter->interval = report_interval(checks);
     return thread_start(&reporter->thread, "ct-report", run_reporter, reporter, error);
 }
 
@@ -198,10 +187,10 @@ struct reporter *reporter_create(struct inbox *inbox, struct link_source *links,
     if (reporter) {
         *reporter = (struct reporter){inbox, links, .lock = PTHREAD_MUTEX_INITIALIZER};
         if (start(reporter, path, &error) == 0) {
-            process_add_links(links);
+            statistics_add_links(reporter->rank, links);
             return reporter;
         }
-        archive_release(&reporter->archive);
+        writer_destroy(reporter->writer);
         free(reporter);
     }
     warn_of_missing(links->peers, error.text);
@@ -212,11 +201,13 @@ void reporter_destroy(struct reporter *reporter)
 {
     if (!reporter)
         return;
-    reporter->stopping = true;
-    inbox_wake(reporter->inbox, &reporter->woken);
-    pthread_join(reporter->thread, NULL);
-    process_close_links(reporter->links);
-    archive_release(&reporter->archive);
+    if (reporter->writer) {
+        reporter->stopping = true;
+        inbox_wake(reporter->inbox, &reporter->woken);
+        pthread_join(reporter->thread, NULL);
+        writer_destroy(reporter->writer);
+    }
+    statistics_close_links(reporter->rank, reporter->links);
     free(reporter->recorders.buckets);
     free(reporter);
 }
@@ -235,8 +226,9 @@ static void find_place_in_tree(struct recorder *recorder)
 
 static void free_recorder(struct recorder *recorder)
 {
-    if (recorder->statistics)
-        team_statistics_close(recorder->statistics);
+    if (recorder->statistics && team_statistics_close(recorder->statistics) == 0 &&
+        !recorder->reporter->writer)
+        publisher_flush(true, PUBLISHER_PATIENCE);
     report_release(&recorder->report);
     free(recorder);
 }
@@ -248,7 +240,7 @@ struct recorder *recorder_create(struct reporter *reporter, const struct health 
         *recorder = (struct recorder){.entry.id = health->members->id,
                                       .reporter = reporter,
                                       .health = health,
-                                      .statistics = team_statistics_open(health)};
+                                      .statistics = team_statistics_open(reporter->rank, health)};
         find_place_in_tree(recorder);
         pthread_mutex_lock(&reporter->lock);
         bool added =
@@ -276,8 +268,14 @@ static void await_last_report(struct recorder *recorder, int64_t deadline)
 
 void recorder_await_report(struct recorder *recorder)
 {
-    if (!atomic_exchange(&recorder->has_awaited_report, true))
+    if (atomic_exchange(&recorder->has_awaited_report, true))
+        return;
+    if (recorder->reporter->writer) {
         await_last_report(recorder, clock_now() + FAILED_CALL_WAIT);
+    } else {
+        publisher_set_outcome(recorder->health->reason.text);
+        publisher_flush(false, FAILED_CALL_WAIT);
+    }
 }
 
 void recorder_destroy(struct recorder *recorder)
@@ -286,8 +284,10 @@ void recorder_destroy(struct recorder *recorder)
         return;
     struct reporter *reporter = recorder->reporter;
     pthread_mutex_lock(&reporter->lock);
-    if (has_failed(recorder) || recorder->has_news ||
-        team_statistics_must_report(recorder->statistics)) {
+    if (!reporter->writer) {
+        publisher_set_outcome(has_failed(recorder) ? recorder->health->reason.text : NULL);
+    } else if (has_failed(recorder) || recorder->has_news ||
+               team_statistics_must_report(recorder->statistics)) {
         recorder->closing = true;
         pthread_mutex_unlock(&reporter->lock);
         await_last_report(recorder, INT64_MAX);

@@ -4,9 +4,9 @@
 
 #include "runtime/call.h"
 #include "runtime/membership/connect/manager.h"
+#include "runtime/telemetry/recording/waiting.h"
 #include "runtime/transport/meter.h"
-
-#define REPORT_VARIABLE "COLL_TOPO_REPORT"
+#include "topo/base/recording.h"
 
 /* One thread reports for all the teams of a peer table. NULL, after a warning, if this rank cannot
  * record. Destroy it after its recorders; that accepts NULL. */

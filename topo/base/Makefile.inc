@@ -7,5 +7,6 @@ libbase_la_SOURCES = \
 	topo/base/error.c topo/base/error.h \
 	topo/base/file.c topo/base/file.h \
 	topo/base/netif.c topo/base/netif.h \
+	topo/base/recording.c topo/base/recording.h \
 	topo/base/location.c topo/base/location.h
 libbase_la_LIBADD = $(JANSSON_LIBS) -lm

@@ -16,4 +16,11 @@ static inline int64_t clock_now(void)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+static inline int64_t milliseconds_since_1970(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (now.tv_sec * SECOND + now.tv_nsec) / MILLISECOND;
+}
+
 #endif

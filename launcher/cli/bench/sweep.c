@@ -6,14 +6,14 @@
 #include "launcher/cli/bench/workload.h"
 #include "launcher/cli/report/report.h"
 #include "runtime/telemetry/document.h"
-#include "runtime/telemetry/recording/links.h"
-#include "runtime/telemetry/recording/statistics.h"
+#include "runtime/telemetry/recording/team.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 
 #define SECONDS_PER_RAIL 2
 #define FIRST_BYTES (1 << 20)
 #define MOST_BYTES (128 << 20)
+#define LEAST_BYTES 6e6 /* on each link, in and out, or the diagnosis has too little */
 #define LONG_ENOUGH_SECONDS 0.2
 
 static int load_each_rail(const struct workload *load, double *quickest, double *spent,
@@ -42,9 +42,11 @@ static int load_links(ct_group *group, double seconds, struct error *error)
         return -1;
     int result = 0;
     size_t bytes = FIRST_BYTES;
-    for (double spent = 0, quickest = 0; result == 0 && spent < seconds;) {
+    for (double spent = 0, quickest = 0, sent = 0;
+         result == 0 && (spent < seconds || sent < LEAST_BYTES);) {
         workload_resize(&load, bytes, false);
         result = load_each_rail(&load, &quickest, &spent, error);
+        sent += (double)bytes;
         if (quickest < LONG_ENOUGH_SECONDS)
             bytes = MIN(2 * bytes, MOST_BYTES);
     }

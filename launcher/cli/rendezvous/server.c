@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/random.h>
 
 #include "runtime/membership/connect/pending.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 #include "topo/base/digest.h"
-#include "topo/base/netif.h"
 
 #define WRITE_TIME (30 * SECOND)
 
@@ -25,9 +23,7 @@ struct attendee {
 struct rendezvous {
     const struct attendee *first_gone; /* that a meeting has failed for, if it has ended */
     int size;
-    int listener;
-    char address[RENDEZVOUS_ADDRESS_SIZE];
-    char secret[SECRET_LENGTH + 1];
+    struct listener listener;
     struct pending_accepts pending;
     struct attendee *attendees;
     int64_t patience, waiting_since;
@@ -45,7 +41,7 @@ static bool admit(void *context, int fd, const void *data)
 {
     struct rendezvous *server = context;
     const struct rendezvous_greeting *greeting = data;
-    if (!secret_equal(greeting->secret, server->secret, SECRET_LENGTH) ||
+    if (!secret_equal(greeting->secret, server->listener.secret, SECRET_LENGTH) ||
         greeting->size != server->size || greeting->rank < 0 || greeting->rank >= server->size)
         return false;
     struct attendee *attendee = &server->attendees[greeting->rank];
@@ -185,7 +181,7 @@ void rendezvous_serve(struct rendezvous *server, int stop)
             if (is_awaited(&server->attendees[rank]))
                 poll_set_add(&set, server->attendees[rank].fd, POLLIN);
         poll_set_add(&set, stop, POLLIN);
-        poll_set_add(&set, server->listener, POLLIN);
+        poll_set_add(&set, server->listener.fd, POLLIN);
         pending_arm(&server->pending, &set);
         poll_set_wait(&set, server->waiting_since ? SECOND / 4 : 60 * SECOND);
 
@@ -194,7 +190,7 @@ void rendezvous_serve(struct rendezvous *server, int stop)
             if (is_awaited(&server->attendees[rank]) && set.items[at++].revents)
                 listen_to(&server->attendees[rank]);
         pending_progress(&server->pending);
-        if (pending_accept(&server->pending, server->listener) < 0)
+        if (pending_accept(&server->pending, server->listener.fd) < 0)
             end_meeting(server, "the launcher has too few descriptors for so many ranks; raise "
                                 "ulimit -n");
         advance(server);
@@ -208,47 +204,20 @@ void rendezvous_forget(struct rendezvous *server, int rank)
     advance(server);
 }
 
-/* A rank needs only one that it can reach, so those that do not fit are left out. */
-static void add_endpoint(struct rendezvous *server, const char *address, uint16_t port)
-{
-    size_t used = strlen(server->address);
-    if (used + strlen(address) + sizeof ",:65535" <= sizeof server->address)
-        snprintf(server->address + used, sizeof server->address - used, "%s%s:%u", used ? "," : "",
-                 address, port);
-}
-
-static int start_listening(struct rendezvous *server, bool local, uint16_t port)
-{
-    uint8_t random[SECRET_LENGTH / 2];
-    if (getrandom(random, sizeof random, 0) < 0 ||
-        (server->listener = descriptor_listen(local, &port)) < 0)
-        return -1;
-    for (size_t i = 0; i < sizeof random; i++)
-        snprintf(server->secret + 2 * i, 3, "%02x", random[i]);
-    struct netif_list netifs = {0};
-    int result = local ? 0 : netif_list_live(&netifs, NULL);
-    for (int management = 1; management >= 0; management--)
-        for (int i = 0; i < netifs.count; i++)
-            if (netifs.items[i].management == management)
-                add_endpoint(server, address_format(&netifs.items[i].address).text, port);
-    if (netifs.count == 0)
-        add_endpoint(server, "127.0.0.1", port);
-    free(netifs.items);
-    return result;
-}
-
-struct rendezvous *rendezvous_create(int size, bool local, uint16_t port, struct error *error)
+struct rendezvous *rendezvous_create(int size, bool local, const struct port_range *range,
+                                     struct error *error)
 {
     struct rendezvous *server = calloc(1, sizeof *server);
     if (server) {
-        server->listener = -1;
+        server->listener.fd = -1;
         server->pending.greeting_size = sizeof(struct rendezvous_greeting);
         server->pending.admit = admit;
         server->pending.context = server;
         server->attendees = calloc(size, sizeof *server->attendees);
     }
-    if (!server || !server->attendees || start_listening(server, local, port) < 0) {
-        error_format(error, "cannot listen for the ranks: %s", descriptor_strerror(errno));
+    error_no_memory(error);
+    if (!server || !server->attendees ||
+        listener_open(&server->listener, local, range, error) < 0) {
         rendezvous_destroy(server);
         return NULL;
     }
@@ -268,17 +237,17 @@ void rendezvous_destroy(struct rendezvous *server)
         descriptor_close(&server->attendees[rank].next);
     }
     pending_release(&server->pending);
-    descriptor_close(&server->listener);
+    descriptor_close(&server->listener.fd);
     free(server->attendees);
     free(server);
 }
 
 const char *rendezvous_address(const struct rendezvous *server)
 {
-    return server->address;
+    return server->listener.address;
 }
 
 const char *rendezvous_secret(const struct rendezvous *server)
 {
-    return server->secret;
+    return server->listener.secret;
 }

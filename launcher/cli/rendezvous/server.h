@@ -4,14 +4,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "runtime/membership/rendezvous/protocol.h"
-#include "topo/base/error.h"
+#include "launcher/cli/rendezvous/listener.h"
 
 struct rendezvous;
 
-/* Listens for `size` ranks, on loopback alone if `local`, and on any port if `port` is 0. They may
- * meet any number of times. */
-struct rendezvous *rendezvous_create(int size, bool local, uint16_t port, struct error *error);
+/* Listens for `size` ranks, on loopback alone if `local`. They may meet any number of times. */
+struct rendezvous *rendezvous_create(int size, bool local, const struct port_range *range,
+                                     struct error *error);
 void rendezvous_destroy(struct rendezvous *server);
 
 /* The values for RENDEZVOUS_VARIABLE and SECRET_VARIABLE. */

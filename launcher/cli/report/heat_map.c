@@ -1,10 +1,10 @@
-/* Two grids: lateness by rank and time, and link rates by host and rail. */
+/* Two grids: lateness by rank and time, and beside it the NICs of each rank's host. */
 #include "launcher/cli/report/report.h"
 #include "runtime/telemetry/median.h"
 #include "topo/base/array.h"
 #include "topo/draw/svg.h"
 
-#define MOST_ROWS 128 /* more ranks or hosts share rows, which show their worst */
+#define MOST_ROWS 128 /* more ranks share rows, which show their worst */
 #define ROW 16
 #define TIME_CELL 14
 #define RAIL_CELL 72
@@ -16,6 +16,8 @@
 /* The values that get the deepest colour. */
 #define WORST_LATENESS 0.25
 #define WORST_SHORTFALL 0.5
+/* A NIC that is accused is at least this red, and any other at most half as red. */
+#define ACCUSED_HEAT 0.6
 
 struct colour {
     char text[8];
@@ -84,57 +86,109 @@ static void draw_lateness(FILE *out, const struct diagnosis *diagnosis)
     }
 }
 
-static double lowest_rate(const struct host_traffic *host)
+struct nic_grid {
+    const struct diagnosis *diagnosis;
+    const struct traffic_table *traffic;
+    double typical;
+};
+
+static bool is_part_of(const struct part *part, enum part_kind kind,
+                       const struct host_traffic *host, int rail)
 {
-    double lowest = 1e300;
-    for (const struct link *nic = host->rails; nic < host->rails + MAX_RAILS; nic++)
-        if (nic->bytes || nic->lost)
-            lowest = MIN(lowest, nic->lost ? 0 : link_rate(nic));
-    return lowest;
+    return part->kind == kind && part->rail == rail &&
+           (kind == PART_NIC ? strcmp(part->record->host, host->name) == 0
+                             : part->record->leaf == host->leaf);
 }
 
-static void draw_host(FILE *out, const struct host_traffic *host, int rails, double typical,
+static bool is_accused(const struct nic_grid *grid, enum part_kind kind,
+                       const struct host_traffic *host, int rail)
+{
+    for (size_t i = 0; i < grid->diagnosis->count; i++) {
+        const struct straggler *straggler = &grid->diagnosis->stragglers[i];
+        for (int j = -1; j < straggler->rival_count; j++)
+            if (is_part_of(j < 0 ? &straggler->part : &straggler->rivals[j], kind, host, rail))
+                return true;
+    }
+    return false;
+}
+
+static double heat_of(const struct nic_grid *grid, const struct host_traffic *host, int rail)
+{
+    double rate = nic_rate(host, rail);
+    double heat = rate > 0 ? (1 - rate / grid->typical) / WORST_SHORTFALL : 0;
+    if (host->rails[rail].lost)
+        return 1;
+    return is_accused(grid, PART_NIC, host, rail) ? MAX(heat, ACCUSED_HEAT)
+                                                  : MIN(heat, ACCUSED_HEAT / 2);
+}
+
+static void draw_host(FILE *out, const struct nic_grid *grid, const struct host_traffic *host,
                       struct svg_box box)
 {
     svg_label(out, box, 11, SVG_INK, host->name);
     box.x += box.width;
     box.width = RAIL_CELL;
-    for (const struct link *nic = host->rails; nic < host->rails + rails; nic++) {
-        double shortfall = nic->lost ? 1 : nic->busy > 0 ? 1 - link_rate(nic) / typical : 0;
-        double heat = shortfall / WORST_SHORTFALL;
+    for (int rail = 0; rail < grid->traffic->rail_count; rail++, box.x += RAIL_CELL) {
+        const struct link *nic = &host->rails[rail];
+        double heat = heat_of(grid, host, rail);
         svg_rect(out, box, colour_of(heat).text, "white", nic->nic);
-        svg_label(out, box, 10, heat > 0.6 ? "white" : SVG_INK,
-                  nic->lost    ? "lost"
-                  : nic->bytes ? rate_figure(link_rate(nic)).text
-                               : "unused");
-        box.x += RAIL_CELL;
+        if (is_accused(grid, PART_UPLINK, host, rail))
+            svg_rect(out, (struct svg_box){box.x + 1, box.y + 1, box.width - 2, box.height - 2},
+                     "none", SVG_ALERT, NULL);
+        svg_label(out, box, 10, heat >= ACCUSED_HEAT ? "white" : SVG_INK,
+                  nic->lost                  ? "lost"
+                  : nic_rate(host, rail) > 0 ? rate_figure(nic_rate(host, rail)).text
+                  : nic->bytes               ? "not timed"
+                                             : "unused");
     }
 }
 
-static int draw_traffic(FILE *out, const struct traffic_table *traffic, double left)
+static const struct host_traffic *worst_host_in_row(const struct nic_grid *grid, size_t row)
 {
-    size_t hosts = traffic->host_count, count = 0;
-    double *rates = calloc(hosts * MAX_RAILS, sizeof *rates);
+    const struct report *report = grid->diagnosis->report;
+    const struct host_traffic *worst = NULL;
+    double most = 0;
+    for (size_t i = first_in_row(row, report->count); i < first_in_row(row + 1, report->count);
+         i++) {
+        const struct host_traffic *host = traffic_of(grid->traffic, report->records[i].host);
+        for (int rail = 0; host && rail < grid->traffic->rail_count; rail++) {
+            double heat = heat_of(grid, host, rail) + is_accused(grid, PART_UPLINK, host, rail);
+            if (!worst || heat > most) {
+                worst = host;
+                most = heat;
+            }
+        }
+    }
+    return worst;
+}
+
+static int draw_traffic(FILE *out, const struct diagnosis *diagnosis,
+                        const struct traffic_table *traffic, double left)
+{
+    size_t count = 0, rows = rows_for(diagnosis->report->count);
+    double *rates = calloc(traffic->host_count * MAX_RAILS, sizeof *rates);
     if (!rates)
         return -1;
-    for (size_t i = 0; i < hosts; i++)
+    for (size_t i = 0; i < traffic->host_count; i++)
         for (int rail = 0; rail < traffic->rail_count; rail++)
-            if (link_rate(&traffic->hosts[i].rails[rail]) > 0)
-                rates[count++] = link_rate(&traffic->hosts[i].rails[rail]);
-    double typical = count ? sort_for_median(rates, count) : 1;
+            if (nic_rate(&traffic->hosts[i], rail) > 0)
+                rates[count++] = nic_rate(&traffic->hosts[i], rail);
+    struct nic_grid grid = {diagnosis, traffic, count ? sort_for_median(rates, count) : 1};
     free(rates);
 
-    draw_headings(out, left + LABEL / 2.0, "Link rates, by sender", "Full red: half the median");
+    draw_headings(out, left, "NICs, in their faster direction",
+                  "Red: accused. Framed: its uplink is");
     for (int rail = 0; rail < traffic->rail_count; rail++)
         svg_text(out, left + LABEL / 2.0 + (rail + 0.5) * RAIL_CELL, TOP - 6, 10, SVG_MIDDLE,
                  SVG_INK, "rail %d", rail);
-    for (size_t row = 0; row < rows_for(hosts); row++) {
-        const struct host_traffic *worst = &traffic->hosts[first_in_row(row, hosts)];
-        for (size_t i = first_in_row(row, hosts); i < first_in_row(row + 1, hosts); i++)
-            if (lowest_rate(&traffic->hosts[i]) < lowest_rate(worst))
-                worst = &traffic->hosts[i];
-        draw_host(out, worst, traffic->rail_count, typical,
-                  (struct svg_box){left, TOP + (double)row * ROW, LABEL / 2.0, ROW});
+    for (size_t row = 0, end = 0; row < rows; row = end) {
+        const struct host_traffic *host = worst_host_in_row(&grid, row);
+        while (end < rows && worst_host_in_row(&grid, end) == host)
+            end++;
+        if (host)
+            draw_host(out, &grid, host,
+                      (struct svg_box){left, TOP + (double)row * ROW, LABEL / 2.0,
+                                       (double)(end - row) * ROW});
     }
     return 0;
 }
@@ -142,7 +196,8 @@ static int draw_traffic(FILE *out, const struct traffic_table *traffic, double l
 static void draw_verdicts(FILE *out, const struct diagnosis *diagnosis, double y)
 {
     if (diagnosis->count == 0)
-        svg_text(out, MARGIN, y, 12, SVG_START, SVG_INK, "No stragglers.");
+        svg_text(out, MARGIN, y, 12, SVG_START, SVG_INK, "%s",
+                 diagnosis->report->count ? "Nobody is accused." : "No rank was seen.");
     for (size_t i = 0; i < MIN(diagnosis->count, STRAGGLERS_SHOWN); i++) {
         const struct straggler *straggler = &diagnosis->stragglers[i];
         svg_text(out, MARGIN, y + (double)i * ROW, 12, SVG_START, SVG_ALERT,
@@ -170,10 +225,10 @@ int heat_map_print(FILE *out, const void *data)
                  seconds_figure(report_elapsed(report)).text, job_state_name(report->state));
         draw_lateness(out, diagnosis);
         if (traffic.rail_count)
-            result = draw_traffic(out, &traffic, middle);
+            result = draw_traffic(out, diagnosis, &traffic, middle);
         draw_verdicts(out, diagnosis, bottom);
         result |= svg_end(out);
     }
-    free(traffic.hosts);
+    traffic_table_release(&traffic);
     return result;
 }

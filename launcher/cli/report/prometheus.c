@@ -56,6 +56,10 @@ static void print_ranks(struct family *family, const struct diagnosis *diagnosis
     print_sample(family, "", NULL, 0, report_elapsed(report));
     begin_family(family, "failed", "gauge", "1 if the job has failed.");
     print_sample(family, "", NULL, 0, report->state == JOB_FAILED);
+    begin_family(family, "running", "gauge", "1 until the job has ended.");
+    print_sample(family, "", NULL, 0, report->state == JOB_RUNNING);
+    begin_family(family, "stalled_seconds", "gauge", "How long the job has been stalled, or 0.");
+    print_sample(family, "", NULL, 0, diagnosis->stall.seconds);
     begin_family(family, "stragglers", "gauge", "How many ranks, NICs and uplinks are accused.");
     print_sample(family, "", NULL, 0, (double)diagnosis->count);
 
@@ -80,34 +84,35 @@ static void print_ranks(struct family *family, const struct diagnosis *diagnosis
 }
 
 /* The mean size may drift from one report to the next, and a label must not. */
-static void label_operation(struct label labels[3], const struct operation *operation)
+static void label_operation(struct label labels[4], const struct operation *operation)
 {
     int size_class = size_class_of((uint64_t)operation->bytes);
     labels[0] = (struct label){"operation", collective_name(operation->collective), 0};
     labels[1] = (struct label){"ranks", NULL, operation->ranks};
     labels[2] = (struct label){"min_bytes", NULL, size_class ? 1LL << (size_class - 1) : 0};
+    labels[3] = (struct label){"hosts", NULL, operation->hosts};
 }
 
 static void print_operations(struct family *family, const struct operation *operations,
                              size_t count)
 {
-    struct label labels[4];
+    struct label labels[5];
     begin_family(family, "operation_seconds", "summary", "How long calls take.");
     for (const struct operation *row = operations; row < operations + count; row++) {
         const char *quantiles[] = {"0.5", "0.99", "1"};
         double values[] = {row->p50, row->p99, row->longest};
         label_operation(labels, row);
         for (size_t i = 0; i < ARRAY_LENGTH(values); i++) {
-            labels[3] = (struct label){"quantile", quantiles[i], 0};
-            print_sample(family, "", labels, 4, values[i]);
+            labels[4] = (struct label){"quantile", quantiles[i], 0};
+            print_sample(family, "", labels, 5, values[i]);
         }
-        print_sample(family, "_sum", labels, 3, row->seconds);
-        print_sample(family, "_count", labels, 3, (double)row->calls);
+        print_sample(family, "_sum", labels, 4, row->seconds);
+        print_sample(family, "_count", labels, 4, (double)row->calls);
     }
     begin_family(family, "operation_bus_bytes_per_second", "gauge", "Bus bandwidth.");
     for (const struct operation *row = operations; row < operations + count; row++) {
         label_operation(labels, row);
-        print_sample(family, "", labels, 3, operation_bus_rate(row));
+        print_sample(family, "", labels, 4, operation_bus_rate(row));
     }
 }
 
@@ -142,7 +147,7 @@ int prometheus_print(FILE *out, const void *data)
                      "The rate of a link from this NIC, while it is busy.");
         print_nics(&family, &traffic, true);
     }
-    free(traffic.hosts);
+    traffic_table_release(&traffic);
     free(operations);
     return result;
 }

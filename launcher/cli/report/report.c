@@ -4,11 +4,13 @@
 #include <sys/stat.h>
 
 #include "launcher/cli/flags.h"
+#include "launcher/cli/report/fleet.h"
 #include "runtime/telemetry/document.h"
 #include "topo/base/file.h"
 
 struct options {
     const char *input, *svg, *prometheus;
+    char **many; /* the operands, if they are several or a folder */
     bool json;
 };
 
@@ -31,10 +33,13 @@ static int parse_options(struct options *options, int argc, char **argv)
     };
     const struct syntax syntax = {
         "report",
-        "FILE [OPTION...]",
+        "FILE...|FOLDER [OPTION...]",
         .about =
             "Says who cost a job how much time: ranks that are late, and NICs and uplinks that are "
-            "slow. FILE comes from srun --coll-topo=report=FILE, or from COLL_TOPO_REPORT=FILE.",
+            "slow. FILE comes from srun --coll-topo=report=FILE, or from COLL_TOPO_REPORT=FILE. "
+            "Given many, or a folder, it ranks the parts that are accused again and again, and "
+            "prints the "
+            "commands that would drain them.",
         .example = "srun -N 8 --coll-topo=report=job.json ./train\n"
                    "  coll-topo report job.json --svg job.svg",
         .flags = {flags},
@@ -43,9 +48,14 @@ static int parse_options(struct options *options, int argc, char **argv)
     int status = flags_parse(&syntax, argc, argv, &operands);
     if (status != GO_ON)
         return status;
-    if (!operands[0] || operands[1])
-        return cli_usage_error("report", "name one report file");
+    if (!operands[0])
+        return cli_usage_error("report", "name a report file, several, or a folder");
+    struct stat first;
     options->input = operands[0];
+    if (operands[1] || (stat(operands[0], &first) == 0 && S_ISDIR(first.st_mode)))
+        options->many = operands;
+    if (options->many && (options->svg || options->prometheus))
+        return cli_usage_error("report", "--svg and --prometheus take one report file");
     if (options->json + cli_is_standard_stream(options->svg) +
             cli_is_standard_stream(options->prometheus) >
         1)
@@ -69,12 +79,31 @@ static int show(const struct diagnosis *diagnosis, const struct options *options
     return file_write("-", options->json ? document_print : words_print, diagnosis, error);
 }
 
+static int rank_many(const struct options *options)
+{
+    struct fleet fleet = {0};
+    struct error error;
+    int result = 0;
+    for (char **path = options->many; *path && result == 0; path++)
+        result = fleet_add_path(&fleet, *path) < 0 ? error_no_memory(&error) : 0;
+    fleet_sort(&fleet);
+    if (result == 0 && fleet.reports == 0)
+        result = error_set(&error, "found no report; in a folder, their names must end in .json");
+    if (result == 0)
+        result =
+            file_write("-", options->json ? fleet_print_json : fleet_print_words, &fleet, &error);
+    fleet_release(&fleet);
+    return result < 0 ? cli_fail(&error) : EXIT_FINE;
+}
+
 int command_report(int argc, char **argv)
 {
     struct options options = {0};
     int status = parse_options(&options, argc, argv);
     if (status != GO_ON)
         return status;
+    if (options.many)
+        return rank_many(&options);
     struct error error;
     struct report report;
     if (report_read(&report, options.input, &error) < 0)

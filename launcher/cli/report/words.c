@@ -1,9 +1,13 @@
 #include <inttypes.h>
 
 #include "launcher/cli/report/report.h"
+#include "runtime/telemetry/diagnosis/bound.h"
 #include "topo/base/array.h"
 
 #define STRAGGLERS_SHOWN 20
+#define DOUBTS_SHOWN 3
+#define WORST_SHOWN 3
+#define HOSTS_SHOWN 16
 #define LINE_WIDTH 96
 
 static const char *plural(size_t count)
@@ -11,14 +15,15 @@ static const char *plural(size_t count)
     return count == 1 ? "" : "s";
 }
 
-static void print_item(FILE *out, size_t number, const char *text)
+/* `lead` goes before the first line, and the others are indented as far. */
+static void print_wrapped(FILE *out, const char *lead, const char *text)
 {
-    int column = fprintf(out, "%3zu.", number);
+    int indent = fprintf(out, "%s", lead), column = indent;
     while (*text) {
         int length = (int)strcspn(text, " ");
         if (column + length >= LINE_WIDTH)
-            column = fprintf(out, "\n    ") - 1;
-        column += fprintf(out, " %.*s", length, text);
+            column = fprintf(out, "\n%*s", indent, "") - 1;
+        column += fprintf(out, "%s%.*s", column > indent ? " " : "", length, text);
         text += length + (text[length] == ' ');
     }
     fputc('\n', out);
@@ -27,12 +32,54 @@ static void print_item(FILE *out, size_t number, const char *text)
 static void print_stragglers(FILE *out, const struct diagnosis *diagnosis, const char *heading)
 {
     fprintf(out, "%s, worst first:\n", heading);
-    for (size_t i = 0; i < MIN(diagnosis->count, STRAGGLERS_SHOWN); i++)
-        print_item(out, i + 1,
-                   straggler_describe(diagnosis->report, &diagnosis->stragglers[i]).text);
+    for (size_t i = 0; i < MIN(diagnosis->count, STRAGGLERS_SHOWN); i++) {
+        char number[32];
+        snprintf(number, sizeof number, "%3zu. ", i + 1);
+        print_wrapped(out, number,
+                      straggler_describe(diagnosis->report, &diagnosis->stragglers[i]).text);
+    }
     if (diagnosis->count > STRAGGLERS_SHOWN)
         fprintf(out, "     and %zu more, which --json lists\n",
                 diagnosis->count - STRAGGLERS_SHOWN);
+}
+
+static void print_doubts(FILE *out, const struct diagnosis *diagnosis)
+{
+    const struct straggler *doubts = diagnosis->stragglers + diagnosis->count;
+    if (diagnosis->doubt_count)
+        fputs("\nToo little evidence to accuse:\n", out);
+    for (size_t i = 0; i < MIN(diagnosis->doubt_count, DOUBTS_SHOWN); i++)
+        print_wrapped(out, "   - ", straggler_describe(diagnosis->report, &doubts[i]).text);
+    if (diagnosis->doubt_count > DOUBTS_SHOWN)
+        fprintf(out, "     and %zu more, which --json lists\n",
+                diagnosis->doubt_count - DOUBTS_SHOWN);
+}
+
+static void print_findings(FILE *out, const struct diagnosis *diagnosis)
+{
+    const struct report *report = diagnosis->report;
+    struct phrase notes[MAX_NOTES], stall = {""};
+    size_t note_count = diagnosis_notes(diagnosis, notes);
+    if (diagnosis->stall.kind != STALL_NONE)
+        phrase_append(&stall, "It %s %s.", report->state == JOB_RUNNING ? "has" : "had",
+                      stall_describe(&diagnosis->stall).text);
+    else if (report->last_stall[0])
+        phrase_append(&stall, "It had %s.", report->last_stall);
+    if (stall.text[0])
+        print_wrapped(out, "", stall.text);
+    if (diagnosis->order.is_known && !diagnosis->order.stray)
+        fputs("Its ranks ran in the planned order.\n", out);
+    fputc('\n', out);
+    if (diagnosis->count)
+        print_stragglers(out, diagnosis, "Stragglers");
+    else if (diagnosis->ranks_compared || diagnosis->has_compared_links)
+        fprintf(out, "No stragglers: %s%s%s.\n",
+                diagnosis->ranks_compared ? "no rank stands out as late" : "",
+                diagnosis->ranks_compared && diagnosis->has_compared_links ? ", and " : "",
+                diagnosis->has_compared_links ? "no link is clearly slow" : "");
+    for (size_t i = 0; i < note_count; i++)
+        print_wrapped(out, "", notes[i].text);
+    print_doubts(out, diagnosis);
 }
 
 static void print_losses(FILE *out, const struct traffic_table *traffic)
@@ -52,14 +99,17 @@ static void print_losses(FILE *out, const struct traffic_table *traffic)
     }
 }
 
-static void print_heading(FILE *out, const struct report *report, size_t hosts)
+static void print_heading(FILE *out, const struct report *report, size_t hosts, bool is_live)
 {
     static const char *const states[] = {"was still running after", "finished after",
                                          "failed after"};
-    fprintf(out, "%s%s %s %s. %zu rank%s on %zu host%s reported.\n",
-            report->job[0] ? "Job " : "The job", report->job, states[report->state],
-            seconds_figure(report_elapsed(report)).text, report->count, plural(report->count),
-            hosts, plural(hosts));
+    fprintf(out, "%s%s %s %s.", report->job[0] ? "Job " : "The job", report->job,
+            is_live ? "has run for" : states[report->state],
+            seconds_figure(report_elapsed(report)).text);
+    if (report->count)
+        fprintf(out, " %zu rank%s on %zu host%s reported.", report->count, plural(report->count),
+                hosts, plural(hosts));
+    fputc('\n', out);
     if (report->failure[0])
         fprintf(out, "%s: %s\n", report->state == JOB_FAILED ? "Cause" : "A group failed earlier",
                 report->failure);
@@ -71,14 +121,25 @@ static int print_operations(FILE *out, const struct report *report)
     struct operation *operations = report_operations(report, &count);
     if (!operations)
         return -1;
+    struct capacity capacity = report_capacity(report);
+    bool has_bound = false;
     if (count)
-        fprintf(out, "\n%-16s %6s %12s %10s %10s %10s %10s %10s\n", "operation", "ranks", "bytes",
-                "calls", "busbw", "p50", "p99", "max");
-    for (const struct operation *row = operations; row < operations + count; row++)
-        fprintf(out, "%-16s %6d %12.0f %10" PRId64 " %10s %10s %10s %10s\n",
+        fprintf(out, "\n%-15s %6s %12s %9s %10s %9s %9s %9s %9s\n", "operation", "ranks", "bytes",
+                "calls", "busbw", "p50", "p99", "max", "of bound");
+    for (const struct operation *row = operations; row < operations + count; row++) {
+        char share[32] = "-";
+        if (operation_bound(&capacity, row) > 0)
+            has_bound = snprintf(share, sizeof share, "%.0f%%",
+                                 100 * operation_share_of_bound(&capacity, row));
+        fprintf(out, "%-15s %6d %12.0f %9" PRId64 " %10s %9s %9s %9s %9s\n",
                 collective_name(row->collective), row->ranks, row->bytes, row->calls,
                 rate_figure(operation_bus_rate(row)).text, seconds_figure(row->p50).text,
-                seconds_figure(row->p99).text, seconds_figure(row->longest).text);
+                seconds_figure(row->p99).text, seconds_figure(row->longest).text, share);
+    }
+    if (has_bound)
+        fprintf(out, "The bound is for %s a host, %s.\n", rate_figure(capacity.host_rate).text,
+                capacity.is_rated ? "as its NICs are rated"
+                                  : "the most that the job's links reached");
     free(operations);
     return 0;
 }
@@ -94,25 +155,123 @@ static void print_rails(FILE *out, const struct report *report)
                 rate_figure(link_rate(&rails[i])).text);
 }
 
+/* A job that was seen has its rails' table instead. */
+static void print_counters(FILE *out, const struct report *report)
+{
+    size_t hosts = report->count ? 0 : MIN(report->host_count, HOSTS_SHOWN);
+    if (hosts)
+        fprintf(out, "\n%-16s %-12s %10s %10s\n", "host", "NIC", "sent", "received");
+    for (const struct host_counters *host = report->hosts; host < report->hosts + hosts; host++)
+        for (const struct nic_counters *nic = host->nics; nic < host->nics + host->nic_count; nic++)
+            fprintf(out, "%-16s %-12s %10s %10s%s\n", host->host, nic->name,
+                    bytes_figure((double)nic->sent).text, bytes_figure((double)nic->received).text,
+                    nic->is_management ? "  management" : "");
+    if (hosts && hosts < report->host_count)
+        fprintf(out, "and %zu more hosts, which --json lists\n", report->host_count - hosts);
+}
+
 int words_print(FILE *out, const void *data)
 {
     const struct diagnosis *diagnosis = data;
     struct traffic_table traffic;
     int result = traffic_table_init(&traffic, diagnosis->report);
     if (result == 0) {
-        print_heading(out, diagnosis->report, traffic.host_count);
+        print_heading(out, diagnosis->report, traffic.host_count, false);
         print_losses(out, &traffic);
-        fputc('\n', out);
-        if (diagnosis->count)
-            print_stragglers(out, diagnosis, "Stragglers");
-        else
-            fputs("No stragglers: no rank stands out as late, and no link as slow.\n", out);
+        print_findings(out, diagnosis);
         result = print_operations(out, diagnosis->report);
         print_rails(out, diagnosis->report);
+        print_counters(out, diagnosis->report);
     }
-    free(traffic.hosts);
+    traffic_table_release(&traffic);
     return result;
 }
+
+/* ---- A running job ---- */
+
+static void print_pace(FILE *out, const struct report *report)
+{
+    const struct timeline *most = NULL;
+    for (size_t i = 0; report->count && i < report->records->timeline_count; i++) {
+        const struct timeline *timeline = &report->records->timelines[i];
+        if (timeline->group != BY_TIME && timeline->count > 1 &&
+            (!most || timeline->count * timeline->stride > most->count * most->stride))
+            most = timeline;
+    }
+    if (!most)
+        return;
+    int last = most->count - 1, recent = MAX(1, last / 8);
+    double whole = most->marks[last].elapsed - most->marks[0].elapsed;
+    double lately = most->marks[last].elapsed - most->marks[last - recent].elapsed;
+    if (lately > 0)
+        fprintf(
+            out,
+            "Pace: %.3g collectives a second lately, and %.3g over the run, in the busiest group "
+            "of rank %d.\n",
+            recent * (double)most->stride / lately, last * (double)most->stride / whole,
+            report->records->rank);
+}
+
+struct ranking {
+    size_t count;
+    struct {
+        double badness;
+        size_t index;
+    } worst[WORST_SHOWN + 1];
+};
+
+static void ranking_add(struct ranking *ranking, double badness, size_t index)
+{
+    size_t at = ranking->count;
+    for (; at > 0 && ranking->worst[at - 1].badness < badness; at--)
+        ranking->worst[at] = ranking->worst[at - 1];
+    ranking->worst[at].badness = badness;
+    ranking->worst[at].index = index;
+    ranking->count = MIN(ranking->count + 1, WORST_SHOWN);
+}
+
+static void print_worst(FILE *out, const struct diagnosis *diagnosis,
+                        const struct traffic_table *traffic)
+{
+    struct ranking ranks = {0}, nics = {0};
+    for (size_t i = 0; i < diagnosis->report->count; i++)
+        if (diagnosis->lateness[i].seconds > 0)
+            ranking_add(&ranks, diagnosis->lateness[i].seconds, i);
+    for (size_t i = 0; i < traffic->host_count; i++)
+        for (int rail = 0; rail < traffic->rail_count; rail++)
+            if (nic_rate(&traffic->hosts[i], rail) > 0)
+                ranking_add(&nics, -nic_rate(&traffic->hosts[i], rail), i * MAX_RAILS + rail);
+    for (size_t i = 0; i < ranks.count; i++) {
+        const struct record *record = &diagnosis->report->records[ranks.worst[i].index];
+        fprintf(out, "%s rank %d (%s) by %s", i ? "," : "\nLatest ranks:", record->rank,
+                record->host, seconds_figure(ranks.worst[i].badness).text);
+    }
+    for (size_t i = 0; i < nics.count; i++)
+        fprintf(out, "%s %s rail %zu at %s",
+                i ? "," : "\nSlowest NICs:", traffic->hosts[nics.worst[i].index / MAX_RAILS].name,
+                nics.worst[i].index % MAX_RAILS, rate_figure(-nics.worst[i].badness).text);
+    fputs(ranks.count || nics.count ? "\n" : "", out);
+}
+
+int words_print_status(FILE *out, const void *data)
+{
+    const struct diagnosis *diagnosis = data;
+    struct traffic_table traffic;
+    int result = traffic_table_init(&traffic, diagnosis->report);
+    if (diagnosis->report->count == 0) {
+        fprintf(out, "Job %s is running, and no rank has reported yet.\n", diagnosis->report->job);
+    } else if (result == 0) {
+        print_heading(out, diagnosis->report, traffic.host_count, true);
+        print_pace(out, diagnosis->report);
+        print_losses(out, &traffic);
+        print_findings(out, diagnosis);
+        print_worst(out, diagnosis, &traffic);
+    }
+    traffic_table_release(&traffic);
+    return result;
+}
+
+/* ---- A sweep ---- */
 
 static void print_nics(FILE *out, const struct traffic_table *traffic)
 {
@@ -146,7 +305,8 @@ int words_print_sweep(FILE *out, const void *data)
             print_stragglers(out, diagnosis, "Weak links");
         else
             fputs("No weak links: no NIC or uplink is much slower than the others.\n", out);
+        print_doubts(out, diagnosis);
     }
-    free(traffic.hosts);
+    traffic_table_release(&traffic);
     return result;
 }

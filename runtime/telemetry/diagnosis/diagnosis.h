@@ -2,10 +2,11 @@
 #ifndef RUNTIME_TELEMETRY_DIAGNOSIS_DIAGNOSIS_H
 #define RUNTIME_TELEMETRY_DIAGNOSIS_DIAGNOSIS_H
 
-#include "runtime/telemetry/model/report.h"
+#include "runtime/telemetry/diagnosis/stall.h"
 
 #define LATENESS_COLUMNS 32
 #define MAX_RIVALS 3
+#define MAX_NOTES 4
 
 enum part_kind {
     PART_RANK, /* it is late */
@@ -15,13 +16,14 @@ enum part_kind {
 
 struct part {
     enum part_kind kind;
-    const struct record *record; /* the rank, or one that sits behind the NIC or uplink */
     int rail;
+    const struct record *record; /* the rank, or one that sits behind the NIC or uplink */
 };
 
 struct straggler {
     struct part part;
-    double cost; /* in seconds */
+    double cost;       /* in seconds */
+    const char *doubt; /* why the evidence is too thin to accuse it, or NULL */
     /* Seconds of computation for a rank, bytes per second otherwise. */
     double own, typical;
     /* Parts that carry just the same traffic, and so might be at fault instead. */
@@ -35,12 +37,22 @@ struct lateness {
     float shares[LATENESS_COLUMNS]; /* of each stretch of the run */
 };
 
+/* Whether the hosts came in the plan's order. */
+struct order {
+    bool is_known;
+    const struct record *stray, *before; /* the first rank out of place, or NULL; its predecessor */
+};
+
 /* Points into the report. */
 struct diagnosis {
     const struct report *report;
     struct lateness *lateness; /* one for each record */
-    size_t count, capacity;
-    struct straggler *stragglers; /* worst first */
+    size_t count, doubt_count, capacity;
+    struct straggler *stragglers; /* `count` that are accused, worst first; then those in doubt */
+    size_t ranks_compared;
+    bool has_compared_links;
+    struct stall stall;
+    struct order order;
 };
 
 /* Returns 0, or -1 without memory. Release it in either case. */
@@ -48,18 +60,11 @@ int diagnosis_init(struct diagnosis *diagnosis, const struct report *report);
 void diagnosis_release(struct diagnosis *diagnosis);
 
 /* Such as "NIC ib0 of n3 (rail 0)", and a whole sentence. */
-struct phrase {
-    char text[1024];
-};
 struct phrase part_describe(const struct report *report, const struct part *part);
 struct phrase straggler_describe(const struct report *report, const struct straggler *straggler);
 
-/* Such as "12.5 ms" and "1.25 GB/s". */
-struct figure {
-    char text[32];
-};
-struct figure seconds_figure(double seconds);
-struct figure rate_figure(double bytes_per_second);
+/* What could not be judged, and what else the reader should know. Returns their number. */
+size_t diagnosis_notes(const struct diagnosis *diagnosis, struct phrase notes[MAX_NOTES]);
 
 static inline const char *straggler_kind(const struct straggler *straggler)
 {
@@ -75,6 +80,8 @@ static inline const char *part_kind_name(enum part_kind kind)
 /* ---- For diagnosis.c and its two searches ---- */
 
 int diagnosis_accuse(struct diagnosis *diagnosis, const struct straggler *straggler);
+/* Each record's pipeline stage, which the caller frees. NULL without memory. */
+int *diagnosis_find_stages(const struct report *report);
 int diagnosis_find_late(struct diagnosis *diagnosis);
 int diagnosis_find_slow(struct diagnosis *diagnosis);
 

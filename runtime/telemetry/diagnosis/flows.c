@@ -1,12 +1,13 @@
 #include "runtime/telemetry/diagnosis/flows.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "runtime/telemetry/median.h"
+#include "topo/base/array.h"
 
 #define LEAST_BYTES (256 << 10) /* less says more about latency than about bandwidth */
 #define SIMILAR_VOLUME 1.25
+#define SIMILAR_STEPS 2
 #define FLOWS_FOR_A_SPREAD 12
 
 static int compare_hosts(const void *left, const void *right)
@@ -15,7 +16,7 @@ static int compare_hosts(const void *left, const void *right)
                   (*(const struct record *const *)right)->host);
 }
 
-static int list_flows(struct flows *flows, const struct report *report)
+static int list_flows(struct flows *flows, const struct report *report, bool by_peak)
 {
     const struct record **by_host = calloc(report->count, sizeof *by_host);
     if (!by_host)
@@ -34,7 +35,11 @@ static int list_flows(struct flows *flows, const struct report *report)
                 bsearch(&key, by_host, report->count, sizeof key, compare_hosts);
             if (to && link->bytes >= LEAST_BYTES && link->busy > 0 && !link->lost &&
                 strcmp(from->host, wanted.host) != 0)
-                flows->items[flows->count++] = (struct flow){.link = link, .from = from, .to = *to};
+                flows->items[flows->count++] =
+                    (struct flow){.link = link,
+                                  .from = from,
+                                  .to = *to,
+                                  .rate = MAX(link_rate(link), by_peak ? link->peak : 0)};
         }
     }
     free(by_host);
@@ -48,18 +53,24 @@ static bool crosses_leaves(const struct flow *flow)
     return flow->from->leaf >= 0 && flow->to->leaf >= 0 && flow->from->leaf != flow->to->leaf;
 }
 
+/* NCCL's links are timed step by step, with the NIC's time shared out among the steps. So what
+ * makes them alike is their steps' size. */
+static double volume_of(const struct flow *flow)
+{
+    return flow->link->step_bytes ? flow->link->step_bytes : (double)flow->link->bytes;
+}
+
 static int compare_volumes(const void *left, const void *right)
 {
     const struct flow *a = left, *b = right;
     int order = crosses_leaves(a) - crosses_leaves(b);
-    return order ? order : (a->link->bytes > b->link->bytes) - (a->link->bytes < b->link->bytes);
+    return order ? order : (volume_of(a) > volume_of(b)) - (volume_of(a) < volume_of(b));
 }
 
 static int compare_rates(const void *left, const void *right)
 {
     const struct flow *a = left, *b = right;
-    double rate_a = link_rate(a->link), rate_b = link_rate(b->link);
-    return (rate_a > rate_b) - (rate_a < rate_b);
+    return (a->rate > b->rate) - (a->rate < b->rate);
 }
 
 /* Flows that share a NIC divide its rate by their volumes, so volume is part of being alike. So is
@@ -67,7 +78,8 @@ static int compare_rates(const void *left, const void *right)
 static bool is_like(const struct flow *larger, const struct flow *smaller)
 {
     return crosses_leaves(larger) == crosses_leaves(smaller) &&
-           (double)larger->link->bytes <= SIMILAR_VOLUME * (double)smaller->link->bytes;
+           volume_of(larger) <=
+               (smaller->link->step_bytes ? SIMILAR_STEPS : SIMILAR_VOLUME) * volume_of(smaller);
 }
 
 static void sort_into_classes(struct flow *items, size_t count)
@@ -87,7 +99,7 @@ static void sort_into_classes(struct flow *items, size_t count)
 double flow_pace(const struct flows *flows, const struct flow *flow)
 {
     const struct flow *middle = &flows->items[flow->class_first + flow->class_size / 2];
-    return link_rate(flow->link) / link_rate(middle->link);
+    return flow->rate / middle->rate;
 }
 
 static int measure_spread(struct flows *flows)
@@ -133,8 +145,8 @@ static void list_passages(struct flows *flows)
         const struct flow *flow = &flows->items[i];
         enum part_kind last = crosses_leaves(flow) ? PART_UPLINK : PART_NIC;
         for (enum part_kind kind = PART_NIC; kind <= last; kind++) {
-            *next++ = (struct passage){{kind, flow->from, flow->link->rail}, i, true};
-            *next++ = (struct passage){{kind, flow->to, flow->link->rail}, i, false};
+            *next++ = (struct passage){{kind, flow->link->rail, flow->from}, i, true};
+            *next++ = (struct passage){{kind, flow->link->rail, flow->to}, i, false};
         }
     }
     flows->passage_count = next - flows->passages;
@@ -159,7 +171,7 @@ const struct passage *flows_through(const struct flows *flows, const struct part
     return flows->passages + first;
 }
 
-int flows_init(struct flows *flows, const struct report *report)
+int flows_init(struct flows *flows, const struct report *report, bool by_peak)
 {
     *flows = (struct flows){.spread = INFINITY};
     size_t links = 0;
@@ -169,7 +181,7 @@ int flows_init(struct flows *flows, const struct report *report)
         return 0;
     flows->items = calloc(links, sizeof *flows->items);
     flows->passages = calloc(4 * links, sizeof *flows->passages);
-    if (!flows->items || !flows->passages || list_flows(flows, report) < 0)
+    if (!flows->items || !flows->passages || list_flows(flows, report, by_peak) < 0)
         return -1;
     sort_into_classes(flows->items, flows->count);
     list_passages(flows);

@@ -7,14 +7,15 @@
 struct flow {
     const struct link *link;
     const struct record *from, *to; /* `to` is some rank of the peer's host */
-    size_t class_first, class_size; /* the flows that it can be compared with */
-    double explained_rate;          /* that of an accused part on its way; 0 if there is none */
+    double rate;
+    uint32_t class_first, class_size; /* the flows that it can be compared with */
+    double explained_rate;            /* that of an accused part on its way; 0 if there is none */
 };
 
 /* One flow's passage through one part. */
 struct passage {
     struct part part;
-    size_t flow;
+    uint32_t flow;
     bool leaves; /* rather than arrives */
 };
 
@@ -25,8 +26,9 @@ struct flows {
     double spread; /* of the paces around 1; infinite if there are too few flows to tell */
 };
 
-/* Returns 0, or -1 without memory. Release them in either case. */
-int flows_init(struct flows *flows, const struct report *report);
+/* Their rates are the links' peaks, or their means. Returns 0, or -1 without memory. Release them
+ * in either case. */
+int flows_init(struct flows *flows, const struct report *report, bool by_peak);
 void flows_release(struct flows *flows);
 
 /* A flow's rate, as a share of its class's median. */

@@ -1,6 +1,7 @@
 /* Slow NICs and uplinks. A link's rate is its bytes over the time that they were on their way. A
  * part is slow if most of the traffic through it, in and out, is slower than similar traffic that
- * avoids it, and no other part accounts for that. */
+ * avoids it, and no other part accounts for that. It is accused only if that traffic was never fast
+ * either, and there was enough of it. */
 #include <math.h>
 
 #include "runtime/telemetry/diagnosis/flows.h"
@@ -9,6 +10,8 @@
 #define SHARE_OF_TRAFFIC 0.7
 #define LEAST_SECONDS 0.25 /* a receiver without a core delays TCP's answers by 40 ms at a time */
 #define LEAST_SHARE_OF_RUN 0.02
+#define LEAST_BYTES 8e6
+#define LEAST_SAMPLES 8
 #define AS_SLOW 1.15 /* a rate up to this many times another is about as slow */
 
 /* How far below the typical rate a flow must be to count as slow. Less will do where the job's
@@ -16,6 +19,10 @@
 #define LEAST_SHORTFALL 0.12
 #define ENOUGH_SHORTFALL 0.25
 #define TIMES_THE_SPREAD 10
+/* Peaks must always fall short by this much, and by more where they scatter. */
+#define PEAK_SHORTFALL 0.2
+#define PEAK_TIMES_THE_SPREAD 3
+#define AMPLE_SHORTFALL 0.75
 
 struct suspect {
     const struct passage *passages;
@@ -26,7 +33,10 @@ struct suspect {
 
 struct search {
     struct flows flows;
+    bool by_peak, has_compared;
     double least_delay;
+    size_t capped_count, capped_capacity;
+    struct part *capped; /* those whose peaks are low, in order */
     size_t count, capacity;
     struct suspect *suspects;
 };
@@ -48,6 +58,7 @@ struct evidence {
     double bytes;                    /* of the flows that could be compared */
     double slow_bytes, busy, needed; /* of the slow ones; `needed` is at the typical rate */
     double longest_delay;
+    double samples;
 };
 
 /* Counts up from the slowest flow of a class, passing over those of `own`, which are all in it. */
@@ -57,7 +68,7 @@ static double rate_of_other(const struct search *search, const struct passage *o
     size_t index = flow_of(search, own)->class_first + place;
     for (size_t i = 0; i < count; i++)
         index += own[i].flow <= index;
-    return link_rate(search->flows.items[index].link);
+    return search->flows.items[index].rate;
 }
 
 static void weigh_class(const struct search *search, const struct passage *own, size_t count,
@@ -70,12 +81,15 @@ static void weigh_class(const struct search *search, const struct passage *own, 
                       rate_of_other(search, own, count, others / 2)) /
                      2;
     for (size_t i = 0; i < count; i++) {
-        const struct link *link = flow_of(search, &own[i])->link;
+        const struct flow *flow = flow_of(search, &own[i]);
+        const struct link *link = flow->link;
         double bytes = (double)link->bytes, needed = bytes / typical;
         evidence->bytes += bytes;
-        if (link_rate(link) >= (1 - evidence->shortfall) * typical)
+        if (flow->rate >= (1 - evidence->shortfall) * typical)
             continue;
         evidence->slow_bytes += bytes;
+        /* A sweep takes no samples, and nor did the first release. */
+        evidence->samples += flow->from->taken_ms ? link->samples : LEAST_SAMPLES;
         evidence->busy += link->busy;
         evidence->needed += needed;
         evidence->longest_delay = MAX(evidence->longest_delay, link->busy - needed);
@@ -87,6 +101,10 @@ static struct evidence weigh(const struct search *search, const struct passage *
 {
     double noise = TIMES_THE_SPREAD * search->flows.spread / sqrt((double)count);
     struct evidence evidence = {.shortfall = MAX(LEAST_SHORTFALL, MIN(ENOUGH_SHORTFALL, noise))};
+    double scatter = isinf(search->flows.spread) ? 0 : PEAK_TIMES_THE_SPREAD * search->flows.spread;
+    if (search->by_peak && flow_of(search, passages)->link->samples)
+        evidence.shortfall =
+            MAX(MAX(evidence.shortfall, PEAK_SHORTFALL), MIN(scatter, AMPLE_SHORTFALL));
     for (size_t first = 0, end = 0; first < count; first = end) {
         size_t class = flow_of(search, &passages[first])->class_first;
         while (end < count && flow_of(search, &passages[end])->class_first == class)
@@ -105,13 +123,13 @@ static bool is_held_up(const struct search *search, const struct suspect *suspec
     for (const struct passage *own = suspect->passages; own < suspect->passages + suspect->count;
          own++) {
         size_t count = 0;
-        struct part receiver = {PART_NIC, flow_of(search, own)->to, part->rail};
+        struct part receiver = {PART_NIC, part->rail, flow_of(search, own)->to};
         const struct passage *next =
             own->leaves ? flows_through(&search->flows, &receiver, &count) : NULL;
         for (size_t i = 0; i < count; i++) {
             const struct flow *flow = flow_of(search, &next[i]);
             if (!next[i].leaves ||
-                part_compare(&(struct part){part->kind, flow->to, part->rail}, part) == 0)
+                part_compare(&(struct part){part->kind, part->rail, flow->to}, part) == 0)
                 continue;
             bytes += (double)flow->link->bytes;
             paced_bytes += (double)flow->link->bytes * flow_pace(&search->flows, flow);
@@ -130,15 +148,44 @@ static struct part part_as_sender_sees_it(const struct passage *passages, size_t
     return best->part;
 }
 
+static int examine_peaks(struct search *search, const struct passage *passages, size_t count)
+{
+    struct evidence evidence = weigh(search, passages, count);
+    if (evidence.slow_bytes == 0 || evidence.slow_bytes < SHARE_OF_TRAFFIC * evidence.bytes)
+        return 0;
+    if (ARRAY_RESERVE(&search->capped, &search->capped_capacity, search->capped_count + 1) < 0)
+        return -1;
+    search->capped[search->capped_count++] = passages->part;
+    return 0;
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    return part_compare(left, right);
+}
+
+static const char *doubt_about(const struct search *search, const struct part *part,
+                               const struct evidence *evidence)
+{
+    if (evidence->slow_bytes < LEAST_BYTES || evidence->samples < LEAST_SAMPLES)
+        return "too little traffic was timed there to tell";
+    if (!search->capped ||
+        !bsearch(part, search->capped, search->capped_count, sizeof *part, compare_parts))
+        return "at times it was as fast as they, so the cause may be other traffic or a busy host";
+    return NULL;
+}
+
 static int examine(struct search *search, const struct passage *passages, size_t count)
 {
     struct evidence evidence = weigh(search, passages, count);
+    search->has_compared |= evidence.bytes >= LEAST_BYTES;
     if (evidence.longest_delay < search->least_delay ||
         evidence.slow_bytes < SHARE_OF_TRAFFIC * evidence.bytes)
         return 0;
     struct straggler verdict = {
         .part = part_as_sender_sees_it(passages, count),
         .cost = evidence.longest_delay, /* its flows run side by side */
+        .doubt = doubt_about(search, &passages->part, &evidence),
         .own = evidence.slow_bytes / evidence.busy,
         .typical = evidence.slow_bytes / evidence.needed,
     };
@@ -156,6 +203,8 @@ static int examine(struct search *search, const struct passage *passages, size_t
 static int most_delay_first(const void *left, const void *right)
 {
     const struct suspect *a = left, *b = right;
+    if (!a->verdict.doubt != !b->verdict.doubt)
+        return a->verdict.doubt ? 1 : -1;
     if (a->delay != b->delay)
         return a->delay > b->delay ? -1 : 1;
     return part_compare(&a->verdict.part, &b->verdict.part);
@@ -196,7 +245,7 @@ static void explain_with_twins(struct search *search, struct flow *slow, double 
     for (int rail = 0; rail < MAX_RAILS; rail++) {
         size_t count;
         const struct passage *passages =
-            flows_through(&search->flows, &(struct part){PART_NIC, slow->from, rail}, &count);
+            flows_through(&search->flows, &(struct part){PART_NIC, rail, slow->from}, &count);
         for (size_t i = 0; i < count && rail != slow->link->rail; i++) {
             struct flow *twin = flow_of(search, &passages[i]);
             if (twin->to == slow->to && link_rate(twin->link) > AS_SLOW * link_rate(slow->link))
@@ -226,19 +275,31 @@ static int pass_verdicts(struct search *search, struct diagnosis *diagnosis)
     return 0;
 }
 
+static int examine_parts(struct search *search, const struct report *report, bool by_peak)
+{
+    flows_release(&search->flows);
+    search->by_peak = by_peak;
+    int result = flows_init(&search->flows, report, by_peak);
+    for (size_t at = 0, count; result == 0 && at < search->flows.passage_count; at += count) {
+        const struct passage *passages =
+            flows_through(&search->flows, &search->flows.passages[at].part, &count);
+        result = (by_peak ? examine_peaks : examine)(search, passages, count);
+    }
+    return result;
+}
+
 int diagnosis_find_slow(struct diagnosis *diagnosis)
 {
     double run = report_elapsed(diagnosis->report);
     struct search search = {.least_delay = MAX(LEAST_SECONDS, LEAST_SHARE_OF_RUN * run)};
-    int result = flows_init(&search.flows, diagnosis->report);
-    for (size_t at = 0, count; result == 0 && at < search.flows.passage_count; at += count) {
-        const struct passage *passages =
-            flows_through(&search.flows, &search.flows.passages[at].part, &count);
-        result = examine(&search, passages, count);
-    }
+    int result = examine_parts(&search, diagnosis->report, true);
+    if (result == 0)
+        result = examine_parts(&search, diagnosis->report, false);
     if (result == 0 && search.count)
         result = pass_verdicts(&search, diagnosis);
+    diagnosis->has_compared_links = search.has_compared;
     flows_release(&search.flows);
     free(search.suspects);
+    free(search.capped);
     return result;
 }

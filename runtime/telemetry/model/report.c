@@ -2,9 +2,6 @@
 
 #include "runtime/telemetry/median.h"
 #include "topo/base/array.h"
-#include "topo/base/file.h"
-
-#define REPORT_SIZE_LIMIT ((size_t)512 << 20)
 
 const char *job_state_name(enum job_state state)
 {
@@ -16,7 +13,10 @@ void report_release(struct report *report)
 {
     for (size_t i = 0; i < report->count; i++)
         record_release(&report->records[i]);
+    for (size_t i = 0; i < report->host_count; i++)
+        free(report->hosts[i].nics);
     free(report->records);
+    free(report->hosts);
     *report = (struct report){0};
 }
 
@@ -33,6 +33,13 @@ static size_t place_of(const struct report *report, int rank)
     return low;
 }
 
+/* A process may hold two copies of the library, of which one serves NCCL. */
+static bool supersedes(const struct record *record, const struct record *old)
+{
+    return record->uses_nccl != old->uses_nccl ? record->uses_nccl
+                                               : record->elapsed >= old->elapsed;
+}
+
 int report_add(struct report *report, struct record *record, bool displaces)
 {
     if (ARRAY_RESERVE(&report->records, &report->capacity, report->count + 1) < 0) {
@@ -43,7 +50,7 @@ int report_add(struct report *report, struct record *record, bool displaces)
     struct record *slot = &report->records[place];
     if (place == report->count || slot->rank != record->rank) {
         memmove(slot + 1, slot, (report->count++ - place) * sizeof *slot);
-    } else if (slot->pid == record->pid ? record->elapsed >= slot->elapsed : displaces) {
+    } else if (slot->pid == record->pid ? supersedes(record, slot) : displaces) {
         record_release(slot);
     } else {
         record_release(record);
@@ -54,60 +61,55 @@ int report_add(struct report *report, struct record *record, bool displaces)
     return 0;
 }
 
-/* ---- Reading ---- */
-
-static int read_heading(struct report *report, json_t *document, struct error *error)
+int report_add_host(struct report *report, struct host_counters *host)
 {
-    double version = json_number_value(json_object_get(document, "version"));
-    const char *state = json_string_value(json_object_get(document, "state"));
-    if (version > REPORT_VERSION)
-        return error_set(error, "format version %g needs a newer coll-topo", version);
-    if (version < 1 || !state || !json_is_array(json_object_get(document, "ranks")))
-        return error_set(error, "not a report; jobs write one with --coll-topo=report=FILE");
-    while (strcmp(state, job_state_name(report->state)) != 0)
-        if (report->state++ == JOB_FAILED)
-            return error_set(error, "\"state\" must be running, finished or failed");
-    const char *job = json_string_value(json_object_get(document, "job"));
-    const char *failure = json_string_value(json_object_get(document, "failure"));
-    copy_printable(report->job, sizeof report->job, job ? job : "");
-    copy_printable(report->failure, sizeof report->failure, failure ? failure : "");
-    report->written_ms = json_integer_value(json_object_get(document, "written_ms"));
-    return 0;
-}
-
-static int read_records(struct report *report, json_t *ranks, struct error *error)
-{
-    for (size_t i = 0; i < json_array_size(ranks); i++) {
-        struct record record;
-        if (record_from_json(&record, json_array_get(ranks, i), error) < 0)
-            return error_prefix(error, "ranks[%zu]: ", i);
-        int rank = record.rank;
-        if (report_add(report, &record, false) < 0)
-            return error_no_memory(error);
-        if (report->count != i + 1)
-            return error_set(error, "ranks[%zu]: rank %d is listed twice", i, rank);
+    size_t place = 0, high = report->host_count;
+    while (place < high) {
+        size_t middle = (place + high) / 2;
+        if (strverscmp(report->hosts[middle].host, host->host) < 0)
+            place = middle + 1;
+        else
+            high = middle;
     }
-    return 0;
+    int result = ARRAY_RESERVE(&report->hosts, &report->host_capacity, report->host_count + 1);
+    if (result < 0) {
+        free(host->nics);
+    } else {
+        struct host_counters *slot = &report->hosts[place];
+        if (place < report->host_count && strcmp(slot->host, host->host) == 0)
+            free(slot->nics);
+        else
+            memmove(slot + 1, slot, (report->host_count++ - place) * sizeof *slot);
+        *slot = *host;
+    }
+    *host = (struct host_counters){0};
+    return result;
 }
 
-int report_from_json(struct report *report, json_t *document, struct error *error)
+int report_absorb(struct report *report, struct report *from, bool displaces)
 {
-    *report = (struct report){0};
-    if (read_heading(report, document, error) == 0 &&
-        read_records(report, json_object_get(document, "ranks"), error) == 0)
-        return 0;
-    report_release(report);
-    return -1;
+    int result = 0;
+    for (size_t i = 0; i < from->count; i++)
+        result |= report_add(report, &from->records[i], displaces);
+    for (size_t i = 0; i < from->host_count; i++)
+        result |= report_add_host(report, &from->hosts[i]);
+    if (!report->failure[0])
+        memcpy(report->failure, from->failure, sizeof report->failure);
+    if (!report->last_stall[0])
+        memcpy(report->last_stall, from->last_stall, sizeof report->last_stall);
+    report_release(from);
+    return result;
 }
 
-int report_read(struct report *report, const char *path, struct error *error)
+json_t *host_counters_to_json(const struct host_counters *host)
 {
-    json_t *document = file_read_json(path, REPORT_SIZE_LIMIT, error);
-    if (!document)
-        return -1;
-    int result = report_from_json(report, document, error);
-    json_decref(document);
-    return result < 0 ? error_prefix(error, "%s: ", path) : 0;
+    json_t *nics = json_array();
+    for (const struct nic_counters *nic = host->nics; nic < host->nics + host->nic_count; nic++)
+        json_array_append_new(nics, json_pack("{ss sb sI sI}", "nic", nic->name, "management",
+                                              nic->is_management, "sent", (json_int_t)nic->sent,
+                                              "received", (json_int_t)nic->received));
+    return json_pack("{ss sf so}", "host", host->host, "elapsed_seconds", host->elapsed, "nics",
+                     nics);
 }
 
 /* ---- Totals ---- */
@@ -117,29 +119,34 @@ double report_elapsed(const struct report *report)
     double longest = 0;
     for (size_t i = 0; i < report->count; i++)
         longest = MAX(longest, report->records[i].elapsed);
+    for (size_t i = 0; i < report->host_count; i++)
+        longest = MAX(longest, report->hosts[i].elapsed);
     return longest;
 }
 
 static int compare_kinds(const void *left, const void *right)
 {
-    const struct operation *a = left, *b = right;
+    const struct operation *a = *(const struct operation *const *)left;
+    const struct operation *b = *(const struct operation *const *)right;
     if (a->collective != b->collective)
         return (int)a->collective - (int)b->collective;
     if (a->ranks != b->ranks)
         return a->ranks - b->ranks;
+    if (a->hosts != b->hosts)
+        return a->hosts - b->hosts;
     return size_class_of((uint64_t)a->bytes) - size_class_of((uint64_t)b->bytes);
 }
 
-static struct operation summarise(const struct operation *views, size_t count, double *scratch)
+static struct operation summarise(const struct operation **views, size_t count, double *scratch)
 {
-    struct operation total = views[0];
+    struct operation total = *views[0];
     for (size_t i = 0; i < count; i++) {
-        total.calls = MAX(total.calls, views[i].calls);
-        total.longest = MAX(total.longest, views[i].longest);
-        scratch[i] = views[i].seconds / (double)views[i].calls;
-        scratch[count + i] = views[i].p50;
-        scratch[2 * count + i] = views[i].p99;
-        scratch[3 * count + i] = views[i].bytes;
+        total.calls = MAX(total.calls, views[i]->calls);
+        total.longest = MAX(total.longest, views[i]->longest);
+        scratch[i] = views[i]->seconds / (double)views[i]->calls;
+        scratch[count + i] = views[i]->p50;
+        scratch[2 * count + i] = views[i]->p99;
+        scratch[3 * count + i] = views[i]->bytes;
     }
     total.seconds = sort_for_median(scratch, count) * (double)total.calls;
     total.p50 = sort_for_median(scratch + count, count);
@@ -153,25 +160,24 @@ struct operation *report_operations(const struct report *report, size_t *count)
     size_t views = 0;
     for (size_t i = 0; i < report->count; i++)
         views += report->records[i].operation_count;
-    struct operation *all = calloc(views + 1, sizeof *all);
-    double *scratch = calloc(4 * views + 1, sizeof *scratch);
+    const struct operation **all = calloc(views + 1, sizeof *all);
+    double *scratch = calloc(4 * report->count + 1, sizeof *scratch);
+    struct operation *totals = all && scratch ? malloc((views + 1) * sizeof *totals) : NULL;
     *count = 0;
-    if (!all || !scratch) {
-        free(all);
-        free(scratch);
-        return NULL;
+    if (totals) {
+        for (size_t i = 0, at = 0; i < report->count; i++)
+            for (size_t j = 0; j < report->records[i].operation_count; j++)
+                all[at++] = &report->records[i].operations[j];
+        qsort(all, views, sizeof *all, compare_kinds);
+        for (size_t first = 0, end = 0; first < views; first = end) {
+            while (end < views && compare_kinds(&all[first], &all[end]) == 0)
+                end++;
+            totals[(*count)++] = summarise(all + first, MIN(end - first, report->count), scratch);
+        }
     }
-    for (size_t i = 0, at = 0; i < report->count; i++)
-        for (size_t j = 0; j < report->records[i].operation_count; j++)
-            all[at++] = report->records[i].operations[j];
-    qsort(all, views, sizeof *all, compare_kinds);
-    for (size_t first = 0, end = 0; first < views; first = end) {
-        while (end < views && compare_kinds(&all[first], &all[end]) == 0)
-            end++;
-        all[(*count)++] = summarise(all + first, end - first, scratch);
-    }
+    free(all);
     free(scratch);
-    return all;
+    return totals;
 }
 
 int records_sum_rails(const struct record *records, size_t count, struct link rails[MAX_RAILS])
@@ -184,9 +190,7 @@ int records_sum_rails(const struct record *records, size_t count, struct link ra
             const struct link *link = &records[i].links[j];
             struct link *sum = &rails[link->rail];
             memcpy(sum->nic, link->nic, sizeof sum->nic);
-            sum->bytes += MIN(link->bytes, INT64_MAX - sum->bytes);
-            sum->busy += link->busy;
-            sum->lost |= link->lost;
+            link_absorb(sum, link);
             rail_count = MAX(rail_count, link->rail + 1);
         }
     }

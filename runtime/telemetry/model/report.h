@@ -13,13 +13,30 @@ enum job_state {
     JOB_FAILED,
 };
 
+/* What one NIC carried while the step ran, by the kernel's counters. Other jobs' traffic counts. */
+struct nic_counters {
+    char name[RECORD_NAME_SIZE];
+    bool is_management;
+    int64_t sent, received;
+};
+
+struct host_counters {
+    char host[RECORD_NAME_SIZE];
+    double elapsed;
+    size_t nic_count;
+    struct nic_counters *nics;
+};
+
 struct report {
     char job[RECORD_NAME_SIZE]; /* Slurm's job and step, or "" */
     enum job_state state;
-    char failure[512];  /* the latest, even if the job went on */
-    int64_t written_ms; /* since 1970 */
+    char failure[512];     /* the latest, even if the job went on */
+    char last_stall[1024]; /* the latest that was announced */
+    int64_t written_ms;    /* since 1970 */
     size_t count, capacity;
     struct record *records; /* by rank */
+    size_t host_count, host_capacity;
+    struct host_counters *hosts;
 };
 
 const char *job_state_name(enum job_state state);
@@ -30,11 +47,21 @@ void report_release(struct report *report);
  * another process under the same rank stays only if it `displaces`. -1 without memory. */
 int report_add(struct report *report, struct record *record, bool displaces);
 
+/* Likewise. Counters of the same host are replaced. */
+int report_add_host(struct report *report, struct host_counters *host);
+
+/* Moves the records, hosts and failure of `from` to `report`, and releases `from`. */
+int report_absorb(struct report *report, struct report *from, bool displaces);
+
+/* NULL without memory. */
+json_t *host_counters_to_json(const struct host_counters *host);
+
 /* On failure `report` needs no release. */
 int report_read(struct report *report, const char *path, struct error *error);
-int report_from_json(struct report *report, json_t *document, struct error *error);
+int report_parse(struct report *report, const char *text, size_t length, const char *name,
+                 struct error *error);
 
-/* The longest time that any rank has recorded. */
+/* The longest time that any rank or host has recorded. */
 double report_elapsed(const struct report *report);
 
 /* One entry for each operation and size: the highest count and maximum of any rank, and the middle

@@ -9,29 +9,23 @@
 #include <unistd.h>
 
 #include "runtime/telemetry/document.h"
+#include "runtime/telemetry/model/groups.h"
 #include "topo/base/clock.h"
 #include "topo/base/file.h"
+#include "topo/base/recording.h"
 
-#define LOCK_PATIENCE (5 * SECOND)
+#define LOCK_PATIENCE (4 * SECOND)
 
 static int64_t started_ms;
-
-static int64_t milliseconds_since_1970(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (now.tv_sec * SECOND + now.tv_nsec) / MILLISECOND;
-}
 
 static __attribute__((constructor)) void note_start(void)
 {
     started_ms = milliseconds_since_1970();
 }
 
-int archive_init(struct archive *archive, const char *path)
+int archive_init(struct archive *archive, const char *pattern, const char *job, const char *step)
 {
     *archive = (struct archive){0};
-    const char *job = getenv("SLURM_JOB_ID"), *step = getenv("SLURM_STEP_ID");
     const char *restarts = getenv("SLURM_RESTART_COUNT");
     if (job && step) {
         char text[sizeof archive->job];
@@ -39,10 +33,14 @@ int archive_init(struct archive *archive, const char *path)
                  restarts ? restarts : "");
         copy_printable(archive->job, sizeof archive->job, text);
     }
+    char *path = report_path_expand(pattern, job, step);
+    if (!path)
+        return -1;
     char *folder = path[0] == '/' || strcmp(path, "-") == 0 ? NULL : getcwd(NULL, 0);
     if (asprintf(&archive->path, "%s%s%s", folder ? folder : "", folder ? "/" : "", path) < 0)
         archive->path = NULL;
     free(folder);
+    free(path);
     return archive->path ? 0 : -1;
 }
 
@@ -110,19 +108,28 @@ static void adopt_records(const struct archive *archive, struct report *report)
     if (!is_from_another_writer(archive) || report_read(&old, archive->path, NULL) < 0)
         return;
     /* Outside Slurm, only its age tells this job's file from an earlier job's. */
-    if (strcmp(old.job, archive->job) == 0 && (old.job[0] || old.written_ms > started_ms)) {
-        for (size_t i = 0; i < old.count; i++)
-            report_add(report, &old.records[i], false);
-        if (!report->failure[0])
-            memcpy(report->failure, old.failure, sizeof report->failure);
-    }
+    if (strcmp(old.job, archive->job) == 0 &&
+        ((old.job[0] && !archive->is_first) || old.written_ms > started_ms))
+        report_absorb(report, &old, false);
     report_release(&old);
+}
+
+static bool have_all_ended(const struct report *report)
+{
+    size_t ended = 0;
+    for (size_t i = 0; i < report->count; i++)
+        ended += report->records[i].activity == ACTIVITY_ENDED;
+    return ended && ended == report->count;
 }
 
 static int write_document(const struct archive *archive, struct report *report, struct error *error)
 {
     memcpy(report->job, archive->job, sizeof report->job);
     report->written_ms = milliseconds_since_1970();
+    if (report->state == JOB_RUNNING && have_all_ended(report))
+        report->state = JOB_FINISHED;
+    if (report_resolve(report) < 0)
+        return error_no_memory(error);
     struct diagnosis diagnosis;
     int result = diagnosis_init(&diagnosis, report) < 0
                      ? error_no_memory(error)
@@ -131,10 +138,24 @@ static int write_document(const struct archive *archive, struct report *report, 
     return result;
 }
 
+/* Opening a FIFO waits for a reader, unless it has one. */
+static int write_stream(const struct archive *archive, struct report *report, struct error *error)
+{
+    struct stat status;
+    bool is_fifo = stat(archive->path, &status) == 0 && S_ISFIFO(status.st_mode);
+    int fd = is_fifo ? open(archive->path, O_WRONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (is_fifo && fd < 0 && errno == ENXIO)
+        return error_set(error, "cannot write %s: it is a FIFO that nobody reads", archive->path);
+    int result = write_document(archive, report, error);
+    if (fd >= 0)
+        close(fd);
+    return result;
+}
+
 int archive_write(struct archive *archive, struct report *report, struct error *error)
 {
     if (is_stream(archive->path))
-        return write_document(archive, report, error);
+        return write_stream(archive, report, error);
     char lock_path[PATH_MAX + 8];
     snprintf(lock_path, sizeof lock_path, "%s.lock", archive->path);
     int lock = take_lock(lock_path);

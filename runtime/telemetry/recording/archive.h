@@ -10,17 +10,19 @@
 struct archive {
     char *path; /* it stays right if the program changes its folder */
     char job[RECORD_NAME_SIZE];
+    bool is_first; /* no other writer of the job started before it */
     struct stat last_written;
 };
 
-/* Returns 0, or -1 without memory. */
-int archive_init(struct archive *archive, const char *path);
+/* `job` and `step` are Slurm's, or NULL. Returns 0, or -1 without memory. */
+int archive_init(struct archive *archive, const char *pattern, const char *job, const char *step);
 void archive_release(struct archive *archive);
 
 /* Finds out now, rather than at the end of the job, whether the file can be written. */
 int archive_check(const struct archive *archive, struct error *error);
 
-/* Adds the file's records to `report`, and replaces the file with the result. */
+/* Adds the file's records to `report`, and replaces the file with the result. Like the check, it
+ * takes as long as the file system does. */
 int archive_write(struct archive *archive, struct report *report, struct error *error);
 
 #endif

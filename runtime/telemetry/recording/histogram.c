@@ -27,18 +27,19 @@ void histogram_add(struct histogram *histogram, uint64_t bytes, uint64_t nanosec
         counter_set(&histogram->longest, nanoseconds);
 }
 
-int histogram_merge(struct histogram **list, const struct histogram *from)
+static int merge(struct histogram **list, const struct histogram *from)
 {
     struct histogram *to = *list;
     if (counter_get(&from->calls) == 0)
         return 0;
     while (to && (to->collective != from->collective || to->ranks != from->ranks ||
-                  to->size_class != from->size_class))
+                  to->hosts != from->hosts || to->size_class != from->size_class))
         to = to->next;
     if (!to) {
         if (!(to = malloc(sizeof *to)))
             return -1;
-        *to = (struct histogram){from->collective, from->ranks, from->size_class, .next = *list};
+        *to = (struct histogram){from->collective, from->ranks, from->hosts, from->size_class,
+                                 .next = *list};
         *list = to;
     }
     counter_add(&to->calls, counter_get(&from->calls));
@@ -48,6 +49,14 @@ int histogram_merge(struct histogram **list, const struct histogram *from)
     for (int bin = 0; bin < HISTOGRAM_BINS; bin++)
         counter_add(&to->bins[bin], counter_get(&from->bins[bin]));
     return 0;
+}
+
+int histogram_merge_list(struct histogram **list, const struct histogram *from)
+{
+    int result = 0;
+    for (; from; from = from->next)
+        result |= merge(list, from);
+    return result;
 }
 
 void histogram_free_list(struct histogram *list)
@@ -76,6 +85,7 @@ struct operation histogram_summarise(const struct histogram *histogram)
     return (struct operation){
         .collective = histogram->collective,
         .ranks = histogram->ranks,
+        .hosts = histogram->hosts,
         .bytes = (double)counter_get(&histogram->bytes) / (double)calls,
         .calls = (int64_t)calls,
         .seconds = (double)counter_get(&histogram->nanoseconds) / SECOND,

@@ -12,7 +12,7 @@
 
 struct histogram {
     enum collective collective;
-    int ranks;
+    int ranks, hosts;
     int size_class;
     struct histogram *next;
     _Atomic uint64_t calls, bytes, nanoseconds, longest;
@@ -21,9 +21,9 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, uint64_t bytes, uint64_t nanoseconds);
 
-/* Adds all of `from` to the histogram of its kind in `list`, which it makes if need be. Returns 0,
- * or -1 without memory. */
-int histogram_merge(struct histogram **list, const struct histogram *from);
+/* Adds each histogram of `from` to that of its kind in `list`, which it makes if need be. Returns
+ * 0, or -1 without memory. */
+int histogram_merge_list(struct histogram **list, const struct histogram *from);
 void histogram_free_list(struct histogram *list);
 
 struct operation histogram_summarise(const struct histogram *histogram);

@@ -1,34 +1,41 @@
-/* All that this process has measured, and what each of its teams has. Thread-safe. */
+/* All that one rank has measured. A process is one rank, unless it drives several GPUs through
+ * NCCL. Statistics last as long as the process. Thread-safe. */
 #ifndef RUNTIME_TELEMETRY_RECORDING_STATISTICS_H
 #define RUNTIME_TELEMETRY_RECORDING_STATISTICS_H
 
-#include "runtime/call.h"
-#include "runtime/membership/health.h"
-#include "runtime/telemetry/recording/links.h"
+#include "runtime/telemetry/recording/group.h"
+#include "runtime/telemetry/recording/kernel_clock.h"
+#include "runtime/telemetry/recording/meters.h"
 
-struct team_statistics;
+#define MOST_RANKS_IN_A_PROCESS 64
 
-/* NULL without memory. What a closed team held stays in the process's statistics. */
-struct team_statistics *team_statistics_open(const struct health *health);
-void team_statistics_close(struct team_statistics *team);
+struct statistics;
 
-/* A call ran between these two readings of clock_now(). */
-void team_statistics_note_call(struct team_statistics *team, const struct call *call, int64_t start,
-                               int64_t end);
+/* The process's rank number `slot`, which gets `identity` if it is new. NULL without memory. */
+struct statistics *statistics_open(int slot, const struct record *identity);
+/* NULL if it has not been opened. */
+struct statistics *statistics_find(int slot);
 
-/* A record covers all of a process's groups, so a group need not report if another that holds all
- * its members will, or did after its last call. All members come to the same answer. */
-bool team_statistics_must_report(struct team_statistics *team);
+/* From now on its computation is what lies between NCCL's kernels. */
+struct kernel_clock *statistics_use_nccl(struct statistics *rank, bool is_untimed);
+
+/* What a closed group held stays in the rank's statistics. The caller still releases it. Returns
+ * the number of groups that are left. */
+void statistics_add_group(struct statistics *rank, struct group_statistics *group);
+int statistics_close_group(struct statistics *rank, struct group_statistics *group);
 
 /* Likewise for the links of a peer table. */
-void process_add_links(struct link_source *source);
-void process_close_links(struct link_source *source);
+void statistics_add_links(struct statistics *rank, struct link_source *source);
+void statistics_close_links(struct statistics *rank, struct link_source *source);
 
-/* Fills `record`, to be reported through the group of `carrier`. Returns 0, or -1 without memory.
- * Release the record in either case. */
-int process_take_record(struct team_statistics *carrier, bool is_last, struct record *record);
+/* A message outside any group, to a job-wide rank. */
+void statistics_note_send(struct statistics *rank, int peer, uint64_t bytes);
 
-/* Fills in who this process is, and nothing else. */
-void record_identify(struct record *record, const struct peers *peers);
+/* The reporting thread calls this many times a second. Returns the seconds since any of the rank's
+ * calls began, moved or ended. */
+double statistics_tick(struct statistics *rank);
+
+/* Returns 0, or -1 without memory. Release the record in either case. */
+int statistics_take_record(struct statistics *rank, struct record *record);
 
 #endif

@@ -10,7 +10,7 @@ import pytest
 PREFIX = Path(os.environ["CT_PREFIX"])
 HEADER = (PREFIX / "include/colltopo.h").read_text()
 FUNCTIONS = set(re.findall(r"^\w[\w ]* \*?(ct_\w+)\(", HEADER, re.MULTILINE))
-COMMANDS = ["show", "discover", "check", "plan", "run", "bench", "bench --simulate", "report"]
+COMMANDS = ["show", "discover", "check", "plan", "run", "bench", "bench --simulate", "report", "status"]
 
 
 def output_of(*words):
@@ -73,7 +73,7 @@ def test_help_man_page_and_completion_agree(command):
 
 
 def test_commands_are_completed():
-    assert completions("r") == ["run", "report"]
+    assert completions("r") == ["run", "report", "status"]
     assert completions("show", "") == []
 
 

@@ -50,6 +50,15 @@ void recorder_note(struct recorder *recorder, const struct call *call, int64_t s
     (void)recorder, (void)call, (void)start, (void)end;
 }
 
+void waiting_begin(void)
+{
+}
+
+void waiting_end(bool in_vain)
+{
+    (void)in_vain;
+}
+
 void recorder_await_report(struct recorder *recorder)
 {
     (void)recorder;

@@ -40,14 +40,16 @@ static void make_job(int hosts, int leaves)
         record.links = calloc(record.link_count = RAILS, sizeof *record.links);
         for (int rail = 0; rail < RAILS; rail++) {
             struct link *link = &record.links[rail];
-            *link = (struct link){rail, "ib", .bytes = 100 * (int64_t)RATE, .busy = noisy(100)};
+            *link =
+                (struct link){rail, .nic = "ib", .bytes = 100 * (int64_t)RATE, .busy = noisy(100)};
             snprintf(link->peer_host, sizeof link->peer_host, "h%d", (rank + 1) % hosts);
         }
         record.timelines = calloc(record.timeline_count = 1, sizeof *record.timelines);
         *record.timelines = (struct timeline){.group = 1, .stride = 2, .count = WINDOWS + 1};
+        record.timelines->marks = calloc(WINDOWS + 1, sizeof(struct mark));
         /* No two clocks agree. */
         for (int i = 0; i <= WINDOWS; i++)
-            record.timelines->marks[i] = (struct mark){rank * 777.0, rank * 1e4 + 10.0 * i};
+            record.timelines->marks[i] = (struct mark){rank * 777.0, rank * 1e4 + 10.0 * i, 0};
         ck_assert_int_eq(report_add(&report, &record, true), 0);
         set_computation(rank, 5, 0, WINDOWS);
     }
@@ -106,12 +108,14 @@ START_TEST(an_older_record_is_compared_over_the_same_calls)
 {
     make_job(8, 1);
     set_computation(5, 6, 0, WINDOWS);
-    struct timeline *old = report.records[2].timelines, whole = *old;
+    struct timeline *old = report.records[2].timelines;
+    struct mark whole[WINDOWS + 1];
+    memcpy(whole, old->marks, sizeof whole);
     old->stride = 1;
     for (int i = 0; i < old->count; i++) {
-        const struct mark *from = &whole.marks[i / 2], *to = &whole.marks[(i + 1) / 2];
-        old->marks[i] =
-            (struct mark){(from->computing + to->computing) / 2, (from->elapsed + to->elapsed) / 2};
+        const struct mark *from = &whole[i / 2], *to = &whole[(i + 1) / 2];
+        old->marks[i] = (struct mark){(from->computing + to->computing) / 2,
+                                      (from->elapsed + to->elapsed) / 2, 0};
     }
     ck_assert_int_eq(diagnose(1)->part.record->rank, 5);
 }
@@ -216,15 +220,15 @@ START_TEST(a_document_reads_back_to_the_same_verdict)
     make_job(8, 2);
     set_computation(6, 6, 0, WINDOWS);
     double cost = diagnose(1)->cost;
-    FILE *file = tmpfile();
+    char *text;
+    size_t length;
+    FILE *file = open_memstream(&text, &length);
     ck_assert_int_eq(document_print(file, &diagnosis), 0);
-    rewind(file);
-    json_t *document = json_loadf(file, 0, NULL);
     fclose(file);
     diagnosis_release(&diagnosis);
     report_release(&report);
-    ck_assert_int_eq(report_from_json(&report, document, NULL), 0);
-    json_decref(document);
+    ck_assert_int_eq(report_parse(&report, text, length, "text", NULL), 0);
+    free(text);
     ck_assert_double_eq_tol(diagnose(1)->cost, cost, 1e-6);
 }
 END_TEST

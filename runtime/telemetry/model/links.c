@@ -1,7 +1,6 @@
-#include "runtime/telemetry/recording/links.h"
+#include "runtime/telemetry/model/links.h"
 
 #include "topo/base/array.h"
-#include "topo/base/clock.h"
 
 #define LINKS_LISTED 32
 
@@ -10,39 +9,12 @@ void links_add(struct links *links, const struct link *link)
     for (size_t i = 0; i < links->count; i++) {
         struct link *known = &links->items[i];
         if (known->rail == link->rail && strcmp(known->peer_host, link->peer_host) == 0) {
-            known->bytes += link->bytes;
-            known->busy += link->busy;
-            known->lost |= link->lost;
+            link_absorb(known, link);
             return;
         }
     }
     if (ARRAY_RESERVE(&links->items, &links->capacity, links->count + 1) == 0)
         links->items[links->count++] = *link;
-}
-
-struct visit {
-    struct links *links;
-    const struct peers *peers;
-};
-
-static void add_meter(void *context, const struct link_meter *meter)
-{
-    const struct visit *visit = context;
-    struct link link = {
-        .rail = meter->rail,
-        .bytes = (int64_t)meter->bytes,
-        .busy = (double)meter->busy_ns / SECOND,
-        .lost = meter->lost,
-    };
-    copy_printable(link.nic, sizeof link.nic, meter->nic);
-    copy_printable(link.peer_host, sizeof link.peer_host,
-                   peers_host_name(visit->peers, meter->peer));
-    links_add(visit->links, &link);
-}
-
-void links_add_source(struct links *links, const struct link_source *source)
-{
-    source->meter(source, add_meter, &(struct visit){links, source->peers});
 }
 
 static int most_telling_first(const void *left, const void *right)

@@ -1,0 +1,297 @@
+/* The plugin runs this beside srun, for a step with a report. It gathers what ranks and hosts
+ * deliver, writes the files, announces a stall, and answers `coll-topo status`. Whatever may block
+ * or take long is done by a forked child, on its copy of the report. */
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/cli/collect/deliveries.h"
+#include "launcher/cli/collect/query.h"
+#include "launcher/cli/report/report.h"
+#include "runtime/telemetry/document.h"
+#include "runtime/telemetry/recording/archive.h"
+#include "topo/base/array.h"
+#include "topo/base/clock.h"
+#include "topo/base/file.h"
+#include "topo/base/recording.h"
+
+#define REVIEW_INTERVAL (500 * MILLISECOND)
+#define SHORTEST_PERIOD (2 * SECOND)
+#define PERIOD_FOR_A_RANK (4 * MILLISECOND) /* so the load stays the same in any job */
+#define WRITE_TIME (5 * SECOND)
+#define WRITE_TIME_FOR_A_RANK MILLISECOND
+#define ANSWER_SECONDS 20
+
+struct options {
+    int64_t job, step, asked_job;
+    const char *report, *metrics;
+    struct port_range ports;
+};
+
+struct collector {
+    struct deliveries deliveries;
+    int query_listener;
+    struct archive archive;
+    char *metrics;
+    struct report report;
+    bool group_failed;                       /* the last that ended */
+    char task_failure[sizeof(struct error)]; /* the first */
+
+    pid_t writer;
+    bool has_warned;
+    int64_t interval, notice_time, write_due, review_due;
+    enum stall_kind stall_kind;
+    bool has_announced;
+};
+
+static volatile sig_atomic_t is_terminated;
+
+static int64_t take_delivery(void *context, struct report *part)
+{
+    struct collector *collector = context;
+    struct report *report = &collector->report;
+    int64_t period = MIN(SHORTEST_PERIOD, collector->interval);
+    period = MAX(period, PERIOD_FOR_A_RANK * (int64_t)report->count);
+    /* Ages are then on one clock. */
+    for (size_t i = 0; i < part->count; i++) {
+        part->records[i].taken_ms = milliseconds_since_1970();
+        part->records[i].period = (double)period / SECOND;
+    }
+    if (part->state != JOB_RUNNING)
+        collector->group_failed = part->state == JOB_FAILED;
+    if (part->count == 0 && !collector->task_failure[0])
+        memcpy(collector->task_failure, part->failure, sizeof collector->task_failure);
+    else if (part->count && part->state == JOB_FAILED)
+        memcpy(report->failure, part->failure, sizeof report->failure);
+    if (part->count == 0)
+        part->failure[0] = '\0';
+    report_absorb(report, part, true);
+    return period;
+}
+
+/* ---- Children ---- */
+
+static pid_t fork_child(struct collector *collector)
+{
+    collector->report.written_ms = milliseconds_since_1970();
+    pid_t pid = fork();
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (collector->query_listener >= 0)
+            close(collector->query_listener);
+    }
+    return pid;
+}
+
+static int write_metrics(const struct collector *collector, struct error *error)
+{
+    struct diagnosis diagnosis;
+    int result = diagnosis_init(&diagnosis, &collector->report) < 0
+                     ? error_no_memory(error)
+                     : file_write(collector->metrics, prometheus_print, &diagnosis, error);
+    diagnosis_release(&diagnosis);
+    return result;
+}
+
+static void start_writer(struct collector *collector, bool only_checks)
+{
+    collector->write_due = clock_now() + collector->interval;
+    if ((collector->writer = fork_child(collector)) != 0)
+        return;
+    struct error error;
+    int result = only_checks ? archive_check(&collector->archive, &error)
+                             : archive_write(&collector->archive, &collector->report, &error);
+    if (result < 0 && !collector->has_warned)
+        say("no report: %s", error.text);
+    if (!only_checks && collector->metrics && write_metrics(collector, &error) < 0) {
+        if (!collector->has_warned)
+            say("no metrics: %s", error.text);
+        result = -1;
+    }
+    _exit(result < 0);
+}
+
+static void reap_children(struct collector *collector)
+{
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid == collector->writer) {
+            collector->writer = 0;
+            collector->has_warned |= status != 0;
+        }
+    }
+}
+
+static bool await_writer(struct collector *collector)
+{
+    int64_t patience = WRITE_TIME + WRITE_TIME_FOR_A_RANK * (int64_t)collector->report.count;
+    for (int64_t deadline = clock_now() + patience; collector->writer > 0; usleep(200)) {
+        reap_children(collector);
+        if (collector->writer > 0 && clock_now() > deadline) {
+            kill(collector->writer, SIGKILL);
+            say("no report: writing %s%s has blocked for %d s", collector->archive.path,
+                collector->metrics ? " or the metrics" : "", (int)(patience / SECOND));
+            return false;
+        }
+    }
+    return true;
+}
+
+static void answer_query(struct collector *collector)
+{
+    int fd = query_accept(collector->query_listener);
+    if (fd < 0)
+        return;
+    if (fork_child(collector) == 0) {
+        alarm(ANSWER_SECONDS);
+        FILE *out = fdopen(fd, "w");
+        _exit(!out || document_print_measurements(out, &collector->report) < 0 || fflush(out) != 0);
+    }
+    close(fd);
+}
+
+/* ---- Serving ---- */
+
+static void review_stall(struct collector *collector)
+{
+    struct report *report = &collector->report;
+    struct stall stall;
+    report->written_ms = milliseconds_since_1970();
+    if (stall_find(&stall, report) < 0)
+        return;
+    bool is_long =
+        stall.kind != STALL_NONE && stall.seconds * SECOND >= (double)collector->notice_time;
+    bool announces = is_long && !collector->has_announced;
+    if (announces) {
+        copy_printable(report->last_stall, sizeof report->last_stall, stall_describe(&stall).text);
+        say("job %s has %s", report->job, report->last_stall);
+    }
+    if (announces || stall.kind != collector->stall_kind)
+        collector->write_due = 0;
+    collector->stall_kind = stall.kind;
+    collector->has_announced = is_long;
+}
+
+static void serve(struct collector *collector)
+{
+    struct poll_set set = {0};
+    while (descriptor_await(STDIN_FILENO, POLLIN, 0) < 0) {
+        set.count = 0;
+        poll_set_add(&set, STDIN_FILENO, POLLIN);
+        poll_set_add(&set, collector->query_listener, POLLIN);
+        deliveries_arm(&collector->deliveries, &set);
+        poll_set_wait(&set, REVIEW_INTERVAL);
+        deliveries_progress(&collector->deliveries);
+        answer_query(collector);
+        reap_children(collector);
+        if (clock_now() >= collector->review_due) {
+            review_stall(collector);
+            collector->review_due = clock_now() + REVIEW_INTERVAL;
+        }
+        if (collector->writer <= 0 && (is_terminated || clock_now() >= collector->write_due)) {
+            is_terminated = 0;
+            start_writer(collector, false);
+        }
+    }
+    free(set.items);
+}
+
+/* Ranks that went on after a group failed have finished, although a task died. */
+static void write_last_report(struct collector *collector)
+{
+    struct report *report = &collector->report;
+    bool task_failed = collector->task_failure[0] && !report->failure[0];
+    if (task_failed)
+        memcpy(report->failure, collector->task_failure, sizeof report->failure);
+    report->state = task_failed || collector->group_failed ? JOB_FAILED : JOB_FINISHED;
+    if (await_writer(collector)) {
+        start_writer(collector, false);
+        await_writer(collector);
+    }
+}
+
+/* The job is being cancelled, and srun may be killed before it can tell us to finish. */
+static void note_termination(int signal)
+{
+    is_terminated = signal;
+}
+
+static int open_collector(struct collector *collector, const struct options *options,
+                          struct error *error)
+{
+    char job[24], step[24];
+    snprintf(job, sizeof job, "%" PRId64, options->job);
+    snprintf(step, sizeof step, "%" PRId64, options->step);
+    if (deliveries_open(&collector->deliveries, &options->ports, error) < 0)
+        return error_prefix(error, "the ranks will write the report themselves: ");
+    if (archive_init(&collector->archive, options->report, job, step) < 0 ||
+        (options->metrics &&
+         !(collector->metrics = report_path_expand(options->metrics, job, step))))
+        return error_no_memory(error);
+    collector->archive.is_first = true;
+    memcpy(collector->report.job, collector->archive.job, sizeof collector->report.job);
+    collector->query_listener = query_listen(options->job, options->step);
+    collector->interval = report_interval(true);
+    collector->notice_time = stall_notice_time(true);
+    return 0;
+}
+
+static int collect(const struct options *options)
+{
+    struct collector collector = {.deliveries = {take_delivery, &collector}, .query_listener = -1};
+    struct error error;
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    signal(SIGINT, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGTERM, note_termination);
+    int result = open_collector(&collector, options, &error);
+    if (result == 0) {
+        const struct listener *listener = &collector.deliveries.listener;
+        printf("%s %s", listener->secret, listener->address);
+        /* The reader waits for the end of the output. */
+        if (freopen("/dev/null", "w", stdout)) {
+            start_writer(&collector, true);
+            serve(&collector);
+            write_last_report(&collector);
+        }
+    }
+    deliveries_close(&collector.deliveries);
+    archive_release(&collector.archive);
+    report_release(&collector.report);
+    free(collector.metrics);
+    return result < 0 ? cli_fail(&error) : EXIT_FINE;
+}
+
+int command_collect(int argc, char **argv)
+{
+    struct options options = {0};
+    const struct flag flags[] = {
+        {"job", 0, "ID", "Slurm's", AS_NUMBER(&options.job, 0, UINT32_MAX)},
+        {"step", 0, "ID", "likewise", AS_NUMBER(&options.step, 0, UINT32_MAX)},
+        {"report", 0, "FILE", "to write", AS_TEXT(&options.report)},
+        {"metrics", 0, "FILE", "to write too", AS_TEXT(&options.metrics)},
+        PORT_RANGE_FLAGS(&options.ports),
+        {"ask", 0, "JOB", "only print what its collectors on this host hold",
+         AS_NUMBER(&options.asked_job, 1, UINT32_MAX)},
+        {0},
+    };
+    const struct syntax syntax = {
+        "collect", "--report=FILE [OPTION...]",
+        .about = "Gathers the report of one step. It is for the Slurm plugin and coll-topo status.",
+        .example = "coll-topo collect --job=4 --step=0 --report=job.json", .flags = {flags}};
+    int status = flags_parse(&syntax, argc, argv, NULL);
+    if (status != GO_ON)
+        return status;
+    if (options.asked_job) {
+        query_collectors(options.asked_job, stdout);
+        return EXIT_FINE;
+    }
+    return options.report ? collect(&options)
+                          : cli_usage_error("collect", "it takes --report=FILE");
+}

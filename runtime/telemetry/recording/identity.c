@@ -1,0 +1,97 @@
+#include "runtime/telemetry/recording/identity.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "topo/base/array.h"
+#include "topo/base/recording.h"
+#include "topo/node/throttle.h"
+
+int identity_number(const char *const variables[], int otherwise)
+{
+    for (; *variables; variables++) {
+        char *end, *text = getenv(*variables);
+        long number = text ? strtol(text, &end, 10) : -1;
+        if (number >= 0 && number < MOST_RANKS && end != text)
+            return (int)number;
+    }
+    return otherwise;
+}
+
+int identity_local_rank(int otherwise)
+{
+    static const char *const variables[] = {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK",
+                                            "MPI_LOCALRANKID", "SLURM_LOCALID", NULL};
+    return identity_number(variables, otherwise);
+}
+
+void identity_location(struct location *location)
+{
+    const char *plan = getenv(LOCATION_VARIABLE);
+    location_init(location);
+    if (plan)
+        location_decode(location, plan, NULL);
+}
+
+static void name_gpu(struct record *record, int local_rank)
+{
+    const char *name = getenv("CUDA_VISIBLE_DEVICES");
+    int index = name && strchr(name, ',') ? local_rank : 0;
+    for (; name && index > 0; index--)
+        if ((name = strchr(name, ',')))
+            name++;
+    /* "-1" and "NoDevFiles" are common ways to hide all GPUs. */
+    if (name && index == 0 && *name != '-' && *name != 'N')
+        copy_printable(record->gpu, MIN(sizeof record->gpu, strcspn(name, ",") + 1), name);
+}
+
+static double read_number(const char *path)
+{
+    char text[32] = "";
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    double number = fgets(text, sizeof text, file) ? strtod(text, NULL) : 0;
+    fclose(file);
+    return number > 0 && number < 1e9 ? number : 0;
+}
+
+/* A virtual interface has no device, and its speed means nothing. */
+static double rated_bits(const struct location_rail *rail)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "/sys/class/infiniband/%s/ports/%d/rate", rail->device,
+             MAX(1, rail->port));
+    if (rail->device[0])
+        return 1e9 * read_number(path);
+    snprintf(path, sizeof path, "/sys/class/net/%s/device", rail->interface);
+    if (access(path, F_OK) < 0)
+        return 0;
+    snprintf(path, sizeof path, "/sys/class/net/%s/speed", rail->interface);
+    return 1e6 * read_number(path);
+}
+
+void identity_init(struct record *record, int rank, int local_rank, const struct location *location)
+{
+    struct host_layout layout = layout_decode(getenv(LAYOUT_VARIABLE));
+    *record = (struct record){
+        .rank = rank,
+        .pid = getpid(),
+        .leaf = MAX(-1, location->leaf),
+        .place = layout.place,
+        .stage = layout.stages ? rank / layout.stage_stride % layout.stages : -1,
+    };
+    copy_printable(record->host, sizeof record->host, location->host);
+    name_gpu(record, local_rank);
+    for (int rail = 0; rail < location->rail_count; rail++)
+        record->host_rate += rated_bits(&location->rails[rail]) / 8;
+}
+
+void identity_observe_gpu(struct record *record)
+{
+    /* CUDA and NVML number GPUs differently, so only a UUID will do. */
+    char reasons[sizeof record->throttling];
+    if (strncmp(record->gpu, "GPU-", 4) == 0 &&
+        gpu_throttle_reasons(record->gpu, reasons, sizeof reasons) > 0)
+        copy_printable(record->throttling, sizeof record->throttling, reasons);
+}
