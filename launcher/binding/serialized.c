@@ -34,7 +34,7 @@ static json_t *describe_layout(const struct plan *plan)
     bool has_stages = plan->shaped && plan->shape.size[AXIS_PP] > 1;
     return json_pack("[b, i, i]", plan->may_order,
                      has_stages ? shape_stride(&plan->shape, AXIS_PP) : 1,
-                     has_stages ? plan->shape.size[AXIS_PP] : plan->shaped);
+                     has_stages ? plan->shape.size[AXIS_PP] : plan->shaped || plan->host_of);
 }
 
 static int print_step(FILE *out, const struct plan *plan, const struct serialize_options *options,

@@ -15,6 +15,8 @@ coll_topo_SOURCES = \
 	launcher/cli/collect/query.c launcher/cli/collect/query.h \
 	launcher/cli/flags.c launcher/cli/flags.h \
 	launcher/cli/learn/learn.h \
+	launcher/cli/learn/lessons.c \
+	launcher/cli/learn/shape.c \
 	launcher/cli/learn/traffic.c \
 	launcher/cli/main.c \
 	launcher/cli/plan.c \

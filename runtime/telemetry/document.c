@@ -206,6 +206,8 @@ int document_print(FILE *out, const void *data)
     print_findings(&printer, diagnosis);
     print_totals(&printer, diagnosis->report);
     print_groups(&printer, diagnosis->report);
+    if (diagnosis->next_run)
+        print_field(&printer, "next_run", json_incref(diagnosis->next_run));
     return print_measurements(&printer, diagnosis->report, diagnosis->lateness);
 }
 

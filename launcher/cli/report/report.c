@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "launcher/cli/flags.h"
+#include "launcher/cli/learn/learn.h"
 #include "launcher/cli/report/fleet.h"
-#include "runtime/telemetry/document.h"
 #include "topo/base/file.h"
 
 struct options {
@@ -76,7 +76,8 @@ static int show(const struct diagnosis *diagnosis, const struct options *options
         return -1;
     if (cli_is_standard_stream(options->svg) || cli_is_standard_stream(options->prometheus))
         return 0;
-    return file_write("-", options->json ? document_print : words_print, diagnosis, error);
+    return file_write("-", learn_print,
+                      &(struct learn_output){diagnosis, options->input, options->json}, error);
 }
 
 static int rank_many(const struct options *options)

@@ -53,6 +53,7 @@ struct diagnosis {
     bool has_compared_links;
     struct stall stall;
     struct order order;
+    json_t *next_run; /* for the document, from a caller that can plan; it stays the caller's */
 };
 
 /* Returns 0, or -1 without memory. Release it in either case. */

@@ -62,7 +62,7 @@ def test_the_first_of_runs_that_learn_from_each_other_needs_no_report(cluster):
 
 
 def test_ranks_stay_consecutive_where_pmi2_could_not_describe_them(cluster):
-    ranks = random.Random(1).sample(range(180), 180)
+    ranks = random.Random(1).sample(range(360), 360)
     write_report("last.json", list(zip(ranks[::2], ranks[1::2], strict=True)))
-    result = cluster.run(f"srun -N6 -n180 -O --mpi=pmi2 --coll-topo=like=last.json {WHERE}")
+    result = cluster.run(f"srun -N6 -n360 -O --mpi=pmi2 --coll-topo=like=last.json {WHERE}")
     assert "give --mpi=pmix" in our_lines(result)[0] and len(host_order(result.stdout)) == 6

@@ -1,0 +1,195 @@
+/* What `coll-topo report` says of the next run: the job's shape, and what like= would gain on the
+ * same hosts. A report tells each host's leaf group, and no more of the fabric. */
+#include "launcher/cli/learn/learn.h"
+#include "launcher/cli/report/report.h"
+#include "runtime/telemetry/document.h"
+#include "topo/base/ints.h"
+#include "topo/base/table.h"
+#include "topo/fabric/build.h"
+
+#define LEAST_GAIN 1.02
+
+struct lessons {
+    struct learned_shape shape;
+    bool predicted, knows_leaves;
+    struct loads before, after;
+};
+
+/* The hosts of a report, in the order of their lowest ranks. */
+struct past_run {
+    struct request_host *hosts;
+    int host_count;
+    int *host_of;
+    struct fabric *fabric;
+};
+
+static void add_host(struct builder *builder, const struct record *record)
+{
+    char name[32];
+    snprintf(name, sizeof name, "leaf%d", record->leaf);
+    int host = builder_host(builder, record->host);
+    if (record->leaf >= 0)
+        builder_port(builder,
+                     (struct fabric_port){.host = host, .leaf = builder_switch(builder, 0, name)});
+}
+
+static int recall_run(struct past_run *run, const struct report *report)
+{
+    struct builder *builder = builder_create(false);
+    struct table names = {0};
+    run->hosts = calloc(report->count, sizeof *run->hosts);
+    run->host_of = ints_create((int)report->count, 0);
+    int result = run->hosts && run->host_of ? 0 : -1;
+    for (size_t rank = 0; result == 0 && rank < report->count; rank++) {
+        const struct record *record = &report->records[rank];
+        int host = table_find_name(&names, record->host);
+        if (host < 0) {
+            run->hosts[host = run->host_count++].name = record->host;
+            result = table_add_name(&names, record->host, host);
+            add_host(builder, record);
+        }
+        run->hosts[run->host_of[rank] = host].tasks++;
+    }
+    table_clear(&names);
+    run->fabric = builder_finish(builder, NULL);
+    return run->fabric ? result : -1;
+}
+
+static int compare_placements(struct lessons *lessons, const struct past_run *run,
+                              const struct matrix *traffic)
+{
+    struct plan *plan = plan_create(&(struct plan_request){.hosts = run->hosts,
+                                                           .host_count = run->host_count,
+                                                           .fabric = run->fabric,
+                                                           .traffic = traffic,
+                                                           .offline = true},
+                                    NULL, NULL);
+    lessons->predicted = plan && loads_measure(plan, run->host_of, &lessons->before) == 0 &&
+                         loads_measure(plan, plan->host_of, &lessons->after) == 0;
+    lessons->knows_leaves = run->fabric->group_count > 1;
+    plan_destroy(plan);
+    return lessons->predicted ? 0 : -1;
+}
+
+/* With nothing but collectives of the whole job, like= gives the plain order. */
+static bool has_structure(const struct job_traffic *job)
+{
+    for (size_t i = 0; i < job->groups.count; i++)
+        if (job->groups.items[i].size > 1 && job->groups.items[i].size < job->ranks)
+            return true;
+    for (size_t i = 0; i < job->report->count; i++)
+        if (job->report->records[i].sent_count)
+            return true;
+    return false;
+}
+
+static int predict(struct lessons *lessons, const struct job_traffic *job)
+{
+    struct past_run run = {0};
+    struct matrix traffic = {0};
+    int result = job_traffic_matrix(job, &traffic) < 0 ? -1 : recall_run(&run, job->report);
+    if (result == 0 && run.host_count > 1 && matrix_total(&traffic) > 0)
+        result = compare_placements(lessons, &run, &traffic);
+    matrix_clear(&traffic);
+    fabric_destroy(run.fabric);
+    free(run.hosts);
+    free(run.host_of);
+    return result;
+}
+
+static int draw_lessons(struct lessons *lessons, const struct report *report)
+{
+    struct job_traffic job;
+    int result = job_traffic_init(&job, report);
+    *lessons = (struct lessons){0};
+    if (result == 0 && job.ranks > 1 && job.ranks == (int64_t)report->count) {
+        lessons->shape = learn_shape(&job);
+        result = has_structure(&job) ? predict(lessons, &job) : 0;
+    }
+    report_groups_release(&job.groups);
+    return result;
+}
+
+/* How many times less the busiest link carries: 0 for nothing at all. A narrow uplink is as fast as
+ * one host, and a wide one never limits. */
+static double gain_of(const struct lessons *lessons, bool narrow)
+{
+    const struct loads *before = &lessons->before, *after = &lessons->after;
+    double was = MAX(before->busiest_host, narrow ? before->busiest_way_up : 0);
+    double is = MAX(after->busiest_host, narrow ? after->busiest_way_up : 0);
+    return is > 0 ? was / is : was == 0;
+}
+
+static void print_change(FILE *out, const char *label, double before, double after)
+{
+    fprintf(out, "  %-16s%10s, then %s\n", label, loads_format(before).text,
+            loads_format(after).text);
+}
+
+static void print_prediction(FILE *out, const struct lessons *lessons, const char *path)
+{
+    const struct loads *before = &lessons->before, *after = &lessons->after;
+    double wide = gain_of(lessons, false), narrow = gain_of(lessons, true);
+    if (wide > 0 && MAX(wide, narrow) < LEAST_GAIN &&
+        before->between_hosts <= LEAST_GAIN * after->between_hosts &&
+        before->between_leaves <= LEAST_GAIN * after->between_leaves) {
+        fputs("\nOn these hosts, like= would find no better placement.\n", out);
+        return;
+    }
+    fprintf(out, "\nOn these hosts, --coll-topo=like=%s would move less:\n", path);
+    print_change(out, "between hosts", before->between_hosts, after->between_hosts);
+    if (lessons->knows_leaves)
+        print_change(out, "between leaves", before->between_leaves, after->between_leaves);
+    if (wide == 0)
+        fputs("Predicted: none of this traffic would use the network.\n", out);
+    else if (!lessons->knows_leaves)
+        fprintf(out, "Predicted: this traffic would go %.1f times as fast.\n", wide);
+    else
+        fprintf(out,
+                "Predicted: this traffic would go %.1f times as fast where a leaf's uplink is like "
+                "one host's link,\nand %.1f times where uplinks never limit.\n",
+                narrow, wide);
+}
+
+static void print_lessons(FILE *out, const struct lessons *lessons, const char *path)
+{
+    if (lessons->shape.spec[0])
+        fprintf(out, "\nThis shape carries %.0f%% of the job's bytes:\n  --coll-topo=%s\n",
+                100 * lessons->shape.share, lessons->shape.spec);
+    if (lessons->predicted)
+        print_prediction(out, lessons, path);
+}
+
+static json_t *describe_gain(double gain)
+{
+    return gain > 0 ? json_real(gain) : json_null();
+}
+
+static json_t *describe_prediction(const struct lessons *lessons)
+{
+    const struct loads *before = &lessons->before, *after = &lessons->after;
+    return json_pack("{s:[ff], s:[ff], s:o, s:o}", "between_hosts", before->between_hosts,
+                     after->between_hosts, "between_leaves", before->between_leaves,
+                     after->between_leaves, "gain_narrow", describe_gain(gain_of(lessons, true)),
+                     "gain_wide", describe_gain(gain_of(lessons, false)));
+}
+
+int learn_print(FILE *out, const void *data)
+{
+    const struct learn_output *output = data;
+    struct diagnosis diagnosis = *output->diagnosis;
+    struct lessons lessons;
+    if (draw_lessons(&lessons, diagnosis.report) < 0)
+        return -1;
+    if (!output->json) {
+        int result = words_print(out, &diagnosis);
+        print_lessons(out, &lessons, output->path);
+        return result;
+    }
+    diagnosis.next_run =
+        json_pack("{s:s*, s:o*}", "spec", lessons.shape.spec[0] ? lessons.shape.spec : NULL, "like",
+                  lessons.predicted ? describe_prediction(&lessons) : NULL);
+    int result = diagnosis.next_run ? document_print(out, &diagnosis) : -1;
+    json_decref(diagnosis.next_run);
+    return result;
+}
