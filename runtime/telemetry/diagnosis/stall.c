@@ -218,9 +218,12 @@ static void find_stuck(struct search *search, const struct report_group *group,
     if (!have_all_arrived(group, waiter) || waiter->membership->position.peer >= 0)
         return;
     int behind = 0;
-    FOR_MEMBERS (member, group)
-        behind +=
-            waits_here(search, member) && is_at_same_call(member, &waiter->membership->position);
+    FOR_MEMBERS (member, group) {
+        /* It may have been torn out of the call, rather than have finished it. */
+        if (member->record->activity == ACTIVITY_ENDED)
+            return;
+        behind += waits_here(search, member) && is_at_same_call(member, &waiter->membership->position);
+    }
     const struct group_member *holder = behind > 1 ? find_holder(group) : NULL;
     FOR_MEMBERS (member, group)
         if (holder ? shares_host(member, holder) : member == waiter && behind == 1)

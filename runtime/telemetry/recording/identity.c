@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "topo/base/array.h"
+#include "topo/base/netif.h"
 #include "topo/base/recording.h"
 #include "topo/node/throttle.h"
 
@@ -25,12 +26,45 @@ int identity_local_rank(int otherwise)
     return identity_number(variables, otherwise);
 }
 
+/* The launcher writes "=DEVICE:PORT,...". Any other form may be a prefix or an exclusion. */
+static void take_nccl_devices(struct location *location)
+{
+    const char *list = getenv("NCCL_IB_HCA");
+    for (const char *at = list && *list == '=' ? list : ""; *at && location->rail_count < MAX_RAILS;) {
+        struct location_rail *rail = &location->rails[location->rail_count++];
+        int length = (int)strcspn(++at, ":,");
+        snprintf(rail->device, sizeof rail->device, "%.*s", length, at);
+        rail->port = at[length] == ':' ? (int)strtol(at + length + 1, NULL, 10) : 1;
+        at += strcspn(at, ",");
+    }
+}
+
+static void take_interfaces(struct location *location)
+{
+    struct netif_list netifs = {0};
+    netif_list_live(&netifs, getenv(NICS_VARIABLE));
+    for (int i = 0; i < netifs.count && location->rail_count < MAX_RAILS; i++) {
+        const struct netif *netif = &netifs.items[i];
+        bool is_rail = netif->chosen;
+        for (int j = 0; j < netifs.count; j++)
+            if (strcmp(netifs.items[j].name, netif->name) == 0)
+                is_rail &= j >= i && (netif->named || !netifs.items[j].management);
+        if (is_rail)
+            snprintf(location->rails[location->rail_count++].interface, NIC_NAME_SIZE, "%s", netif->name);
+    }
+    free(netifs.items);
+}
+
 void identity_location(struct location *location)
 {
     const char *plan = getenv(LOCATION_VARIABLE);
     location_init(location);
     if (plan)
         location_decode(location, plan, NULL);
+    if (location->rail_count == 0)
+        take_nccl_devices(location);
+    if (location->rail_count == 0)
+        take_interfaces(location);
 }
 
 static void name_gpu(struct record *record, int local_rank)

@@ -9,7 +9,8 @@
 int identity_number(const char *const variables[], int otherwise);
 int identity_local_rank(int otherwise);
 
-/* The plan's, or one without rails. */
+/* The plan's. Where that names no rails, they are NCCL's devices, or else the host's interfaces
+ * beside the management network. */
 void identity_location(struct location *location);
 
 /* A record with nothing measured yet. `local_rank` picks its GPU from the visible ones. */

@@ -5,6 +5,8 @@
 
 #define CLOSED_GROUPS 128
 #define BYTES_WORTH_A_SECOND 1e9
+/* If the reporting thread has not run for so long, the job was suspended, which is no stall. */
+#define SUSPENSION (20 * SECOND)
 #define GPU_QUERY_INTERVAL (10 * SECOND)
 
 struct statistics {
@@ -15,7 +17,7 @@ struct statistics {
 
     pthread_mutex_t lock;
     struct record identity;
-    int64_t opened, last_active, next_gpu_query;
+    int64_t opened, last_active, last_looked, next_gpu_query;
     uint64_t activity;
     int group_count;
     struct group_statistics *newest;
@@ -141,10 +143,12 @@ static double measure_quiet(struct statistics *rank)
     uint64_t activity = waiting_activity() + rank->meters.bytes;
     for (struct group_statistics *group = rank->newest; group; group = group->older)
         activity += group->owner->activity(group);
-    if (activity != rank->activity)
-        rank->last_active = clock_now();
+    int64_t now = clock_now();
+    if (activity != rank->activity || now - rank->last_looked > SUSPENSION)
+        rank->last_active = now;
+    rank->last_looked = now;
     rank->activity = activity;
-    return (double)(clock_now() - rank->last_active) / SECOND;
+    return (double)(now - rank->last_active) / SECOND;
 }
 
 double statistics_tick(struct statistics *rank)

@@ -102,8 +102,10 @@ void record_identify(struct record *record, const struct peers *peers)
     int local_rank = 0;
     for (int peer = 0; peer < peers->self; peer++)
         local_rank += peers_is_local(peers, peer);
+    struct location location;
+    identity_location(&location);
     identity_init(record, peers_job_rank(peers, peers->self), identity_local_rank(local_rank),
-                  &peers->location);
+                  &location);
     copy_printable(record->host, sizeof record->host, peers_host_name(peers, peers->self));
 }
 
