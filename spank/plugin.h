@@ -10,6 +10,10 @@
 #include <slurm/spank.h>
 #pragma GCC visibility pop
 
+/* How sbatch and salloc pass the flag on, and its value if it has none. */
+#define INHERITED_FLAG "SLURM_SPANK__SLURM_SPANK_OPTION_coll_topo_coll_topo"
+#define NO_SPEC "(null)"
+
 struct settings {
     const char *policy; /* the administrator's file, or NULL */
     char *spec;         /* NULL without --coll-topo */
@@ -31,6 +35,6 @@ void slurmstepd_correct_pmi_mapping(spank_t spank);
 void counters_note_start(spank_t spank);
 void counters_note_exit(spank_t spank);
 /* Runs as the user, in the task's process. */
-void slurmstepd_set_up_task(spank_t spank);
+void slurmstepd_set_up_task(spank_t spank, const char *policy);
 
 #endif

@@ -14,4 +14,7 @@ void task_set_variable(spank_t spank, const char *name, const char *value);
 void task_inject_adapter(spank_t spank);
 void task_inject_profiler(spank_t spank);
 
+/* Takes it out of the preloads again. */
+void task_withdraw_adapter(spank_t spank);
+
 #endif
