@@ -40,7 +40,7 @@ struct collector {
     bool group_failed;                       /* the last that ended */
     char task_failure[sizeof(struct error)]; /* the first */
 
-    pid_t writer;
+    pid_t srun, writer;
     bool has_warned;
     int64_t interval, notice_time, write_due, review_due;
     enum stall_kind stall_kind;
@@ -203,6 +203,9 @@ static void serve(struct collector *collector)
 static void write_last_report(struct collector *collector)
 {
     struct report *report = &collector->report;
+    /* Its descriptors are closed a moment before its children get another parent. */
+    if (report->host_count == 0 && usleep(20000) == 0 && getppid() != collector->srun)
+        strcpy(collector->task_failure, "srun was killed");
     bool task_failed = collector->task_failure[0] && !report->failure[0];
     if (task_failed)
         memcpy(report->failure, collector->task_failure, sizeof report->failure);
@@ -246,6 +249,9 @@ static int collect(const struct options *options)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    /* If srun is killed, our input ends all the same, and the report is still written. */
+    prctl(PR_SET_PDEATHSIG, 0);
+    collector.srun = getppid();
     signal(SIGINT, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_ADAPTERS_MPI_ENTRY_H
 #define RUNTIME_ADAPTERS_MPI_ENTRY_H
 
-#include "runtime/adapters/mpi/native/route.h"
+#include "runtime/adapters/mpi/recording.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 #define UNWRAP(...) __VA_ARGS__
@@ -13,7 +13,10 @@
     {                                                                                              \
         static struct symbol symbol = {.name = #function};                                         \
         uintptr_t caller = (uintptr_t)__builtin_return_address(0);                                 \
-        return handler(route_find(&symbol, caller), UNWRAP arguments);                             \
+        const struct route *route = route_find(&symbol, caller);                                   \
+        if (recording_may_be_on() && recording_begin(route))                                       \
+            return recording_end(RECORDING_POLLS(#function), handler(route, UNWRAP arguments));    \
+        return handler(route, UNWRAP arguments);                                                   \
     }
 
 /* MPI_NAME and PMPI_NAME, which both return handler(route, ARGUMENTS). */

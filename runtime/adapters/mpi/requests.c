@@ -263,6 +263,7 @@ static struct pending *find(const struct route *route, const void *requests, int
 static int start(const struct route *route, void *request)
 {
     int (*next)(void *) = route->function;
+    recording_note_start(route, 1, request);
     struct pending *pending = find(route, request, 0);
     return pending ? pending_start(pending) : next ? next(request) : entry_is_missing("MPI_Start");
 }
@@ -270,6 +271,7 @@ static int start(const struct route *route, void *request)
 static int start_all(const struct route *route, int count, char *requests)
 {
     int (*next)(int, void *) = route->function, status = MPI_SUCCESS, first = 0;
+    recording_note_start(route, count, requests);
     for (int i = 0; may_be_ours(route) && i < count && status == MPI_SUCCESS; i++) {
         struct pending *pending = find(route, requests, i);
         if (!pending)
@@ -289,6 +291,7 @@ static int start_all(const struct route *route, int count, char *requests)
 static int free_request(const struct route *route, void *request)
 {
     int (*next)(void *) = route->function;
+    recording_note_free(route, request);
     struct pending *pending = find(route, request, 0);
     if (pending)
         pending_destroy(pending);

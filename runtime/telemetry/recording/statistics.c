@@ -20,6 +20,7 @@ struct statistics {
     int64_t opened, last_active, last_looked, next_gpu_query;
     uint64_t activity;
     int group_count;
+    atomic_bool has_had_group;
     struct group_statistics *newest;
     struct meters meters;
     /* What closed groups left. Each record has one group's membership and timeline. */
@@ -74,7 +75,13 @@ void statistics_add_group(struct statistics *rank, struct group_statistics *grou
     group->older = rank->newest;
     rank->newest = group;
     rank->group_count++;
+    rank->has_had_group = true;
     pthread_mutex_unlock(&rank->lock);
+}
+
+bool statistics_has_had_group(struct statistics *rank)
+{
+    return rank->has_had_group;
 }
 
 static double weight_of(const struct record *closed)

@@ -23,6 +23,7 @@ struct kernel_clock *statistics_use_nccl(struct statistics *rank, bool is_untime
  * the number of groups that are left. */
 void statistics_add_group(struct statistics *rank, struct group_statistics *group);
 int statistics_close_group(struct statistics *rank, struct group_statistics *group);
+bool statistics_has_had_group(struct statistics *rank);
 
 /* Likewise for the links of a peer table. */
 void statistics_add_links(struct statistics *rank, struct link_source *source);

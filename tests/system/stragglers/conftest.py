@@ -1,18 +1,16 @@
-import os
-from pathlib import Path
-
 import pytest
-from commands import run
 from support.cluster import Cluster
+from trials import Programs
 
 
 @pytest.fixture(scope="session")
-def job(tmp_path_factory):
-    program = tmp_path_factory.mktemp("job") / "job"
-    prefix = os.environ["CT_PREFIX"]
-    link = [f"-I{prefix}/include", f"-L{prefix}/lib", "-lcolltopo", f"-Wl,-rpath,{prefix}/lib"]
-    run("cc", "-O2", Path(__file__).with_name("job.c"), "-o", program, *link)
-    return program
+def programs(tmp_path_factory):
+    return Programs(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture(scope="session")
+def job(programs):
+    return programs.job
 
 
 @pytest.fixture(scope="session")

@@ -1,68 +1,18 @@
-"""Seeded trials on the test fabric. CT_TRIALS sets how many of each kind."""
+"""One seeded trial of each fault on the test fabric, and sweeps of it."""
 
-import contextlib
 import json
-import os
-import random
+from xml.etree import ElementTree
 
 import pytest
-from commands import diagnosis_of
-
-TRIALS = int(os.environ.get("CT_TRIALS", 1))
-HOSTS, LEAVES, RANKS = 8, 4, 16
-SRUN = ["srun", f"--nodes={HOSTS}", f"--ntasks-per-node={RANKS // HOSTS}"]
-
-
-@contextlib.contextmanager
-def half_rate(cluster, place, rail):
-    cluster.control("rate", place, f"rail{rail}", "50mbit")
-    try:
-        yield
-    finally:
-        cluster.control("rate", place, f"rail{rail}", "100mbit")
-
-
-def leaf_of(host):
-    return f"leaf{(int(host[1:]) - 1) % LEAVES}"
-
-
-def culprit_of(straggler):
-    if straggler["kind"] == "late":
-        return "late", straggler["rank"]
-    host = straggler["host"]
-    return "slow", host if straggler["part"] == "nic" else leaf_of(host), straggler["rail"]
-
-
-def run_trial(cluster, job, path, fault, seed):
-    """Returns the culprit that was planted, or None, and the one that came first."""
-    choose = random.Random(f"{fault} {seed}")
-    size = choose.choice([2, 4]) << 20
-    words = [*SRUN, f"--coll-topo=report={path}", job, "-n", 8, "-c", 150, "-b", size, "-s", seed]
-    planted, damage = None, contextlib.nullcontext()
-    if fault == "rank":
-        planted = "late", choose.randrange(RANKS)
-        words += ["-l", planted[1]]
-    elif fault != "none":
-        host = f"n{choose.randint(1, HOSTS)}"
-        planted = "slow", host if fault == "nic" else leaf_of(host), choose.randrange(2)
-        damage = half_rate(cluster, *planted[1:])
-    with damage:
-        cluster.run(words)
-    report = diagnosis_of(path)
-    assert len(report["ranks"]) == RANKS
-    return planted, next(map(culprit_of, report["stragglers"]), None)
+from commands import run
+from trials import SRUN, culprit_of, half_rate, run_trial
 
 
 @pytest.mark.parametrize("fault", ["rank", "nic", "uplink", "none"])
-def test_the_right_culprit_comes_first(cluster, job, tmp_path, capsys, fault):
-    outcomes = {
-        seed: run_trial(cluster, job, tmp_path / f"{seed}.json", fault, seed)
-        for seed in range(TRIALS)
-    }
-    misses = {seed: outcome for seed, outcome in outcomes.items() if outcome[0] != outcome[1]}
-    with capsys.disabled():
-        print(f"\nfault {fault}: right in {TRIALS - len(misses)} of {TRIALS} trials")
-    assert len(misses) <= (0 if fault == "none" else TRIALS // 20), misses
+@pytest.mark.parametrize("workload", ["runtime", "nccl"])
+def test_only_the_planted_fault_is_named(cluster, programs, tmp_path, workload, fault):
+    planted, accused = run_trial(cluster, programs, tmp_path, workload, fault, seed=0)
+    assert accused == planted
 
 
 SWEEP = [*SRUN, "--coll-topo", "coll-topo", "bench", "--sweep"]
@@ -73,11 +23,19 @@ def test_a_sweep_of_healthy_links(cluster):
     assert "No weak links" in output and "unused" not in output
 
 
-def test_a_sweep_names_each_weak_link(cluster):
+def test_a_sweep_names_each_weak_link(cluster, tmp_path):
     with half_rate(cluster, "n4", 0), half_rate(cluster, "leaf1", 1):
         result = cluster.run([*SWEEP, "--json"], check=False)
     culprits = sorted(map(culprit_of, json.loads(result.stdout)["stragglers"]))
     assert (result.returncode, culprits) == (1, [("slow", "leaf1", 1), ("slow", "n4", 0)])
+
+    (tmp_path / "sweep.json").write_text(result.stdout)
+    picture = ElementTree.fromstring(run("coll-topo", "report", tmp_path / "sweep.json", "--svg", "-").stdout)
+    hosts = [rank["host"] for rank in json.loads(result.stdout)["ranks"]]
+    assert [text for text in picture.itertext() if text in hosts] == hosts
+    cells = [cell for cell in picture.iterfind(".//{*}rect") if cell.findtext("{*}title") == "rail0"]
+    green = {host: int(cell.get("fill")[3:5], 16) for host, cell in zip(hosts, cells, strict=True)}
+    assert [host for host in hosts if green[host] < 128] == ["n4"]
 
 
 def test_tuning_finds_the_rate_of_a_rail(cluster, tmp_path):

@@ -101,6 +101,34 @@ def test_a_late_ranks_gpu_is_named_with_its_throttling(job, path):
     assert late["throttling"] in late["text"]
 
 
+@pytest.mark.parametrize("has_reader", [False, True])
+def test_a_path_that_blocks_does_not_hold_the_job(job, tmp_path, has_reader):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    if has_reader:
+        reader = os.open(fifo, os.O_RDWR | os.O_NONBLOCK)
+        os.write(reader, bytes(1 << 20))
+    (warning,) = launch(2, job, "-n", 2, "-c", 1, env={"COLL_TOPO_REPORT": fifo}).stderr.splitlines()
+    assert ("has blocked" if has_reader else "nobody reads") in warning
+
+
+def test_groups_are_listed_with_their_members(job, path):
+    groups = record(path, 4, job, "-g", "-n", 3, "-c", 1)["groups"]
+    pairs = {tuple(group["ranks"]): group["bytes"] for group in groups if group["size"] == 2}
+    assert pairs == dict.fromkeys([(0, 1), (2, 3), (0, 2), (1, 3)], {"allreduce": 3 * 65536})
+
+
+def test_the_runtimes_messages_are_counted(path):
+    words = ["coll-topo", "bench", "sendrecv", "-b", "1K", "-e", "1K", "-n", 2, "-w", 1]
+    for rank in record(path, 3, *words)["ranks"]:
+        ((peer, sent),) = rank["sent"]
+        assert peer == (rank["rank"] + 1) % 3 and sent > 0 and sent % 1024 == 0
+
+
+def test_a_short_job_says_that_it_cannot_tell(job, path):
+    assert "Too little evidence" in record(path, 2, job, "-n", 1, "-c", 0)["notes"][0]
+    assert "No stragglers" not in run("coll-topo", "report", path).stdout
+
+
 def test_a_report_that_cannot_be_written_costs_one_warning(job, tmp_path):
     env = {"COLL_TOPO_REPORT": tmp_path / "missing" / "report.json"}
     (warning,) = launch(3, job, "-n", 2, "-c", 1, env=env).stderr.splitlines()

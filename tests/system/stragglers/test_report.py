@@ -2,6 +2,8 @@
 
 import copy
 import json
+import os
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -86,3 +88,62 @@ def test_the_report_is_never_overwritten(path):
     before = path.read_text()
     run("coll-topo", "report", path, "--svg", path, status=2)
     assert path.read_text() == before
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        (lambda text: text[: len(text) // 2], ":"),
+        (lambda text: text + "\nx", "end of file expected"),
+        (lambda text: text.replace('"state"', '"version"'), ":3: duplicate"),
+        (lambda text: "[]", ":1: '{' expected"),
+    ],
+)
+def test_broken_json_is_refused_with_its_line(path, change, message):
+    path.write_text(change(path.read_text()))
+    error = run("coll-topo", "report", path, status=1).stderr
+    assert re.search(rf"{path}:\d+: ", error) and message in error
+
+
+def test_reading_takes_under_three_times_the_size(path):
+    report = json.loads(run("coll-topo", "report", path, "--json").stdout)
+    link = report["ranks"][2]["links"][0]
+    with path.open("w") as out:
+        out.write('{"version": 1, "state": "finished", "ranks": [')
+        for rank in range(4096):
+            links = [link | {"peer_host": f"n{(rank // 8 + i) % 512}"} for i in range(1, 33)]
+            own = {"rank": rank, "host": f"n{rank // 8}", "leaf": rank // 256, "links": links}
+            out.write("," * (rank > 0) + json.dumps(report["ranks"][0] | own))
+        out.write("]}")
+    peak = run("/usr/bin/time", "-f", "%M", "coll-topo", "report", path).stderr
+    assert int(peak) * 1024 < 3 * path.stat().st_size
+
+
+def write_jobs(folder, recorded, late_hosts):
+    for job, host in enumerate(late_hosts):
+        report = copy.deepcopy(recorded) | {"job": f"{job}.0"}
+        for rank, name in zip(report["ranks"], ["n1", "n2", host], strict=True):
+            rank["host"] = name
+        (folder / f"{job}.json").write_text(json.dumps(report))
+
+
+def test_many_reports_rank_the_hosts_that_are_accused_again(recorded, tmp_path):
+    write_jobs(tmp_path, recorded, ["n7", "n9", "n7", "n7"])
+    (tmp_path / "copy.json").write_text((tmp_path / "1.json").read_text())
+    (tmp_path / "other.json").write_text("{}")
+    os.mkfifo(tmp_path / "fifo.json")
+    result = run("coll-topo", "report", tmp_path)
+    assert "other.json: not a report" in result.stderr
+    assert re.findall(r"(\d) of \d .* host (\w+)", result.stdout) == [("3", "n7"), ("1", "n9")]
+    assert re.findall("scontrol.*", result.stdout) == [
+        "scontrol update NodeName=n7 State=DRAIN Reason='coll-topo: late ranks in 3 jobs'"
+    ]
+    ranking = json.loads(run("coll-topo", "report", "--json", *tmp_path.glob("[01].json")).stdout)
+    assert ranking["reports"] == 2 and not any("drain" in part for part in ranking["accused"])
+
+
+@pytest.mark.parametrize("host", ["n1;reboot", "ALL", "n[1-9]"])
+def test_no_command_is_made_of_an_odd_name(recorded, tmp_path, host):
+    write_jobs(tmp_path, recorded, [host, host])
+    output = run("coll-topo", "report", tmp_path).stdout
+    assert "2 of 2" in output and "scontrol" not in output

@@ -9,6 +9,10 @@
     X(group_split)                                                                                 \
     X(group_abort)                                                                                 \
     X(group_destroy)                                                                               \
+    X(record_start)                                                                                \
+    X(record_wait_begin)                                                                           \
+    X(record_wait_end)                                                                             \
+    X(record_send)                                                                                 \
     X(test)                                                                                        \
     X(wait)                                                                                        \
     X(last_error)
