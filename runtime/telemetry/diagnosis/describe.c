@@ -101,6 +101,15 @@ static bool has_untimed(const struct report *report)
     return false;
 }
 
+static size_t largest_group(const struct report *report)
+{
+    size_t largest = 0;
+    for (size_t i = 0; i < report->count; i++)
+        for (size_t j = 0; j < report->records[i].membership_count; j++)
+            largest = MAX(largest, (size_t)report->records[i].memberships[j].size);
+    return largest;
+}
+
 static bool spans_hosts(const struct report *report)
 {
     for (size_t i = 1; i < report->count; i++)
@@ -120,6 +129,9 @@ size_t diagnosis_notes(const struct diagnosis *diagnosis, struct phrase notes[MA
         append_networks(note, report);
         return 1;
     }
+    if (largest_group(report) > report->count)
+        phrase_append(note++, "Only %zu of at least %zu ranks have reported.", report->count,
+                      largest_group(report));
     if (has_untimed(report))
         phrase_append(note++, "NCCL's kernels were not timed, as that would crash NCCL with a "
                               "/dev/shm under 256 MiB, or in its release 2.30.3.");

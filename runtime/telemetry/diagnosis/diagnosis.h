@@ -6,7 +6,7 @@
 
 #define LATENESS_COLUMNS 32
 #define MAX_RIVALS 3
-#define MAX_NOTES 4
+#define MAX_NOTES 5
 
 enum part_kind {
     PART_RANK, /* it is late */

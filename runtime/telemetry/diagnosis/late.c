@@ -15,6 +15,7 @@
 /* It is accused if it stands out for most of the run, again and again, or once for very long. */
 #define FEWEST_WINDOWS 4
 #define MANY_WINDOWS 8
+#define MOST_WINDOWS_BY_TIME 11
 #define LEAST_STEADY_SECONDS 0.02
 #define LEAST_EPISODE_SECONDS 2.0
 #define LEAST_SHARE_OF_RUN 0.02
@@ -36,7 +37,8 @@ struct score {
     struct lateness lateness;
     double own, typical;                /* seconds of computation, in all windows */
     double clear_excess, clear_typical; /* in the windows where it stood out */
-    double differences, squares;        /* from the typical, summed */
+    /* Sums over the windows, of its difference from the typical and the greater of the two. */
+    double base, difference_squares, products, base_squares;
     int clear_windows;
 };
 
@@ -68,6 +70,9 @@ static struct windows windows_in_common(const struct compared_rank *members, siz
         stride = MAX(stride, timeline->stride);
         last = MIN(last, (timeline->count - 1) * timeline->stride);
     }
+    /* Ranks are at different points of a step, so a window by time must hold several. */
+    while (members->timeline->group == BY_TIME && last / stride > MOST_WINDOWS_BY_TIME)
+        stride *= 2;
     return (struct windows){stride, (int)(MAX(0, last) / stride)};
 }
 
@@ -126,11 +131,11 @@ static void weigh_window(struct search *search, struct comparison *comparison, i
         score->lateness.seconds += excess;
         paint(&score->lateness, comparison->windows, window,
               excess > 0 ? excess / MAX(length, excess) : 0);
-        /* Relative, so that long windows do not drown the others. */
-        double difference =
-            own > 0 || typical > 0 ? (own - typical) / MAX(length, MAX(own, typical)) : 0;
-        score->differences += difference;
-        score->squares += difference * difference;
+        double difference = own - typical, base = MAX(own, typical);
+        score->base += base;
+        score->difference_squares += difference * difference;
+        score->products += difference * base;
+        score->base_squares += base * base;
         if (excess > bar) {
             score->clear_excess += excess;
             score->clear_typical += typical;
@@ -160,11 +165,14 @@ static bool stands_out(const struct score *score, const struct comparison *compa
            (is_steady(score) || score->clear_excess >= LEAST_EPISODE_SECONDS);
 }
 
+/* Windows differ in their work, so the test is on the ratio of the sums. */
 static bool is_beyond_chance(const struct score *score, int windows)
 {
-    double mean = score->differences / windows;
-    double variance = MAX(0, score->squares / windows - mean * mean);
-    return windows > 1 && mean >= STANDARD_ERRORS * sqrt(variance / (windows - 1));
+    double difference = score->own - score->typical, ratio = difference / score->base;
+    double residual = score->difference_squares - 2 * ratio * score->products +
+                      ratio * ratio * score->base_squares;
+    return windows > 1 &&
+           difference >= STANDARD_ERRORS * sqrt(MAX(0, residual) * windows / (windows - 1));
 }
 
 static double preemption_of(const struct compared_rank *member)

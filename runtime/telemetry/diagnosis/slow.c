@@ -101,7 +101,9 @@ static struct evidence weigh(const struct search *search, const struct passage *
 {
     double noise = TIMES_THE_SPREAD * search->flows.spread / sqrt((double)count);
     struct evidence evidence = {.shortfall = MAX(LEAST_SHORTFALL, MIN(ENOUGH_SHORTFALL, noise))};
-    double scatter = isinf(search->flows.spread) ? 0 : PEAK_TIMES_THE_SPREAD * search->flows.spread;
+    double scatter = isinf(search->flows.spread)
+                         ? 0
+                         : PEAK_TIMES_THE_SPREAD * search->flows.spread / sqrt((double)count);
     if (search->by_peak && flow_of(search, passages)->link->samples)
         evidence.shortfall =
             MAX(MAX(evidence.shortfall, PEAK_SHORTFALL), MIN(scatter, AMPLE_SHORTFALL));

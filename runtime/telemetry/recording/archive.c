@@ -105,7 +105,8 @@ static bool is_from_another_writer(const struct archive *archive)
 static void adopt_records(const struct archive *archive, struct report *report)
 {
     struct report old;
-    if (!is_from_another_writer(archive) || report_read(&old, archive->path, NULL) < 0)
+    bool holds_all = report->count >= archive->last_count && !is_from_another_writer(archive);
+    if (holds_all || report_read(&old, archive->path, NULL) < 0)
         return;
     /* Outside Slurm, only its age tells this job's file from an earlier job's. */
     if (strcmp(old.job, archive->job) == 0 &&
@@ -161,8 +162,8 @@ int archive_write(struct archive *archive, struct report *report, struct error *
     int lock = take_lock(lock_path);
     adopt_records(archive, report);
     int result = write_document(archive, report, error);
-    if (result == 0)
-        stat(archive->path, &archive->last_written);
+    if (result == 0 && stat(archive->path, &archive->last_written) == 0)
+        archive->last_count = report->count;
     if (lock >= 0) {
         unlink(lock_path);
         close(lock);

@@ -12,6 +12,7 @@ struct archive {
     char job[RECORD_NAME_SIZE];
     bool is_first; /* no other writer of the job started before it */
     struct stat last_written;
+    size_t last_count; /* of its records */
 };
 
 /* `job` and `step` are Slurm's, or NULL. Returns 0, or -1 without memory. */

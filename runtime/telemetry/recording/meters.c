@@ -4,7 +4,8 @@
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
 
-#define LEAST_BUSY 0.04 /* TCP counts time in ticks of up to 10 ms */
+/* TCP counts time in ticks of up to 10 ms, and its acknowledgements come in bursts. */
+#define LEAST_BUSY 0.1
 #define SHARE_OF_A_CPU 0.002
 
 struct sampled_link {

@@ -5,6 +5,7 @@ planted fault comes first in 95% of the trials, and no healthy part is accused i
 """
 
 import contextlib
+import itertools
 import subprocess
 import sys
 from pathlib import Path
@@ -34,16 +35,25 @@ def load(is_busy):
         spinner.wait()
 
 
+def rate_for(trial):
+    """Healthy links scatter most where the CPUs, and not the shaping, set their rates."""
+    workload, fault, seed = trial
+    if fault != "none":
+        return "100mbit"
+    return ["none", "500mbit", "100mbit"][seed // 2 % (2 if workload == "hpcc" else 3)]
+
+
 def main(folder, first, end, *workloads):
     programs, outcomes = Programs(Path(folder)), []
     cases = [(workload, fault) for workload in workloads or FAULTS for fault in FAULTS[workload]]
-    with Cluster("--leaves", 4) as cluster:
-        for seed in range(int(first), int(end)):
-            for case in cases:
-                with load(seed % 2):
-                    planted, accused = run_trial(cluster, programs, Path(folder), *case, seed)
+    trials = [(*case, seed) for seed in range(int(first), int(end)) for case in cases]
+    for rate, some in itertools.groupby(sorted(trials, key=rate_for), rate_for):
+        with Cluster("--leaves", 4, "--rate", rate) as cluster:
+            for trial in some:
+                with load(trial[2] % 2):
+                    planted, accused = run_trial(cluster, programs, Path(folder), *trial)
                 outcomes.append((planted, accused))
-                print(*case, seed, "right" if accused == planted else f"{planted} {accused}", flush=True)
+                print(*trial, "right" if accused == planted else f"{planted} {accused}", flush=True)
     found = [accused[:1] == planted for planted, accused in outcomes if planted]
     unjust = sum(bool(set(accused) - set(planted)) for planted, accused in outcomes)
     print(f"{sum(found)} of {len(found)} faults came first")
