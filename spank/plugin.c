@@ -39,7 +39,7 @@ static struct spank_option flag = {
     .arginfo = "[SPEC]",
     .usage = "Order and bind ranks by topology. SPEC is a comma list of axes, fastest first "
              "(tp=8,dp=16,pp=4; also cp, ep), and of explain, order=keep, bind=none, "
-             "inject=none|mpi, env=none, report=FILE or off.",
+             "inject=none|mpi, env=none, report=FILE, like=REPORT or off.",
     .has_arg = 2,
     .cb = take_flag,
 };
@@ -65,12 +65,14 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 {
     (void)argc, (void)argv;
-    if (spank_context() == S_CTX_REMOTE)
+    if (spank_context() == S_CTX_REMOTE) {
         slurmstepd_correct_pmi_mapping(spank);
-    else if (spank_context() == S_CTX_ALLOCATOR)
+        counters_note_start(spank);
+    } else if (spank_context() == S_CTX_ALLOCATOR) {
         allocator_limit_request(&settings);
-    else if (spank_context() == S_CTX_LOCAL && !getenv(CARRIED_PROBE))
+    } else if (spank_context() == S_CTX_LOCAL && !getenv(CARRIED_PROBE)) {
         srun_read_options(&settings);
+    }
     return ESPANK_SUCCESS;
 }
 
@@ -88,6 +90,13 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 {
     (void)argc, (void)argv;
     slurmstepd_set_up_task(spank, settings.policy);
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    counters_note_exit(spank);
     return ESPANK_SUCCESS;
 }
 

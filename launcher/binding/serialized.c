@@ -6,28 +6,42 @@
 #include "launcher/binding/cpus.h"
 #include "launcher/binding/serialized_host.h"
 #include "topo/base/array.h"
+#include "topo/base/recording.h"
 
-#define PLAN_VERSION 2
+#define PLAN_VERSION 3
 #define MAX_EXAMPLES 64
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENSURE_ASCII)
 
-static json_t *report_path(const struct plan *plan, const char *directory)
+json_t *plan_report_pattern(const struct plan *plan, const struct serialize_options *options)
 {
-    const char *report = plan->request.spec->report;
+    const char *report =
+        *plan->request.spec->report ? plan->request.spec->report : options->site_report;
     char here[PATH_MAX];
-    if (!*report)
+    if (!report)
         return json_null();
     if (*report == '/')
         return json_string(report);
-    directory = directory ? directory : getcwd(here, sizeof here);
-    return directory ? json_sprintf("%s/%s", directory, report) : NULL;
+    const char *directory = options->directory ? options->directory : getcwd(here, sizeof here);
+    char *quoted = directory ? report_path_quote(directory) : NULL;
+    json_t *pattern = quoted ? json_sprintf("%s/%s", quoted, report) : NULL;
+    free(quoted);
+    return pattern;
+}
+
+/* What the diagnosis needs: whether hosts have an order, and the stride and number of stages. */
+static json_t *describe_layout(const struct plan *plan)
+{
+    bool has_stages = plan->shaped && plan->shape.size[AXIS_PP] > 1;
+    return json_pack("[b, i, i]", plan->may_order,
+                     has_stages ? shape_stride(&plan->shape, AXIS_PP) : 1,
+                     has_stages ? plan->shape.size[AXIS_PP] : plan->shaped || plan->host_of);
 }
 
 static int print_step(FILE *out, const struct plan *plan, const struct serialize_options *options,
                       struct error *error)
 {
     const struct policy *policy = plan->request.policy;
-    json_t *report = report_path(plan, options->directory);
+    json_t *report = plan_report_pattern(plan, options);
     if (!report)
         return error_set(error, "the report's path is not UTF-8, or its folder is gone");
     json_t *step = json_pack(
@@ -37,6 +51,8 @@ static int print_step(FILE *out, const struct plan *plan, const struct serialize
         plan->env ? options->variables : 0, "counts_gpus", plan->counts_gpus, "keep_memory",
         plan->request.keep_memory, "threads", options->threads_per_core, "report", report, "nics",
         policy->nics, "environment", policy->environment, "locked", policy->locked);
+    if (json_is_string(json_object_get(step, "report")))
+        json_object_set_new(step, "layout", describe_layout(plan));
     int result = step && json_dumpf(step, out, DUMP_FLAGS) == 0 ? 0 : error_no_memory(error);
     json_decref(step);
     return result;
@@ -68,6 +84,14 @@ static json_t *describe_cpus(const struct plan *plan, const struct plan_host *ho
         &(struct node){.cpus = host->node->cpus, .cpu_count = host->node->cpu_count});
 }
 
+/* For tasks without GPUs. Ranks that keep to different rails must be able to reach each other. */
+static json_t *describe_choice_of_hcas(const struct plan *plan, const struct plan_host *host)
+{
+    if (!cpus_without_gpus(plan, host))
+        return NULL;
+    return plan->rails_joined ? binding_hca_names(host) : json_array();
+}
+
 /* All that hosts may have in common, as text that the caller frees. */
 static char *describe_kind(const struct plan *plan, int index)
 {
@@ -76,11 +100,14 @@ static char *describe_kind(const struct plan *plan, int index)
     plan_location(plan, index, &location);
     location.host[0] = '\0';
     location.block = location.pod = location.leaf = -1;
+    location.position = 0;
     char *location_text = location_encode(&location);
+    bool amd = host->node && host->node->gpu_count && host->node->gpus[0].amd;
     json_t *kind = json_pack(
-        "{s:i, s:o, s:b, s:o*, s:o, s:s}", "tasks", host->tasks, "gpus", describe_gpus(plan, index),
-        "managed", plan->request.hosts[index].gpu_ids != NULL, "cpus", describe_cpus(plan, host),
-        "hcas", binding_hca_list(host), "location", location_text);
+        "{s:i, s:o*, s:o*, s:o, s:b, s:o*, s:o, s:s}", "tasks", host->tasks, "amd",
+        amd ? json_true() : NULL, "without_gpus", describe_choice_of_hcas(plan, host), "gpus",
+        describe_gpus(plan, index), "managed", plan->request.hosts[index].gpu_ids != NULL, "cpus",
+        describe_cpus(plan, host), "hcas", binding_hca_list(host), "location", location_text);
     char *text = kind ? json_dumps(kind, DUMP_FLAGS) : NULL;
     json_decref(kind);
     free(location_text);
@@ -111,6 +138,7 @@ static bool same_kind(const struct plan *plan, int first, int second)
     const uint8_t *a_ids = plan->request.hosts[first].gpu_ids;
     const uint8_t *b_ids = plan->request.hosts[second].gpu_ids;
     return oversubscription(plan, a) == oversubscription(plan, b) && binding_alike(a, b) &&
+           cpus_without_gpus(plan, a) == cpus_without_gpus(plan, b) &&
            (a_ids && b_ids && a->node ? !memcmp(a_ids, b_ids, a->node->gpu_count)
                                       : !a_ids == !b_ids);
 }
@@ -147,8 +175,8 @@ static int print_hosts(FILE *out, const struct plan *plan, struct error *error)
     for (int i = 0; i < plan->host_count && result == 0; i++) {
         struct location location;
         plan_location(plan, i, &location);
-        fprintf(out, "%s %d %d %d %d %d\t", location.host, kinds[i], plan->hosts[i].node_rank,
-                location.block, location.pod, location.leaf);
+        fprintf(out, "%s %d %d %d %d %d %d\t", location.host, kinds[i], plan->hosts[i].node_rank,
+                location.block, location.pod, location.leaf, location.position);
     }
     free(kinds);
     return result < 0 ? error_no_memory(error) : 0;
@@ -202,6 +230,7 @@ int serialized_find(const char *serialized, const char *host, struct part *part,
     part->location.block = entry.block;
     part->location.pod = entry.pod;
     part->location.leaf = entry.leaf;
+    part->location.position = entry.position;
     return 0;
 }
 

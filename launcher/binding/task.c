@@ -6,6 +6,7 @@
 #include "launcher/binding/step_cpus.h"
 #include "launcher/binding/visible_gpus.h"
 #include "topo/base/array.h"
+#include "topo/base/recording.h"
 
 /* Below Linux's ephemeral ports and PyTorch's own default, and above Slurm's usual MPI ports. */
 #define FIRST_PORT 20000
@@ -99,7 +100,7 @@ static void set_site_variables(struct variables *variables, const json_t *step)
     const char *name, *nics = text_of(step, "nics");
     json_t *value, *environment = json_object_get(step, "environment");
     json_object_foreach (environment, name, value)
-        if (json_is_string(value) &&
+        if (json_is_string(value) && !(text_of(step, "report") && !strcmp(name, REPORT_VARIABLE)) &&
             (locked & LOCK_ENVIRONMENT || !variables_chosen(variables, name)))
             variables_set(variables, name, "%s", json_string_value(value));
     bool users_nics = variables_get(variables, NICS_VARIABLE);
@@ -107,7 +108,32 @@ static void set_site_variables(struct variables *variables, const json_t *step)
         variables_set(variables, NICS_VARIABLE, "%s", nics ? nics : "");
 }
 
-static void take_share(struct variables *variables, const struct cpu_request *step)
+/* The IP interfaces stay, for a UCX that cannot use the HCAs. */
+static void offer_near_hcas(struct variables *variables, const json_t *hcas, const json_t *near)
+{
+    struct netif_list netifs = {0};
+    char *list = NULL;
+    size_t length;
+    if (json_array_size(near) == json_array_size(hcas))
+        return;
+    FILE *out = open_memstream(&list, &length);
+    for (size_t i = 0; out && i < json_array_size(near); i++) {
+        const json_t *hca = json_array_get(hcas, json_integer_value(json_array_get(near, i)));
+        fprintf(out, "%s%s", i ? "," : "", json_string_value(json_array_get(hca, 0)));
+    }
+    netif_list_live(&netifs, variables_get(variables, NICS_VARIABLE));
+    for (int i = 0; out && i < netifs.count; i++)
+        if (netifs.items[i].chosen &&
+            (!i || strcmp(netifs.items[i].name, netifs.items[i - 1].name) != 0))
+            fprintf(out, ",%s", netifs.items[i].name);
+    if (out && fclose(out) == 0)
+        offer(variables, "UCX_NET_DEVICES", list);
+    free(netifs.items);
+    free(list);
+}
+
+static void take_share(struct variables *variables, const struct cpu_request *step,
+                       const json_t *hcas)
 {
     json_t *shares = cpus_share(step);
     const json_t *share = json_array_get(shares, variables->request->local_rank);
@@ -116,6 +142,8 @@ static void take_share(struct variables *variables, const struct cpu_request *st
         variables->failed = true;
     if (json_object_get(share, "memory"))
         variables->setup->memory_node = number_of(share, "memory");
+    if (cpus && json_array_size(hcas))
+        offer_near_hcas(variables, hcas, json_object_get(share, "hcas"));
     json_decref(shares);
 }
 
@@ -129,14 +157,41 @@ static void set_binding(struct variables *variables, const struct part *part)
     offer(variables, "NCCL_IB_HCA", text_of(part->kind, "hcas"));
     step.gpu_count = visible_gpus_order(variables, part->kind, step.gpu_numa);
     const json_t *cpus = json_object_get(part->kind, "cpus");
-    struct node *node = step.gpu_count && cpus ? node_from_json(cpus, NULL) : NULL;
+    const json_t *hcas = json_object_get(part->kind, "without_gpus");
+    for (const char *name; step.hca_count < NODE_MAX_NICS &&
+                           json_unpack(json_array_get(hcas, step.hca_count), "[s, i]", &name,
+                                       &step.hca_numa[step.hca_count]) == 0;)
+        step.hca_count++;
+    struct node *node = (step.gpu_count || hcas) && cpus ? node_from_json(cpus, NULL) : NULL;
     if (!node)
         return;
     step_cpus_keep(node, variables->request, number_of(part->step, "threads"));
     step.cpus = node->cpus;
     step.cpu_count = node->cpu_count;
-    take_share(variables, &step);
+    take_share(variables, &step, hcas);
     node_destroy(node);
+}
+
+static void set_recording(struct variables *variables, const struct part *part)
+{
+    const struct task_request *request = variables->request;
+    char job[16], step[16];
+    snprintf(job, sizeof job, "%u", request->job_id);
+    snprintf(step, sizeof step, "%u", request->step_id);
+    char *path = report_path_expand(text_of(part->step, "report"), job, step);
+    char *pattern = path ? report_path_quote(path) : NULL;
+    if (pattern)
+        variables_set(variables, REPORT_VARIABLE, "%s", pattern);
+    variables->failed |= !pattern;
+    free(path);
+    free(pattern);
+
+    int is_ordered = 0, stride = 0, stages = 0;
+    json_unpack(json_object_get(part->step, "layout"), "[b, i, i]", &is_ordered, &stride, &stages);
+    variables_set(variables, LAYOUT_VARIABLE, "%d %d %d", is_ordered ? part->node_rank : -1, stride,
+                  stages);
+    if (request->profiler && !variables_chosen(variables, PROFILER_VARIABLE))
+        variables_set(variables, PROFILER_VARIABLE, "%s", request->profiler);
 }
 
 static int fill_setup(struct variables *variables, const struct part *part, struct error *error)
@@ -148,9 +203,9 @@ static int fill_setup(struct variables *variables, const struct part *part, stru
     free(location);
     set_framework_variables(variables, part);
     set_binding(variables, part);
-    set_site_variables(variables, part->step);
     if (text_of(part->step, "report"))
-        variables_set(variables, "COLL_TOPO_REPORT", "%s", text_of(part->step, "report"));
+        set_recording(variables, part);
+    set_site_variables(variables, part->step);
     return variables->failed ? error_no_memory(error) : 0;
 }
 

@@ -2,7 +2,9 @@
 
 #include "launcher/placement/anneal.h"
 #include "launcher/placement/locate.h"
+#include "launcher/placement/map/mapping.h"
 #include "launcher/placement/pack.h"
+#include "launcher/placement/tour.h"
 #include "topo/base/array.h"
 
 /* Beyond this, the table of distances would outgrow the caches, and packing alone decides. */
@@ -97,6 +99,7 @@ struct search {
     struct tree_key *keys;
     struct sites sites;
     bool even; /* all hosts have one width, so any may take any slot */
+    bool divides;
     int *site_of_host;
     int *site_starts; /* where each site's hosts begin in `keys` */
     int *trial;       /* an order */
@@ -118,9 +121,9 @@ static int find_sites(struct search *search)
         search->even &= !search->keys[i].width;
     }
     /* The tree order of one ring is the best, unless blocks and switches cut across each other, or
-     * a torus has shorter ways than its path. */
+     * some of its steps take detours. */
     bool settled =
-        !plan->shaped && !(plan->block_count && plan->has_switches) && !plan->longest_detour;
+        !plan->shaped && !(plan->block_count && plan->has_switches) && !plan->has_detours;
     if (settled || sites->count < 2 || sites->count > MAX_SITES)
         return 0;
     uint8_t *distance = sites->distances = malloc((size_t)sites->count * sites->count);
@@ -144,12 +147,24 @@ static void deal_hosts(struct search *search, const struct graph *graph)
     }
 }
 
+/* Gives each vertex a host to start from. Packing suits a tree, and dividing a torus. */
+static int start(struct search *search, const struct graph *graph)
+{
+    int *vertices = search->by_vertex;
+    if (search->divides) {
+        struct matrix matrix = {graph->count, graph->first_edge, graph->edges};
+        struct mapping mapping = {search->plan, search->trial, &matrix, true, vertices};
+        return mapping_divide(&mapping, false) < 0 ? -1 : mapping_swap(&mapping);
+    }
+    for (int vertex = 0; vertex < graph->count; vertex++)
+        vertices[vertex] = search->trial[search->even ? vertex : graph->slots[vertex]];
+    return search->even ? pack_units(search->plan, graph, vertices) : 0;
+}
+
 static int refine(struct search *search, const struct graph *graph)
 {
     int *vertices = search->by_vertex;
-    for (int vertex = 0; vertex < graph->count; vertex++)
-        vertices[vertex] = search->trial[search->even ? vertex : graph->slots[vertex]];
-    if (search->even && pack_units(search->plan, graph, vertices) < 0)
+    if (start(search, graph) < 0)
         return -1;
     for (int vertex = 0; vertex < graph->count; vertex++)
         vertices[vertex] = search->site_of_host[vertices[vertex]];
@@ -196,18 +211,25 @@ static int improve_trial(struct search *search)
 
 static int run_search(struct search *search)
 {
-    const struct plan *plan = search->plan;
-    if (sort_tree(plan, search->keys) < 0 || find_sites(search) < 0)
+    struct plan *plan = search->plan;
+    if (sort_tree(plan, search->keys) < 0)
         return -1;
     for (int i = 0; i < plan->host_count; i++)
         search->trial[i] = search->keys[i].host;
-    if (adopt_if_cheaper(search) < 0 || improve_trial(search) < 0)
+    if (tour_find(plan, search->trial) < 0)
         return -1;
-    if (search->even)
+    if (!plan->may_order || plan->host_count < 3)
         return 0;
-    /* Slurm's sequence of widths may cut fewer groups than the tree's. */
     for (int i = 0; i < plan->host_count; i++)
-        search->trial[i] = i;
+        search->trial[plan->hosts[i].position] = i;
+    if (find_sites(search) < 0 || adopt_if_cheaper(search) < 0 || improve_trial(search) < 0)
+        return -1;
+    search->divides = search->even && plan->shaped && plan->longest_detour;
+    if (search->even && !search->divides)
+        return 0;
+    /* Where widths differ, Slurm's sequence of them may cut fewer groups than the tree's. */
+    for (int i = 0; i < plan->host_count; i++)
+        search->trial[search->divides ? plan->hosts[i].position : i] = i;
     return improve_trial(search);
 }
 
@@ -215,11 +237,11 @@ int order_hosts(struct plan *plan)
 {
     size_t count = plan->host_count;
     for (int i = 0; i < plan->host_count; i++)
-        plan->order[i] = i;
+        plan->order[i] = plan->hosts[i].position = i;
     if (measure_cost(plan, NULL, &plan->cost_before) < 0)
         return -1;
     plan->cost = plan->cost_before;
-    if (!plan->may_order || !plan->has_topology || count < 3)
+    if (!plan->has_topology)
         return 0;
 
     int *numbers = calloc(6 * count, sizeof *numbers);
@@ -234,6 +256,10 @@ int order_hosts(struct plan *plan)
                             .by_vertex = numbers + 4 * count,
                             .dealt = numbers + 5 * count};
     int result = search.keys ? run_search(&search) : -1;
+    /* One ring's order is then the shortest tour that is known. */
+    for (int slot = 0;
+         plan->has_detours && plan->may_order && !plan->shaped && slot < plan->host_count; slot++)
+        plan->hosts[plan->order[slot]].position = slot;
     free(search.sites.distances);
     free(search.keys);
     free(numbers);

@@ -1,5 +1,8 @@
 /* `step plan`: from a step that Slurm has laid out to its order and its serialized plan. */
+#include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "launcher/binding/task.h"
 #include "launcher/slurm/discovery.h"
@@ -8,6 +11,7 @@
 #include "launcher/slurm/step_gpus.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
+#include "topo/base/recording.h"
 
 #define MAX_LAYOUT (64 << 20)
 
@@ -25,6 +29,7 @@ struct step {
     struct allocation allocation;
     struct request_host *planned;
     struct fabric *fabric;
+    struct matrix traffic;
 };
 
 static int compare_first_ranks(const void *a, const void *b, void *data)
@@ -185,6 +190,24 @@ static void put_first_host_first(struct step *step)
     step->by_rank[0] = 0;
 }
 
+/* Beyond the limit, MPI would fail to start, or not know which ranks can share memory. */
+static void limit_runs(const struct step *step, struct plan_request *wanted)
+{
+    const char *mpi = step->request->mpi ? step->request->mpi : step->request->default_mpi;
+    int most_tasks = 0;
+    for (int i = 0; i < step->names.count; i++)
+        most_tasks = MAX(most_tasks, step->hosts[i].tasks);
+    int length = snprintf(NULL, 0, ",(%d,1,%d)", step->names.count - 1, most_tasks);
+    if (mpi && strstr(mpi, "pmi2")) {
+        wanted->most_runs = (MAX_PMI_MAPPING - (int)strlen("(vector)")) / length;
+        wanted->runs_reason = "PMI2 cannot describe so many that are not; give --mpi=pmix";
+    } else if (!step->request->mpi || strstr(mpi, "pmix")) {
+        wanted->most_runs = MAX_PMIX_MAPPING / length;
+        wanted->runs_reason =
+            "PMIx cannot describe so many that are not; without MPI, give --mpi=none";
+    }
+}
+
 static struct plan *make_plan(struct step *step, enum plan_failure *failure, struct error *error)
 {
     const struct step_request *request = step->request;
@@ -207,6 +230,7 @@ static struct plan *make_plan(struct step *step, enum plan_failure *failure, str
         .fabric = step->fabric,
         .spec = &step->spec,
         .policy = &step->policy,
+        .traffic = step->traffic.count ? &step->traffic : NULL,
         .by_default = !step->flagged,
         .shape_inherited = request->inherited || !step->gpus_counted,
         .order_needs_env = step->frameworks.sorts_addresses,
@@ -217,6 +241,7 @@ static struct plan *make_plan(struct step *step, enum plan_failure *failure, str
     };
     if (request->spec && request->keep_gpus && *request->keep_gpus)
         wanted.gpu_hiding_option = request->keep_gpus;
+    limit_runs(step, &wanted);
     struct plan *plan = plan_create(&wanted, failure, error);
     if (plan && plan->may_order && step->by_rank[0] != 0) {
         plan_destroy(plan);
@@ -272,16 +297,38 @@ static bool can_inject(const struct step *step)
 
 static void reply_order(const struct step *step, const struct plan *plan)
 {
-    bool changed = false;
+    bool changed = plan->run_count > plan->host_count;
     for (int i = 1; i < plan->host_count; i++)
         changed = changed || step->hosts[step->by_rank[plan->order[i]]].first_rank <
                                  step->hosts[step->by_rank[plan->order[i - 1]]].first_rank;
     if (!changed)
         return;
     printf(REPLY_ORDER "=");
-    for (int i = 0; i < plan->host_count; i++)
-        printf("%d ", step->by_rank[plan->order[i]]);
+    for (int i = 0; i < plan->run_count; i++)
+        printf("%d %d ", step->by_rank[plan->runs[i].host], plan->runs[i].count);
     putchar('\0');
+}
+
+/* One that an enclosing step has left comes with a layout. */
+static bool has_users_report(void)
+{
+    const char *path = getenv(REPORT_VARIABLE);
+    return path && *path && !getenv(LAYOUT_VARIABLE);
+}
+
+/* A path such as /dev/stdout means something else beside srun, so the ranks write that themselves.
+ */
+static void reply_report(const struct step *step, const struct plan *plan,
+                         const struct serialize_options *options)
+{
+    json_t *pattern = plan_report_pattern(plan, options);
+    const char *path = json_string_value(pattern);
+    if (path && fnmatch("/dev/std*", path, 0) != 0 && fnmatch("/dev/fd/*", path, 0) != 0) {
+        step_reply(REPLY_REPORT, "%s", path);
+        if (step->policy.metrics)
+            step_reply(REPLY_METRICS, "%s", step->policy.metrics);
+    }
+    json_decref(pattern);
 }
 
 static void say_why_order_is_kept(const struct step *step)
@@ -300,6 +347,7 @@ static int reply_plan(const struct step *step, const struct plan *plan, struct e
     const char *threads = step->request->threads_per_core;
     struct serialize_options options = {
         .master_address = step->hosts[step->by_rank[0]].address,
+        .site_report = has_users_report() ? NULL : step->policy.report,
         .variables = step->frameworks.variables,
         .threads_per_core = threads ? (int)strtol(threads, NULL, 10) : 0,
     };
@@ -316,11 +364,32 @@ static int reply_plan(const struct step *step, const struct plan *plan, struct e
         step_reply(REPLY_LOADED, "yes");
     if (loaded && plan->inject && reaches_all_ranks(step) && can_inject(step))
         step_reply(REPLY_INJECT, "yes");
+    reply_report(step, plan, &options);
     step_reply_apptainer(step->frameworks.apptainer);
     reply_order(step, plan);
     step_reply(REPLY_PLAN, "%s", serialized);
     free(serialized);
     return 0;
+}
+
+/* Returns false if the launch must fail. With like=FILE,report=FILE each run learns from the last,
+ * and the first has nothing to learn from. */
+static bool read_traffic(struct step *step, struct error *error)
+{
+    const char *path = step->spec.like;
+    if (!*path || !step->flagged)
+        return true;
+    if (!strcmp(path, step->spec.report) && access(path, F_OK) < 0 && errno == ENOENT) {
+        step_say(step->request, "%.300s is yet to be written, so this run is placed as one ring",
+                 path);
+        return true;
+    }
+    if (step->request->read_traffic(&step->traffic, path, error) == 0)
+        return true;
+    matrix_clear(&step->traffic);
+    if (step->request->inherited)
+        step_say(step->request, "%s; going on without like=", error->text);
+    return step->request->inherited != NULL;
 }
 
 static int plan_and_reply(struct step *step, struct error *error)
@@ -329,6 +398,10 @@ static int plan_and_reply(struct step *step, struct error *error)
     step->flagged = step->request->spec && !step->spec.off;
     if (read_request(step, error) < 0)
         return -1;
+    if (!read_traffic(step, error)) {
+        step_reply(REPLY_REFUSE, "%s", error->text);
+        return 0;
+    }
     discover(step);
     struct plan *plan = make_plan(step, &failure, error);
     if (!plan && failure != PLAN_BROKEN) {
@@ -355,6 +428,7 @@ int step_plan(const struct step_request *request, struct error *error)
     free(step.by_rank);
     free(step.planned);
     fabric_destroy(step.fabric);
+    matrix_clear(&step.traffic);
     allocation_clear(&step.allocation);
     hostlist_clear(&step.names);
     policy_clear(&step.policy);

@@ -20,10 +20,12 @@
 /* `step plan` reads the step's host list on one line, "TASKS FIRST-RANK" for each host, and then
  * the step's command, a word on each line. A reply without a plan leaves the step alone. */
 #define REPLY_REFUSE "refuse"       /* why the launch must fail */
-#define REPLY_ORDER "order"         /* indexes into the host list, in rank order, if that changes */
+#define REPLY_ORDER "order"         /* "HOST-INDEX TASKS" for each run of ranks, if they change */
 #define REPLY_PLAN "plan"           /* the serialized plan, which `step task` reads */
 #define REPLY_LOADED "loaded"       /* every host has the plugin */
 #define REPLY_INJECT "inject"       /* every host can preload the MPI adapter, and should */
+#define REPLY_REPORT "report"       /* the pattern of its path, for the collector */
+#define REPLY_METRICS "metrics"     /* likewise */
 #define REPLY_APPTAINER "apptainer" /* the command starts a container: these letters say how */
 #define REPLY_JANSSON "jansson"     /* that library's path, for such a container */
 
@@ -40,6 +42,11 @@
 #define REPLY_CPUS "cpus"         /* as in "0-3,64-67" */
 #define REPLY_MEMORY "memory"     /* the NUMA node to prefer */
 
+/* Slurm tells MPI libraries which ranks share a host in one text, of runs like ",(7,1,4)". PMI2
+ * clients take no longer one. PMIx's is a variable, and execve() takes none over 128 KiB. */
+#define MAX_PMI_MAPPING 1000
+#define MAX_PMIX_MAPPING 131000
+
 /* From srun to the nodes. With --export=NONE, only names that start with SLURM_ get there. */
 #define CARRIED "SLURM_COLL_TOPO_"
 #define CARRIED_PLAN CARRIED "PLAN_%d" /* in pieces, from 0 */
@@ -50,6 +57,7 @@
 #define CARRIED_APPTAINER CARRIED "APPTAINER"
 #define CARRIED_JANSSON CARRIED "JANSSON"
 #define CARRIED_RENDEZVOUS CARRIED "RENDEZVOUS"
+#define CARRIED_COLLECTOR CARRIED "COLLECTOR" /* "SECRET ADDRESS:PORT,..." */
 #define CARRIED_SECRET CARRIED "SECRET"
 #define CARRIED_PMI_MAPPING CARRIED "PMI_MAPPING"
 #define CARRIED_FAILURE CARRIED "FAILURE" /* no task may start; rank 0 exits with this status */
