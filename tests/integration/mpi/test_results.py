@@ -85,6 +85,9 @@ def test_random_calls_through_slurm(mpi, plugin, transport, forms):
 def test_fortran(mpi):
     # conda-forge's MPICH and MVAPICH have modules for a newer gfortran than Debian 12's.
     modules = [] if mpi in (MPICH5, MVAPICH) else [["-DMODULE=mpi"], ["-DMODULE=mpi_f08", "-DF08"]]
+    if mpi is INTEL:  # it has no mpi_f08 for gfortran
+        folder = next(mpi.tool("mpicc").parents[1].glob("include/mpi/gfortran/12.*"))
+        modules = [["-DMODULE=mpi", f"-I{folder}"]]
     for flags in [["-fallow-argument-mismatch"], *modules]:
         result = mpi.run(2, mpi.build("bindings.F90", *flags))
         assert outcomes(result) == {

@@ -79,11 +79,13 @@ END_TEST
 
 START_TEST(a_location_survives_the_environment)
 {
-    struct location location = {"n\"1", 1, 2, 3, 4.5, 2, {{"", "", 0}, {"ib1", "mlx5_1", 1}}}, back;
+    struct location location = {"n\"1", 1, 2, 3, 7, 4.5, 2, {{"", "", 0}, {"ib1", "mlx5_1", 1}}};
+    struct location back;
     char *text = location_encode(&location);
     ck_assert_int_eq(location_decode(&back, text, &error), 0);
     ck_assert_str_eq(back.host, "n\"1");
     ck_assert(back.block == 1 && back.pod == 2 && back.leaf == 3 && back.oversubscription == 4.5);
+    ck_assert_int_eq(back.position, 7);
     ck_assert_mem_eq(back.rails, location.rails, sizeof location.rails);
     ck_assert_int_eq(location_decode(&back, "{\"version\":2,\"host\":\"a\",\"leaf\":5}", &error),
                      -1);
