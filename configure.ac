@@ -28,6 +28,7 @@ AS_IF([test "$enable_runtime_only" != yes], [
 ])
 CT_SLURM
 CT_VERBS
+CT_OFI
 CT_CUDA
 CT_MPI
 CT_SUMMARY([Unit tests (Check)], [$have_check])

@@ -1,5 +1,5 @@
 noinst_LTLIBRARIES += libruntime.la
-libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(verbs_sources) $(cuda_sources) \
+libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(ofi_sources) $(verbs_sources) $(cuda_sources) \
 	runtime/api/adapter.h \
 	runtime/api/api.h \
 	runtime/api/groups.c \
@@ -65,6 +65,7 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(
 	runtime/transport/tcp/connect.c \
 	runtime/transport/tcp/tcp.c runtime/transport/tcp/tcp.h \
 	runtime/transport/transport.h \
+	runtime/transport/vote.c runtime/transport/vote.h \
 	runtime/transport/worker.c runtime/transport/worker.h
 runtime_libs = libruntime.la libreduce.la libvendors.la libbase.la -ldl -lm
 
@@ -78,6 +79,7 @@ libcolltopo_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete
 include runtime/coll/algorithms/Makefile.inc
 include runtime/reduce/Makefile.inc
 include runtime/telemetry/Makefile.inc
+include runtime/transport/ofi/Makefile.inc
 include runtime/transport/verbs/Makefile.inc
 include runtime/coll/cuda/Makefile.inc
 include runtime/adapters/mpi/Makefile.inc

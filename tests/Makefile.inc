@@ -15,6 +15,7 @@ include tests/unit/runtime/cuda/Makefile.inc
 endif
 
 include tests/integration/runtime/Makefile.inc
+include tests/integration/ofi/Makefile.inc
 include tests/system/verbs/Makefile.inc
 include tests/integration/cuda/Makefile.inc
 include tests/support/nvml/Makefile.inc

@@ -44,6 +44,7 @@ libtopo_la_SOURCES = \
 	topo/node/node.c topo/node/node.h \
 	topo/node/override.c \
 	topo/node/pair.c \
+	topo/node/pci.h \
 	topo/probe/amd.c \
 	topo/probe/hwloc.c \
 	topo/probe/nvidia.c \

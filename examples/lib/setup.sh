@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(build-essential autoconf automake libtool pkg-config libhwloc-dev libjansson-dev
     libexpat1-dev libyaml-dev libslurm-dev libibverbs-dev libibnetdisc-dev libibmad-dev
-    libopenmpi-dev)
+    libfabric-dev libopenmpi-dev)
 CT_BUILD=${CT_BUILD:-$CT_SOURCE/build/default}
 CT_PREFIX=${CT_PREFIX:-$CT_BUILD/install}
 

@@ -1,5 +1,7 @@
 #include "runtime/core/world.h"
 
+#include <inttypes.h>
+
 #include "runtime/core/team.h"
 #include "runtime/telemetry/recorder.h"
 #include "runtime/transport/shm/shm.h"
@@ -161,6 +163,16 @@ void world_say_goodbye(struct world *world)
     wind_down(world, WORKER_LEAVING, worker_is_settled, GOODBYE_TIME);
 }
 
+static void report_copies(const struct world *world)
+{
+    const struct worker *worker = &world->worker;
+    if (!world->settings.verbose || !worker->remote || !worker->remote->zero_copy)
+        return;
+    struct copy_count count = worker_count_copies(worker);
+    say("%s sent %" PRIu64 " bytes to other hosts, and copied %" PRIu64,
+        peers_describe(&world->peers, world->peers.self).text, count.sent, count.copied);
+}
+
 static void destroy(struct world *world)
 {
     struct context *context = world->context;
@@ -190,6 +202,7 @@ void world_release(struct world *world)
     if (last && world->worker.local) {
         world_flush(world, world->worker.patience);
         world_say_goodbye(world);
+        report_copies(world);
     }
     progress_unlock(world_progress(world));
     if (last)

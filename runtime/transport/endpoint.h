@@ -26,6 +26,7 @@ struct endpoint {
     int rail;                              /* whose turn it is, and what it has had of that turn */
     size_t turn_bytes;
     size_t smallest_stripe;
+    uint64_t copied; /* bytes of data that the CPU has copied, going out or coming in */
 
     bool lost;
     bool lost_here;     /* through a shortage of this process */
@@ -95,7 +96,7 @@ void path_free_frame(struct path *path, struct frame *frame);
 int path_reserve_copy(struct path *path, struct frame *frame);
 
 /* Copies the data there, so that its sends are complete. */
-void path_copy_frame(struct frame *frame);
+void path_copy_frame(struct path *path, struct frame *frame);
 
 /* Frees the frames that the peer has, up to this count. */
 void path_acknowledge(struct path *path, uint32_t count);

@@ -7,4 +7,7 @@
  * Omni-Path. */
 bool fabric_is_present(void);
 
+/* Whether that is one of those three, whose own interface only libfabric drives. */
+bool fabric_needs_libfabric(void);
+
 #endif

@@ -16,6 +16,7 @@
 
 enum frame_kind {
     FRAME_DATA,
+    FRAME_REQUEST, /* for credit: a send with this signature waits at `offset` */
     FRAME_CREDIT,
     FRAME_CLOSE, /* of `rail`, after `offset` whole frames and `credit` bytes of the next */
     FRAME_VOID,
@@ -42,6 +43,7 @@ struct frame {
     struct frame *next;
     struct stream *stream; /* NULL unless it has data of a team that still exists */
     bool opaque;           /* the host cannot touch the data */
+    bool direct;           /* its one part belongs to a send that has waited for its receive */
     bool pinned;           /* a device may be reading the data */
     bool abandoned;        /* its operation has failed, and waits only for the device */
     char *copy;            /* from the worker's pool */

@@ -64,13 +64,15 @@ static void free_copy(struct worker *worker, struct frame *frame)
     frame->copy = NULL;
 }
 
-void path_copy_frame(struct frame *frame)
+void path_copy_frame(struct path *path, struct frame *frame)
 {
+    path->endpoint->copied += frame->header.bytes;
     frame_read(frame, sizeof frame->header, frame->copy, frame->header.bytes);
     frame_release_sources(frame);
     frame->parts[0] = (struct iovec){frame->copy, frame->header.bytes};
     frame->part_count = 1;
     frame->skip = 0;
+    frame->direct = false;
 }
 
 void path_free_frame(struct path *path, struct frame *frame)
@@ -131,7 +133,7 @@ void path_sent(struct path *path)
         frame_void(frame);
     /* Only now, so that the copy does not delay the data. */
     else if (frame->copy && frame->source_count > 0)
-        path_copy_frame(frame);
+        path_copy_frame(path, frame);
     retire_frames(path);
 }
 

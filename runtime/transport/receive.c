@@ -21,7 +21,7 @@ bool stream_owes_credit(const struct stream *stream)
     int64_t news = (int64_t)(stream->receives.end - stream->told);
     int64_t allowed = (int64_t)(stream->told - stream->arrived) + window;
     return !stream->broken &&
-           (stream->opaque_end > stream->told || (2 * news >= window && allowed < news));
+           (stream->direct_end > stream->told || (2 * news >= window && allowed < news));
 }
 
 static void free_early_data(struct stream *stream)
@@ -48,6 +48,7 @@ static void keep_early_data(struct stream *stream, const struct signature *signa
     }
     *early = (struct early_data){NULL, *signature, offset, 0, (uint32_t)bytes};
     memcpy(early->data, data, bytes);
+    stream->endpoint->copied += bytes;
     struct early_data **link = stream->early && stream->last_early->offset < offset
                                    ? &stream->last_early->next
                                    : &stream->early;
@@ -87,6 +88,7 @@ static size_t fill_receive(struct stream *stream, const struct signature *signat
         receive->convert(receive, at, (char *)data, bytes);
     else if (data)
         memcpy(receive->data + at, data, bytes);
+    stream->endpoint->copied += data && !receive->convert ? bytes : 0;
     if (bytes == receive->left) {
         *(before ? &before->next : &stream->receives.first) = receive->next;
         if (!receive->next)
@@ -105,8 +107,8 @@ void tag_space_receive(struct tag_space *space, int rank, struct transfer *trans
     stream->rank = rank;
     stream_append(stream, &stream->receives, transfer);
     stream->expected = transfer->signature;
-    if (transfer->opaque)
-        stream->opaque_end = stream->receives.end;
+    if (stream_is_direct(stream, transfer))
+        stream->direct_end = stream->receives.end;
     for (struct early_data *early;
          (early = stream->early) && early->offset < stream->receives.end && !stream->broken;) {
         size_t taken = fill_receive(stream, &early->signature, early->offset,
@@ -121,6 +123,20 @@ void tag_space_receive(struct tag_space *space, int rank, struct transfer *trans
         stream_report_loss(stream);
 }
 
+/* A receive that is too small to have granted credit by itself is most likely a mismatch. */
+static void take_request(struct stream *stream, const struct frame_header *header)
+{
+    const struct transfer *receive = stream->receives.first;
+    while (receive && receive->offset + receive->bytes <= header->offset)
+        receive = receive->next;
+    if (!receive || receive->offset > header->offset || stream->broken)
+        return;
+    if (signature_equal(&header->signature, &receive->signature))
+        stream->direct_end = stream->receives.end;
+    else
+        refuse(stream, &receive->signature, &header->signature);
+}
+
 struct stream *stream_take_header(struct endpoint *endpoint, const struct frame_header *header)
 {
     const struct id_table *streams = &endpoint->worker->streams;
@@ -132,6 +148,8 @@ struct stream *stream_take_header(struct endpoint *endpoint, const struct frame_
     bool grants = header->credit > stream->credit;
     stream->credit = MAX(stream->credit, header->credit);
     stream->arrived = MAX(stream->arrived, header->offset + header->bytes);
+    if (header->kind == FRAME_REQUEST)
+        take_request(stream, header);
     if ((grants && stream->sends.first) || stream_owes_credit(stream))
         stream_list_as_sending(stream);
     return stream;

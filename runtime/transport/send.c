@@ -49,7 +49,7 @@ void frame_void(struct frame *frame)
     frame->header.kind = FRAME_VOID;
     frame->header.bytes = 0;
     frame->part_count = 0;
-    frame->abandoned = frame->opaque = false;
+    frame->abandoned = frame->opaque = frame->direct = false;
 }
 
 /* What could go in the next frames. */
@@ -62,15 +62,16 @@ static struct burst measure_burst(const struct stream *stream, size_t most)
 {
     const struct transfer *first = stream->sends.first;
     uint64_t start = first->offset + stream->framed;
-    uint64_t limit = first->opaque ? stream->credit
-                                   : (stream->credit + stream->space->window) / LARGEST_ELEMENT *
-                                         LARGEST_ELEMENT;
+    bool direct = stream_is_direct(stream, first);
+    uint64_t limit =
+        direct ? stream->credit
+               : (stream->credit + stream->space->window) / LARGEST_ELEMENT * LARGEST_ELEMENT;
     most = limit > start ? MIN(most, limit - start) : 0;
     struct burst burst = {0};
     int parts = 0;
     for (const struct transfer *send = first; burst.bytes < most; send = send->next) {
-        if (send != first && (!send || first->opaque || send->rails != first->rails ||
-                              !send->convert != !first->convert ||
+        if (send != first && (!send || direct || stream_is_direct(stream, send) ||
+                              send->rails != first->rails || !send->convert != !first->convert ||
                               !signature_equal(&send->signature, &first->signature)))
             break;
         burst.bytes = MIN(most, send->offset + send->bytes - start);
@@ -81,13 +82,13 @@ static struct burst measure_burst(const struct stream *stream, size_t most)
 }
 
 /* Equal stripes, as many on each rail. */
-static size_t stripe_size(struct stream *stream, size_t bytes, int rail_count)
+static size_t stripe_size(struct stream *stream, size_t bytes, int rail_count, bool direct)
 {
     const struct transport *transport = stream->endpoint->transport;
     if (stream->stripes_left == 0) {
-        stream->stripes_left =
-            (int)MAX(1, MIN((size_t)rail_count,
-                            bytes / MAX(stream->endpoint->smallest_stripe, SMALLEST_STRIPE)));
+        size_t least =
+            MAX(direct ? transport->zero_copy : stream->endpoint->smallest_stripe, SMALLEST_STRIPE);
+        stream->stripes_left = (int)MAX(1, MIN((size_t)rail_count, bytes / least));
         size_t count = roundup(howmany(bytes, transport->frame_limit), stream->stripes_left);
         stream->stripe = roundup(howmany(bytes, count), CACHE_LINE);
     }
@@ -114,6 +115,7 @@ static void fill_frame(struct stream *stream, struct frame *frame, char *packed)
             send->convert(send, from, packed + at, length);
         else
             memcpy(packed + at, send->data + from, length);
+        stream->endpoint->copied += send->convert ? 0 : length;
         stream_count_done(stream, send, length);
     }
     if (packed)
@@ -136,6 +138,7 @@ static bool make_data_frame(struct stream *stream, struct path *path, size_t byt
     frame->stream = stream;
     stream->frames++;
     frame->opaque = first->opaque;
+    frame->direct = !packs && stream_is_direct(stream, first);
     frame->header.offset = first->offset + stream->framed;
     frame->header.signature = first->signature;
     frame->header.bytes = (uint32_t)bytes;
@@ -145,7 +148,7 @@ static bool make_data_frame(struct stream *stream, struct path *path, size_t byt
         return false;
     }
     if (!packs && path->endpoint->keeps_frames)
-        frame->header.wants_ack = first->opaque || MAX(first->bytes, bytes) > COPIED_SEND ||
+        frame->header.wants_ack = frame->direct || MAX(first->bytes, bytes) > COPIED_SEND ||
                                   path->endpoint->worker->copied_bytes > COPIED_BYTES_LIMIT ||
                                   path_reserve_copy(path, frame) < 0;
     fill_frame(stream, frame, !packs ? NULL : frame->copy ? frame->copy : frame->small);
@@ -169,10 +172,13 @@ static enum framing make_next_frame(struct stream *stream)
         return NOTHING_TO_SEND;
     rail_mask rails = endpoint_rails(endpoint, first->rails);
     int rail_count = __builtin_popcount(rails);
-    struct burst burst = measure_burst(stream, transport->frame_limit * rail_count);
+    /* All of a direct send is cut at once, so that it has no tail too short to go direct. */
+    bool direct = stream_is_direct(stream, first);
+    struct burst burst =
+        measure_burst(stream, direct ? SIZE_MAX : transport->frame_limit * rail_count);
     if (burst.bytes == 0)
         return NOTHING_TO_SEND;
-    size_t bytes = stripe_size(stream, burst.bytes, rail_count);
+    size_t bytes = stripe_size(stream, burst.bytes, rail_count, direct);
     bool packs = !first->opaque && (first->convert || bytes <= SMALL_FRAME ||
                                     burst.in_parts < MIN(bytes, SCATTERED_FRAME));
     bytes = MIN(bytes, packs ? PACKED_FRAME : burst.in_parts);
@@ -193,6 +199,30 @@ static void make_credit_frame(struct stream *stream)
     struct frame *frame = path_new_frame(path, FRAME_CREDIT);
     if (frame)
         queue_frame(stream, path, frame);
+}
+
+/* The receiver is late, or has posted another size. Only the signature can tell it which. */
+static void request_credit(struct stream *stream)
+{
+    const struct transfer *first = stream->sends.first;
+    struct path *path = endpoint_choose_path(stream->endpoint, stream->endpoint->usable, 0);
+    struct frame *frame =
+        path->acknowledged == path->numbered ? path_new_frame(path, FRAME_REQUEST) : NULL;
+    if (!frame)
+        return;
+    frame->header.offset = first->offset + stream->framed;
+    frame->header.signature = first->signature;
+    queue_frame(stream, path, frame);
+}
+
+void streams_request_credit(struct worker *worker)
+{
+    ID_TABLE_FOR_EACH (struct stream, stream, &worker->streams) {
+        const struct transfer *first = stream->entry.number < 0 ? NULL : stream->sends.first;
+        if (first && !stream->endpoint->lost && stream_is_direct(stream, first) &&
+            stream->credit <= first->offset + stream->framed)
+            request_credit(stream);
+    }
 }
 
 /* Streams take turns. One that got a frame goes to the back, so that the others have the next room.

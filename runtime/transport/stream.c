@@ -125,7 +125,7 @@ static void detach_frame(struct path *path, struct frame *frame, bool sent)
     else if (frame->pinned || frame->opaque)
         frame->abandoned = true;
     else if (path_reserve_copy(path, frame) == 0)
-        path_copy_frame(frame);
+        path_copy_frame(path, frame);
     else
         path_fail_here(path, "is out of memory");
 }

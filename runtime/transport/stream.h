@@ -3,7 +3,8 @@
  * A tag space has a stream to each peer, and one back. A stream is a run of bytes in which both
  * ends post in the same order, so a byte's offset says where it belongs, whatever rail it took. A
  * sender may run a window ahead of the receives that it has been told of. So small transfers need
- * no handshake, little is ever stored for a late receiver, and no stream holds up another. */
+ * no handshake, little is ever stored for a late receiver, and no stream holds up another. Only a
+ * direct transfer, which a device moves from buffer to buffer, never runs ahead. */
 #ifndef RUNTIME_TRANSPORT_STREAM_H
 #define RUNTIME_TRANSPORT_STREAM_H
 
@@ -65,7 +66,7 @@ struct stream {
     struct transfer_queue receives;
     struct signature expected; /* by the latest */
     uint64_t told, arrived;
-    uint64_t opaque_end; /* the sender starts nothing before here without credit */
+    uint64_t direct_end; /* the sender starts nothing before here without credit */
     struct early_data *early, *last_early;
     int placing; /* devices' writes to receives that are under way */
 };
@@ -97,6 +98,12 @@ int tag_space_find_deserter(struct tag_space *space, bool (*has_left)(void *cont
 
 /* ---- Among the streams' files, and for endpoints and paths ---- */
 
+static inline bool stream_is_direct(const struct stream *stream, const struct transfer *transfer)
+{
+    size_t least = stream->endpoint->transport->zero_copy;
+    return transfer->opaque || (least > 0 && transfer->bytes >= least);
+}
+
 /* Makes it if need be. NULL after failing the team. */
 struct stream *stream_to(struct tag_space *space, int peer);
 
@@ -108,6 +115,7 @@ void streams_report_loss(struct endpoint *endpoint);
 
 void stream_list_as_sending(struct stream *stream);
 bool streams_make_frames(struct endpoint *endpoint);
+void streams_request_credit(struct worker *worker);
 void frame_release_sources(struct frame *frame);
 void frame_void(struct frame *frame);
 

@@ -10,6 +10,16 @@
 #include "runtime/transport/meter.h"
 #include "runtime/transport/poller.h"
 
+#define RAIL(number) ((rail_mask)(1U << (number)))
+
+/* Removes the lowest rail from `*rails`, which is not empty, and returns its number. */
+static inline int rail_take(rail_mask *rails)
+{
+    int rail = __builtin_ctz(*rails);
+    *rails &= *rails - 1;
+    return rail;
+}
+
 struct path {
     struct endpoint *endpoint;
     struct transport *transport;
@@ -47,6 +57,9 @@ struct transport {
     size_t queue_limit;     /* unsent bytes beyond which a path is given no more data */
     size_t smallest_stripe; /* below this, a second rail costs more than it saves */
     size_t least_message;   /* a call should not be cut into smaller ones; 0 for no wish */
+    /* A send of this size waits for its receive, so that it can move between the two buffers. The
+     * same on all peers; 0 if the transport copies anyway. */
+    size_t zero_copy;
 };
 
 enum transport_outcome {

@@ -1,6 +1,6 @@
 #include "runtime/transport/worker.h"
 
-#include "runtime/transport/endpoint.h"
+#include "runtime/transport/stream.h"
 
 int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap,
                        struct transport_wish wish)
@@ -10,12 +10,14 @@ int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap,
     for (int i = wish.index < 0 ? 0 : wish.index; transports[i]; i++) {
         enum transport_outcome outcome = transports[i]->open(worker, bootstrap, &worker->remote);
         if (outcome == TRANSPORT_READY && passed_over.text[0] && worker->peers->self == 0)
-            say("using TCP instead of RDMA: %s", passed_over.text);
+            say("using %s: %s",
+                worker->remote->rdma ? "verbs instead of libfabric" : "TCP instead of RDMA",
+                passed_over.text);
         if (outcome == TRANSPORT_READY || outcome == TRANSPORT_FAILED)
             return outcome == TRANSPORT_READY ? 0 : -1;
         if (wish.index >= 0 || (outcome == TRANSPORT_UNUSABLE && wish.no_slower_path))
             break;
-        if (outcome == TRANSPORT_UNUSABLE)
+        if (outcome == TRANSPORT_UNUSABLE && !passed_over.text[0])
             passed_over = *bootstrap->error;
     }
     bootstrap->status = CT_ERROR_UNSUPPORTED;
@@ -103,6 +105,8 @@ void worker_tend(struct worker *worker, int64_t now)
     ID_TABLE_FOR_EACH (struct endpoint, endpoint, &worker->endpoints)
         if (endpoint->transport == worker->remote)
             endpoint_tend(endpoint, now);
+    if (worker->remote->zero_copy)
+        streams_request_credit(worker);
     worker_send(worker);
 }
 
@@ -134,6 +138,19 @@ void worker_drop_peer(struct worker *worker, int peer)
     struct endpoint *endpoint = id_table_find(&worker->endpoints, 0, peer);
     if (endpoint)
         endpoint_lose(endpoint, NULL);
+}
+
+struct copy_count worker_count_copies(const struct worker *worker)
+{
+    struct copy_count count = {0};
+    ID_TABLE_FOR_EACH (struct endpoint, endpoint, &worker->endpoints) {
+        if (endpoint->transport != worker->remote)
+            continue;
+        count.copied += endpoint->copied;
+        for (int rail = 0; rail < worker->remote->rail_count; rail++)
+            count.sent += endpoint->paths[rail].payload;
+    }
+    return count;
 }
 
 void worker_meter(const struct worker *worker,

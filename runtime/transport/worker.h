@@ -67,6 +67,13 @@ bool worker_has_lost(const struct worker *worker, int peer);
 /* Gives up a peer that is known to be gone. */
 void worker_drop_peer(struct worker *worker, int peer);
 
+/* Bytes of data, between hosts. Copies of what has come in count too. */
+struct copy_count {
+    uint64_t sent, copied;
+};
+
+struct copy_count worker_count_copies(const struct worker *worker);
+
 void worker_meter(const struct worker *worker,
                   void (*visit)(void *context, const struct link_meter *), void *context);
 

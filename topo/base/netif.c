@@ -69,7 +69,7 @@ bool address_parse(struct in6_addr *address, const char *text)
     return true;
 }
 
-static struct in6_addr address_of(const struct sockaddr *address)
+struct in6_addr address_of_socket(const struct sockaddr *address)
 {
     return address->sa_family == AF_INET ? map_ipv4(((const struct sockaddr_in *)address)->sin_addr)
                                          : ((const struct sockaddr_in6 *)address)->sin6_addr;
@@ -123,7 +123,7 @@ static void mark_host_address(struct netif_list *list)
             hints.ai_family = AF_INET;
     if (gethostname(host, sizeof host - 1) < 0 || getaddrinfo(host, NULL, &hints, &found) != 0)
         return;
-    struct in6_addr address = address_of(found->ai_addr);
+    struct in6_addr address = address_of_socket(found->ai_addr);
     freeaddrinfo(found);
     for (int i = 0; i < list->count; i++)
         if (IN6_ARE_ADDR_EQUAL(&list->items[i].address, &address))
@@ -142,7 +142,7 @@ static bool adds_an_address(const struct netif_list *list, const struct ifaddrs 
     if (!at->ifa_addr || !(at->ifa_flags & IFF_RUNNING) ||
         (at->ifa_addr->sa_family != AF_INET && at->ifa_addr->sa_family != AF_INET6))
         return false;
-    struct in6_addr address = address_of(at->ifa_addr);
+    struct in6_addr address = address_of_socket(at->ifa_addr);
     for (int i = 0; i < list->count; i++)
         if (strcmp(list->items[i].name, at->ifa_name) == 0 &&
             address_bits(&list->items[i].address) == address_bits(&address))
@@ -152,7 +152,7 @@ static bool adds_an_address(const struct netif_list *list, const struct ifaddrs 
 
 static uint8_t prefix_of(const struct ifaddrs *at)
 {
-    struct in6_addr mask = address_of(at->ifa_netmask);
+    struct in6_addr mask = address_of_socket(at->ifa_netmask);
     int bits = 0;
     for (int word = at->ifa_addr->sa_family == AF_INET ? 3 : 0; word < 4; word++)
         bits += __builtin_popcount(mask.s6_addr32[word]);
@@ -169,7 +169,7 @@ static int add_live(struct netif_list *list, const struct ifaddrs *at, const cha
     if (!netif)
         return -1;
     snprintf(netif->name, sizeof netif->name, "%s", at->ifa_name);
-    netif->address = address_of(at->ifa_addr);
+    netif->address = address_of_socket(at->ifa_addr);
     netif->prefix = prefix_of(at);
     netif->mbit = link_speed(at->ifa_name);
     netif->chosen = chosen;
@@ -346,6 +346,31 @@ static int keep_best(struct survey *survey)
     return 0;
 }
 
+static bool is_among(const struct survey *subnets, const struct network *network)
+{
+    for (int n = 0; n < subnets->count; n++)
+        if (compare_subnets(subnets->networks[n].sample, network->sample) == 0)
+            return true;
+    return false;
+}
+
+/* Where most of the fastest networks are routed, they are the fabric, and the few that share a
+ * subnet lead elsewhere, as to storage. Returns whether it has left only the former in `names`. */
+static bool keep_routed(struct survey *names, const struct survey *subnets)
+{
+    int routed = 0;
+    for (int n = 0; n < names->count; n++)
+        routed += !is_among(subnets, &names->networks[n]) && names->networks[n].mbit > 0;
+    if (routed <= subnets->count)
+        return false;
+    routed = 0;
+    for (int n = 0; n < names->count; n++)
+        if (!is_among(subnets, &names->networks[n]) || names->networks[n].sample->named)
+            names->networks[routed++] = names->networks[n];
+    names->count = routed;
+    return true;
+}
+
 int netif_find_rails(const struct netif_list *const hosts[], int host_count,
                      int16_t (*rails)[MAX_RAILS])
 {
@@ -353,7 +378,9 @@ int netif_find_rails(const struct netif_list *const hosts[], int host_count,
     struct survey names = {.hosts = hosts, .host_count = host_count, .by_name = true};
     int count = -1;
     if (keep_best(&subnets) == 0 && keep_best(&names) == 0) {
-        const struct survey *survey = subnets.best >= names.best ? &subnets : &names;
+        bool routed = names.best > subnets.best ||
+                      (names.best == subnets.best && keep_routed(&names, &subnets));
+        const struct survey *survey = routed ? &names : &subnets;
         count = survey->count;
         for (int host = 0; host < host_count; host++)
             for (int rail = 0; rail < MAX_RAILS; rail++)

@@ -37,6 +37,7 @@ struct address_text {
 
 struct address_text address_format(const struct in6_addr *address);
 bool address_parse(struct in6_addr *address, const char *text);
+struct in6_addr address_of_socket(const struct sockaddr *address);
 
 static inline int address_bits(const struct in6_addr *address)
 {

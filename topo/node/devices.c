@@ -5,12 +5,6 @@
 
 const struct link_matrix link_matrices[2] = {{"NVLinkBandwidth", 25000}, {"XGMIBandwidth", 50000}};
 
-bool device_is_gpu(unsigned class, unsigned vendor)
-{
-    return (class >> 8 == 0x03 || class >> 8 == 0x12) &&
-           (vendor == PCI_VENDOR_NVIDIA || vendor == PCI_VENDOR_AMD);
-}
-
 struct gpu *device_add_gpu(struct draft *draft, const struct device *device)
 {
     struct gpu *gpu = draft_add_gpu(draft, device->bus_id, device->numa, &device->spot);
@@ -84,8 +78,22 @@ void device_add_rdma_interface(struct draft *draft, int first, const char *name,
 
 void device_add_interface(struct draft *draft, const struct device *device, const char *name)
 {
-    if (draft->node->nic_count < NODE_MAX_NICS)
-        TEXT_COPY(add_nic(draft, device, name)->interface, name);
+    if (draft->node->nic_count >= NODE_MAX_NICS)
+        return;
+    int number = 0;
+    for (int i = 0; i < draft->node->nic_count; i++)
+        number += nic_is_slingshot(&draft->node->nics[i]);
+    struct nic *nic = add_nic(draft, device, name);
+    TEXT_COPY(nic->interface, name);
+    if (!device_is_slingshot(device->vendor, device->model))
+        return;
+    /* hwloc knows only the interface. By HPE's convention, hsn2 is that of cxi2. */
+    char *digits = (char *)name;
+    if (scan_word(&digits, "hsn"))
+        scan_number(&digits, NODE_MAX_NICS, &number);
+    snprintf(nic->name, sizeof nic->name, "cxi%d", number);
+    nic->rdma = true;
+    nic->port = 1;
 }
 
 void device_add_links(struct draft *draft, const struct link_matrix *matrix, int from, int to,

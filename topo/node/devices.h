@@ -3,14 +3,12 @@
 #define TOPO_NODE_DEVICES_H
 
 #include "topo/node/draft.h"
-
-#define PCI_VENDOR_NVIDIA 0x10de
-#define PCI_VENDOR_AMD 0x1002
+#include "topo/node/pci.h"
 
 /* Off the PCI bus, a device has only `numa` and `spot`. */
 struct device {
     char bus_id[BUS_ID_SIZE];
-    unsigned class, vendor;
+    unsigned class, vendor, model;
     int numa;
     struct pci_spot spot;
 };
@@ -21,7 +19,6 @@ struct device_infos {
     const void *object;
 };
 
-bool device_is_gpu(unsigned class, unsigned vendor);
 struct gpu *device_add_gpu(struct draft *draft, const struct device *device);
 /* Call it for the PCI device, and then for each of its OS devices. */
 void device_describe_gpu(struct gpu *gpu, struct device_infos infos);
@@ -32,7 +29,8 @@ int device_add_rdma_ports(struct draft *draft, const struct device *device, cons
 /* Gives a network interface of the same card to its port among the NICs from `first` on. */
 void device_add_rdma_interface(struct draft *draft, int first, const char *name,
                                struct device_infos infos);
-/* For a card without RDMA. Add these last: past the limit, they are left out without a failure. */
+/* For a card without an OpenFabrics device. Add these last: past the limit, they are left out
+ * without a failure. */
 void device_add_interface(struct draft *draft, const struct device *device, const char *name);
 
 /* The distance matrices that describe links between GPUs. */

@@ -120,6 +120,9 @@ void node_destroy(struct node *node);
 /* Whether a NIC may carry a job's traffic: it is neither down nor excluded. */
 bool nic_usable(const struct nic *nic);
 
+/* It has RDMA, but not through verbs, so NCCL_IB_HCA and UCX have no name for it. */
+bool nic_is_slingshot(const struct nic *nic);
+
 /* Whether its name is the device's, and not a stand-in: "NIC0" or its PCI address. */
 bool nic_has_device_name(const struct nic *nic);
 

@@ -49,14 +49,17 @@ static bool is_outdone(const struct node *node, int nic, const bool eligible[])
 static void find_candidates(struct pairing *pairing)
 {
     const struct node *node = pairing->node;
-    bool rdma = false, eligible[NODE_MAX_NICS];
-    for (int i = 0; i < node->nic_count; i++)
+    bool rdma = false, slingshot = false, eligible[NODE_MAX_NICS];
+    for (int i = 0; i < node->nic_count; i++) {
         rdma |= nic_usable(&node->nics[i]) && node->nics[i].rdma;
+        slingshot |= nic_usable(&node->nics[i]) && nic_is_slingshot(&node->nics[i]);
+    }
     enum link_layer layer = best_layer(node, rdma);
     for (int i = 0; i < node->nic_count; i++) {
         const struct nic *nic = &node->nics[i];
         eligible[i] = nic_usable(nic) && nic->rdma == rdma &&
-                      (nic->layer == layer || nic->layer == LAYER_UNKNOWN);
+                      (slingshot ? nic_is_slingshot(nic)
+                                 : nic->layer == layer || nic->layer == LAYER_UNKNOWN);
         if (eligible[i])
             pairing->fastest = MAX(pairing->fastest, nic->mbit);
     }

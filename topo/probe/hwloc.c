@@ -69,6 +69,7 @@ static struct device describe(const struct node *node, hwloc_obj_t object)
         format_bus_id(device.bus_id, card);
         device.class = card->attr->pcidev.class_id;
         device.vendor = card->attr->pcidev.vendor_id;
+        device.model = card->attr->pcidev.device_id;
     }
     for (; hwloc_obj_type_is_io(above->type); above = above->parent)
         pci_spot_add_above(&device.spot, (int)above->gp_index);

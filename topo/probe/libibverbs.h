@@ -14,6 +14,7 @@
     X(close_device, ibv_close_device, true)                                                        \
     X(query_device, ibv_query_device, true)                                                        \
     X(query_port, ibv_query_port, true)                                                            \
+    X(query_pkey, ibv_query_pkey, true)                                                            \
     X(query_gid_ex, _ibv_query_gid_ex, true)                                                       \
     X(get_async_event, ibv_get_async_event, true)                                                  \
     X(ack_async_event, ibv_ack_async_event, true)                                                  \
@@ -29,6 +30,8 @@
     X(destroy_cq, ibv_destroy_cq, true)                                                            \
     X(get_cq_event, ibv_get_cq_event, true)                                                        \
     X(ack_cq_events, ibv_ack_cq_events, true)                                                      \
+    X(create_srq, ibv_create_srq, true)                                                            \
+    X(destroy_srq, ibv_destroy_srq, true)                                                          \
     X(create_qp, ibv_create_qp, true)                                                              \
     X(modify_qp, ibv_modify_qp, true)                                                              \
     X(destroy_qp, ibv_destroy_qp, true)                                                            \
@@ -38,11 +41,16 @@ struct verbs_library {
 #define X(member, symbol, required) __typeof__(&symbol) member;
     LIBRARY_FUNCTIONS(X)
 #undef X
+    /* A bit for each service level on which the port's subnet routes adaptively; 0 if unknown. */
+    unsigned (*adaptive_levels)(struct ibv_device *device, int port);
 };
 
 extern struct verbs_library ibv;
 
 /* Fills `ibv`, once for the process. Thread-safe. After a failure it still has what was there. */
 int verbs_library_load(struct error *error);
+
+/* The kernel's figure, which covers speeds that are newer than the verbs header. 0 if unknown. */
+uint32_t verbs_port_mbit(const struct ibv_device *device, int port);
 
 #endif

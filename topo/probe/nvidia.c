@@ -31,12 +31,24 @@ static int add_gpu(struct draft *draft, const struct nvml *nvml, nvml_device dev
     return index;
 }
 
+/* From sm_90 on, the older call may not answer, and NCCL goes by the field. */
+static int read_link_state(const struct nvml *nvml, nvml_device device, unsigned link, unsigned *up)
+{
+    struct nvml_field field = {.id = NVML_FIELD_LINK_STATE, .scope = link};
+    int major, minor;
+    if (NVML_CALL(nvml, capability, device, &major, &minor) != NVML_OK || major < 9 ||
+        NVML_CALL(nvml, fields, device, 1, &field) != NVML_OK || field.status == NVML_UNSUPPORTED)
+        return NVML_CALL(nvml, link_state, device, link, up);
+    *up = field.value.number == 1; /* there are other states than off and on */
+    return field.status;
+}
+
 static void read_links(struct draft *draft, const struct nvml *nvml, nvml_device device, int index)
 {
     int links[NODE_MAX_GPUS] = {0};
     draft->switch_links[index] = 0;
     for (unsigned link = 0, up, kind; link < MAX_LINKS; link++) {
-        int status = NVML_CALL(nvml, link_state, device, link, &up);
+        int status = read_link_state(nvml, device, link, &up);
         if (status == NVML_BAD_ARGUMENT)
             break;
         if (status != NVML_OK || !up)

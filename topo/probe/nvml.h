@@ -15,6 +15,7 @@ enum {
     NVML_LINK_TO_SWITCH = 2,
     NVML_FABRIC_COMPLETED = 3,
     NVML_SCOPE_NUMA = 0,
+    NVML_FIELD_LINK_STATE = 165,
 };
 
 #define NVML_THROTTLE_POWER_CAP 0x04ULL
@@ -42,6 +43,16 @@ struct nvml_fabric {
     unsigned health;
 };
 
+struct nvml_field {
+    unsigned id, scope;
+    long long timestamp, latency;
+    int type, status;
+    union {
+        unsigned number;
+        unsigned long long widest;
+    } value;
+};
+
 #define NVML_FABRIC_VERSION ((unsigned)sizeof(struct nvml_fabric) | 2U << 24)
 
 /* X(member, symbol, parameters...). Each returns NVML_OK or an error. */
@@ -58,6 +69,8 @@ struct nvml_fabric {
     X(pci, nvmlDeviceGetPciInfo_v3, nvml_device, struct nvml_pci *)                                \
     X(memory_affinity, nvmlDeviceGetMemoryAffinity, nvml_device, unsigned, unsigned long *,        \
       unsigned)                                                                                    \
+    X(capability, nvmlDeviceGetCudaComputeCapability, nvml_device, int *, int *)                   \
+    X(fields, nvmlDeviceGetFieldValues, nvml_device, int, struct nvml_field *)                     \
     X(link_state, nvmlDeviceGetNvLinkState, nvml_device, unsigned, unsigned *)                     \
     X(link_kind, nvmlDeviceGetNvLinkRemoteDeviceType, nvml_device, unsigned, unsigned *)           \
     X(link_peer, nvmlDeviceGetNvLinkRemotePciInfo_v2, nvml_device, unsigned, struct nvml_pci *)    \

@@ -12,7 +12,7 @@
 
 #define MAX_GIDS 32
 
-/* Both are one bit, whose position indexes these. */
+/* For a host without sysfs. Both are one bit, whose position indexes these. XDR reads as NDR. */
 static uint32_t mbit_of(const struct ibv_port_attr *port)
 {
     static const uint32_t lanes[] = {1, 4, 8, 12, 2};
@@ -76,7 +76,8 @@ static void read_device(struct draft *draft, struct ibv_device *device)
             continue;
         struct nic *nic = find_nic(draft, device->name, number);
         nic->state = port.state == IBV_PORT_ACTIVE ? NIC_ACTIVE : NIC_DOWN;
-        nic->mbit = mbit_of(&port);
+        nic->mbit = verbs_port_mbit(device, number);
+        nic->mbit = nic->mbit ? nic->mbit : mbit_of(&port);
         /* EFA says neither, and keeps the layer of its PCI class. */
         if (port.link_layer != IBV_LINK_LAYER_UNSPECIFIED)
             nic->layer =

@@ -80,10 +80,11 @@ static struct device describe(const struct reader *reader, const struct xml *obj
     struct device device = {0};
     bus_id_normalise(device.bus_id, xml_attribute(object, "pci_busid"));
     char *type = (char *)xml_attribute(object, "pci_type"); /* "0302 [10de:20b0] [10de:134f] a1" */
-    uint64_t class, vendor;
+    uint64_t class, vendor, model;
     if (scan_hex(&type, &class) && scan_word(&type, "[") && scan_hex(&type, &vendor)) {
         device.class = (unsigned)class;
         device.vendor = (unsigned)vendor;
+        device.model = scan_word(&type, ":") && scan_hex(&type, &model) ? (unsigned)model : 0;
     }
     const struct xml *above = object->parent;
     for (; is_type(above, "Bridge") || is_type(above, "PCIDev"); above = above->parent)

@@ -42,6 +42,7 @@ static void verbs_disconnect(struct path *path)
     if (rdma->qp)
         queue_halt(rdma->qp);
     handshake_end(rdma);
+    rdma_path_free_slots(rdma, UINT64_MAX);
     outbound_abandon(rdma);
     inbound_abandon(rdma);
 }
@@ -59,6 +60,8 @@ void verbs_close(struct transport *transport)
     struct verbs *verbs = (struct verbs *)transport;
     completions_release(verbs);
     registry_clear(&verbs->registry);
+    for (int rail = 0; rail < MAX_RAILS; rail++)
+        paging_close(&verbs->paging[rail]);
     arena_release(&verbs->arena);
     for (int rail = 0; rail < MAX_RAILS; rail++)
         rdma_port_close(&verbs->ports[rail]);
@@ -80,8 +83,8 @@ static const char *verbs_nic_name(const struct transport *transport, int rail)
 static void verbs_meter(const struct path *path, struct link_meter *meter)
 {
     const struct rdma_path *rdma = path->state;
-    meter->bytes = rdma->bytes_written + rdma->read_by_peer.bytes;
-    meter->busy_ns = rdma->writing.total + rdma->read_by_peer.busy_ns;
+    meter->bytes = rdma->bytes_sent + rdma->out.notice.bytes;
+    meter->busy_ns = rdma->sending.total + rdma->out.notice.busy_ns;
 }
 
 static int verbs_register(struct transport *transport, const struct registration *wish,
@@ -93,9 +96,7 @@ static int verbs_register(struct transport *transport, const struct registration
         region = region_pin_dmabuf(verbs->ports, wish->buffer, wish->bytes, USER_ACCESS,
                                    wish->dmabuf, error);
     } else {
-        /* Where a fork could part the program from its pinned pages, copying is the safe way. */
-        if (wish->bytes == 0 || !ibv.is_fork_initialized ||
-            ibv.is_fork_initialized() == IBV_FORK_DISABLED)
+        if (wish->bytes == 0 || !pinning_survives_fork())
             return 0;
         region = region_pin(verbs->ports, wish->buffer, wish->bytes, USER_ACCESS, error);
         if (!region) /* it may be read-only */

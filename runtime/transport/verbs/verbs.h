@@ -2,16 +2,22 @@
 #ifndef RUNTIME_TRANSPORT_VERBS_VERBS_H
 #define RUNTIME_TRANSPORT_VERBS_VERBS_H
 
+#include "runtime/transport/verbs/device/arena.h"
+#include "runtime/transport/verbs/device/keys.h"
 #include "runtime/transport/verbs/device/queue.h"
-#include "runtime/transport/verbs/path/arena.h"
 #include "runtime/transport/worker.h"
-
-#define RAIL(number) ((rail_mask)(1U << (number)))
 
 /* A completion queue cannot be allowed to overflow, so it serves a fixed number of paths. */
 struct completions {
     struct ibv_cq *cq;
     int rail, capacity, used;
+};
+
+/* Where records land: one for all paths of a rail or, where the device cannot share, for each. */
+struct receive_queue {
+    struct ibv_srq *shared;
+    struct rdma_path *own;
+    int rail;
 };
 
 struct verbs {
@@ -21,9 +27,12 @@ struct verbs {
     rail_mask *rails_of; /* what each peer had at the start */
     rail_mask down;      /* this rank's ports that have failed since */
     int64_t ports_checked;
-    struct traffic_policy policy;
+    struct site site;
     struct registry registry;
+    struct paging paging[MAX_RAILS];
     struct arena arena;
+    struct receive_queue receives[MAX_RAILS];
+    char inline_record[LARGEST_INLINE];
 
     struct rdma_path **paths;
     size_t path_count, path_capacity;
@@ -42,13 +51,5 @@ extern const struct transport_ops verbs_transport;
 enum transport_outcome verbs_open(struct worker *worker, struct bootstrap *bootstrap,
                                   struct transport **made);
 void verbs_close(struct transport *transport);
-
-/* Removes the lowest rail from `*rails`, which is not empty, and returns its number. */
-static inline int rail_take(rail_mask *rails)
-{
-    int rail = __builtin_ctz(*rails);
-    *rails &= *rails - 1;
-    return rail;
-}
 
 #endif

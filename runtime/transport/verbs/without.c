@@ -1,6 +1,6 @@
 /* Stands for the transport in a build without the verbs header. */
 #include "runtime/transport/fabric.h"
-#include "runtime/transport/verbs/setup/vote.h"
+#include "runtime/transport/vote.h"
 
 static enum transport_outcome vote_against(struct worker *worker, struct bootstrap *bootstrap,
                                            struct transport **made)

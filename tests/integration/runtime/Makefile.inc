@@ -8,3 +8,5 @@ tests_integration_runtime_scenarios_LDADD = $(runtime_libs)
 
 check_LTLIBRARIES += tests/integration/runtime/allocator.la
 tests_integration_runtime_allocator_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+check_PROGRAMS += tests/integration/runtime/buffers
+tests_integration_runtime_buffers_LDADD = $(runtime_libs)

@@ -51,7 +51,7 @@ def test_without_a_driver_gpus_come_from_the_pci_bus(probe):
     assert node["nics"][1]["guid"] == "0x0002c90300000002"
 
 
-@pytest.mark.parametrize("driver", ["", "old=1"])
+@pytest.mark.parametrize("driver", ["", "old=1", "sm=90", "sm=100"])
 def test_nvswitch(probe, driver):
     node = probe(four(f"switch=18 {driver}"))
     assert node["nvswitch"] and node["gpus"][1]["links"] == [18, 0, 18, 18]

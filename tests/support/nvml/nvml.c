@@ -7,8 +7,10 @@
  * Every key is optional. `switch` counts links to NVSwitches, and `peers` has a GPU's position for
  * each direct link. `cluster` fills the cluster UUID's bytes, and `state` is the fabric's state.
  * `denied=1` is a GPU that the cgroup refuses, and `old=1` one whose driver cannot tell what is at
- * the end of a link. Its MIG instances are all that are called MIG-POSITION-ANYTHING. */
+ * the end of a link. From `sm=90` on, only a field tells a link's state. Its MIG instances are all
+ * that are called MIG-POSITION-ANYTHING. */
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +28,7 @@ NVML_FUNCTIONS(X)
 struct nvmlDevice_st {
     char bus_id[32], uuid[64];
     unsigned numa, switch_links, peer_count, peers[MAX_LINKS], cluster, clique, state;
-    unsigned throttle, denied, old;
+    unsigned throttle, denied, old, sm;
 };
 
 static struct nvmlDevice_st gpus[MAX_GPUS];
@@ -38,10 +40,15 @@ static void read_setting(nvml_device gpu, const char *key, char *value)
     const struct {
         const char *key;
         unsigned *number;
-    } numbers[] = {{"numa", &gpu->numa},       {"switch", &gpu->switch_links},
-                   {"cluster", &gpu->cluster}, {"clique", &gpu->clique},
-                   {"state", &gpu->state},     {"throttle", &gpu->throttle},
-                   {"denied", &gpu->denied},   {"old", &gpu->old}};
+    } numbers[] = {{"numa", &gpu->numa},
+                   {"switch", &gpu->switch_links},
+                   {"cluster", &gpu->cluster},
+                   {"clique", &gpu->clique},
+                   {"state", &gpu->state},
+                   {"throttle", &gpu->throttle},
+                   {"denied", &gpu->denied},
+                   {"old", &gpu->old},
+                   {"sm", &gpu->sm}};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         if (!strcmp(key, numbers[i].key))
             *numbers[i].number = strtoul(value, NULL, 0);
@@ -178,8 +185,29 @@ int nvmlDeviceGetMemoryAffinity(nvml_device device, unsigned size, unsigned long
 
 int nvmlDeviceGetNvLinkState(nvml_device device, unsigned link, unsigned *up)
 {
+    if (device->sm >= 90)
+        return NVML_UNSUPPORTED;
     *up = link < device->peer_count + device->switch_links;
     return link < MAX_LINKS ? NVML_OK : NVML_BAD_ARGUMENT;
+}
+
+int nvmlDeviceGetCudaComputeCapability(nvml_device device, int *major, int *minor)
+{
+    *major = device->sm ? (int)device->sm / 10 : 8;
+    *minor = (int)device->sm % 10;
+    return NVML_OK;
+}
+
+int nvmlDeviceGetFieldValues(nvml_device device, int count, struct nvml_field *fields)
+{
+    for (struct nvml_field *field = fields; field < fields + count; field++) {
+        bool known = field->id == NVML_FIELD_LINK_STATE && device->sm >= 90;
+        field->status = !known                     ? NVML_UNSUPPORTED
+                        : field->scope < MAX_LINKS ? NVML_OK
+                                                   : NVML_BAD_ARGUMENT;
+        field->value.number = field->scope < device->peer_count + device->switch_links;
+    }
+    return NVML_OK;
 }
 
 int nvmlDeviceGetNvLinkRemoteDeviceType(nvml_device device, unsigned link, unsigned *kind)

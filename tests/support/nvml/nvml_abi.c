@@ -20,6 +20,7 @@ SAME(NVML_LINK_TO_GPU, (int)NVML_NVLINK_DEVICE_TYPE_GPU);
 SAME(NVML_LINK_TO_SWITCH, (int)NVML_NVLINK_DEVICE_TYPE_SWITCH);
 SAME(NVML_FABRIC_COMPLETED, NVML_GPU_FABRIC_STATE_COMPLETED);
 SAME(NVML_SCOPE_NUMA, NVML_AFFINITY_SCOPE_NODE);
+SAME(NVML_FIELD_LINK_STATE, NVML_FI_DEV_NVLINK_GET_STATE);
 SAME(NVML_FABRIC_VERSION, nvmlGpuFabricInfo_v2);
 SAME(NVML_THROTTLE_POWER_CAP, nvmlClocksThrottleReasonSwPowerCap);
 SAME(NVML_THROTTLE_HARDWARE, nvmlClocksThrottleReasonHwSlowdown);
@@ -35,9 +36,15 @@ SAME_FIELD(struct nvml_fabric, cluster_uuid, nvmlGpuFabricInfoV_t, clusterUuid);
 SAME_FIELD(struct nvml_fabric, status, nvmlGpuFabricInfoV_t, status);
 SAME_FIELD(struct nvml_fabric, clique, nvmlGpuFabricInfoV_t, cliqueId);
 SAME_FIELD(struct nvml_fabric, state, nvmlGpuFabricInfoV_t, state);
+SAME(sizeof(struct nvml_field), sizeof(nvmlFieldValue_t));
+SAME_FIELD(struct nvml_field, id, nvmlFieldValue_t, fieldId);
+SAME_FIELD(struct nvml_field, scope, nvmlFieldValue_t, scopeId);
+SAME_FIELD(struct nvml_field, status, nvmlFieldValue_t, nvmlReturn);
+SAME_FIELD(struct nvml_field, value.number, nvmlFieldValue_t, value.uiVal);
 
-/* Each signature must be the same type, but for the names of the two structs. */
+/* Each signature must be the same type, but for the names of the structs. */
 #define nvml_pci nvmlPciInfo_st
+#define nvml_field nvmlFieldValue_st
 #define X(member, symbol, ...)                                                                     \
     _Static_assert(                                                                                \
         __builtin_types_compatible_p(__typeof__(symbol), nvmlReturn_t(__VA_ARGS__)) ||             \

@@ -16,7 +16,8 @@ uint64_t fabric_seed;
 struct key *keys[MAX_OBJECTS];
 struct pair *pairs[MAX_OBJECTS];
 uint32_t pair_count;
-static uint32_t key_count;
+enum ibv_fork_status fabric_fork_status;
+static uint32_t last_key;
 
 #define READ_DEPTH 8
 
@@ -56,9 +57,23 @@ static void free_device_list(struct ibv_device **list)
     unmake(list);
 }
 
+static int query_device_ex(struct ibv_context *context,
+                           const struct ibv_query_device_ex_input *input,
+                           struct ibv_device_attr_ex *limits, size_t size)
+{
+    REQUIRE(!input && size == sizeof *limits);
+    limits->odp_caps.general_caps = adapter_of(context)->paging;
+    limits->odp_caps.per_transport_caps.rc_odp_caps = IBV_ODP_SUPPORT_READ;
+    return 0;
+}
+
 static struct ibv_context *open_device(struct ibv_device *device)
 {
-    struct ibv_context *context = make(sizeof *context);
+    struct verbs_context *extended = make(sizeof *extended);
+    struct ibv_context *context = &extended->context;
+    extended->sz = sizeof *extended;
+    extended->query_device_ex = query_device_ex;
+    context->abi_compat = __VERBS_ABI_IS_EXTENDED;
     context->device = device;
     context->ops = traffic_operations;
     context->async_fd = eventfd(0, 0);
@@ -69,14 +84,16 @@ static struct ibv_context *open_device(struct ibv_device *device)
 static int close_device(struct ibv_context *context)
 {
     close(context->async_fd);
-    return unmake(context);
+    return unmake(verbs_get_ctx(context));
 }
 
 static int query_device(struct ibv_context *context, struct ibv_device_attr *limits)
 {
-    (void)context;
-    *limits = (struct ibv_device_attr){
-        .max_cqe = 4095, .max_qp_rd_atom = READ_DEPTH, .max_qp_init_rd_atom = 2 * READ_DEPTH};
+    *limits = (struct ibv_device_attr){.max_srq = !adapter_of(context)->without_shared_receives,
+                                       .max_srq_wr = MOST_RECEIVES,
+                                       .max_cqe = 4095,
+                                       .max_qp_rd_atom = READ_DEPTH,
+                                       .max_qp_init_rd_atom = 2 * READ_DEPTH};
     return 0;
 }
 
@@ -89,6 +106,7 @@ static int query_port(struct ibv_context *context, uint8_t number,
         .state = adapter->down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE,
         .active_mtu = adapter->mtu,
         .gid_tbl_len = 8,
+        .pkey_tbl_len = ARRAY_LENGTH(adapter->pkeys),
         .lid = adapter->ethernet ? 0 : lid_of(adapter),
         .link_layer = adapter->ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND,
     };
@@ -99,9 +117,10 @@ static int query_port(struct ibv_context *context, uint8_t number,
 struct ibv_gid_entry gid_of(const struct adapter *adapter, uint32_t index)
 {
     uint8_t rail = (uint8_t)adapter->rail, host = (uint8_t)(adapter->host + 1);
-    struct ibv_gid_entry entry = {.gid.raw = {0xfe, 0x80, [7] = rail, [15] = host},
-                                  .gid_index = index,
-                                  .gid_type = IBV_GID_TYPE_IB};
+    struct ibv_gid_entry entry = {
+        .gid.raw = {0xfe, 0x80, [7] = adapter->one_subnet ? 0 : rail, [14] = rail, [15] = host},
+        .gid_index = index,
+        .gid_type = IBV_GID_TYPE_IB};
     if (adapter->ethernet)
         entry.gid_type = index % 2 ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1;
     if (index >= 2)
@@ -117,6 +136,20 @@ static int query_gid(struct ibv_context *context, uint32_t number, uint32_t inde
         return ENODATA;
     *entry = gid_of(adapter_of(context), index);
     return 0;
+}
+
+static int query_pkey(struct ibv_context *context, uint8_t number, int index, __be16 *key)
+{
+    const struct adapter *adapter = adapter_of(context);
+    REQUIRE(number == 1 && (size_t)index < ARRAY_LENGTH(adapter->pkeys));
+    *key = htobe16(adapter->pkeys[index]);
+    return 0;
+}
+
+static unsigned adaptive_levels(struct ibv_device *device, int number)
+{
+    REQUIRE(number == 1);
+    return ((struct adapter *)device)->adaptive_levels;
 }
 
 static int get_async_event(struct ibv_context *context, struct ibv_async_event *event)
@@ -153,16 +186,22 @@ static struct ibv_mr *reg_mr(struct ibv_pd *pd, void *memory, size_t bytes, uint
 {
     struct adapter *adapter = adapter_of(pd->context);
     REQUIRE(!(access & IBV_ACCESS_REMOTE_WRITE) || access & IBV_ACCESS_LOCAL_WRITE);
-    if (adapter->pin_limit && adapter->pinned + bytes > adapter->pin_limit)
+    bool pins = !(access & IBV_ACCESS_ON_DEMAND);
+    REQUIRE(pins ||
+            adapter->paging & (bytes == SIZE_MAX ? IBV_ODP_SUPPORT_IMPLICIT : IBV_ODP_SUPPORT));
+    if (pins && adapter->pin_limit && adapter->pinned + bytes > adapter->pin_limit)
         return refuse(ENOMEM);
     struct key *key = make(sizeof *key);
     pthread_mutex_lock(&fabric_lock);
-    uint32_t number = ++key_count;
-    REQUIRE(number < MAX_OBJECTS);
+    /* Numbers come round slowly, so that the use of a dead key shows. */
+    for (int tries = 0; keys[last_key = last_key % (MAX_OBJECTS - 1) + 1]; tries++)
+        REQUIRE(tries < MAX_OBJECTS);
+    uint32_t number = last_key;
+    fabric_counts.registrations++;
     *key =
         (struct key){{pd->context, pd, (void *)address, bytes, 0, number, number}, memory, access};
     keys[number] = key;
-    adapter->pinned += bytes;
+    adapter->pinned += pins ? bytes : 0;
     pthread_mutex_unlock(&fabric_lock);
     return &key->mr;
 }
@@ -180,14 +219,15 @@ static int dereg_mr(struct ibv_mr *mr)
 {
     pthread_mutex_lock(&fabric_lock);
     keys[mr->lkey] = NULL;
-    adapter_of(mr->context)->pinned -= mr->length;
+    adapter_of(mr->context)->pinned -=
+        ((struct key *)mr)->access & IBV_ACCESS_ON_DEMAND ? 0 : mr->length;
     pthread_mutex_unlock(&fabric_lock);
     return unmake(mr);
 }
 
 static enum ibv_fork_status is_fork_initialized(void)
 {
-    return IBV_FORK_UNNEEDED;
+    return fabric_fork_status;
 }
 
 static struct ibv_comp_channel *create_comp_channel(struct ibv_context *context)
@@ -226,6 +266,31 @@ static int destroy_cq(struct ibv_cq *cq)
     return unmake(cq);
 }
 
+static struct receives make_receives(uint32_t room)
+{
+    struct receives receives = {.room = room};
+    REQUIRE(room <= MOST_RECEIVES);
+    receives.items = make((room + 1) * sizeof *receives.items);
+    return receives;
+}
+
+static struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *wish)
+{
+    REQUIRE(!adapter_of(pd->context)->without_shared_receives && wish->attr.max_sge == 1);
+    struct shared *shared = make(sizeof *shared);
+    shared->srq.context = pd->context;
+    shared->receives = make_receives(wish->attr.max_wr);
+    return &shared->srq;
+}
+
+static int destroy_srq(struct ibv_srq *srq)
+{
+    struct shared *shared = (struct shared *)srq;
+    REQUIRE(shared->users == 0);
+    unmake(shared->receives.items);
+    return unmake(shared);
+}
+
 static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *wish)
 {
     struct adapter *adapter = adapter_of(pd->context);
@@ -239,12 +304,18 @@ static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *wish
     pair->qp.context = pd->context;
     pair->qp.pd = pd;
     pair->qp.send_cq = wish->send_cq;
+    pair->qp.srq = wish->srq;
+    wish->cap.max_inline_data = adapter->inline_limit;
     pair->cap = wish->cap;
+    pair->own = make_receives(wish->cap.max_recv_wr);
+    pair->receives = wish->srq ? &((struct shared *)wish->srq)->receives : &pair->own;
     pair->sends = make(wish->cap.max_send_wr * sizeof *pair->sends);
     pthread_mutex_lock(&fabric_lock);
     REQUIRE(++pair_count < MAX_OBJECTS);
     pairs[pair->qp.qp_num = pair_count] = pair;
     ((struct ring *)wish->send_cq)->users++;
+    if (wish->srq)
+        ((struct shared *)wish->srq)->users++;
     adapter->queue_pairs++;
     pthread_mutex_unlock(&fabric_lock);
     return &pair->qp;
@@ -272,7 +343,9 @@ static int modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
     pthread_mutex_lock(&fabric_lock);
     check_transition(qp, attr, mask);
     qp->state = attr->qp_state;
-    if (qp->state == IBV_QPS_RTR) {
+    if (qp->state == IBV_QPS_INIT) {
+        adapter_of(qp->context)->last_pkey_index = attr->pkey_index;
+    } else if (qp->state == IBV_QPS_RTR) {
         pair->route = *attr;
         adapter_of(qp->context)->last_route = attr->ah_attr;
     } else if (qp->state == IBV_QPS_RTS) {
@@ -289,9 +362,12 @@ static int destroy_qp(struct ibv_qp *qp)
     pthread_mutex_lock(&fabric_lock);
     pairs[qp->qp_num] = NULL;
     ((struct ring *)qp->send_cq)->users--;
+    if (qp->srq)
+        ((struct shared *)qp->srq)->users--;
     adapter_of(qp->context)->queue_pairs--;
     pthread_mutex_unlock(&fabric_lock);
     unmake(((struct pair *)qp)->sends);
+    unmake(((struct pair *)qp)->own.items);
     return unmake(qp);
 }
 
@@ -305,6 +381,7 @@ void fabric_create(int rails, uint64_t seed)
         .close_device = close_device,
         .query_device = query_device,
         .query_port = query_port,
+        .query_pkey = query_pkey,
         .query_gid_ex = query_gid,
         .get_async_event = get_async_event,
         .ack_async_event = ack_async_event,
@@ -318,21 +395,26 @@ void fabric_create(int rails, uint64_t seed)
         .destroy_comp_channel = destroy_comp_channel,
         .create_cq = create_cq,
         .destroy_cq = destroy_cq,
+        .create_srq = create_srq,
+        .destroy_srq = destroy_srq,
         .create_qp = create_qp,
         .modify_qp = modify_qp,
         .destroy_qp = destroy_qp,
         .wc_status_str = ibv.wc_status_str,
+        .adaptive_levels = adaptive_levels,
     };
     fabric_seed = seed;
     fabric_counts = (struct counts){0};
-    key_count = pair_count = 0;
+    fabric_fork_status = IBV_FORK_UNNEEDED;
+    last_key = pair_count = 0;
     traffic_reset();
     for (int host = 0; host < FABRIC_HOSTS; host++)
         for (int rail = 0; rail < FABRIC_RAILS; rail++) {
             struct adapter *adapter = &adapters[host][rail];
             *adapter = (struct adapter){.absent = rail >= rails,
                                         .mtu = IBV_MTU_4096,
-                                        .inline_limit = INLINE_ROOM,
+                                        .inline_limit = 256,
+                                        .pkeys = {0xffff},
                                         .host = host,
                                         .rail = rail};
             snprintf(adapter->device.name, sizeof adapter->device.name, "hca%d", rail);

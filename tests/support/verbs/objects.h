@@ -9,7 +9,8 @@
 #include "tests/support/verbs/fabric.h"
 
 #define MAX_OBJECTS 8192
-#define INLINE_ROOM 256
+#define INLINE_ROOM 512
+#define MOST_RECEIVES 1024
 
 #define REQUIRE(condition)                                                                         \
     ((condition) ? (void)0 : (fprintf(stderr, "verbs misuse: %s\n", #condition), abort()))
@@ -26,6 +27,21 @@ struct request {
     char inline_data[INLINE_ROOM];
 };
 
+struct receives {
+    struct {
+        uint64_t id;
+        struct ibv_sge sge;
+    } * items;
+    uint32_t room;
+    uint64_t posted, taken;
+};
+
+struct shared {
+    struct ibv_srq srq;
+    struct receives receives;
+    int users;
+};
+
 struct pair {
     struct ibv_qp qp;
     struct ibv_qp_cap cap;
@@ -33,8 +49,7 @@ struct pair {
     uint32_t first_packet;
     struct request *sends;
     uint64_t posted, delivered, completed, freed;
-    uint64_t receive_id;
-    uint32_t receives;
+    struct receives own, *receives;
     int silence;
 };
 

@@ -55,8 +55,10 @@ void pair_flush(struct pair *pair)
     pair->qp.state = IBV_QPS_ERR;
     while (pair->completed < pair->posted)
         finish_send(pair, IBV_WC_WR_FLUSH_ERR);
-    for (; pair->receives > 0; pair->receives--)
-        complete(pair, (struct ibv_wc){.wr_id = pair->receive_id, .status = IBV_WC_WR_FLUSH_ERR},
+    for (struct receives *own = &pair->own; own->taken < own->posted; own->taken++)
+        complete(pair,
+                 (struct ibv_wc){.wr_id = own->items[own->taken % own->room].id,
+                                 .status = IBV_WC_WR_FLUSH_ERR},
                  0);
 }
 
@@ -68,7 +70,7 @@ static char *resolve(const struct pair *pair, uint32_t number, uint64_t address,
     uint64_t offset = address - (uintptr_t)key->mr.addr;
     REQUIRE(key->mr.pd == pair->qp.pd && (key->access & access) == access);
     REQUIRE(offset <= key->mr.length && bytes <= key->mr.length - offset);
-    return key->memory + offset;
+    return (char *)((uintptr_t)key->memory + offset);
 }
 
 static void check_route(const struct pair *pair, const struct pair *peer)
@@ -105,21 +107,29 @@ static bool deliver(const struct pair *pair, struct pair *peer, const struct req
     const struct ibv_sge *sge = &request->sge;
     bool reads = wr->opcode == IBV_WR_RDMA_READ;
     check_route(pair, peer);
-    if (!reads && peer->receives == 0)
+    struct receives *receives = peer->receives;
+    if (!reads && receives->taken == receives->posted)
         return false;
-    char *there = resolve(peer, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, sge->length,
-                          reads ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE);
     adapter_of((reads ? pair : peer)->qp.context)->bytes_received += sge->length;
     if (reads) {
         if (fabric_on_read)
             fabric_on_read(wr->wr.rdma.remote_addr, sge->addr, sge->length);
-        memcpy(resolve(pair, sge->lkey, sge->addr, sge->length, IBV_ACCESS_LOCAL_WRITE), there,
+        memcpy(resolve(pair, sge->lkey, sge->addr, sge->length, IBV_ACCESS_LOCAL_WRITE),
+               resolve(peer, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, sge->length,
+                       IBV_ACCESS_REMOTE_READ),
                sge->length);
         return true;
     }
-    memcpy(there, source_of(pair, request), sge->length);
-    peer->receives--;
-    complete(peer, (struct ibv_wc){.wr_id = peer->receive_id, .imm_data = wr->imm_data}, 0);
+    size_t index = receives->taken++ % receives->room;
+    const struct ibv_sge *into = &receives->items[index].sge;
+    REQUIRE(sge->length <= into->length);
+    memcpy(resolve(peer, into->lkey, into->addr, sge->length, IBV_ACCESS_LOCAL_WRITE),
+           source_of(pair, request), sge->length);
+    complete(peer,
+             (struct ibv_wc){.wr_id = receives->items[index].id,
+                             .byte_len = sge->length,
+                             .imm_data = wr->imm_data},
+             0);
     return true;
 }
 
@@ -180,7 +190,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
     pthread_mutex_lock(&fabric_lock);
     REQUIRE(qp->state >= IBV_QPS_RTS && pair->posted - pair->freed < pair->cap.max_send_wr);
     REQUIRE(!wr->next && wr->num_sge == 1 && wr->sg_list->length > 0);
-    REQUIRE(wr->opcode == IBV_WR_RDMA_READ || wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM);
+    REQUIRE(wr->opcode == IBV_WR_RDMA_READ || wr->opcode == IBV_WR_SEND_WITH_IMM);
     struct request *request = request_at(pair, pair->posted++);
     request->wr = *wr;
     request->sge = *wr->sg_list;
@@ -189,6 +199,10 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
         memcpy(request->inline_data, (void *)request->sge.addr, request->sge.length);
         fabric_counts.inline_sends++;
     }
+    int reads = 0;
+    for (uint64_t i = pair->completed; wr->opcode == IBV_WR_RDMA_READ && i < pair->posted; i++)
+        reads += request_at(pair, i)->wr.opcode == IBV_WR_RDMA_READ;
+    fabric_counts.most_reads = MAX(fabric_counts.most_reads, reads);
     fabric_counts.sends++;
     fabric_counts.signalled_sends += (wr->send_flags & IBV_SEND_SIGNALED) != 0;
     if (qp->state == IBV_QPS_ERR)
@@ -200,19 +214,37 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
     return 0;
 }
 
+static void add_receive(struct receives *receives, const struct ibv_recv_wr *wr)
+{
+    REQUIRE(!wr->next && wr->num_sge == 1 && receives->posted - receives->taken < receives->room);
+    size_t index = receives->posted++ % receives->room;
+    receives->items[index].id = wr->wr_id;
+    receives->items[index].sge = *wr->sg_list;
+}
+
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **refused)
 {
     (void)refused;
     struct pair *pair = (struct pair *)qp;
     pthread_mutex_lock(&fabric_lock);
-    REQUIRE(qp->state >= IBV_QPS_INIT && !wr->next && pair->receives < pair->cap.max_recv_wr);
-    pair->receive_id = wr->wr_id;
-    pair->receives++;
+    REQUIRE(qp->state >= IBV_QPS_INIT && !qp->srq);
+    add_receive(&pair->own, wr);
     if (qp->state == IBV_QPS_ERR)
         pair_flush(pair);
     pthread_mutex_unlock(&fabric_lock);
     return 0;
 }
 
-const struct ibv_context_ops traffic_operations = {
-    .poll_cq = poll_cq, .post_send = post_send, .post_recv = post_recv};
+static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **refused)
+{
+    (void)refused;
+    pthread_mutex_lock(&fabric_lock);
+    add_receive(&((struct shared *)srq)->receives, wr);
+    pthread_mutex_unlock(&fabric_lock);
+    return 0;
+}
+
+const struct ibv_context_ops traffic_operations = {.poll_cq = poll_cq,
+                                                   .post_send = post_send,
+                                                   .post_recv = post_recv,
+                                                   .post_srq_recv = post_srq_recv};

@@ -55,26 +55,14 @@ bool rdma_port_is_admitted(const char *filter, const char *device, int number,
     return filter && *filter == '^' ? admitted == ARRAY_LENGTH(names) : admitted > 0;
 }
 
-static double read_number(const char *path)
+static long read_number(const char *path)
 {
     char line[64] = "";
     FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    bool read = fgets(line, sizeof line, file);
-    fclose(file);
-    /* Not strtod(), which would follow the program's locale. */
-    char *end;
-    long whole = read ? strtol(line, &end, 10) : 0;
-    return (double)whole + (read && *end == '.' ? (end[1] - '0') / 10.0 : 0);
-}
-
-/* The kernel's figure covers link speeds that are newer than the verbs header. */
-static uint32_t read_mbit(const struct ibv_device *device, int number)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/ports/%d/rate", device->ibdev_path, number);
-    return (uint32_t)(read_number(path) * 1000);
+    bool read = file && fgets(line, sizeof line, file);
+    if (file)
+        fclose(file);
+    return read ? strtol(line, NULL, 10) : 0;
 }
 
 /* The interface on the same PCI function, for ports whose GIDs name none. */
@@ -86,7 +74,7 @@ static void find_own_interface(struct rdma_port *port, const struct ibv_device *
     if (glob(path, 0, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc && !port->interface[0]; i++) {
             snprintf(path, sizeof path, "%s/dev_port", found.gl_pathv[i]);
-            if ((int)read_number(path) == port->number - 1)
+            if (read_number(path) == port->number - 1)
                 snprintf(port->interface, sizeof port->interface, "%s",
                          strrchr(found.gl_pathv[i], '/') + 1);
         }
@@ -116,9 +104,10 @@ static int choose_gid(struct rdma_port *port, int table_length, const struct por
         any = true;
         if (!entry.ndev_ifindex || !if_indextoname(entry.ndev_ifindex, name))
             memcpy(name, own, sizeof name);
-        if (!is_wanted(port, wish, name) || gid_merit(&entry) <= best)
+        int merit = index == wish->site->gid_index ? INT_MAX : gid_merit(&entry);
+        if (!is_wanted(port, wish, name) || merit <= best)
             continue;
-        best = gid_merit(&entry);
+        best = merit;
         port->gid_index = index;
         memcpy(port->address.gid, entry.gid.raw, sizeof port->address.gid);
         memcpy(port->interface, name, sizeof name);
@@ -127,7 +116,7 @@ static int choose_gid(struct rdma_port *port, int table_length, const struct por
 }
 
 static int make_ready(struct rdma_port *port, const struct ibv_port_attr *state,
-                      struct error *error)
+                      const struct site *site, struct error *error)
 {
     struct ibv_device_attr limits;
     int status = ibv.query_device(port->context, &limits);
@@ -135,12 +124,15 @@ static int make_ready(struct rdma_port *port, const struct ibv_port_attr *state,
         return verbs_error(error, "query the device", port->name, status);
     port->reads_issued = MIN(limits.max_qp_init_rd_atom, MAX_READS);
     port->max_completions = limits.max_cqe;
+    port->max_shared_receives = limits.max_srq > 0 ? limits.max_srq_wr : 0;
     port->address.reads_served = (uint8_t)MIN(limits.max_qp_rd_atom, MAX_READS);
     port->address.lid = state->lid;
     port->address.mtu = state->active_mtu;
     port->address.ethernet = state->link_layer == IBV_LINK_LAYER_ETHERNET;
     port->address.needs_grh = port->address.ethernet || state->flags & IBV_QPF_GRH_REQUIRED;
-    port->mbit = read_mbit(port->context->device, port->number);
+    port->mbit = verbs_port_mbit(port->context->device, port->number);
+    if (site_choose_traffic(site, port->context, port->number, state, &port->traffic, error) < 0)
+        return error_prefix(error, "port %s ", port->name);
 
     int events = port->context->async_fd;
     if (fcntl(events, F_SETFL, fcntl(events, F_GETFL) | O_NONBLOCK) < 0)
@@ -172,7 +164,7 @@ static enum port_status examine(struct rdma_port *port, const struct port_wish *
         error_format(error, "port %s is down", port->name);
     else if (merit == 0)
         error_format(error, "port %s has no RoCE v2 address", port->name);
-    else if (make_ready(port, &state, error) == 0)
+    else if (make_ready(port, &state, wish->site, error) == 0)
         return PORT_OPEN;
     return PORT_BROKEN;
 }

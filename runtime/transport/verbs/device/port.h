@@ -2,6 +2,7 @@
 #ifndef RUNTIME_TRANSPORT_VERBS_DEVICE_PORT_H
 #define RUNTIME_TRANSPORT_VERBS_DEVICE_PORT_H
 
+#include "runtime/transport/verbs/device/site.h"
 #include "topo/base/netif.h"
 #include "topo/probe/libibverbs.h"
 
@@ -24,15 +25,18 @@ struct rdma_port {
     int gid_index;
     int reads_issued;
     int max_completions;
-    uint32_t inline_bytes;
+    int max_shared_receives;
+    uint32_t inline_asked;
     uint32_t mbit;
     struct port_address address;
+    struct port_traffic traffic;
 };
 
 /* Which ports may serve. Empty names admit any. */
 struct port_wish {
     const char *filter; /* as for nic_filter_admits() */
     const char *interface;
+    const struct site *site;
 };
 
 enum port_status {

@@ -13,68 +13,44 @@
 #define PACKET_NUMBER_MASK 0xffffff
 #define HOP_LIMIT 255
 
-static int read_setting(const char *name, int least, int most, int *value, struct error *error)
-{
-    const char *text = getenv(name);
-    if (!text || !*text)
-        return 0;
-    char *end;
-    long number = strtol(text, &end, 10);
-    if (end == text || end[strspn(end, " \t\r\n")] || number < least || number > most)
-        return error_set(error, "%s is \"%.40s\"; it must be a number from %d to %d", name, text,
-                         least, most);
-    *value = (int)number;
-    return 0;
-}
-
-int traffic_policy_read(struct traffic_policy *policy, struct error *error)
-{
-    *policy = (struct traffic_policy){0};
-    if (read_setting("COLL_TOPO_IB_SERVICE_LEVEL", 0, 15, &policy->service_level, error) < 0 ||
-        read_setting("COLL_TOPO_IB_TRAFFIC_CLASS", 0, 255, &policy->traffic_class, error) < 0)
-        return -1;
-    return read_setting("COLL_TOPO_IB_TIMEOUT", 1, 24, &policy->timeout, error);
-}
-
-struct traffic_policy traffic_policy_for_last_rail(const struct traffic_policy *policy,
-                                                   int64_t patience)
+int queue_timeout_within(int64_t patience)
 {
     int timeout = LONGEST_TIMEOUT;
     while (patience && timeout > SHORTEST_TIMEOUT &&
            (RETRIES + 1) * (TIMEOUT_UNIT << timeout) > patience)
         timeout--;
-    struct traffic_policy patient = *policy;
-    patient.timeout = policy->timeout ? policy->timeout : timeout;
-    return patient;
+    return timeout;
 }
 
-static struct ibv_qp *create(const struct rdma_port *port, struct ibv_cq *cq)
+static struct ibv_qp_init_attr wish_for(const struct rdma_port *port, struct ibv_cq *cq,
+                                        struct ibv_srq *shared)
 {
-    struct ibv_qp_init_attr wish = {
+    return (struct ibv_qp_init_attr){
         .send_cq = cq,
         .recv_cq = cq,
+        .srq = shared,
         .qp_type = IBV_QPT_RC,
         .cap = {.max_send_wr = SEND_DEPTH,
-                .max_recv_wr = RECEIVE_DEPTH,
+                .max_recv_wr = shared ? 0 : OWN_RECEIVES,
                 .max_send_sge = 1,
-                .max_recv_sge = 1,
-                .max_inline_data = port->inline_bytes},
+                .max_recv_sge = !shared,
+                .max_inline_data = port->inline_asked},
     };
-    return ibv.create_qp(port->pd, &wish);
 }
 
 int queue_try(struct rdma_port *port, struct error *error)
 {
-    /* No query tells how much a device takes inline. With the headers of a write, the first three
+    /* No query tells how much a device takes inline. With the headers of a send, the first three
      * sizes fill whole 64-byte blocks of a ConnectX send queue. */
-    static const uint32_t sizes[] = {220, 92, 28, 0};
-    struct ibv_cq *cq = ibv.create_cq(port->context, SEND_DEPTH + RECEIVE_DEPTH, NULL, NULL, 0);
+    static const uint32_t sizes[] = {236, 108, 44, 0};
+    struct ibv_cq *cq = ibv.create_cq(port->context, SEND_DEPTH + OWN_RECEIVES, NULL, NULL, 0);
     if (!cq)
         return verbs_error(error, "create a completion queue", port->name, errno);
     struct ibv_qp *qp = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(sizes) && !qp; i++) {
-        port->inline_bytes = sizes[i];
-        qp = create(port, cq);
+        port->inline_asked = sizes[i];
+        struct ibv_qp_init_attr wish = wish_for(port, cq, NULL);
+        qp = ibv.create_qp(port->pd, &wish);
     }
     if (qp)
         ibv.destroy_qp(qp);
@@ -84,10 +60,11 @@ int queue_try(struct rdma_port *port, struct error *error)
     return qp ? 0 : -1;
 }
 
-struct ibv_qp *queue_create(const struct rdma_port *port, struct ibv_cq *cq,
+struct ibv_qp *queue_create(const struct rdma_port *port, struct ibv_cq *cq, struct ibv_srq *shared,
                             struct queue_address *address, struct error *error)
 {
-    struct ibv_qp *qp = create(port, cq);
+    struct ibv_qp_init_attr wish = wish_for(port, cq, shared);
+    struct ibv_qp *qp = ibv.create_qp(port->pd, &wish);
     if (!qp) {
         verbs_explain(error, "create a queue pair", port->name, errno);
         return NULL;
@@ -95,7 +72,8 @@ struct ibv_qp *queue_create(const struct rdma_port *port, struct ibv_cq *cq,
     struct ibv_qp_attr initial = {
         .qp_state = IBV_QPS_INIT,
         .port_num = (uint8_t)port->number,
-        .qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
+        .pkey_index = port->traffic.pkey_index,
+        .qp_access_flags = IBV_ACCESS_REMOTE_READ,
     };
     int status = ibv.modify_qp(
         qp, &initial, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
@@ -106,17 +84,17 @@ struct ibv_qp *queue_create(const struct rdma_port *port, struct ibv_cq *cq,
     }
     address->port = port->address;
     address->number = qp->qp_num;
+    address->inline_bytes = MIN(wish.cap.max_inline_data, LARGEST_INLINE);
     /* Numbers are reused, so an earlier connection's late packets must not fit this one. */
     address->first_packet = (uint32_t)clock_now() & PACKET_NUMBER_MASK;
     return qp;
 }
 
-struct ibv_ah_attr queue_route(const struct rdma_port *port, const struct port_address *to,
-                               const struct traffic_policy *policy)
+static struct ibv_ah_attr find_route(const struct rdma_port *port, const struct port_address *to)
 {
     struct ibv_ah_attr route = {
         .dlid = to->ethernet ? 0 : to->lid,
-        .sl = (uint8_t)policy->service_level,
+        .sl = port->traffic.service_level,
         .port_num = (uint8_t)port->number,
     };
     bool other_subnet = memcmp(port->address.gid, to->gid, sizeof to->gid / 2) != 0;
@@ -125,20 +103,19 @@ struct ibv_ah_attr queue_route(const struct rdma_port *port, const struct port_a
         memcpy(route.grh.dgid.raw, to->gid, sizeof to->gid);
         route.grh.sgid_index = (uint8_t)port->gid_index;
         route.grh.hop_limit = HOP_LIMIT;
-        route.grh.traffic_class = (uint8_t)policy->traffic_class;
+        route.grh.traffic_class = port->traffic.traffic_class;
     }
     return route;
 }
 
 int queue_connect(struct ibv_qp *qp, const struct rdma_port *port, const struct queue_address *mine,
-                  const struct queue_address *theirs, const struct traffic_policy *policy,
-                  struct error *error)
+                  const struct queue_address *theirs, int timeout, struct error *error)
 {
     if (port->address.ethernet != theirs->port.ethernet)
         return error_set(error, "%s and its peer are not both InfiniBand or both RoCE", port->name);
     struct ibv_qp_attr receiving = {
         .qp_state = IBV_QPS_RTR,
-        .ah_attr = queue_route(port, &theirs->port, policy),
+        .ah_attr = find_route(port, &theirs->port),
         .path_mtu = MIN(port->address.mtu, theirs->port.mtu),
         .dest_qp_num = theirs->number,
         .rq_psn = theirs->first_packet,
@@ -149,7 +126,7 @@ int queue_connect(struct ibv_qp *qp, const struct rdma_port *port, const struct 
         .qp_state = IBV_QPS_RTS,
         .sq_psn = mine->first_packet,
         .max_rd_atomic = (uint8_t)MIN(port->reads_issued, theirs->port.reads_served),
-        .timeout = (uint8_t)(policy->timeout ? policy->timeout : DEFAULT_TIMEOUT),
+        .timeout = (uint8_t)(timeout ? timeout : DEFAULT_TIMEOUT),
         .retry_cnt = RETRIES,
         .rnr_retry = RETRY_FOR_EVER,
     };

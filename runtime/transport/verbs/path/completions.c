@@ -1,22 +1,12 @@
-/* Queue pairs at work: posting requests, and taking their completions. */
+/* Making queue pairs, and taking their completions. */
 #include <fcntl.h>
 
 #include "runtime/transport/verbs/path/path.h"
 
-#define PATH_COMPLETIONS (SEND_DEPTH + RECEIVE_DEPTH)
+#define PATH_COMPLETIONS (SEND_DEPTH + OWN_RECEIVES)
 #define FIRST_QUEUE_PATHS 4
-#define SIGNAL_INTERVAL 16
 #define POLL_BATCH 16
 #define LONGEST_LOOK_AWAY MILLISECOND
-
-/* A request's id: the low half of its number, the path, and whether it is a receive. A failed
- * completion tells nothing else. */
-#define RECEIVE_BIT 1U
-
-static uint64_t request_id(const struct rdma_path *rdma, uint64_t number)
-{
-    return number << 32 | rdma->number << 1;
-}
 
 static int open_channel(struct verbs *verbs, int rail, struct error *error)
 {
@@ -51,21 +41,15 @@ static int find_queue(struct verbs *verbs, int rail, struct ibv_cq **cq, struct 
         return -1;
     if (ARRAY_RESERVE(&verbs->queues, &verbs->queue_capacity, verbs->queue_count + 1) < 0)
         return error_no_memory(error);
-    capacity = MAX(1, MIN(capacity, port->max_completions / PATH_COMPLETIONS));
+    int shared = verbs->arena.receives; /* all of which may complete on any one queue */
+    capacity = MAX(1, MIN(capacity, (port->max_completions - shared) / PATH_COMPLETIONS));
     int vector = verbs->base.worker->peers->self % MAX(port->context->num_comp_vectors, 1);
-    *cq = ibv.create_cq(port->context, capacity * PATH_COMPLETIONS, NULL, verbs->channels[rail],
-                        vector);
+    *cq = ibv.create_cq(port->context, capacity * PATH_COMPLETIONS + shared, NULL,
+                        verbs->channels[rail], vector);
     if (!*cq)
         return verbs_error(error, "create a completion queue", port->name, errno);
     verbs->queues[verbs->queue_count++] = (struct completions){*cq, rail, capacity, 1};
     return 0;
-}
-
-/* An immediate value uses up a receive, which needs no buffer. */
-static int post_receive(const struct rdma_path *rdma)
-{
-    struct ibv_recv_wr request = {.wr_id = request_id(rdma, 0) | RECEIVE_BIT}, *refused;
-    return ibv_post_recv(rdma->qp, &request, &refused);
 }
 
 static int create(struct path *path, struct error *error)
@@ -80,16 +64,12 @@ static int create(struct path *path, struct error *error)
                                .answered.fd = -1};
     path->state = verbs->paths[verbs->path_count++] = rdma;
     struct ibv_cq *cq;
-    if (arena_take_mailboxes(&verbs->arena, verbs->ports, &rdma->mailboxes, error) < 0 ||
-        find_queue(verbs, path->rail, &cq, error) < 0 ||
-        !(rdma->qp = queue_create(port, cq, &rdma->address, error)))
+    struct ibv_srq *shared = verbs->receives[path->rail].shared;
+    if (find_queue(verbs, path->rail, &cq, error) < 0 ||
+        !(rdma->qp = queue_create(port, cq, shared, &rdma->address, error)))
         return -1;
-    for (int i = 0; i < RECEIVE_DEPTH; i++) {
-        int status = post_receive(rdma);
-        if (status != 0)
-            return verbs_error(error, "post a receive", port->name, status);
-    }
-    return 0;
+    rdma->receives = (struct receive_queue){.own = rdma, .rail = path->rail};
+    return shared ? 0 : receives_fill(verbs, &rdma->receives, OWN_RECEIVES, error);
 }
 
 struct rdma_path *rdma_path_of(struct path *path)
@@ -100,52 +80,11 @@ struct rdma_path *rdma_path_of(struct path *path)
     return path->failed ? NULL : path->state;
 }
 
-static int64_t tick(struct verbs *verbs)
+int64_t completions_tick(struct verbs *verbs)
 {
     int64_t now = clock_now(), passed = now - verbs->last_look;
     verbs->last_look = now;
     return verbs->watched += verbs->armed ? passed : MIN(passed, LONGEST_LOOK_AWAY);
-}
-
-uint64_t rdma_path_post(struct rdma_path *rdma, struct ibv_send_wr *request,
-                        struct stopwatch *stopwatch)
-{
-    uint64_t number = ++rdma->posted;
-    if (stopwatch || number - rdma->signalled >= SIGNAL_INTERVAL)
-        request->send_flags |= IBV_SEND_SIGNALED;
-    if (request->send_flags & IBV_SEND_SIGNALED)
-        rdma->signalled = number;
-    request->wr_id = request_id(rdma, number);
-    struct ibv_send_wr *refused;
-    if (ibv_post_send(rdma->qp, request, &refused) != 0)
-        path_fail(rdma->path, "the device refused a request");
-    if (stopwatch && stopwatch->last <= rdma->completed)
-        stopwatch->since = tick(rdma->verbs);
-    if (stopwatch)
-        stopwatch->last = number;
-    return number;
-}
-
-uint64_t rdma_path_write(struct rdma_path *rdma, enum record_kind kind, size_t offset, size_t bytes,
-                         bool signalled)
-{
-    struct inbound *in = &rdma->in;
-    int rail = rdma->path->rail;
-    bool fits_inline = bytes <= rdma->verbs->ports[rail].inline_bytes;
-    struct ibv_send_wr request = {
-        .sg_list = &(struct ibv_sge){(uintptr_t)rdma->mailboxes.outbox + offset, (uint32_t)bytes,
-                                     rdma->mailboxes.region->keys[rail]->lkey},
-        .num_sge = 1,
-        .opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
-        .send_flags = (fits_inline ? IBV_SEND_INLINE : 0) | (signalled ? IBV_SEND_SIGNALED : 0),
-        .imm_data =
-            immediate_pack((struct immediate){kind, (uint32_t)bytes, (uint32_t)in->released}),
-        .wr.rdma = {rdma->peer_mailbox + offset, rdma->peer_key},
-    };
-    in->credited = in->released;
-    in->uncredited_bytes = 0;
-    in->notice_due = false;
-    return rdma_path_post(rdma, &request, fits_inline ? NULL : &rdma->writing);
 }
 
 static void take_lap(struct stopwatch *stopwatch, uint64_t completed_before, int64_t now)
@@ -156,20 +95,48 @@ static void take_lap(struct stopwatch *stopwatch, uint64_t completed_before, int
     stopwatch->since = now;
 }
 
-static void take_immediate(struct rdma_path *rdma, struct immediate immediate)
+static void fail_rail(struct verbs *verbs, int rail, const char *cause)
 {
+    for (size_t i = 0; i < verbs->path_count; i++)
+        if (verbs->paths[i]->path->rail == rail)
+            path_fail(verbs->paths[i]->path, cause);
+}
+
+static void take_record(struct verbs *verbs, const struct ibv_wc *completion, const char *body)
+{
+    uint32_t immediate = be32toh(completion->imm_data), number = immediate >> KIND_BITS;
+    enum record_kind kind = immediate & ((1U << KIND_BITS) - 1);
+    struct rdma_path *rdma = number < verbs->path_count ? verbs->paths[number] : NULL;
+    if (!rdma || rdma->path->failed || rdma->address.number != completion->qp_num)
+        return;
     rdma->ready = true;
-    outbound_take_credit(rdma, immediate.released);
-    if (immediate.kind == RECORD_NOTICE)
-        memcpy(&rdma->read_by_peer, rdma->mailboxes.inbox, sizeof rdma->read_by_peer);
+    if (kind == RECORD_NOTICE)
+        outbound_take_notice(rdma, body, completion->byte_len);
     else
-        inbound_take_record(rdma, immediate);
-    if (post_receive(rdma) != 0)
-        path_fail(rdma->path, "the device refused a receive");
+        inbound_take_record(rdma, kind, body, completion->byte_len);
+}
+
+/* The slot goes back at once, so no path can keep the others from receiving. */
+static void take_receive(struct verbs *verbs, const struct ibv_wc *completion)
+{
+    struct slot *slot = (struct slot *)(uintptr_t)(completion->wr_id & ~(uint64_t)RECEIVE_BIT);
+    struct rdma_path *own = slot->queue->own;
+    if (completion->status == IBV_WC_SUCCESS)
+        take_record(verbs, completion, slot->data);
+    else if (own)
+        path_fail(own->path, ibv.wc_status_str(completion->status));
+    if (own && own->path->failed)
+        slot_give(&verbs->arena, slot);
+    else if (receive_post(slot) != 0)
+        fail_rail(verbs, slot->queue->rail, "the device refused a receive");
 }
 
 static void take_completion(struct verbs *verbs, const struct ibv_wc *completion)
 {
+    if (completion->wr_id & RECEIVE_BIT) {
+        take_receive(verbs, completion);
+        return;
+    }
     struct rdma_path *rdma = verbs->paths[(uint32_t)completion->wr_id >> 1];
     if (rdma->path->failed)
         return;
@@ -177,20 +144,18 @@ static void take_completion(struct verbs *verbs, const struct ibv_wc *completion
         path_fail(rdma->path, "packets go unanswered");
     } else if (completion->status != IBV_WC_SUCCESS) {
         path_fail(rdma->path, ibv.wc_status_str(completion->status));
-    } else if (completion->wr_id & RECEIVE_BIT) {
-        take_immediate(rdma, immediate_unpack(completion->imm_data));
     } else {
-        take_lap(&rdma->writing, rdma->completed, verbs->watched);
+        take_lap(&rdma->sending, rdma->completed, verbs->watched);
         take_lap(&rdma->reading, rdma->completed, verbs->watched);
         rdma->completed += (uint32_t)((completion->wr_id >> 32) - rdma->completed);
-        inbound_pump(rdma); /* other paths may be waiting for its chunks */
+        rdma_path_free_slots(rdma, rdma->completed);
     }
 }
 
 bool completions_poll(struct verbs *verbs)
 {
     bool happened = false;
-    tick(verbs);
+    completions_tick(verbs);
     for (const struct completions *queue = verbs->queues;
          queue < verbs->queues + verbs->queue_count; queue++) {
         struct ibv_wc completions[POLL_BATCH];
@@ -201,9 +166,8 @@ bool completions_poll(struct verbs *verbs)
                 take_completion(verbs, &completions[k]);
             happened |= count > 0;
         } while (count == POLL_BATCH);
-        for (size_t i = 0; count < 0 && i < verbs->path_count; i++)
-            if (verbs->paths[i]->path->rail == queue->rail)
-                path_fail(verbs->paths[i]->path, "its completion queue failed");
+        if (count < 0)
+            fail_rail(verbs, queue->rail, "its completion queue failed");
     }
     return happened;
 }
@@ -211,7 +175,7 @@ bool completions_poll(struct verbs *verbs)
 void completions_arm(struct transport *transport, bool sleeping)
 {
     struct verbs *verbs = (struct verbs *)transport;
-    tick(verbs);
+    completions_tick(verbs);
     if (!(verbs->armed = sleeping))
         return;
     for (int rail = 0; rail < transport->rail_count; rail++) {
@@ -228,8 +192,11 @@ void completions_release(struct verbs *verbs)
 {
     for (size_t i = 0; i < verbs->queue_count; i++)
         ibv.destroy_cq(verbs->queues[i].cq);
-    for (int rail = 0; rail < MAX_RAILS; rail++)
+    for (int rail = 0; rail < MAX_RAILS; rail++) {
+        if (verbs->receives[rail].shared)
+            ibv.destroy_srq(verbs->receives[rail].shared);
         if (verbs->channels[rail])
             ibv.destroy_comp_channel(verbs->channels[rail]);
+    }
     free(verbs->queues);
 }

@@ -85,9 +85,7 @@ static void make_hello(const struct rdma_path *rdma, struct hello *hello)
     if (!rdma || rdma->path->failed)
         return;
     hello->queue = rdma->address;
-    hello->mailbox = (uintptr_t)rdma->mailboxes.inbox;
-    hello->mailbox_key = rdma->mailboxes.region->keys[rdma->path->rail]->rkey;
-    hello->ring_bytes = (uint32_t)rdma->verbs->arena.ring_bytes;
+    hello->path = rdma->number;
 }
 
 static void answer(const struct rdma_path *rdma, int fd)
@@ -101,20 +99,18 @@ static void take_hello(struct rdma_path *rdma, const struct hello *hello)
 {
     struct path *path = rdma->path;
     const struct verbs *verbs = rdma->verbs;
-    if (!hello->queue.number || hello->ring_bytes < SMALLEST_RING)
+    if (!hello->queue.number)
         path_fail(path, NULL);
     if (rdma->connected || path->failed)
         return;
-    struct traffic_policy policy = verbs->policy;
-    if (__builtin_popcount(path->endpoint->usable) == 1)
-        policy = traffic_policy_for_last_rail(&policy, verbs->base.worker->patience);
-    if (queue_connect(rdma->qp, &verbs->ports[path->rail], &rdma->address, &hello->queue, &policy,
+    int timeout = verbs->site.timeout;
+    if (!timeout && __builtin_popcount(path->endpoint->usable) == 1)
+        timeout = queue_timeout_within(verbs->base.worker->patience);
+    if (queue_connect(rdma->qp, &verbs->ports[path->rail], &rdma->address, &hello->queue, timeout,
                       NULL) < 0)
         path_fail(path, "the device finds no route");
     rdma->connected = true;
-    rdma->peer_mailbox = hello->mailbox;
-    rdma->peer_key = hello->mailbox_key;
-    rdma->ring_bytes = MIN(hello->ring_bytes, verbs->arena.ring_bytes);
+    rdma->number_at_peer = hello->path;
 }
 
 /* Returns 0 once the hello is whole, EAGAIN while it may yet come, or else why it will not. */

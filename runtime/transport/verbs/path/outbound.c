@@ -1,131 +1,128 @@
 /* The sending half of a path: turns frames into records. */
 #include "runtime/transport/verbs/path/path.h"
 
+#define HEADER sizeof(struct frame_header)
+
+/* Up to this, a few more sends cost less than the round trip of a read. */
+#define LARGEST_SENT ((size_t)32 << 10)
 /* Below this, a copy costs less than waiting for the receiver. */
-#define SMALLEST_ZERO_COPY ((size_t)64 << 10)
+#define SMALLEST_IN_PLACE ((size_t)64 << 10)
 
-static struct sent_record *record_at(struct outbound *out, uint64_t number)
+/* How much of the frame's data is in records. */
+static size_t data_written(const struct outbound *out)
 {
-    return &out->records[number % WINDOW];
+    return out->written - MIN(out->written, HEADER);
 }
 
-/* With at most a quarter of the ring to a record, a sender that must wait has over half out, and
- * the receiver returns credit before that. */
-static size_t largest_record(const struct rdma_path *rdma)
+/* Another `bytes` of the frame's data are in a record. It is sent once `condition` is met. */
+static void advance(struct outbound *out, struct frame *frame, size_t bytes,
+                    struct posted_frame condition)
 {
-    return rdma->ring_bytes / 4;
-}
-
-/* Where to put the next record, or NULL without credit. */
-static void *reserve(const struct rdma_path *rdma, size_t bytes)
-{
-    const struct outbound *out = &rdma->out;
-    uint64_t start = record_start(out->head, bytes, rdma->ring_bytes);
-    if (out->count - MIN(out->released, out->reported) == WINDOW ||
-        start + bytes - out->tail > rdma->ring_bytes || !rdma_path_has_room(rdma))
-        return NULL;
-    return rdma->mailboxes.outbox + RING_OFFSET + start % rdma->ring_bytes;
-}
-
-static void commit(struct rdma_path *rdma, struct frame *frame, enum record_kind kind, size_t bytes,
-                   struct sent_record record)
-{
-    struct outbound *out = &rdma->out;
-    uint64_t start = record_start(out->head, bytes, rdma->ring_bytes);
-    /* The queue pair may be destroyed once that is sent. */
-    bool is_last = frame->header.kind == FRAME_GOODBYE;
-    uint64_t request =
-        rdma_path_write(rdma, kind, RING_OFFSET + start % rdma->ring_bytes, bytes, is_last);
-    record.request = is_last ? request : 0;
-    record.end = out->head = start + bytes;
-    *record_at(out, out->count++) = record;
-    if (record.ends_frame) {
-        out->last_posted = frame;
-        out->written = 0;
-    }
+    if ((out->written = HEADER + data_written(out) + bytes) < frame_size(frame))
+        return;
+    out->frames[out->posted++ % ARRAY_LENGTH(out->frames)] = condition;
+    out->last_posted = frame;
+    out->written = 0;
 }
 
 static bool post_bytes(struct rdma_path *rdma, struct frame *frame)
 {
-    size_t from = rdma->out.written, left = frame_size(frame) - from,
-           bytes = MIN(left, largest_record(rdma));
-    if (bytes < left) /* the receiver takes only whole elements */
-        bytes -= (frame->header.offset + from + bytes - sizeof frame->header) % LARGEST_ELEMENT;
-    void *place = reserve(rdma, bytes);
+    struct outbound *out = &rdma->out;
+    size_t data = whole_elements(&frame->header, data_written(out), LARGEST_RECORD - HEADER);
+    size_t bytes = data + (out->written ? 0 : HEADER);
+    void *place = rdma_path_reserve(rdma, bytes);
     if (!place)
         return false;
-    frame_read(frame, from, place, bytes);
-    rdma->out.written += bytes;
-    rdma->bytes_written += bytes - (from ? 0 : sizeof frame->header);
-    commit(rdma, frame, RECORD_BYTES, bytes,
-           (struct sent_record){.chunk = NO_CHUNK, .ends_frame = bytes == left});
+    frame_read(frame, out->written, place, bytes);
+    rdma->bytes_sent += data;
+    rdma->path->endpoint->copied += data;
+    /* The queue pair may be destroyed once that is sent. */
+    bool is_last = frame->header.kind == FRAME_GOODBYE;
+    uint64_t request = rdma_path_send(rdma, RECORD_BYTES, bytes, is_last);
+    advance(out, frame, data, (struct posted_frame){.request = is_last ? request : 0});
     return true;
 }
 
-static bool post_zero_copy(struct rdma_path *rdma, struct frame *frame, const void *data,
-                           const struct ibv_mr *key)
+/* The record is reserved at `place`. */
+static void post_reference(struct rdma_path *rdma, struct frame *frame, void *place,
+                           struct iovec data, struct hold hold)
 {
-    struct reference *reference = reserve(rdma, sizeof *reference);
-    if (!reference)
+    struct outbound *out = &rdma->out;
+    struct reference reference = {frame->header, (uintptr_t)data.iov_base, hold.key.mr->rkey,
+                                  .at = data_written(out), .bytes = data.iov_len};
+    memcpy(place, &reference, sizeof reference);
+    rdma_path_send(rdma, RECORD_REFERENCE, sizeof reference, false);
+    out->holds[out->references++ % WINDOW] = hold;
+    advance(out, frame, data.iov_len,
+            (struct posted_frame){.references = hold.chunk == NO_CHUNK ? out->references : 0});
+}
+
+/* Lets the receiver read the data where it is. Returns whether it can. */
+static bool post_in_place(struct rdma_path *rdma, struct frame *frame, void *place)
+{
+    struct verbs *verbs = rdma->verbs;
+    int rail = rdma->path->rail;
+    struct iovec data[FRAME_PARTS + 1];
+    struct key key = {0};
+    if (rdma->out.written || frame_pieces(frame, HEADER, data) != 1)
         return false;
-    path_pin(rdma->path, frame);
-    *reference = (struct reference){frame->header, (uintptr_t)data, key->rkey};
-    commit(rdma, frame, RECORD_REFERENCE, sizeof *reference,
-           (struct sent_record){.chunk = NO_CHUNK, .ends_frame = true, .zero_copy = true});
+    if (frame->direct || (frame->source_count > 0 && frame->sources[0]->bytes >= SMALLEST_IN_PLACE))
+        key.mr = registry_find(&verbs->registry, frame->stream->space->health, data->iov_base,
+                               data->iov_len, IBV_ACCESS_REMOTE_READ, rail);
+    /* A frame without sources has memory of its own, which no send waits for. */
+    if (!key.mr && !frame->opaque && (frame->direct || frame->source_count == 0))
+        key = key_acquire(&verbs->paging[rail], KEY_SOURCE, data->iov_base, data->iov_len,
+                          frame->direct);
+    if (!key.mr)
+        return false;
+    if (frame->source_count > 0)
+        path_pin(rdma->path, frame);
+    post_reference(rdma, frame, place, *data, (struct hold){NO_CHUNK, key});
     return true;
 }
 
-static bool post_staged(struct rdma_path *rdma, struct frame *frame)
+static bool post_staged(struct rdma_path *rdma, struct frame *frame, void *place)
 {
+    struct outbound *out = &rdma->out;
     struct chunk_pool *pool = &rdma->verbs->arena.staging;
-    struct reference *reference = reserve(rdma, sizeof *reference);
-    if (!reference || !chunk_pool_can_spare(pool, rdma->out.chunks))
-        return false;
-    int chunk = chunk_take(pool, &rdma->out.chunks);
-    frame_read(frame, sizeof frame->header, chunk_data(pool, chunk), frame->header.bytes);
-    *reference = (struct reference){frame->header, (uintptr_t)chunk_data(pool, chunk),
-                                    pool->region->keys[rdma->path->rail]->rkey};
-    commit(rdma, frame, RECORD_REFERENCE, sizeof *reference,
-           (struct sent_record){.chunk = chunk, .ends_frame = true});
+    /* If other paths hold the whole pool, this one makes do with sends. */
+    if (!chunk_pool_can_spare(pool, out->chunks))
+        return out->chunks == 0 && post_bytes(rdma, frame);
+    struct hold hold = {chunk_take(pool, &out->chunks),
+                        {.mr = pool->region->keys[rdma->path->rail]}};
+    struct iovec data = {chunk_data(pool, hold.chunk),
+                         whole_elements(&frame->header, data_written(out), pool->chunk_bytes)};
+    frame_read(frame, HEADER + data_written(out), data.iov_base, data.iov_len);
+    rdma->path->endpoint->copied += data.iov_len;
+    post_reference(rdma, frame, place, data, hold);
     return true;
 }
 
 static bool post(struct rdma_path *rdma, struct frame *frame)
 {
-    struct verbs *verbs = rdma->verbs;
-    struct iovec pieces[FRAME_PARTS + 1];
-    if (rdma->out.written)
-        return post_bytes(rdma, frame);
-    if ((frame->opaque ||
-         (frame->source_count > 0 && frame->sources[0]->bytes >= SMALLEST_ZERO_COPY)) &&
-        frame_pieces(frame, sizeof frame->header, pieces) == 1) {
-        const struct ibv_mr *key =
-            registry_find(&verbs->registry, frame->stream->space->health, pieces->iov_base,
-                          pieces->iov_len, IBV_ACCESS_REMOTE_READ, rdma->path->rail);
-        if (key)
-            return post_zero_copy(rdma, frame, pieces->iov_base, key);
-    }
-    if (frame->opaque) {
-        path_fail_here(rdma->path, "sends device memory that is not registered");
+    const struct outbound *out = &rdma->out;
+    if (out->posted - out->reported == ARRAY_LENGTH(out->frames))
         return false;
-    }
-    /* If other paths hold the whole pool, this one makes do with its own ring. */
-    bool starved = verbs->arena.staging.free_count == 0 && rdma->out.chunks == 0;
-    return frame_size(frame) <= largest_record(rdma) || starved ? post_bytes(rdma, frame)
-                                                                : post_staged(rdma, frame);
+    if (!frame->opaque && frame->header.bytes <= LARGEST_SENT)
+        return post_bytes(rdma, frame);
+    void *place = out->references - out->notice.references < WINDOW
+                      ? rdma_path_reserve(rdma, sizeof(struct reference))
+                      : NULL;
+    if (!place || post_in_place(rdma, frame, place))
+        return place;
+    if (frame->opaque)
+        path_fail_here(rdma->path, "sends device memory that is not registered");
+    return !frame->opaque && post_staged(rdma, frame, place);
 }
 
 static bool report_sent(struct rdma_path *rdma)
 {
     struct outbound *out = &rdma->out;
     uint64_t before = out->reported;
-    for (; out->reported < out->count && !rdma->path->failed; out->reported++) {
-        const struct sent_record *record = record_at(out, out->reported);
-        if ((record->zero_copy && out->reported >= out->released) ||
-            record->request > rdma->completed)
+    for (; out->reported < out->posted && !rdma->path->failed; out->reported++) {
+        const struct posted_frame *posted = &out->frames[out->reported % ARRAY_LENGTH(out->frames)];
+        if (posted->references > out->notice.references || posted->request > rdma->completed)
             break;
-        if (!record->ends_frame)
-            continue;
         if (out->last_posted == rdma->path->unsent)
             out->last_posted = NULL;
         path_sent(rdma->path);
@@ -145,24 +142,31 @@ bool outbound_pump(struct rdma_path *rdma)
     return moved;
 }
 
-static void release_record(struct rdma_path *rdma)
+static void release_holds(struct rdma_path *rdma, uint64_t references)
 {
     struct outbound *out = &rdma->out;
-    const struct sent_record *record = record_at(out, out->released++);
-    out->tail = record->end;
-    if (record->chunk != NO_CHUNK)
-        chunk_give(&rdma->verbs->arena.staging, record->chunk, &out->chunks);
+    for (; out->notice.references < references; out->notice.references++) {
+        const struct hold *hold = &out->holds[out->notice.references % WINDOW];
+        key_release(hold->key);
+        if (hold->chunk != NO_CHUNK)
+            chunk_give(&rdma->verbs->arena.staging, hold->chunk, &out->chunks);
+    }
 }
 
-void outbound_take_credit(struct rdma_path *rdma, uint32_t released)
+void outbound_take_notice(struct rdma_path *rdma, const void *body, size_t bytes)
 {
     struct outbound *out = &rdma->out;
-    while ((released - out->released) & CREDIT_MASK && out->released < out->count)
-        release_record(rdma);
+    const struct notice *notice = body;
+    if (bytes != sizeof *notice || notice->references < out->notice.references ||
+        notice->references > out->references) {
+        path_fail(rdma->path, "what comes is garbled");
+        return;
+    }
+    release_holds(rdma, notice->references);
+    out->notice = *notice;
 }
 
 void outbound_abandon(struct rdma_path *rdma)
 {
-    while (rdma->out.released < rdma->out.count)
-        release_record(rdma);
+    release_holds(rdma, rdma->out.references);
 }

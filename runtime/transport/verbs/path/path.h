@@ -1,12 +1,19 @@
-/* A path over RDMA: one reliable queue pair, and a ring each way. */
+/* A path over RDMA: one reliable queue pair. */
 #ifndef RUNTIME_TRANSPORT_VERBS_PATH_PATH_H
 #define RUNTIME_TRANSPORT_VERBS_PATH_PATH_H
 
 #include "runtime/transport/stream.h"
 #include "runtime/transport/verbs/path/wire.h"
 #include "runtime/transport/verbs/verbs.h"
+#include "topo/base/array.h"
 
 /* Work requests are numbered from 1 by their order in the send queue, in which they complete. */
+
+/* A request's id has the low half of its number, and the path; a receive's is its slot, with this
+ * bit. A failed completion tells nothing else. */
+#define RECEIVE_BIT 1U
+
+#define MOST_READS 32
 
 /* Runs until the request `last` completes. */
 struct stopwatch {
@@ -14,36 +21,43 @@ struct stopwatch {
     int64_t since, total;
 };
 
-struct sent_record {
-    uint64_t end;     /* in the ring, counted without wrapping */
-    uint64_t request; /* that must complete before its frame counts as sent, or 0 */
+/* What a read holds until it is done, at either end. */
+struct hold {
     int chunk;
-    bool ends_frame, zero_copy;
+    struct key key;
+};
+
+/* A frame counts as sent once so many references are read, and that request is complete. */
+struct posted_frame {
+    uint64_t references, request;
 };
 
 struct outbound {
-    struct sent_record records[WINDOW];
-    uint64_t count, reported, released; /* of records; the second to path_sent() */
-    uint64_t head, tail;
+    struct hold holds[WINDOW];
+    uint64_t references;
+    struct notice notice; /* the latest */
+    struct posted_frame frames[2 * WINDOW];
+    uint64_t posted, reported; /* of frames; the second to path_sent() */
     struct frame *last_posted; /* NULL unless it is still among the path's unsent */
-    size_t written;            /* of the frame after that */
+    size_t written;            /* of the frame after that, with its header */
     int chunks;
 };
 
-struct arrived_record {
-    uint32_t offset, bytes;
-    bool is_reference;
-    int chunk;
-    uint64_t request;      /* that reads its data */
-    struct stream *stream; /* if that goes straight to a receive */
+struct read {
+    uint64_t request;
+    uint32_t bytes;
+    struct hold hold;
+    struct stream *stream; /* if it goes straight to a receive */
 };
 
 struct inbound {
-    struct arrived_record records[WINDOW];
-    uint64_t count, started, released, credited; /* of records */
-    uint64_t head;
-    size_t uncredited_bytes;
+    struct arrival *first, *last; /* records that wait for a read, their own or an earlier one */
+    struct arrival *unread;       /* the first that has reads yet to start */
+    struct read reads[MOST_READS];
+    uint64_t started, finished;
+    struct notice notice;
     bool notice_due;
+    bool busy; /* it counts as a transfer of the endpoint, so that it is served */
     int chunks;
 };
 
@@ -60,7 +74,7 @@ struct rdma_path {
     uint32_t number; /* among the transport's paths */
     struct ibv_qp *qp;
     struct queue_address address;
-    struct mailboxes mailboxes;
+    struct receive_queue receives; /* unless the rail has a shared one */
 
     struct call_socket dialled, answered;
     bool greeted;
@@ -68,14 +82,13 @@ struct rdma_path {
     int64_t dial_deadline;
     bool connected; /* this end is set up */
     bool ready;     /* ... and so is the other */
-    uint64_t peer_mailbox;
-    uint32_t peer_key;
-    size_t ring_bytes; /* the smaller of the two ends' */
+    uint32_t number_at_peer;
 
     uint64_t posted, signalled, completed;
-    struct stopwatch writing, reading;
-    uint64_t bytes_written;
-    struct read_meter read_by_peer;
+    struct slot *reserved, *oldest_slot, *newest_slot;
+    int slots;
+    struct stopwatch sending, reading;
+    uint64_t bytes_sent;
     struct outbound out;
     struct inbound in;
 };
@@ -90,18 +103,42 @@ static inline bool rdma_path_has_room(const struct rdma_path *rdma)
     return rdma->posted - rdma->completed < SEND_DEPTH && !rdma->path->failed;
 }
 
+/* Of the next `bytes` of a frame's data, from `at`, those that end on a whole element. */
+static inline size_t whole_elements(const struct frame_header *header, size_t at, size_t bytes)
+{
+    return at + bytes >= header->bytes ? header->bytes - at
+                                       : bytes - (header->offset + at + bytes) % LARGEST_ELEMENT;
+}
+
+/* ---- requests.c. A refusal by the device fails the path. ---- */
+
+/* Where to put the next record, or NULL if it must wait. */
+void *rdma_path_reserve(struct rdma_path *rdma, size_t bytes);
+
+/* These return the request's number. The first sends what was reserved, and the second needs room.
+ */
+uint64_t rdma_path_send(struct rdma_path *rdma, enum record_kind kind, size_t bytes,
+                        bool signalled);
+uint64_t rdma_path_read(struct rdma_path *rdma, struct ibv_sge into, uint64_t address,
+                        uint32_t key);
+
+/* Those of the requests up to this one. */
+void rdma_path_free_slots(struct rdma_path *rdma, uint64_t request);
+
+/* Gives the rail a shared receive queue, if its device has them. */
+int receives_share(struct verbs *verbs, int rail, struct error *error);
+int receives_fill(struct verbs *verbs, struct receive_queue *queue, int count, struct error *error);
+
+/* Returns 0, or an errno. */
+int receive_post(struct slot *slot);
+
 /* ---- completions.c ---- */
 
 /* The path's state, made if need be. NULL if the path has failed. */
 struct rdma_path *rdma_path_of(struct path *path);
 
-/* These need room, and return the request's number. A refusal fails the path. */
-uint64_t rdma_path_post(struct rdma_path *rdma, struct ibv_send_wr *request,
-                        struct stopwatch *stopwatch);
-/* Writes part of the outbox to the same place in the peer's inbox, and returns all credit. */
-uint64_t rdma_path_write(struct rdma_path *rdma, enum record_kind kind, size_t offset, size_t bytes,
-                         bool signalled);
-
+/* Reads the clock of the meters. */
+int64_t completions_tick(struct verbs *verbs);
 bool completions_poll(struct verbs *verbs);
 void completions_arm(struct transport *transport, bool sleeping);
 void completions_release(struct verbs *verbs);
@@ -116,11 +153,12 @@ bool handshakes_advance(struct verbs *verbs);
 /* ---- outbound.c and inbound.c. Pumping returns whether anything happened. ---- */
 
 bool outbound_pump(struct rdma_path *rdma);
-void outbound_take_credit(struct rdma_path *rdma, uint32_t released);
+void outbound_take_notice(struct rdma_path *rdma, const void *body, size_t bytes);
 void outbound_abandon(struct rdma_path *rdma);
 
 bool inbound_pump(struct rdma_path *rdma);
-void inbound_take_record(struct rdma_path *rdma, struct immediate immediate);
+void inbound_take_record(struct rdma_path *rdma, enum record_kind kind, const void *body,
+                         size_t bytes);
 void inbound_abandon(struct rdma_path *rdma);
 
 #endif

@@ -1,10 +1,15 @@
 /* Opening the rails. Every step ends in a vote, so all ranks go on or all give up. */
+#include "runtime/transport/verbs/path/path.h"
 #include "runtime/transport/verbs/setup/probe.h"
 #include "runtime/transport/verbs/setup/survey.h"
-#include "runtime/transport/verbs/setup/vote.h"
+#include "runtime/transport/vote.h"
 #include "topo/base/array.h"
 
-#define QUEUE_LIMIT ((size_t)1 << 20) /* a zero-copy frame stays queued until it has been read */
+#define QUEUE_LIMIT (4 * FRAME_LIMIT) /* a zero-copy frame stays queued until it has been read */
+
+/* Below these, copying costs less than the round trip, or than that and pinning the pages. */
+#define LEAST_ON_DEMAND (64U << 10)
+#define LEAST_PINNED (128U << 10)
 
 struct opening {
     struct worker *worker;
@@ -14,13 +19,11 @@ struct opening {
     struct verbs *verbs;
     struct survey survey;
     struct probe probe;
-    rail_mask *silent; /* by host: the rails that carried nothing from it to the next */
 };
 
 static enum transport_outcome confirm(struct opening *opening, int result, struct ballot mine)
 {
-    mine.outcome = result == 0 ? TRANSPORT_READY : TRANSPORT_UNUSABLE;
-    return vote(opening->peers, opening->bootstrap, mine);
+    return vote_on_result(opening->peers, opening->bootstrap, result, mine);
 }
 
 static int allocate(struct opening *opening)
@@ -28,13 +31,12 @@ static int allocate(struct opening *opening)
     struct verbs *verbs = opening->verbs = malloc(sizeof *verbs);
     if (!verbs)
         return error_no_memory(opening->cause);
-    *verbs = (struct verbs){
-        .base = {&verbs_transport, opening->worker, .rdma = true, .queue_limit = QUEUE_LIMIT},
-        .registry.lock = PTHREAD_MUTEX_INITIALIZER,
-        .rails_of = calloc(opening->peers->count, sizeof(rail_mask))};
-    opening->silent = calloc(opening->peers->host_count, sizeof *opening->silent);
-    return verbs->rails_of && opening->silent ? traffic_policy_read(&verbs->policy, opening->cause)
-                                              : error_no_memory(opening->cause);
+    *verbs = (struct verbs){.base = {&verbs_transport, opening->worker, .rdma = true,
+                                     .frame_limit = FRAME_LIMIT, .queue_limit = QUEUE_LIMIT},
+                            .site = opening->survey.site,
+                            .registry.lock = PTHREAD_MUTEX_INITIALIZER,
+                            .rails_of = calloc(opening->peers->count, sizeof(rail_mask))};
+    return verbs->rails_of ? 0 : error_no_memory(opening->cause);
 }
 
 static enum transport_outcome find_ports(struct opening *opening)
@@ -47,105 +49,79 @@ static enum transport_outcome find_ports(struct opening *opening)
                 (struct ballot){.outcome = own, .planned = opening->survey.planned});
 }
 
-static enum transport_outcome assign_rails(struct opening *opening)
+/* Collective. Returns the number of rails, or -1 if the bootstrap has failed. */
+static int find_rails(struct opening *opening, bool preferred_only)
 {
     const struct peers *peers = opening->peers;
-    bool planned = true;
-    for (int rank = 0; rank < peers->count; rank++)
-        planned &= ballot_of(opening->bootstrap, rank).planned;
-    if (planned) {
-        survey_follow_plan(&opening->survey, opening->verbs);
-        return TRANSPORT_READY;
-    }
     struct netif_list mine = {0};
     struct host_netifs all;
-    int result = survey_describe(&opening->survey, &mine) < 0
+    int result = survey_describe(&opening->survey, preferred_only, &mine) < 0
                      ? error_set(opening->cause, "is out of memory")
                      : 0;
     if (host_netifs_gather(&all, peers, opening->bootstrap, result, &mine, NULL) < 0) {
         free(mine.items);
-        return TRANSPORT_FAILED;
+        return -1;
     }
     int count = host_netifs_find_rails(&all);
     if (count > 0)
         survey_take_rails(&opening->survey, &mine,
                           host_netifs_of(&all, peers->host_of[peers->self]), opening->verbs);
-    else
-        result = error_set(opening->cause,
-                           count < 0 ? "out of memory" : "no RDMA network reaches all hosts");
     free(mine.items);
     free(all.records);
-    return confirm(opening, result, (struct ballot){0});
+    result = count < 0 ? error_set(opening->cause, "is out of memory") : 0;
+    return bootstrap_agree(opening->bootstrap, result) < 0 ? -1 : count;
 }
 
-/* Takes all the pinned memory now, while a shortage can still be met by falling back. */
+static enum transport_outcome assign_rails(struct opening *opening)
+{
+    bool planned = true;
+    for (int rank = 0; rank < opening->peers->count; rank++)
+        planned &= ballot_of(opening->bootstrap, rank).planned;
+    if (planned) {
+        survey_follow_plan(&opening->survey, opening->verbs);
+        return TRANSPORT_READY;
+    }
+    int count = find_rails(opening, true);
+    if (count == 0 && (count = find_rails(opening, false)) == 0)
+        error_format(opening->cause, "no RDMA network reaches all hosts");
+    return count > 0 ? TRANSPORT_READY : count == 0 ? TRANSPORT_UNUSABLE : TRANSPORT_FAILED;
+}
+
+/* Takes the pinned memory now, while a shortage can still be met by falling back. */
 static enum transport_outcome equip(struct opening *opening)
 {
     struct verbs *verbs = opening->verbs;
-    struct ballot mine = {.mbit = UINT32_MAX};
-    for (int rail = 0; rail < MAX_RAILS; rail++)
-        if (verbs->ports[rail].context) {
-            mine.rails |= RAIL(rail);
-            mine.mbit = MIN(mine.mbit, verbs->ports[rail].mbit);
-        }
-    int paths = 0;
-    for (int peer = 0; peer < opening->peers->count; peer++)
-        paths += peers_is_local(opening->peers, peer) ? 0 : __builtin_popcount(mine.rails);
+    struct ballot mine = {.mbit = UINT32_MAX, .bytes = LEAST_ON_DEMAND};
     int result = probe_prepare(&opening->probe, verbs, opening->cause) < 0
                      ? -1
-                     : arena_create(&verbs->arena, verbs->ports, paths, opening->cause);
-    mine.chunk_bytes = (uint32_t)verbs->arena.landing.chunk_bytes;
+                     : arena_create(&verbs->arena, verbs->ports, opening->cause);
+    for (int rail = 0; rail < MAX_RAILS && result == 0; rail++) {
+        if (!verbs->ports[rail].context)
+            continue;
+        result = receives_share(verbs, rail, opening->cause);
+        paging_open(&verbs->paging[rail], &verbs->ports[rail], verbs->site.memory);
+        mine.rails |= RAIL(rail);
+        mine.mbit = MIN(mine.mbit, verbs->ports[rail].mbit);
+        mine.bytes = verbs->paging[rail].on_demand ? mine.bytes : LEAST_PINNED;
+    }
     enum transport_outcome outcome = confirm(opening, result, mine);
     for (int rank = 0; outcome == TRANSPORT_READY && rank < opening->peers->count; rank++) {
         struct ballot theirs = ballot_of(opening->bootstrap, rank);
         verbs->rails_of[rank] = theirs.rails;
         verbs->base.rail_mbit = mine.mbit = MIN(mine.mbit, theirs.mbit);
-        verbs->base.frame_limit = mine.chunk_bytes = MIN(mine.chunk_bytes, theirs.chunk_bytes);
+        verbs->base.zero_copy = mine.bytes = MAX(mine.bytes, theirs.bytes);
     }
+    /* Twice, as a call's last segment is shorter than the others. */
+    verbs->base.least_message = 2 * verbs->base.zero_copy;
     return outcome;
 }
 
-static rail_mask silent_after(const struct opening *opening, int host)
-{
-    int hosts = opening->peers->host_count;
-    return opening->silent[(host + 2 * hosts) % hosts];
-}
-
-/* A host that reaches neither neighbour on a rail loses it. A silence that no such host explains
- * costs both its ends the rail. */
 static enum transport_outcome test_rails(struct opening *opening)
 {
-    const struct peers *peers = opening->peers;
-    struct ballot mine = {0};
-    int result = probe_run(&opening->probe, &mine.rails, opening->cause);
-    enum transport_outcome outcome = confirm(opening, result, mine);
-    if (outcome != TRANSPORT_READY)
-        return outcome;
-    for (int rank = 0; rank < peers->count; rank++)
-        opening->silent[peers->host_of[rank]] |= ballot_of(opening->bootstrap, rank).rails;
-    for (int rank = 0; rank < peers->count; rank++) {
-        int host = peers->host_of[rank];
-        rail_mask inward = silent_after(opening, host - 1), outward = silent_after(opening, host);
-        rail_mask unexplained = (inward & ~silent_after(opening, host - 2)) |
-                                (outward & ~silent_after(opening, host + 1));
-        opening->verbs->rails_of[rank] &= ~((inward & outward) | unexplained);
-    }
-    return TRANSPORT_READY;
-}
-
-static enum transport_outcome check_pairs(struct opening *opening)
-{
-    const struct peers *peers = opening->peers;
-    const rail_mask *rails_of = opening->verbs->rails_of;
-    int peer = 0;
-    while (peer < peers->count &&
-           (rails_of[peer] & rails_of[peers->self] || peers_is_local(peers, peer)))
-        peer++;
-    int result = peer == peers->count
-                     ? 0
-                     : error_set(opening->cause, "it and %s share no working RDMA rail",
-                                 peers_describe(peers, peer).text);
-    return confirm(opening, result, (struct ballot){0});
+    rail_mask silent;
+    int result = probe_run(&opening->probe, &silent, opening->cause);
+    return vote_on_rails(opening->peers, opening->bootstrap, result, silent,
+                         opening->verbs->rails_of);
 }
 
 /* A host's first rank speaks for it, and once. */
@@ -179,8 +155,8 @@ static void count_rails(struct opening *opening)
 enum transport_outcome verbs_open(struct worker *worker, struct bootstrap *bootstrap,
                                   struct transport **made)
 {
-    static enum transport_outcome (*const steps[])(struct opening *) = {
-        find_ports, assign_rails, equip, test_rails, check_pairs};
+    static enum transport_outcome (*const steps[])(struct opening *) = {find_ports, assign_rails,
+                                                                        equip, test_rails};
     struct opening opening = {.worker = worker,
                               .peers = worker->peers,
                               .bootstrap = bootstrap,
@@ -196,6 +172,5 @@ enum transport_outcome verbs_open(struct worker *worker, struct bootstrap *boots
         verbs_close(&opening.verbs->base);
     }
     survey_close(&opening.survey);
-    free(opening.silent);
     return outcome;
 }

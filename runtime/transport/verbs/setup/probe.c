@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "runtime/transport/vote.h"
 #include "topo/base/clock.h"
 
 #define PROBE_BYTES 8192 /* two packets of the largest MTU */
@@ -16,19 +17,12 @@ static int prepare_rail(struct probe *probe, int rail, struct error *error)
     if (!cq)
         return verbs_error(error, "create a completion queue", port->name, errno);
     probe->rails[rail].cq = cq;
-    probe->rails[rail].to_next = queue_create(port, cq, &probe->offer.rails[rail].to_next, error);
+    probe->rails[rail].to_next =
+        queue_create(port, cq, NULL, &probe->offer.rails[rail].to_next, error);
     probe->rails[rail].to_previous =
-        queue_create(port, cq, &probe->offer.rails[rail].to_previous, error);
+        queue_create(port, cq, NULL, &probe->offer.rails[rail].to_previous, error);
     probe->offer.rails[rail].key = probe->region->keys[rail]->rkey;
     return probe->rails[rail].to_next && probe->rails[rail].to_previous ? 0 : -1;
-}
-
-static int first_peer_on(const struct peers *peers, int host)
-{
-    int peer = 0;
-    while (peers->host_of[peer] != host % peers->host_count)
-        peer++;
-    return peer;
 }
 
 int probe_prepare(struct probe *probe, const struct verbs *verbs, struct error *error)
@@ -57,7 +51,7 @@ static void connect_to_previous(struct probe *probe, const struct probe_offer *p
         if (probe->rails[rail].cq && previous->rails[rail].to_next.number)
             queue_connect(probe->rails[rail].to_previous, &probe->verbs->ports[rail],
                           &probe->offer.rails[rail].to_previous, &previous->rails[rail].to_next,
-                          &probe->verbs->policy, NULL);
+                          probe->verbs->site.timeout, NULL);
 }
 
 static void connect_to_next(struct probe *probe, const struct probe_offer *next)
@@ -68,7 +62,7 @@ static void connect_to_next(struct probe *probe, const struct probe_offer *next)
         probe->tried |= RAIL(rail);
         if (queue_connect(probe->rails[rail].to_next, &probe->verbs->ports[rail],
                           &probe->offer.rails[rail].to_next, &next->rails[rail].to_previous,
-                          &probe->verbs->policy, NULL) == 0)
+                          probe->verbs->site.timeout, NULL) == 0)
             probe->connected |= RAIL(rail);
     }
 }

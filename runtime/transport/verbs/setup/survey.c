@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "runtime/transport/fabric.h"
+#include "runtime/transport/verbs/setup/pairing.h"
 #include "topo/base/array.h"
 
 static int port_count(const struct ibv_device *device)
@@ -35,7 +36,8 @@ static int compare_places(const void *left, const void *right)
 static bool try_port(struct survey *survey, int slot, struct ibv_device *device, int number,
                      const char *interface)
 {
-    struct port_wish wish = {.filter = getenv(NICS_VARIABLE), .interface = interface};
+    struct port_wish wish = {
+        .filter = getenv(NICS_VARIABLE), .interface = interface, .site = &survey->site};
     struct error error;
     enum port_status status = rdma_port_open(&survey->ports[slot], device, number, &wish, &error);
     if (status == PORT_BROKEN && !survey->trouble.text[0])
@@ -110,6 +112,10 @@ enum transport_outcome survey_open(struct survey *survey, const struct location 
     struct ibv_device **devices = ibv.get_device_list(&count);
     if (!devices)
         return explain_nothing(survey, 0, cause);
+    if (count > 0 && site_read(&survey->site, cause) < 0) {
+        ibv.free_device_list(devices);
+        return TRANSPORT_UNUSABLE;
+    }
     qsort(devices, count, sizeof *devices, compare_places);
     int slots = MAX_RAILS;
     for (int i = 0; i < count; i++)
@@ -148,7 +154,28 @@ static void describe(const struct rdma_port *port, const struct netif_list *live
         }
 }
 
-int survey_describe(const struct survey *survey, struct netif_list *list)
+/* The user's own choice stands. Else the site's, and else that of the GPUs. */
+static void prefer(const struct survey *survey, struct netif_list *list)
+{
+    const char *filter = getenv(NICS_VARIABLE);
+    int listed = 0;
+    if (filter && *filter && *filter != '^')
+        return;
+    for (int slot = 0, entry = 0; slot < survey->slots; slot++) {
+        const struct rdma_port *port = &survey->ports[slot];
+        if (port->context)
+            listed += list->items[entry++].chosen =
+                site_lists_port(&survey->site, port->context->device->name, port->number);
+    }
+    if (listed > 0)
+        return;
+    for (int slot = 0, entry = 0; slot < survey->slots; slot++)
+        if (survey->ports[slot].context)
+            list->items[entry++].chosen = true;
+    pairing_keep_near_gpus(survey->ports, survey->slots, list);
+}
+
+int survey_describe(const struct survey *survey, bool preferred_only, struct netif_list *list)
 {
     struct netif_list live;
     int result = netif_list_live(&live, NULL);
@@ -160,6 +187,8 @@ int survey_describe(const struct survey *survey, struct netif_list *list)
             result = -1;
     }
     free(live.items);
+    if (result == 0 && preferred_only && list->count > 1)
+        prefer(survey, list);
     return result;
 }
 

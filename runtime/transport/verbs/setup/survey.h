@@ -6,6 +6,7 @@
 #include "runtime/transport/verbs/verbs.h"
 
 struct survey {
+    struct site site;
     bool planned;
     int slots;
     struct rdma_port *ports; /* by rail if planned, else in PCI order */
@@ -17,8 +18,9 @@ enum transport_outcome survey_open(struct survey *survey, const struct location 
                                    struct error *cause);
 
 /* Describes the ports as IP interfaces, so that rails are found by the same rules as for TCP.
- * Entry i is the i-th open port. */
-int survey_describe(const struct survey *survey, struct netif_list *list);
+ * Entry i is the i-th open port. With `preferred_only`, those that seem to lead elsewhere, as to
+ * storage, are not chosen. */
+int survey_describe(const struct survey *survey, bool preferred_only, struct netif_list *list);
 
 /* These move ports into `verbs`. `mine` is this rank's description, and `host` that of its host's
  * first rank, with the rails found. */

@@ -5,8 +5,12 @@ libverbsstandin_la_SOURCES = tests/support/verbs/fabric.h \
 	tests/unit/runtime/verbs/job.c tests/unit/runtime/verbs/job.h \
 	tests/unit/runtime/verbs/flow.c tests/unit/runtime/verbs/flow.h
 
-check_PROGRAMS += tests/unit/runtime/verbs/test_setup tests/unit/runtime/verbs/test_traffic
-TESTS += tests/unit/runtime/verbs/test_setup tests/unit/runtime/verbs/test_traffic
+verbs_units = tests/unit/runtime/verbs/test_memory tests/unit/runtime/verbs/test_setup \
+	tests/unit/runtime/verbs/test_site tests/unit/runtime/verbs/test_traffic
+check_PROGRAMS += $(verbs_units)
+TESTS += $(verbs_units)
+tests_unit_runtime_verbs_test_memory_LDADD = libverbsstandin.la libunit.la $(runtime_libs)
+tests_unit_runtime_verbs_test_site_LDADD = libverbsstandin.la libunit.la $(runtime_libs)
 tests_unit_runtime_verbs_test_setup_LDADD = libverbsstandin.la libunit.la $(runtime_libs)
 tests_unit_runtime_verbs_test_traffic_LDADD = libverbsstandin.la libunit.la $(runtime_libs)
 endif

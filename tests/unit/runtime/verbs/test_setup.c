@@ -171,10 +171,8 @@ END_TEST
 
 START_TEST(a_last_rail_waits_as_long_as_the_group_would)
 {
-    struct traffic_policy unset = {0}, set = {.timeout = 12};
-    ck_assert_int_eq(traffic_policy_for_last_rail(&unset, INT64_C(60000000000)).timeout, 20);
-    ck_assert_int_eq(traffic_policy_for_last_rail(&unset, 0).timeout, 22);
-    ck_assert_int_eq(traffic_policy_for_last_rail(&set, 0).timeout, 12);
+    ck_assert_int_eq(queue_timeout_within(INT64_C(60000000000)), 20);
+    ck_assert_int_eq(queue_timeout_within(0), 22);
 }
 END_TEST
 

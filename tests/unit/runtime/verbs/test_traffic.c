@@ -23,8 +23,11 @@ START_TEST(every_size_arrives_in_order_whatever_a_device_takes_inline)
 {
     for (uint32_t limit = 0; limit <= 256; limit += 128) {
         fabric_create(4, limit);
-        for (int rail = 0; rail < 4; rail++)
+        for (int rail = 0; rail < 4; rail++) {
             adapters[1][rail].inline_limit = limit;
+            adapters[1][rail].paging = limit ? IBV_ODP_SUPPORT : 0;
+            adapters[2][rail].without_shared_receives = rail % 2;
+        }
         struct job *job = job_start(3, 4);
         flows_run_between_all(job, 300, 2 * MIB, limit, NULL);
         job_end(job);
@@ -34,8 +37,10 @@ END_TEST
 
 START_TEST(small_messages_go_inline_and_mostly_unsignalled)
 {
-    struct job *job = start(2, 1);
-    struct flow flow = {.from = 0, .to = 1, .messages = 70000, .largest = 128}; /* credit wraps */
+    fabric_create(1, 1);
+    adapters[0][0].inline_limit = 400; /* more than is asked for */
+    struct job *job = job_start(2, 1);
+    struct flow flow = {.from = 0, .to = 1, .messages = 20000, .largest = 300};
     fabric_counts.sends = fabric_counts.signalled_sends = 0;
     flows_run(job, &flow, 1, 1, NULL);
     ck_assert_int_eq(fabric_counts.inline_sends, fabric_counts.sends);
@@ -58,43 +63,6 @@ START_TEST(only_the_rails_asked_for_carry_data_and_they_share_evenly)
         ck_assert_int_eq(adapters[2][rail].queue_pairs, 0);
         ck_assert_int_eq(readings[rail].bytes > 40 * MIB && readings[rail].busy_ns > 0, rail % 2);
         ck_assert_uint_ge(adapters[1][rail].bytes_received, readings[rail].bytes);
-    }
-    job_end(job);
-}
-END_TEST
-
-static struct {
-    const struct flow *flow;
-    size_t from_sender, into_receiver;
-} reads;
-
-static void count_read(uintptr_t from, uintptr_t into, size_t bytes)
-{
-    reads.from_sender +=
-        from - (uintptr_t)reads.flow->sending.buffer < reads.flow->largest ? bytes : 0;
-    reads.into_receiver +=
-        into - (uintptr_t)reads.flow->receiving.buffer < reads.flow->largest ? bytes : 0;
-}
-
-START_TEST(registered_buffers_are_not_copied)
-{
-    struct job *job = start(2, 2);
-    fabric_on_read = count_read;
-    /* The same addresses may come back from the allocator, no longer registered. */
-    for (size_t registered = 2; registered-- > 0;) {
-        struct flow flow = {.from = 0,
-                            .to = 1,
-                            .messages = 1,
-                            .smallest = 3 * MIB,
-                            .largest = 3 * MIB,
-                            .registered = registered};
-        reads.flow = &flow;
-        reads.from_sender = reads.into_receiver = 0;
-        flow_receive(job, &flow);
-        flows_run(job, &flow, 1, 1, NULL);
-        /* The window may cut off a tail that travels with its header. */
-        ck_assert_uint_le(registered * flow.largest - reads.from_sender, registered * SMALL_FRAME);
-        ck_assert_uint_eq(reads.into_receiver, reads.from_sender);
     }
     job_end(job);
 }
@@ -145,7 +113,9 @@ START_TEST(peers_that_are_stopped_hold_up_no_other)
     enum {
         STOPPED = 5
     };
-    struct job *job = start(STOPPED + 2, 2);
+    fabric_create(2, 1);
+    fabric_fork_status = IBV_FORK_DISABLED; /* so that all is staged */
+    struct job *job = job_start(STOPPED + 2, 2);
     struct flow flows[STOPPED + 1];
     for (int i = 0; i <= STOPPED; i++)
         flows[i] =
@@ -155,8 +125,8 @@ START_TEST(peers_that_are_stopped_hold_up_no_other)
         flows[i] = (struct flow){.from = 0,
                                  .to = 1 + i,
                                  .messages = 10,
-                                 .smallest = MIB,
-                                 .largest = MIB,
+                                 .smallest = 100 * KIB,
+                                 .largest = 100 * KIB,
                                  .receiver_waits = i < STOPPED};
     for (; job->ranks[0].verbs->arena.staging.free_count > 0; rank_progress(&job->ranks[0]))
         for (int i = 0; i < STOPPED; i++)
@@ -169,14 +139,14 @@ START_TEST(peers_that_are_stopped_hold_up_no_other)
 }
 END_TEST
 
-START_TEST(a_rank_may_have_more_paths_than_were_provided_for)
+START_TEST(a_small_message_is_one_request_at_any_number_of_peers)
 {
     enum {
         PEERS = 130
     };
     struct job *job = start(PEERS + 1, 2);
     const struct arena *arena = &job->ranks[0].verbs->arena;
-    ck_assert_uint_le(arena->slabs->bytes + 2 * arena->staging.region->bytes, 12 * MIB);
+    ck_assert_uint_le(arena->slabs->bytes + 2 * arena->staging.region->bytes, 14 * MIB);
     static struct flow flows[2 * PEERS];
     for (int i = 0; i < 2 * PEERS; i++)
         flows[i] = (struct flow){.from = i % 2 ? 0 : 1 + i / 2,
@@ -184,7 +154,16 @@ START_TEST(a_rank_may_have_more_paths_than_were_provided_for)
                                  .messages = 20,
                                  .largest = 256 * KIB};
     flows_run(job, flows, 2 * PEERS, 1, NULL);
-    ck_assert_ptr_nonnull(arena->slabs->next);
+    job_flush(job);
+    struct flow small = {.to = PEERS, .messages = 1, .smallest = 8 * KIB, .largest = 8 * KIB};
+    for (int i = 0; i < 1000; i++)
+        job_progress(job);
+    fabric_counts.sends = 0;
+    flow_send(job, &small);
+    worker_send(&job->ranks[0].worker);
+    ck_assert_uint_eq(small.sending.transfer.left, 0);
+    ck_assert_int_eq(fabric_counts.sends, 1);
+    flows_run(job, &small, 1, 1, NULL);
     job_end(job);
 }
 END_TEST
@@ -215,7 +194,12 @@ START_TEST(traffic_survives_the_loss_of_all_rails_but_one)
             faults[i].rail = (int)(trial + i) % 4;
             faults[i].silent = unit_random(&seed, 3);
         }
-        adapters[0][0].pin_limit = trial % 4 < 2 ? MIB : 0; /* so that rings are small */
+        adapters[0][0].pin_limit = trial % 4 < 2 ? MIB : 0; /* so that the pools are small */
+        for (int rail = 0; rail < 4; rail++) {
+            adapters[1][rail].paging =
+                trial % 5 < 2 ? IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT : 0;
+            adapters[2][rail].without_shared_receives = trial % 7 < 2;
+        }
         struct job *job = job_start(3, 4);
         adapters[0][0].pin_limit = 0;
         flows_run_between_all(job, 250, trial % 3 ? 300 * KIB : 200, seed, inflict_faults);
@@ -334,9 +318,10 @@ END_TEST
 UNIT_SUITE("verbs traffic", every_size_arrives_in_order_whatever_a_device_takes_inline,
            small_messages_go_inline_and_mostly_unsignalled,
            only_the_rails_asked_for_carry_data_and_they_share_evenly,
-           registered_buffers_are_not_copied, device_memory_moves_at_any_size_without_the_host,
+           a_small_message_is_one_request_at_any_number_of_peers,
+           device_memory_moves_at_any_size_without_the_host,
            peers_that_are_stopped_hold_up_no_other,
-           a_rank_may_have_more_paths_than_were_provided_for,
+
            traffic_survives_the_loss_of_all_rails_but_one, a_lost_rail_shows_in_the_meter,
            losing_the_last_rail_names_the_peer, a_peer_that_leaves_matters_only_to_who_needs_it,
            ranks_can_close_on_messages_that_neither_received,

@@ -72,6 +72,17 @@ START_TEST(the_management_network_serves_if_it_is_the_fastest)
 }
 END_TEST
 
+START_TEST(a_shared_storage_subnet_does_not_displace_routed_rails)
+{
+    for (int host = 0; host < HOSTS; host++) {
+        add(host, "store", 1, host + 1, 400000);
+        for (int rail = 0; rail < 8; rail++)
+            add(host, (char[]){'r', '0' + rail, 0}, 10 + rail, 2 * host, 400000)->prefix = 31;
+    }
+    ck_assert_str_eq(rails_of(2), "r0 r1 r2 r3 r4 r5 r6 r7 ");
+}
+END_TEST
+
 START_TEST(routed_fabrics_pair_by_name)
 {
     for (int host = 0; host < HOSTS; host++) {
@@ -133,5 +144,5 @@ END_TEST
 UNIT_SUITE("netif", an_interface_with_both_families_is_one_rail,
            a_rail_may_come_after_any_number_of_interfaces, filters_include_or_exclude,
            rails_follow_subnets_not_names, the_management_network_serves_if_it_is_the_fastest,
-           routed_fabrics_pair_by_name, rails_may_share_a_subnet_or_be_missing,
-           a_host_with_a_slow_link_does_not_demote_the_rail)
+           routed_fabrics_pair_by_name, a_shared_storage_subnet_does_not_displace_routed_rails,
+           rails_may_share_a_subnet_or_be_missing, a_host_with_a_slow_link_does_not_demote_the_rail)
