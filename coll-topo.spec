@@ -9,7 +9,7 @@ License:        MIT AND GPL-2.0-or-later
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make pkgconfig
-BuildRequires:  expat-devel hwloc-devel jansson-devel libyaml-devel rdma-core-devel slurm-devel
+BuildRequires:  expat-devel hwloc-devel jansson-devel libfabric-devel libyaml-devel rdma-core-devel slurm-devel
 Requires:       %{name}-libs%{?_isa} = %{version}-%{release}
 
 %description
@@ -23,6 +23,7 @@ The plugin stays off until it is linked into Slurm's plugstack.conf.d.
 Summary:        Topology-aware collective communication library
 License:        MIT
 Recommends:     libibverbs
+Suggests:       libfabric
 
 %description libs
 Hierarchical collectives over shared memory, TCP and RDMA, shaped by where
@@ -40,7 +41,7 @@ What a C program needs to build against libcolltopo.
 %setup -q
 
 %build
-%configure --with-slurm --with-verbs --docdir=%{_docdir}/%{name} \
+%configure --with-slurm --with-verbs --with-libfabric --docdir=%{_docdir}/%{name} \
     %{?with_cuda:--with-cuda}%{!?with_cuda:--without-cuda}
 %make_build
 

@@ -186,7 +186,7 @@ ct_status ct_wait(ct_request *request);
 
 /* ---- Memory ---- */
 
-/* Lets RDMA transfers use this host buffer without a copy, until it is deregistered. Do that before
+/* Spares RDMA transfers the pinning of this host buffer, until it is deregistered. Do that before
  * freeing it. Local, optional, and harmless on other transports. */
 ct_status ct_register(ct_group *group, void *buffer, size_t bytes);
 ct_status ct_deregister(ct_group *group, void *buffer);

@@ -128,6 +128,8 @@ void endpoint_handle_failures(struct endpoint *endpoint)
     for (struct path *path = endpoint->paths; path < end; path++) {
         if (path->failed && !path->closed) {
             close_path(path);
+            /* A peer may take a frame and leave before the transport reports it as sent. */
+            path_acknowledge(path, path->acknowledged);
             cause = path->cause;
         }
     }

@@ -107,7 +107,8 @@ static void retire_frames(struct path *path)
     for (struct frame *frame; (frame = path->oldest) != path->unsent;
          path_free_frame(path, frame)) {
         bool numbered = frame->header.kind < FRAME_ACK;
-        if (numbered && path->endpoint->keeps_frames && path->retired == path->acknowledged)
+        if (numbered && (path->endpoint->keeps_frames || path->closed) &&
+            (int32_t)(path->acknowledged - path->retired) <= 0)
             return;
         path->retired += numbered;
         path->kept_bytes -= frame->counted;

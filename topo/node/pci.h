@@ -13,10 +13,11 @@ static inline bool device_is_gpu(unsigned class, unsigned vendor)
            (vendor == PCI_VENDOR_NVIDIA || vendor == PCI_VENDOR_AMD);
 }
 
-/* Cray's Cassini 1, or HPE's Cassini 2. */
+/* Cray's Cassini 1, or HPE's Cassini 2 and its virtual functions. */
 static inline bool device_is_slingshot(unsigned vendor, unsigned model)
 {
-    return (vendor == 0x17db && model == 0x0501) || (vendor == 0x1590 && model == 0x0371);
+    return (vendor == 0x17db && model == 0x0501) ||
+           (vendor == 0x1590 && (model == 0x0371 || model == 0x0372));
 }
 
 #endif

@@ -201,10 +201,26 @@ static bool holds_a_callers_buffer(const struct message *message)
     return message;
 }
 
+/* A peer that leaves at once may never let the provider know what it has had. */
+static const struct message *first_unacknowledged(const struct ofi_path *state)
+{
+    const struct path *path = state->path;
+    const struct message *message = state->outgoing;
+    int32_t acknowledged = (int32_t)(path->acknowledged - path->retired);
+    bool posted = false;
+    for (const struct frame *frame = path->oldest; message && acknowledged > 0;
+         frame = frame->next) {
+        posted |= frame == path->unsent;
+        acknowledged -= frame->header.kind < FRAME_ACK;
+        message = posted ? message->next : message;
+    }
+    return message;
+}
+
 static bool is_held(const struct ofi_path *state)
 {
-    return state->rail->ep &&
-           (holds_a_callers_buffer(state->incoming) || holds_a_callers_buffer(state->outgoing));
+    return state->rail->ep && (holds_a_callers_buffer(state->incoming) ||
+                               holds_a_callers_buffer(first_unacknowledged(state)));
 }
 
 static void orphan(struct ofi *ofi, int rail, struct message *message)

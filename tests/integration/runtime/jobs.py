@@ -21,7 +21,7 @@ def run_local(layout, *command, env=None, before="", check=True, timeout=120):
     """`before` is shell code for each rank."""
     launch = ["coll-topo", "run", "-n", str(len(layout)), "--", "bash", "-c", LOCATION, "location"]
     variables = {"LAYOUT": layout, "BEFORE": before, "COLL_TOPO_NICS": "lo"}
-    variables |= {"COLL_TOPO_TRANSPORT": "tcp"} | (env or {})
+    variables |= {"COLL_TOPO_TRANSPORT": os.environ.get("CT_TRANSPORT", "tcp")} | (env or {})
     result = subprocess.run(
         [*launch, *map(str, command)],
         env=os.environ | variables,

@@ -165,3 +165,11 @@ def test_no_optional_library_is_needed_to_start():
     needed = subprocess.check_output(["readelf", "-d", program], text=True)
     assert "libhwloc" in needed
     assert not any(name in needed for name in ("libib", "libnvidia"))
+
+
+def test_gpus_pair_with_slingshot_nics_and_not_with_a_roce_card(probe, topo):
+    machine = hwloc_xml(nics=(0, 0, 1)).replace("0207 [15b3:1021]", "0200 [17db:0501]")
+    for card, interface in ((1, "hsn1"), (2, "hsn0")):
+        machine = machine.replace(f'"mlx5_{card}" osdev_type="3"', f'"{interface}" osdev_type="2"')
+    for node in (probe(machine=machine), topo.show(machine)):
+        assert pairs(node) == ["cxi1", "cxi1", "cxi0", "cxi0"]

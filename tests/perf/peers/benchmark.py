@@ -28,6 +28,7 @@ PARTS = {
         fabric.fabric,
         fabric.medium,
         fabric.layouts,
+        fabric.libfabric,
         fabric.overlap,
         flagged.flag_memory,
         flagged.flag_wire,

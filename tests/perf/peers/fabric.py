@@ -13,6 +13,7 @@ from contestants import (
     srun,
     time_on_fabric,
 )
+from integration.ofi.providers import TCP
 from scoreboard import KIB, MIB, note, print_times, save, size_text, target
 from support.cluster import Cluster
 
@@ -105,6 +106,16 @@ def layouts(_):
             )
             share = 100 * management / sum(rails)
             target("  bytes on the management network, launch included", share, at_most=1, unit="%")
+
+
+def libfabric(options):
+    """16 ranks and 4 MiB through libfabric's tcp provider, against the link bound"""
+    through = OURS.variant("libfabric", COLL_TOPO_TRANSPORT="ofi", **TCP)
+    with Cluster() as cluster:
+        times = time_on_fabric(cluster, through, options.operations, [LARGE], calls=5)
+    for case, seconds in times.items():
+        what = f"{case[0]} of 4 MiB: {seconds * 1e3:.0f} ms, over the link bound"
+        target(what, seconds / link_bound(*case), at_most=1.1)
 
 
 def overlap(_):

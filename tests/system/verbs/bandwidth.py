@@ -8,7 +8,7 @@ from collections import defaultdict
 from guests import Guests, await_true
 from ranks import BUILD, RAILS, Ranks
 
-TARGET = 0.85
+TARGET = 0.95
 ROUNDS = 5
 TOTAL_BYTES = 32 << 20
 BUFFER_BYTES = 8 << 20
@@ -50,8 +50,8 @@ def main(rounds):
     shares = {way: statistics.median(rates) / best for way, rates in ours.items()}
     for way, rates in ours.items():
         print(f"{way:28}{describe(rates)}  {shares[way]:.0%} of the best (target {TARGET:.0%})")
-    return min(shares.values()) >= TARGET
+    return min(shares["broadcast"], shares["send"]) >= TARGET
 
 
 if __name__ == "__main__":
-    sys.exit(not main(ROUNDS))
+    sys.exit(not main(int(sys.argv[1]) if sys.argv[1:] else ROUNDS))

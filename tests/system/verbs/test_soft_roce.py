@@ -63,6 +63,21 @@ def test_registered_buffers_among_three_hosts(guests):
     assert min(packets) > 200
 
 
+def test_large_buffers_are_not_copied_although_freed_remapped_and_forked(guests):
+    command = f"{MATRIX.with_name('buffers')} {256 << 10}"
+    with Ranks(guests, ONE_EACH, command, TRANSPORT="verbs", VERBOSE=1) as ranks:
+        assert re.findall(r"to other hosts, and copied (\d+)", ranks.check()) == ["0", "0"]
+
+
+def test_libfabrics_verbs_provider(guests):
+    provider = dict.fromkeys((0, 1), "env FI_PROVIDER=verbs FI_OFI_RXM_MSG_RX_SIZE=16")
+    output, packets = run_counting_packets(
+        guests, ONE_EACH, matrix(24), prefixes=provider, TRANSPORT="ofi"
+    )
+    assert "coll-topo:" not in output
+    assert min(packets) > 20
+
+
 @pytest.mark.parametrize("nics", ["rail1", "^rxe0"])
 def test_nics_are_chosen_by_interface_or_device(guests, nics):
     _, packets = run_counting_packets(guests, ONE_EACH, matrix(12), rails=[], NICS=nics)

@@ -13,4 +13,7 @@ tests_unit_runtime_verbs_test_memory_LDADD = libverbsstandin.la libunit.la $(run
 tests_unit_runtime_verbs_test_site_LDADD = libverbsstandin.la libunit.la $(runtime_libs)
 tests_unit_runtime_verbs_test_setup_LDADD = libverbsstandin.la libunit.la $(runtime_libs)
 tests_unit_runtime_verbs_test_traffic_LDADD = libverbsstandin.la libunit.la $(runtime_libs)
+
+check_PROGRAMS += tests/perf/verbs-cpu/null_device
+tests_perf_verbs_cpu_null_device_LDADD = libverbsstandin.la libunit.la $(runtime_libs)
 endif

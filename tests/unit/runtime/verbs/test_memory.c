@@ -187,8 +187,32 @@ START_TEST(a_large_send_fills_many_small_receives)
 }
 END_TEST
 
+START_TEST(a_send_is_complete_although_its_receiver_leaves_at_once)
+{
+    create(0);
+    struct job *job = job_start(2, 1);
+    struct worker *sender = &job->ranks[0].worker;
+    struct transfer send = {.data = source, .bytes = MIB},
+                    receive = {.data = destination, .bytes = MIB};
+    tag_space_send(&job->ranks[0].space, 1, &send);
+    for (tag_space_receive(&job->ranks[1].space, 0, &receive);
+         job->ranks[1].space.streams->placing == 0;)
+        job_progress(job);
+    while (receive.left)
+        rank_progress(&job->ranks[1]);
+    worker_wind_down(&job->ranks[1].worker, WORKER_LEAVING);
+    while (!worker_is_settled(&job->ranks[1].worker))
+        rank_progress(&job->ranks[1]);
+    worker_receive(sender);
+    worker_send(sender);
+    ck_assert(worker_has_lost(sender, 1) && send.left == 0);
+    job_end(job);
+}
+END_TEST
+
 UNIT_SUITE("verbs memory", large_messages_are_never_copied,
            nothing_stays_pinned_for_the_program_to_free_remap_or_fork,
            what_cannot_be_pinned_is_copied, the_user_may_forgo_paging_or_pinning,
            a_registered_buffer_is_not_pinned_again, a_large_send_to_a_small_receive_is_a_mismatch,
-           a_large_send_fills_many_small_receives)
+           a_large_send_fills_many_small_receives,
+           a_send_is_complete_although_its_receiver_leaves_at_once)

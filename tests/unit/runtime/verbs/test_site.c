@@ -1,6 +1,7 @@
 /* What the transport takes from the site's settings and the node's sysfs. */
 #include <ftw.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,0 +1,161 @@
+import os
+import re
+import signal
+
+import pytest
+from jobs import MATRIX, PROGRAMS, SCENARIOS, FabricJob, failure, run_local
+from providers import SOFTWARE, STRICT, TCP
+from support.cluster import Cluster
+
+BUFFERS = PROGRAMS / "buffers"
+DEVICE = PROGRAMS.parent / "ofi/device"
+OFI = {"COLL_TOPO_TRANSPORT": "ofi"}
+ALL = SOFTWARE | STRICT
+
+
+def over(providers):
+    return pytest.mark.parametrize("env", [OFI | env for env in providers.values()], ids=providers)
+
+
+def with_sysfs(script):
+    """A prefix for a rank whose sysfs has only what the script makes."""
+    hide = "mount -t tmpfs none /sys/class && mount -t tmpfs none /sys/bus"
+    return ["unshare", "-Urm", "sh", "-c", f'{hide} && {script} && exec "$@"', "-"]
+
+
+SLINGSHOT = with_sysfs("mkdir -p /sys/class/cxi/cxi0")
+EFA_PORT = "/sys/bus/pci/drivers/efa/0/infiniband/rdmap16s0/ports/1"
+EFA = with_sysfs(f"mkdir -p {EFA_PORT} && echo 4: ACTIVE >{EFA_PORT}/state")
+
+
+@over(ALL)
+def test_every_operation_type_and_size(env):
+    result = run_local("aabc", MATRIX, "-g", "-n", 120, "-b", 1 << 20, env=env)
+    assert result.stdout.count("done") == 4 and "coll-topo:" not in result.stderr
+
+
+@over(STRICT)
+def test_registered_buffers(env):
+    assert run_local("ab", MATRIX, "-r", "-n", 60, env=env).stdout.count("done") == 2
+
+
+@over(STRICT)
+def test_large_messages_are_not_copied(env):
+    env = env | {"COLL_TOPO_VERBOSE": "1"}
+    errors = run_local("ab", BUFFERS, 256 << 10, 1_300_004, env=env).stderr
+    counts = re.findall(r"sent (\d+) bytes to other hosts, and copied (\d+)", errors)
+    assert [(int(sent) > 1 << 20, copied) for sent, copied in counts] == [(True, "0")] * 2
+
+
+@over(STRICT)
+def test_gpu_memory(env):
+    assert run_local("ab", DEVICE, env=env).stdout == "moved\n" * 2
+
+
+def test_a_provider_that_cannot_reach_gpu_memory_says_so():
+    assert run_local("ab", DEVICE, env=OFI | TCP).stdout.count("does not reach GPU memory") == 2
+
+
+@pytest.mark.parametrize(("mode", "host"), [("cxi", SLINGSHOT), ("efa", EFA)], ids=["cxi", "efa"])
+def test_the_native_provider_is_taken_by_itself(mode, host):
+    env = STRICT[mode] | {"COLL_TOPO_TRANSPORT": "auto", "COLL_TOPO_VERBOSE": "1"}
+    assert "over ofi on 2 rails" in run_local("ab", *host, SCENARIOS, "barriers", env=env).stderr
+
+
+def test_a_slingshot_nic_is_chosen_by_its_interface():
+    env = OFI | STRICT["cxi"] | {"COLL_TOPO_NICS": "lo,hsn1", "COLL_TOPO_VERBOSE": "1"}
+    assert "over ofi on 1 rails" in run_local("ab", SCENARIOS, "barriers", env=env).stderr
+
+
+def test_no_other_provider_is_taken_by_itself():
+    env = TCP | {"COLL_TOPO_TRANSPORT": "auto", "COLL_TOPO_VERBOSE": "1"}
+    errors = run_local("ab", *with_sysfs("true"), SCENARIOS, "barriers", env=env).stderr
+    assert "over tcp" in errors and "instead" not in errors
+
+
+def test_a_slower_path_is_never_taken_in_silence():
+    def complaint(env, before=""):
+        result = run_local("ab", *SLINGSHOT, SCENARIOS, "barriers", env=env, before=before)
+        [line] = result.stderr.splitlines()
+        return line
+
+    auto = {"COLL_TOPO_TRANSPORT": "auto"}
+    assert "using TCP instead of RDMA: rank 0 (a): libfabric has no prov" in complaint(TCP | auto)
+    assert "does not use this host's RDMA fabric" in complaint(TCP | OFI)
+    line = complaint(STRICT["cxi"] | auto, "((COLL_TOPO_RANK == 0)) || unset SLINGSHOT_VNIS")
+    assert re.search(r"using TCP .* rank 1 \(b\): .* cxi0: .* SLINGSHOT_VNIS is unset", line)
+
+
+@pytest.mark.parametrize(
+    ("provider", "cause"),
+    [("none", "no provider with reliable tagged messages"), ("udp;ofi_rxd", "unlike rank 0's")],
+)
+def test_one_ranks_provider_fails_all(provider, cause):
+    before = f"((COLL_TOPO_RANK == 0)) || export FI_PROVIDER='{provider}'"
+    result = run_local("ab", SCENARIOS, "barriers", env=OFI | TCP, before=before, check=False)
+    assert len(re.findall(rf"rank 1 \(b\): .*{cause}", result.stdout)) == 2, result.stdout
+
+
+@pytest.fixture(scope="module")
+def shared_cluster():
+    with Cluster("--hosts", 3, "--rate", "400mbit") as made:
+        yield made
+
+
+@pytest.fixture
+def cluster():
+    with Cluster("--hosts", 3, "--rate", "400mbit") as made:
+        yield made
+
+
+HOSTS = ["n1", "n2", "n3"]
+ON_A_NETWORK = {name: env for name, env in SOFTWARE.items() if "shm" not in name}
+EVERY_FAULT = ON_A_NETWORK if os.environ.get("CT_TRANSPORT") else {"tcp": TCP}
+
+
+@over(ON_A_NETWORK)
+def test_survivors_name_a_killed_rank_and_carry_on(shared_cluster, env):
+    with FabricJob(shared_cluster, HOSTS, MATRIX, "-n", 10**9, "-k", env=env) as job:
+        job.await_ready()
+        job.signal(2, signal.SIGKILL)
+        for output, _ in job.finish(but=[2]).values():
+            assert failure(output)[1] == 2 and "done 2" in output, output
+
+
+@over(EVERY_FAULT)
+def test_a_stopped_rank_is_named_and_costs_no_rail(shared_cluster, env):
+    env = env | {"COLL_TOPO_TIMEOUT": 4}
+    with FabricJob(shared_cluster, HOSTS, MATRIX, "-n", 10**9, env=env) as job:
+        job.await_ready()
+        job.signal(2, signal.SIGSTOP)
+        for output, errors in job.finish(but=[2]).values():
+            assert failure(output)[1] == 2 and "lost" not in errors, (output, errors)
+
+
+@over(EVERY_FAULT)
+def test_a_lost_rail_moves_the_traffic(cluster, env):
+    with FabricJob(cluster, HOSTS, MATRIX, "-n", 90, "-b", 1 << 21, env=env) as job:
+        job.await_ready()
+        cluster.control("cut", "n2", "rail0")
+        outputs = job.finish(timeout=120).values()
+    assert all("done 3" in output for output, _ in outputs), outputs
+    assert any("lost rail0" in errors for _, errors in outputs), outputs
+
+
+@over(EVERY_FAULT)
+def test_a_rail_that_is_cut_at_the_start_is_routed_around(cluster, env):
+    cluster.control("cut", "n2", "rail1")
+    with FabricJob(cluster, HOSTS, MATRIX, "-n", 30, env=env) as job:
+        outputs = job.finish()
+    assert all("done 3" in output for output, _ in outputs.values()), outputs
+    assert "(n2) does without rail1" in outputs[1][1]
+
+
+@over(EVERY_FAULT)
+def test_losing_every_rail_is_an_error_not_a_hang(cluster, env):
+    with FabricJob(cluster, HOSTS, MATRIX, "-n", 10**9, env=env | {"COLL_TOPO_TIMEOUT": 2}) as job:
+        job.await_ready()
+        for rail in "rail0", "rail1":
+            cluster.control("cut", "n3", rail)
+        for output, _ in job.finish().values():
+            assert "(n3)" in failure(output)[2], output
