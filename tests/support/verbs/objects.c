@@ -13,7 +13,7 @@ struct counts fabric_counts;
 _Thread_local int fabric_host;
 pthread_mutex_t fabric_lock = PTHREAD_MUTEX_INITIALIZER;
 uint64_t fabric_seed;
-struct key *keys[MAX_OBJECTS];
+struct memory_key *keys[MAX_OBJECTS];
 struct pair *pairs[MAX_OBJECTS];
 uint32_t pair_count;
 enum ibv_fork_status fabric_fork_status;
@@ -191,15 +191,15 @@ static struct ibv_mr *reg_mr(struct ibv_pd *pd, void *memory, size_t bytes, uint
             adapter->paging & (bytes == SIZE_MAX ? IBV_ODP_SUPPORT_IMPLICIT : IBV_ODP_SUPPORT));
     if (pins && adapter->pin_limit && adapter->pinned + bytes > adapter->pin_limit)
         return refuse(ENOMEM);
-    struct key *key = make(sizeof *key);
+    struct memory_key *key = make(sizeof *key);
     pthread_mutex_lock(&fabric_lock);
     /* Numbers come round slowly, so that the use of a dead key shows. */
     for (int tries = 0; keys[last_key = last_key % (MAX_OBJECTS - 1) + 1]; tries++)
         REQUIRE(tries < MAX_OBJECTS);
     uint32_t number = last_key;
     fabric_counts.registrations++;
-    *key =
-        (struct key){{pd->context, pd, (void *)address, bytes, 0, number, number}, memory, access};
+    *key = (struct memory_key){
+        {pd->context, pd, (void *)address, bytes, 0, number, number}, memory, access};
     keys[number] = key;
     adapter->pinned += pins ? bytes : 0;
     pthread_mutex_unlock(&fabric_lock);
@@ -220,7 +220,7 @@ static int dereg_mr(struct ibv_mr *mr)
     pthread_mutex_lock(&fabric_lock);
     keys[mr->lkey] = NULL;
     adapter_of(mr->context)->pinned -=
-        ((struct key *)mr)->access & IBV_ACCESS_ON_DEMAND ? 0 : mr->length;
+        ((struct memory_key *)mr)->access & IBV_ACCESS_ON_DEMAND ? 0 : mr->length;
     pthread_mutex_unlock(&fabric_lock);
     return unmake(mr);
 }

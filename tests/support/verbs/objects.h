@@ -15,7 +15,7 @@
 #define REQUIRE(condition)                                                                         \
     ((condition) ? (void)0 : (fprintf(stderr, "verbs misuse: %s\n", #condition), abort()))
 
-struct key {
+struct memory_key {
     struct ibv_mr mr;
     char *memory; /* where the device sees it */
     unsigned access;
@@ -67,8 +67,8 @@ struct ring {
 
 extern pthread_mutex_t fabric_lock;
 extern uint64_t fabric_seed;
-extern struct key *keys[MAX_OBJECTS];   /* by key */
-extern struct pair *pairs[MAX_OBJECTS]; /* by number */
+extern struct memory_key *keys[MAX_OBJECTS]; /* by key */
+extern struct pair *pairs[MAX_OBJECTS];      /* by number */
 extern uint32_t pair_count;
 
 static inline struct adapter *adapter_of(const struct ibv_context *context)

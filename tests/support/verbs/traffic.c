@@ -66,7 +66,7 @@ static char *resolve(const struct pair *pair, uint32_t number, uint64_t address,
                      unsigned access)
 {
     REQUIRE(number < MAX_OBJECTS && keys[number]);
-    const struct key *key = keys[number];
+    const struct memory_key *key = keys[number];
     uint64_t offset = address - (uintptr_t)key->mr.addr;
     REQUIRE(key->mr.pd == pair->qp.pd && (key->access & access) == access);
     REQUIRE(offset <= key->mr.length && bytes <= key->mr.length - offset);

@@ -72,9 +72,26 @@ START_TEST(large_messages_are_never_copied)
         for (size_t k = 0; k < ARRAY_LENGTH(sizes); k++)
             ck_assert_uint_eq(move(job, sizes[k]), sizes[k]);
         ck_assert_uint_eq(copied(job), 0);
-        ck_assert_int_ge(fabric_counts.most_reads, 3);
         job_end(job);
     }
+}
+END_TEST
+
+START_TEST(many_reads_are_on_their_way_at_once)
+{
+    create(0);
+    struct job *job = job_start(2, 1);
+    struct transfer send = {.data = source, .bytes = ROOM},
+                    receive = {.data = destination, .bytes = ROOM};
+    move(job, MIB);
+    tag_space_receive(&job->ranks[1].space, 0, &receive);
+    tag_space_send(&job->ranks[0].space, 1, &send);
+    worker_send(&job->ranks[1].worker);
+    for (int i = 0; i < 1000; i++)
+        rank_progress(&job->ranks[0]);
+    rank_progress(&job->ranks[1]);
+    ck_assert_int_ge(fabric_counts.most_reads, 4);
+    job_end(job);
 }
 END_TEST
 
@@ -210,7 +227,7 @@ START_TEST(a_send_is_complete_although_its_receiver_leaves_at_once)
 }
 END_TEST
 
-UNIT_SUITE("verbs memory", large_messages_are_never_copied,
+UNIT_SUITE("verbs memory", large_messages_are_never_copied, many_reads_are_on_their_way_at_once,
            nothing_stays_pinned_for_the_program_to_free_remap_or_fork,
            what_cannot_be_pinned_is_copied, the_user_may_forgo_paging_or_pinning,
            a_registered_buffer_is_not_pinned_again, a_large_send_to_a_small_receive_is_a_mismatch,
