@@ -145,10 +145,10 @@ static bool ofi_poll(struct transport *transport)
     struct ofi *ofi = (struct ofi *)transport;
     bool happened = false;
     tick(ofi);
-    pthread_mutex_lock(&ofi->lock);
-    for (int rail = 0; rail < transport->rail_count; rail++)
+    bool usable = libfabric_lock();
+    for (int rail = 0; usable && rail < transport->rail_count; rail++)
         happened |= ofi->rails[rail].ep && poll_rail(ofi, rail);
-    pthread_mutex_unlock(&ofi->lock);
+    libfabric_unlock();
     ofi->has_moved |= happened;
     return happened;
 }
@@ -156,10 +156,9 @@ static bool ofi_poll(struct transport *transport)
 static bool ofi_send(struct path *path)
 {
     struct ofi *ofi = ofi_of(path);
-    pthread_mutex_lock(&ofi->lock);
-    struct ofi_path *state = ofi_path_of(path);
+    struct ofi_path *state = libfabric_lock() ? ofi_path_of(path) : NULL;
     bool moved = state && ofi_pump_outgoing(state);
-    pthread_mutex_unlock(&ofi->lock);
+    libfabric_unlock();
     ofi->has_moved |= moved;
     return moved;
 }
@@ -169,9 +168,8 @@ static bool ofi_receive(struct path *path)
     struct ofi_path *state = path->state;
     if (!state->incoming)
         return false;
-    pthread_mutex_lock(&ofi_of(path)->lock);
-    bool moved = ofi_pump_incoming(state);
-    pthread_mutex_unlock(&ofi_of(path)->lock);
+    bool moved = libfabric_lock() && ofi_pump_incoming(state);
+    libfabric_unlock();
     return moved;
 }
 
@@ -231,12 +229,10 @@ static void orphan(struct ofi *ofi, int rail, struct message *message)
 
 /* libfabric cannot take back a transfer that has begun. If one does not end by itself, all peers
  * lose the rail: otherwise it could yet write to memory that the program has reused. */
-static void ofi_disconnect(struct path *path)
+static void let_go(struct path *path)
 {
     struct ofi *ofi = ofi_of(path);
     struct ofi_path *state = path->state;
-    path->failed = true;
-    pthread_mutex_lock(&ofi->lock);
     for (struct message *message = state->incoming; message; message = message->next)
         if (message->of_data.pending && state->rail->ep)
             fi_cancel(&state->rail->ep->fid, &message->of_data);
@@ -250,7 +246,14 @@ static void ofi_disconnect(struct path *path)
     for (struct message *message = ofi->orphans[path->rail]; message; message = message->next)
         ofi_region_close(&message->region);
     reap_orphans(ofi, path->rail);
-    pthread_mutex_unlock(&ofi->lock);
+}
+
+static void ofi_disconnect(struct path *path)
+{
+    path->failed = true;
+    if (libfabric_lock())
+        let_go(path);
+    libfabric_unlock();
 }
 
 static void ofi_release(struct path *path)

@@ -82,7 +82,6 @@ struct neighbour_addresses {
 
 struct ofi {
     struct transport base;
-    pthread_mutex_t lock; /* around all use of libfabric, as registering has no other */
     struct provider provider;
     struct ofi_rail rails[MAX_RAILS];
     rail_mask *rails_of; /* what each peer had at the start */

@@ -228,7 +228,6 @@ enum transport_outcome ofi_open(struct worker *worker, struct bootstrap *bootstr
     if (ofi)
         *ofi = (struct ofi){.base = {&ofi_transport, worker, .frame_limit = FRAME_LIMIT,
                                      .queue_limit = QUEUE_LIMIT, .zero_copy = ZERO_COPY},
-                            .lock = PTHREAD_MUTEX_INITIALIZER,
                             .timer = -1};
     enum transport_outcome outcome = TRANSPORT_READY;
     for (size_t i = 0; i < ARRAY_LENGTH(steps) && outcome == TRANSPORT_READY; i++)

@@ -18,6 +18,37 @@
 struct libfabric libfabric;
 static struct error failure;
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool exiting;
+
+bool libfabric_lock(void)
+{
+    pthread_mutex_lock(&lock);
+    return !exiting;
+}
+
+void libfabric_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* After the teams' goodbyes, and before libfabric's destructor: the progress thread runs on. */
+__attribute__((destructor(101))) static void stop_using_library(void)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++; /* this thread may have been interrupted inside a call */
+    if (pthread_mutex_timedlock(&lock, &deadline) != 0)
+        return;
+    exiting = true;
+    pthread_mutex_unlock(&lock);
+}
+
+static void free_lock_in_child(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
 /* The libraries of some providers take over the program's signals when they are loaded. */
 static void *open_library(void)
 {
@@ -33,6 +64,7 @@ static void *open_library(void)
 
 static void load(void)
 {
+    pthread_atfork(NULL, NULL, free_lock_in_child);
     void *library = open_library();
     if (!library) {
         error_format(&failure, "%s", dlerror());

@@ -20,6 +20,11 @@ struct libfabric {
 
 extern struct libfabric libfabric;
 
+/* Around the use of open endpoints, as registering memory has no other lock. It returns false, but
+ * still locks, once the process has begun to exit and libfabric may be gone. */
+bool libfabric_lock(void);
+void libfabric_unlock(void);
+
 /* Start from {0}. */
 struct provider {
     struct fi_info *list;

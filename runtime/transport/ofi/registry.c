@@ -55,7 +55,7 @@ int ofi_register(struct transport *transport, const struct registration *wish, s
     if (!entry)
         return error_no_memory(error);
     entry->wish = *wish;
-    pthread_mutex_lock(&ofi->lock);
+    libfabric_lock();
     for (int rail = 0; rail < MAX_RAILS && result == 0 && wish->bytes > 0; rail++)
         result = open_region(&entry->regions[rail], &ofi->rails[rail], wish, gpu, error);
     if (result == 0) {
@@ -64,14 +64,14 @@ int ofi_register(struct transport *transport, const struct registration *wish, s
     } else {
         destroy(entry);
     }
-    pthread_mutex_unlock(&ofi->lock);
+    libfabric_unlock();
     return result;
 }
 
 void ofi_deregister(struct transport *transport, const void *owner, const void *buffer)
 {
     struct ofi *ofi = (struct ofi *)transport;
-    pthread_mutex_lock(&ofi->lock);
+    libfabric_lock();
     for (struct registered **link = &ofi->registry, *entry; (entry = *link);) {
         if (entry->wish.owner != owner || (buffer && entry->wish.buffer != buffer)) {
             link = &entry->next;
@@ -82,7 +82,7 @@ void ofi_deregister(struct transport *transport, const void *owner, const void *
         if (buffer)
             break;
     }
-    pthread_mutex_unlock(&ofi->lock);
+    libfabric_unlock();
 }
 
 void ofi_clear_registry(struct ofi *ofi)

@@ -43,6 +43,7 @@ struct verbs {
 
     /* For the meters: a clock that stands still while nobody looks for completions. */
     int64_t watched, last_look;
+    int running; /* stopwatches; without any, a poll spares itself the clock */
     bool armed;
 };
 

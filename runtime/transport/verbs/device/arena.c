@@ -19,7 +19,7 @@ static const struct step {
     size_t chunk_bytes;
     int chunks;
     int receives, sends; /* slots, for all rails together */
-} steps[] = {{128 * KIB, MAX_CHUNKS, 512, 128},
+} steps[] = {{128 * KIB, MAX_CHUNKS, 1024, 128},
              {128 * KIB, 16, 256, 64},
              {64 * KIB, 16, 128, 32},
              {32 * KIB, 16, 64, 16},

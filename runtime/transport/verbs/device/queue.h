@@ -5,7 +5,7 @@
 #include "runtime/transport/verbs/device/port.h"
 
 #define SEND_DEPTH 128
-#define OWN_RECEIVES 8 /* of a queue pair that has no shared receive queue */
+#define OWN_RECEIVES 32 /* of a queue pair that has no shared receive queue */
 #define LARGEST_INLINE 1024
 
 /* One end of a connection, as told to the other. */

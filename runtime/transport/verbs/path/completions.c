@@ -87,12 +87,14 @@ int64_t completions_tick(struct verbs *verbs)
     return verbs->watched += verbs->armed ? passed : MIN(passed, LONGEST_LOOK_AWAY);
 }
 
-static void take_lap(struct stopwatch *stopwatch, uint64_t completed_before, int64_t now)
+static void take_lap(struct rdma_path *rdma, struct stopwatch *stopwatch, uint64_t completed)
 {
-    if (stopwatch->last <= completed_before)
+    struct verbs *verbs = rdma->verbs;
+    if (stopwatch->last <= rdma->completed)
         return;
-    stopwatch->total += now - stopwatch->since;
-    stopwatch->since = now;
+    stopwatch->total += verbs->watched - stopwatch->since;
+    stopwatch->since = verbs->watched;
+    verbs->running -= stopwatch->last <= completed;
 }
 
 static void fail_rail(struct verbs *verbs, int rail, const char *cause)
@@ -145,17 +147,19 @@ static void take_completion(struct verbs *verbs, const struct ibv_wc *completion
     } else if (completion->status != IBV_WC_SUCCESS) {
         path_fail(rdma->path, ibv.wc_status_str(completion->status));
     } else {
-        take_lap(&rdma->sending, rdma->completed, verbs->watched);
-        take_lap(&rdma->reading, rdma->completed, verbs->watched);
-        rdma->completed += (uint32_t)((completion->wr_id >> 32) - rdma->completed);
-        rdma_path_free_slots(rdma, rdma->completed);
+        uint64_t completed =
+            rdma->completed + (uint32_t)((completion->wr_id >> 32) - rdma->completed);
+        take_lap(rdma, &rdma->sending, completed);
+        take_lap(rdma, &rdma->reading, completed);
+        rdma_path_free_slots(rdma, rdma->completed = completed);
     }
 }
 
 bool completions_poll(struct verbs *verbs)
 {
     bool happened = false;
-    completions_tick(verbs);
+    if (verbs->running > 0)
+        completions_tick(verbs);
     for (const struct completions *queue = verbs->queues;
          queue < verbs->queues + verbs->queue_count; queue++) {
         struct ibv_wc completions[POLL_BATCH];

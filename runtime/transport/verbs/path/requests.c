@@ -16,8 +16,10 @@ static uint64_t post(struct rdma_path *rdma, struct ibv_send_wr *request,
     struct ibv_send_wr *refused;
     if (ibv_post_send(rdma->qp, request, &refused) != 0)
         path_fail(rdma->path, "the device refused a request");
-    if (stopwatch && stopwatch->last <= rdma->completed)
+    if (stopwatch && stopwatch->last <= rdma->completed) {
         stopwatch->since = completions_tick(rdma->verbs);
+        rdma->verbs->running++;
+    }
     if (stopwatch)
         stopwatch->last = number;
     return number;
