@@ -107,7 +107,7 @@ static void describe_host(struct binder *binder, int host, struct binding *bindi
         binding->rails[i] = binding->rails_before[i] = nic < 0 ? -1 : found->rails[nic];
     }
     for (int i = 0; i < node.nic_count; i++)
-        if (node.nics[i].rdma && nic_usable(&node.nics[i]) && !nic_is_slingshot(&node.nics[i]) &&
+        if (node.nics[i].rdma && nic_usable(&node.nics[i]) &&
             (found->cabled || serves_gpus(&node, i)))
             binding->hcas[binding->hca_count++] = (uint8_t)i;
 }

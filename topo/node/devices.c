@@ -80,20 +80,9 @@ void device_add_interface(struct draft *draft, const struct device *device, cons
 {
     if (draft->node->nic_count >= NODE_MAX_NICS)
         return;
-    int number = 0;
-    for (int i = 0; i < draft->node->nic_count; i++)
-        number += nic_is_slingshot(&draft->node->nics[i]);
     struct nic *nic = add_nic(draft, device, name);
     TEXT_COPY(nic->interface, name);
-    if (!device_is_slingshot(device->vendor, device->model))
-        return;
-    /* hwloc knows only the interface. By HPE's convention, hsn2 is that of cxi2. */
-    char *digits = (char *)name;
-    if (scan_word(&digits, "hsn"))
-        scan_number(&digits, NODE_MAX_NICS, &number);
-    snprintf(nic->name, sizeof nic->name, "cxi%d", number);
-    nic->rdma = true;
-    nic->port = 1;
+    nic->slingshot = device_is_slingshot(device->vendor, device->model);
 }
 
 void device_add_links(struct draft *draft, const struct link_matrix *matrix, int from, int to,

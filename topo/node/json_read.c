@@ -138,6 +138,7 @@ static void read_nic(struct fields *fields, struct draft *draft)
     TEXT_COPY(nic->interface, get_text(fields, "interface"));
     nic->port = get_number(fields, "port", UINT8_MAX, 1);
     nic->rdma = get_flag(fields, "rdma");
+    nic->slingshot = get_flag(fields, "slingshot");
     nic->state = get_choice(fields, "state", nic_state_names);
     nic->layer = get_choice(fields, "layer", link_layer_names);
     nic->mbit = get_number(fields, "mbit", INT_MAX, 0);

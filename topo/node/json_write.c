@@ -64,14 +64,15 @@ static json_t *gpu_to_json(const struct node *node, const struct gpu *gpu)
 
 static json_t *nic_to_json(const struct nic *nic)
 {
-    return json_pack("{s:s,s:i,s:s*,s:s*,s:o*,s:o*,s:s*,s:s*,s:o*,s:o*,s:o*,s:o*}", "name",
+    return json_pack("{s:s,s:i,s:s*,s:s*,s:o*,s:o*,s:s*,s:s*,s:o*,s:o*,s:o*,s:o*,s:o*}", "name",
                      nic->name, "port", nic->port, "interface", text_or_null(nic->interface),
                      "bus_id", text_or_null(nic->bus_id), "rdma", flag(nic->rdma), "guid",
                      nic->guid ? json_guid(nic->guid) : NULL, "state",
                      nic->state ? nic_state_names[nic->state] : NULL, "layer",
                      nic->layer ? link_layer_names[nic->layer] : NULL, "mbit",
                      nic->mbit ? json_integer(nic->mbit) : NULL, "gid_index", known(nic->gid_index),
-                     "numa", known(nic->numa), "excluded", flag(nic->excluded));
+                     "numa", known(nic->numa), "excluded", flag(nic->excluded), "slingshot",
+                     flag(nic->slingshot));
 }
 
 static json_t *netif_to_json(const struct netif *netif)

@@ -26,11 +26,6 @@ bool nic_usable(const struct nic *nic)
     return nic->state != NIC_DOWN && !nic->excluded;
 }
 
-bool nic_is_slingshot(const struct nic *nic)
-{
-    return nic->rdma && strncmp(nic->name, "cxi", 3) == 0;
-}
-
 bool nic_has_device_name(const struct nic *nic)
 {
     const char *name = nic->name;

@@ -64,8 +64,9 @@ struct nic {
     char interface[NIC_NAME_SIZE]; /* its IP interface */
     char bus_id[BUS_ID_SIZE];
     bool rdma;
-    int port;      /* from 1 */
-    uint64_t guid; /* the port's; 0 where unknown */
+    bool slingshot; /* which has no RDMA device: libfabric drives it */
+    int port;       /* from 1 */
+    uint64_t guid;  /* the port's; 0 where unknown */
     enum nic_state state;
     enum link_layer layer;
     uint32_t mbit; /* 0 where unknown */
@@ -120,9 +121,6 @@ void node_destroy(struct node *node);
 /* Whether a NIC may carry a job's traffic: it is neither down nor excluded. */
 bool nic_usable(const struct nic *nic);
 
-/* It has RDMA, but not through verbs, so NCCL_IB_HCA and UCX have no name for it. */
-bool nic_is_slingshot(const struct nic *nic);
-
 /* Whether its name is the device's, and not a stand-in: "NIC0" or its PCI address. */
 bool nic_has_device_name(const struct nic *nic);
 
@@ -130,7 +128,7 @@ bool nic_has_device_name(const struct nic *nic);
 void node_filter_nics(struct node *node, const char *filter);
 
 /* Sets each GPU's `nic`, by the matching of least PCI distance that loads the usable NICs evenly.
- * RDMA NICs are preferred to others, and the fastest to slower ones. Call it again after
+ * Slingshot and then RDMA NICs are preferred, and the fastest to slower ones. Call it again after
  * excluding NICs, such as those that are on no rail. */
 void node_pair(struct node *node);
 

@@ -52,22 +52,23 @@ static void find_candidates(struct pairing *pairing)
     bool rdma = false, slingshot = false, eligible[NODE_MAX_NICS];
     for (int i = 0; i < node->nic_count; i++) {
         rdma |= nic_usable(&node->nics[i]) && node->nics[i].rdma;
-        slingshot |= nic_usable(&node->nics[i]) && nic_is_slingshot(&node->nics[i]);
+        slingshot |= nic_usable(&node->nics[i]) && node->nics[i].slingshot;
     }
+    rdma &= !slingshot; /* beside it, an RDMA card leads to management or storage */
     enum link_layer layer = best_layer(node, rdma);
     for (int i = 0; i < node->nic_count; i++) {
         const struct nic *nic = &node->nics[i];
-        eligible[i] = nic_usable(nic) && nic->rdma == rdma &&
-                      (slingshot ? nic_is_slingshot(nic)
-                                 : nic->layer == layer || nic->layer == LAYER_UNKNOWN);
+        eligible[i] =
+            nic_usable(nic) && nic->rdma == rdma &&
+            (slingshot ? nic->slingshot : nic->layer == layer || nic->layer == LAYER_UNKNOWN);
         if (eligible[i])
             pairing->fastest = MAX(pairing->fastest, nic->mbit);
     }
     /* Below half the speed, sharing a fast NIC is better than having a slow one. */
     for (int i = 0; i < node->nic_count; i++) {
         uint32_t mbit = node->nics[i].mbit;
-        if (eligible[i] &&
-            (mbit ? mbit >= pairing->fastest / 2 : rdma || !is_outdone(node, i, eligible)))
+        if (eligible[i] && (mbit ? mbit >= pairing->fastest / 2
+                                 : rdma || slingshot || !is_outdone(node, i, eligible)))
             pairing->nics[pairing->nic_count++] = i;
     }
 }

@@ -6,12 +6,12 @@
 
 #define PCI_DEVICES "/sys/bus/pci/devices"
 
-/* A card without verbs is of use only through an interface that is up and has an address. */
+/* A card without RDMA is of use only through an interface that is up and has an address. */
 static void match_interfaces(struct node *node)
 {
     for (int i = 0; i < node->nic_count; i++) {
         struct nic *nic = &node->nics[i];
-        if (nic->rdma && !nic_is_slingshot(nic))
+        if (nic->rdma)
             continue;
         nic->state = NIC_DOWN;
         for (int j = 0; j < node->netifs.count; j++) {

@@ -1,6 +1,7 @@
 #include "runtime/transport/ofi/provider.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -186,18 +187,20 @@ static int compare_places(const void *left, const void *right)
     return strverscmp(a->domain_attr->name, b->domain_attr->name);
 }
 
-/* A Slingshot NIC also goes by its interface: cxi2 is hsn2. */
+/* A Slingshot NIC also goes by its interface. */
 static bool is_admitted(const struct provider *provider, const struct fi_info *info)
 {
     const char *filter = getenv(NICS_VARIABLE);
-    char name[NIC_NAME_SIZE];
-    name_nic(info, name);
+    char name[NIC_NAME_SIZE], pattern[2 * NIC_NAME_SIZE];
+    glob_t found = {0};
     if (provider->in_software) /* shared memory is no NIC */
         return true;
-    bool by_device = nic_filter_admits(filter, name);
-    if (strncmp(name, "cxi", 3) != 0)
-        return by_device;
-    bool by_interface = nic_filter_admits(filter, memcpy(name, "hsn", 3));
+    name_nic(info, name);
+    snprintf(pattern, sizeof pattern, "/sys/class/cxi/%s/device/net/*", name);
+    bool by_device = nic_filter_admits(filter, name), by_interface = by_device;
+    if (glob(pattern, 0, NULL, &found) == 0)
+        by_interface = nic_filter_admits(filter, strrchr(found.gl_pathv[0], '/') + 1);
+    globfree(&found);
     return filter && *filter == '^' ? by_device && by_interface : by_device || by_interface;
 }
 

@@ -23,7 +23,7 @@ def with_sysfs(script):
     return ["unshare", "-Urm", "sh", "-c", f'{hide} && {script} && exec "$@"', "-"]
 
 
-SLINGSHOT = with_sysfs("mkdir -p /sys/class/cxi/cxi0")
+SLINGSHOT = with_sysfs("mkdir -p /sys/class/cxi/cxi1/device/net/hsn1")
 EFA_PORT = "/sys/bus/pci/drivers/efa/0/infiniband/rdmap16s0/ports/1"
 EFA = with_sysfs(f"mkdir -p {EFA_PORT} && echo 4: ACTIVE >{EFA_PORT}/state")
 
@@ -64,7 +64,7 @@ def test_the_native_provider_is_taken_by_itself(mode, host):
 
 def test_a_slingshot_nic_is_chosen_by_its_interface():
     env = OFI | STRICT["cxi"] | {"COLL_TOPO_NICS": "lo,hsn1", "COLL_TOPO_VERBOSE": "1"}
-    assert "over ofi on 1 rails" in run_local("ab", SCENARIOS, "barriers", env=env).stderr
+    assert "over ofi on 1 rails" in run_local("ab", *SLINGSHOT, SCENARIOS, "barriers", env=env).stderr
 
 
 def test_no_other_provider_is_taken_by_itself():
