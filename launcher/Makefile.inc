@@ -19,6 +19,7 @@ liblauncher_la_SOURCES = $(plugin_shared_sources) \
 	launcher/output/loads.c launcher/output/loads.h \
 	launcher/output/picture.c \
 	launcher/placement/anneal.c launcher/placement/anneal.h \
+	launcher/placement/choose.c launcher/placement/choose.h \
 	launcher/placement/graph.c launcher/placement/graph.h \
 	launcher/placement/locate.c launcher/placement/locate.h \
 	launcher/placement/map/bisect.c launcher/placement/map/bisect.h \
@@ -43,11 +44,15 @@ liblauncher_la_SOURCES = $(plugin_shared_sources) \
 	launcher/slurm/frameworks.c launcher/slurm/frameworks.h \
 	launcher/slurm/host.c launcher/slurm/host.h \
 	launcher/slurm/job.c launcher/slurm/job.h \
+	launcher/slurm/nodes.c \
 	launcher/slurm/plan.c \
 	launcher/slurm/probe.c launcher/slurm/probe.h \
 	launcher/slurm/program.c launcher/slurm/program.h \
+	launcher/slurm/reducers.c \
+	launcher/slurm/spares.c launcher/slurm/spares.h \
 	launcher/slurm/step.c launcher/slurm/step.h \
 	launcher/slurm/step_gpus.c launcher/slurm/step_gpus.h \
+	launcher/slurm/vacancy.c launcher/slurm/vacancy.h \
 	launcher/spec/json_line.c launcher/spec/json_line.h \
 	launcher/spec/node_facts.c launcher/spec/node_facts.h \
 	launcher/spec/policy.c launcher/spec/policy.h \

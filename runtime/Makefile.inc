@@ -13,6 +13,9 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(
 	runtime/coll/executor/node.c runtime/coll/executor/node.h \
 	runtime/coll/executor/operands.h \
 	runtime/coll/executor/program.c runtime/coll/executor/program.h \
+	runtime/coll/reducer/offload.c runtime/coll/reducer/offload.h \
+	runtime/coll/reducer/pool.c runtime/coll/reducer/pool.h \
+	runtime/coll/reducer/protocol.h \
 	runtime/coll/runner.c runtime/coll/runner.h \
 	runtime/coll/shm/board.c runtime/coll/shm/board.h \
 	runtime/coll/shm/copy.c runtime/coll/shm/copy.h \
@@ -22,6 +25,9 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(
 	runtime/core/progress.c runtime/core/progress.h \
 	runtime/core/regroup.c \
 	runtime/core/settings.c runtime/core/settings.h \
+	runtime/core/spares.c runtime/core/spares.h \
+	runtime/core/spares_invite.c \
+	runtime/core/spares_weigh.c \
 	runtime/core/submit.c \
 	runtime/core/task.c runtime/core/task.h \
 	runtime/core/team.c runtime/core/team.h \

@@ -17,6 +17,7 @@ spank_coll_topo_la_SOURCES = $(plugin_shared_sources) topo/base/error.c \
 	spank/layout.c spank/layout.h \
 	spank/prolog.c spank/prolog.h \
 	spank/slurmstepd.c \
+	spank/spares.c spank/spares.h \
 	spank/srun.c \
 	spank/srun_options.c spank/srun_options.h \
 	spank/task_environment.c spank/task_environment.h

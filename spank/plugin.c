@@ -39,7 +39,7 @@ static struct spank_option flag = {
     .arginfo = "[SPEC]",
     .usage = "Order and bind ranks by topology. SPEC is a comma list of axes, fastest first "
              "(tp=8,dp=16,pp=4; also cp, ep), and of explain, order=keep, bind=none, "
-             "inject=none|mpi, env=none, report=FILE, like=REPORT or off.",
+             "inject=none|mpi, env=none, report=FILE, like=REPORT, spares=idle|reduce or off.",
     .has_arg = 2,
     .cb = take_flag,
 };

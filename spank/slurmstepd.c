@@ -58,8 +58,8 @@ static void set_number(spank_t spank, const char *name, uint32_t number)
 /* Without a value, it drops the one that an enclosing step may have left. */
 static void unpack_variable(spank_t spank, const char *carried, const char *name)
 {
-    char value[4096];
-    if (spank_getenv(spank, carried, value, sizeof value) == ESPANK_SUCCESS)
+    const char *value = task_variable(spank, carried);
+    if (value)
         task_set_variable(spank, name, value);
     else
         spank_unsetenv(spank, name);
@@ -209,6 +209,7 @@ static void follow_plan(spank_t spank, const char *serialized)
     }
     unpack_variable(spank, CARRIED_RENDEZVOUS, "COLL_TOPO_RENDEZVOUS");
     unpack_variable(spank, CARRIED_SECRET, "COLL_TOPO_SECRET");
+    unpack_variable(spank, CARRIED_REDUCERS, "COLL_TOPO_REDUCERS");
     unpack_collector(spank);
     if (task_variable(spank, CARRIED_INJECT))
         task_inject_adapter(spank);
@@ -282,8 +283,9 @@ void slurmstepd_set_up_task(spank_t spank, const char *policy)
 {
     /* CARRIED_INJECT stays, for the enroot hook. */
     static const char *const carried[] = {
-        CARRIED_RENDEZVOUS, CARRIED_SECRET,  CARRIED_PMI_MAPPING, CARRIED_RENUMBER,
-        CARRIED_APPTAINER,  CARRIED_JANSSON, CARRIED_MPIRUN, CARRIED_COLLECTOR};
+        CARRIED_RENDEZVOUS, CARRIED_SECRET,    CARRIED_PMI_MAPPING,
+        CARRIED_RENUMBER,   CARRIED_APPTAINER, CARRIED_JANSSON,
+        CARRIED_MPIRUN,     CARRIED_COLLECTOR, CARRIED_REDUCERS};
     if (!runs_as_user(spank))
         return;
     uint32_t step_id = 0;

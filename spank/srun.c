@@ -9,6 +9,7 @@
 #include "spank/internals.h"
 #include "spank/layout.h"
 #include "spank/prolog.h"
+#include "spank/spares.h"
 #include "spank/srun_options.h"
 #include "topo/base/array.h"
 
@@ -32,6 +33,23 @@ static void stand_aside(const struct settings *settings, const char *reason)
         say("%s, so ranks keep Slurm's order", reason);
 }
 
+static void describe_site(struct arguments *request)
+{
+    const slurm_conf_t *site = site_configuration();
+    if (site && site->cluster_name)
+        arguments_add(request, "--cluster=%s", site->cluster_name);
+    if (site && site->tmp_fs)
+        arguments_add(request, "--tmp=%s", site->tmp_fs);
+    if (site && site->mpi_default)
+        arguments_add(request, "--default-mpi=%s", site->mpi_default);
+    if (getenv("SLURM_JOB_PARTITION"))
+        arguments_add(request, "--partition=%s", getenv("SLURM_JOB_PARTITION"));
+    if (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 5, 0))
+        arguments_add(request, "--named-topologies");
+    if (prolog_is_pending())
+        arguments_add(request, "--prolog-pending");
+}
+
 void srun_read_options(const struct settings *settings)
 {
     static bool seen_a_component;
@@ -45,10 +63,17 @@ void srun_read_options(const struct settings *settings)
     if (seen_a_component || (settings->opted_out && !settings->policy))
         return;
     seen_a_component = true;
-    const char *reason = srun_options_obstacle();
+    const char *reason = srun_options_obstacle(spares_wanted(settings) != SPARES_UNSET);
     if (reason) {
         stand_aside(settings, reason);
         return;
+    }
+    if (spares_wanted(settings) != SPARES_UNSET && !step.starts_daemons) {
+        struct arguments request = {0};
+        helper_request(&request, "nodes", settings);
+        describe_site(&request);
+        spares_choose_hosts(&request);
+        arguments_clear(&request);
     }
     srun_options_describe(&step.options);
     step.read_at = clock_now();
@@ -80,7 +105,7 @@ static int64_t credential_life(void)
     return seconds >= 5 && seconds <= INT32_MAX ? seconds * SECOND : DEFAULT_CREDENTIAL_LIFE;
 }
 
-/* The planner has 9 twelfths of that life, the rendezvous server one, and the launch the rest. */
+/* The planner has 9 twelfths of that life, the servers each one, and the launch the rest. */
 static int64_t planner_time_limit(void)
 {
     const slurm_conf_t *site = site_configuration();
@@ -116,21 +141,6 @@ static int ask_interruptibly(struct child *helper, const struct child_setup *set
     return result;
 }
 
-static void describe_site(struct arguments *request)
-{
-    const slurm_conf_t *site = site_configuration();
-    if (site && site->cluster_name)
-        arguments_add(request, "--cluster=%s", site->cluster_name);
-    if (site && site->tmp_fs)
-        arguments_add(request, "--tmp=%s", site->tmp_fs);
-    if (site && site->mpi_default)
-        arguments_add(request, "--default-mpi=%s", site->mpi_default);
-    if (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 5, 0))
-        arguments_add(request, "--named-topologies");
-    if (prolog_is_pending())
-        arguments_add(request, "--prolog-pending");
-}
-
 static void describe_step(struct arguments *request, spank_t spank,
                           const slurm_step_layout_t *layout)
 {
@@ -139,8 +149,6 @@ static void describe_step(struct arguments *request, spank_t spank,
     arguments_add(request, "--job=%u", job_id);
     if (step.owns_job)
         arguments_add(request, "--owns-job");
-    if (getenv("SLURM_JOB_PARTITION"))
-        arguments_add(request, "--partition=%s", getenv("SLURM_JOB_PARTITION"));
     if ((layout->task_dist & SLURM_DIST_NODEMASK) == SLURM_DIST_ARBITRARY)
         arguments_add(request, "--keep-order");
     for (int i = 0; i < step.options.count; i++)
@@ -289,10 +297,18 @@ static int apply_plan(spank_t spank, const struct child *helper, const struct se
     carry(CARRIED_RENUMBER, order ? loaded : NULL);
     free(pmi_mapping);
     carry(CARRIED_INJECT, helper_reply(helper, REPLY_INJECT, NULL));
+    const char *preload = getenv("LD_PRELOAD");
+    if (step.starts_daemons && getenv(CARRIED_INJECT) && preload &&
+        !strstr(preload, basename(INSTALLED_ADAPTER)))
+        say("an LD_PRELOAD that mpirun passes on replaces the adapter; add " INSTALLED_ADAPTER
+            " to it");
     carry(CARRIED_APPTAINER, helper_reply(helper, REPLY_APPTAINER, NULL));
     carry(CARRIED_JANSSON, helper_reply(helper, REPLY_JANSSON, NULL));
     carry_plan(serialized);
     carry(CARRIED_MPIRUN, step.starts_daemons ? "yes" : NULL);
+    if (helper_reply(helper, REPLY_SPARES, NULL))
+        spares_start(settings, helper_reply(helper, REPLY_SPARES, NULL), layout->node_cnt,
+                     credential_life() / 12);
     if (!step.starts_daemons) {
         start_rendezvous(settings, layout);
         start_collector(spank, helper, layout->node_cnt);
@@ -348,6 +364,7 @@ void srun_plan_step(spank_t spank, const struct settings *settings)
 void srun_finish(void)
 {
     child_stop(&rendezvous);
+    spares_stop();
     child_finish(&collector, LAST_REPORT_TIME_LIMIT);
     child_stop(&collector);
     arguments_clear(&step.options);

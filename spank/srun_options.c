@@ -22,11 +22,12 @@ static bool command_line_has_colon(void)
     return found;
 }
 
-const char *srun_options_obstacle(void)
+const char *srun_options_obstacle(bool uses_spares)
 {
     if (!options_available())
         return "this Slurm release hides its options from the plugin";
-    if (command_line_has_colon() || option_given("het-group") || getenv("SLURM_HET_SIZE"))
+    if (command_line_has_colon() || option_given("het-group") ||
+        (getenv("SLURM_HET_SIZE") && !uses_spares))
         return "heterogeneous jobs are not planned";
     if (option_given("pty"))
         return "steps with --pty are not planned";

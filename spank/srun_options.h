@@ -5,7 +5,7 @@
 #include "launcher/slurm/child.h"
 
 /* Why such a launch cannot be planned, or NULL. */
-const char *srun_options_obstacle(void);
+const char *srun_options_obstacle(bool uses_spares);
 
 /* Adds them as options of `coll-topo step plan`. */
 void srun_options_describe(struct arguments *options);

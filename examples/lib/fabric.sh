@@ -64,14 +64,15 @@ fabric_build() {
     local i rail leaf
     disable_ipv6
     { management_links && rail_links rail0 && rail_links rail1; } | ip -batch -
-    if [[ $RATE != none ]]; then
-        for rail in "${RAILS[@]}"; do
-            for leaf in $(leaf_names); do
-                shaping "$leaf-$rail" "$RATE" && shaping "$leaf-$rail-up" "$RATE"
-            done
-            for ((i = 1; i <= HOST_COUNT; i++)); do shaping "n$i-$rail" "$RATE"; done
-        done | tc -batch -
-    fi
+    for rail in "${RAILS[@]}"; do
+        for leaf in $(leaf_names); do
+            [[ $UPLINK == none ]] && break
+            shaping "$leaf-$rail" "$UPLINK" && shaping "$leaf-$rail-up" "$UPLINK"
+        done
+        for ((i = 1; i <= HOST_COUNT; i++)); do
+            [[ $RATE == none ]] || shaping "n$i-$rail" "$RATE"
+        done
+    done | tc -batch -
     {
         echo "127.0.0.1 localhost"
         echo "$MANAGEMENT_NET.254 login"

@@ -20,6 +20,8 @@ coll_topo_SOURCES = \
 	launcher/cli/learn/traffic.c \
 	launcher/cli/main.c \
 	launcher/cli/plan.c \
+	launcher/cli/reducer/command.c \
+	launcher/cli/reducer/session.c launcher/cli/reducer/session.h \
 	launcher/cli/rendezvous/command.c \
 	launcher/cli/rendezvous/listener.c launcher/cli/rendezvous/listener.h \
 	launcher/cli/rendezvous/server.c launcher/cli/rendezvous/server.h \
@@ -30,6 +32,7 @@ coll_topo_SOURCES = \
 	launcher/cli/report/report.c launcher/cli/report/report.h \
 	launcher/cli/report/status.c \
 	launcher/cli/report/traffic.c \
+	launcher/cli/report/weak.c launcher/cli/report/weak.h \
 	launcher/cli/report/words.c \
 	launcher/cli/run.c \
 	launcher/cli/simulate/job.c \
@@ -43,7 +46,8 @@ coll_topo_SOURCES = \
 	launcher/cli/topology/check.c \
 	launcher/cli/topology/discover.c \
 	launcher/cli/topology/inputs.c launcher/cli/topology/inputs.h \
-	launcher/cli/topology/show.c
+	launcher/cli/topology/show.c \
+	runtime/coll/reducer/server.c runtime/coll/reducer/server.h
 coll_topo_LDADD = liblauncher.la libtopo.la $(runtime_libs)
 
 completiondir = $(datadir)/bash-completion/completions

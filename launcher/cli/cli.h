@@ -25,6 +25,7 @@ int command_status(int argc, char **argv);
 int command_collect(int argc, char **argv);
 int command_count(int argc, char **argv);
 int command_step(int argc, char **argv);
+int command_reducer(int argc, char **argv);
 int command_rendezvous(int argc, char **argv);
 
 /* Says what is wrong and where the help is. Returns EXIT_USAGE. */

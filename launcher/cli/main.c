@@ -22,6 +22,7 @@ static const struct command {
     {"collect", command_collect, NULL},
     {"count", command_count, NULL},
     {"step", command_step, NULL},
+    {"reducer", command_reducer, NULL},
     {"rendezvous", command_rendezvous, NULL},
 };
 

@@ -5,6 +5,7 @@
 
 #include "launcher/cli/cli.h"
 #include "launcher/cli/learn/learn.h"
+#include "launcher/cli/report/weak.h"
 #include "launcher/slurm/probe.h"
 #include "launcher/slurm/protocol.h"
 #include "topo/base/array.h"
@@ -41,6 +42,8 @@ static int parse_request(struct step_request *request, int argc, char **argv)
         {"mpirun", &request->mpirun},
         {"node-file", &request->node_file},
         {"prolog-pending", &request->prolog_pending},
+        {"spares", &request->spares},
+        {"most-steps", &request->most_steps},
         {"chdir", &request->chdir},
         {"mpi", &request->mpi},
         {"default-mpi", &request->default_mpi},
@@ -66,9 +69,10 @@ int command_step(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(const struct step_request *request, struct error *error);
-    } actions[] = {
-        {"limits", step_limits}, {"batch", step_batch}, {"plan", step_plan}, {"task", step_task}};
-    struct step_request request = {.read_traffic = learn_read_traffic};
+    } actions[] = {{"limits", step_limits}, {"batch", step_batch},       {"nodes", step_nodes},
+                   {"plan", step_plan},     {"reducers", step_reducers}, {"task", step_task}};
+    struct step_request request = {.read_traffic = learn_read_traffic,
+                                   .find_weak_hosts = weak_find_hosts};
     struct error error;
     bool valid = argc > 1 && parse_request(&request, argc - 1, argv + 1) == 0;
     if (valid && !strcmp(argv[1], "probe")) {

@@ -48,6 +48,19 @@ static void inject_into_script(const struct program *script)
     step_reply_apptainer(found.apptainer);
 }
 
+/* It may be behind a variable that the script was given, as in $LAUNCHER. */
+static bool runs_mpirun(const struct program *script)
+{
+    bool found = program_mentions(script, "mpirun") || program_mentions(script, "mpiexec");
+    for (char **variable = environ; *variable && !found; variable++) {
+        char name[256];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(*variable, "="), *variable);
+        found = (strstr(*variable, "mpirun") || strstr(*variable, "mpiexec")) && name[1] &&
+                program_mentions(script, name);
+    }
+    return found;
+}
+
 int step_batch(const struct step_request *request, struct error *error)
 {
     if (!request->spec || !request->nodes || !wants_adapter(request))
@@ -57,8 +70,7 @@ int step_batch(const struct step_request *request, struct error *error)
         return -1;
     struct program script;
     int result = program_read(&script, NULL, command) < 0 ? error_no_memory(error) : 0;
-    if (result == 0 &&
-        (program_mentions(&script, "mpirun") || program_mentions(&script, "mpiexec")))
+    if (result == 0 && runs_mpirun(&script))
         (strcmp(request->nodes, "1") == 0 ? inject_into_script : ask_for_local_daemon)(&script);
     program_clear(&script);
     free(command);

@@ -140,27 +140,32 @@ int child_start(struct child *child, const struct child_setup *setup, struct err
     return 0;
 }
 
+int child_read(struct child *child, int64_t deadline, struct error *error)
+{
+    struct pollfd output = {.fd = child->output, .events = POLLIN};
+    while (poll(&output, 1, clock_now() > deadline ? 0 : INTERRUPT_CHECK_MS) <= 0 ||
+           child_interrupted)
+        if (child_interrupted || clock_now() > deadline)
+            return error_set(error, child_interrupted ? "interrupted" : "no answer in time");
+    if (child->length > MAX_OUTPUT ||
+        ARRAY_RESERVE(&child->text, &child->capacity, child->length + READ_SIZE + 1) < 0)
+        return error_set(error, "the answer is too long");
+    ssize_t count = read(child->output, child->text + child->length, READ_SIZE);
+    if (count < 0 && errno != EINTR)
+        return error_set(error, "cannot read the answer: %s", strerror(errno));
+    child->length += MAX(count, 0);
+    return count != 0;
+}
+
 int child_collect(struct child *child, int64_t time_limit, struct error *error)
 {
     int64_t deadline = clock_now() + time_limit;
-    while (!child_interrupted) {
-        struct pollfd output = {.fd = child->output, .events = POLLIN};
-        if (clock_now() > deadline)
-            return error_set(error, "no answer within %d s",
-                             (int)((time_limit + SECOND / 2) / SECOND));
-        if (poll(&output, 1, INTERRUPT_CHECK_MS) <= 0)
-            continue;
-        if (child->length > MAX_OUTPUT ||
-            ARRAY_RESERVE(&child->text, &child->capacity, child->length + READ_SIZE + 1) < 0)
-            return error_set(error, "the answer is too long");
-        ssize_t count = read(child->output, child->text + child->length, READ_SIZE);
-        if (count == 0)
-            return 0;
-        if (count < 0 && errno != EINTR)
-            return error_set(error, "cannot read the answer: %s", strerror(errno));
-        child->length += MAX(count, 0);
-    }
-    return error_set(error, "interrupted");
+    int more;
+    while ((more = child_read(child, deadline, error)) > 0 && clock_now() <= deadline)
+        continue;
+    if (more != 0 && !child_interrupted && clock_now() > deadline)
+        return error_set(error, "no answer within %d s", (int)((time_limit + SECOND / 2) / SECOND));
+    return more == 0 ? 0 : -1;
 }
 
 /* One that is stuck in a driver or a file system must not hold up the job. Returns its status, or

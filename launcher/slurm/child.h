@@ -53,6 +53,10 @@ extern volatile sig_atomic_t child_interrupted;
 /* The child is killed if the calling thread ends first. */
 int child_start(struct child *child, const struct child_setup *setup, struct error *error);
 
+/* Waits for more output. Returns 1, or 0 at its end. What is there is read even after `deadline`.
+ */
+int child_read(struct child *child, int64_t deadline, struct error *error);
+
 /* Reads until the child closes its output. After a failure, `text` has what came before it. */
 int child_collect(struct child *child, int64_t time_limit, struct error *error);
 

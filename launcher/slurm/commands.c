@@ -57,18 +57,26 @@ static bool stands_for_an_option(const char *variable)
            !starts_with_any(variable, needed, ARRAY_LENGTH(needed));
 }
 
-int slurm_start(struct child *child, struct arguments *arguments, const char *input,
-                struct error *error)
+static int start(struct child *child, struct arguments *arguments, struct child_setup setup,
+                 struct error *error)
 {
-    struct child_setup setup = {
-        .arguments = arguments,
-        .withhold = stands_for_an_option,
-        .input = input,
-        .merge_errors = true,
-    };
+    setup.arguments = arguments;
+    setup.withhold = stands_for_an_option;
+    setup.merge_errors = true;
     int result = child_start(child, &setup, error);
     arguments_clear(arguments);
     return result;
+}
+
+int slurm_start(struct child *child, struct arguments *arguments, const char *input,
+                struct error *error)
+{
+    return start(child, arguments, (struct child_setup){.input = input}, error);
+}
+
+int slurm_start_until_stopped(struct child *child, struct arguments *arguments, struct error *error)
+{
+    return start(child, arguments, (struct child_setup){.until_stopped = true}, error);
 }
 
 /* Blanks what a command logs, such as warnings about slurm.conf, but keeps its line numbers. */

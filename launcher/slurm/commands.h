@@ -26,6 +26,8 @@ void slurm_command(struct arguments *arguments, const struct slurm *slurm, const
  * `arguments`. Its stderr is collected too. */
 int slurm_start(struct child *child, struct arguments *arguments, const char *input,
                 struct error *error);
+int slurm_start_until_stopped(struct child *child, struct arguments *arguments,
+                              struct error *error);
 
 /* Runs a query, whose `options` end with NULL. The caller stops `child`, which holds the answer. */
 int slurm_ask(struct child *child, const struct slurm *slurm, const char *command,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "topo/base/array.h"
+#include "topo/base/cpuset.h"
 #include "topo/base/text.h"
 #include "topo/hostlist.h"
 
@@ -45,15 +46,27 @@ static json_t *parse_gpus(const char *gres)
     return used ? json_string(ids) : NULL;
 }
 
+static int count_cpus(const char *list)
+{
+    char *own = strndup(list, strcspn(list, " "));
+    hwloc_bitmap_t cpus = own ? cpuset_from_list(own, UINT16_MAX) : NULL;
+    int count = cpus ? hwloc_bitmap_weight(cpus) : 0;
+    hwloc_bitmap_free(cpus);
+    free(own);
+    return count;
+}
+
 /* `line` follows "Nodes=" in "Nodes=n[1-4] CPU_IDs=0-7 Mem=0 GRES=...". */
 static int add_hosts(json_t *hosts, char *line, struct error *error)
 {
     struct hostlist names = {0};
     const char *gres = strstr(line, " GRES=");
     json_t *gpus = parse_gpus(gres ? gres + strlen(" GRES=") : NULL);
+    int cpus = count_cpus(strstr(line, " CPU_IDs=") + strlen(" CPU_IDs="));
     int result = hostlist_parse(&names, strsep(&line, " "), error);
     for (int i = 0; result == 0 && i < names.count; i++)
-        if (json_object_set_new(hosts, names.names[i], json_pack("{s:O*}", JOB_GPUS, gpus)) < 0)
+        if (json_object_set_new(hosts, names.names[i],
+                                json_pack("{s:i, s:O*}", JOB_CPUS, cpus, JOB_GPUS, gpus)) < 0)
             result = error_no_memory(error);
     json_decref(gpus);
     hostlist_clear(&names);
@@ -106,13 +119,21 @@ static char *format_names(json_t *hosts)
     return NULL;
 }
 
-void job_add_addresses(const struct slurm *slurm, json_t *hosts)
+int job_ask_about_hosts(struct child *sinfo, const struct slurm *slurm, json_t *hosts,
+                        const char *format)
 {
     char *list = format_names(hosts);
-    const char *const options[] = {
-        "--noheader", "--all", "--Node", "--format=%N %o", list ? "--nodes" : NULL, list, NULL};
+    const char *const options[] = {"--noheader", "--all", "--Node", format, list ? "--nodes" : NULL,
+                                   list,         NULL};
+    int result = slurm_ask(sinfo, slurm, "sinfo", options, NULL);
+    free(list);
+    return result;
+}
+
+void job_add_addresses(const struct slurm *slurm, json_t *hosts)
+{
     struct child sinfo = {0};
-    if (slurm_ask(&sinfo, slurm, "sinfo", options, NULL) == 0) {
+    if (job_ask_about_hosts(&sinfo, slurm, hosts, "--format=%N %o") == 0) {
         struct lines lines = {sinfo.text, 0};
         for (char *line; (line = lines_next(&lines));) {
             json_t *host = json_object_get(hosts, strsep(&line, " "));
@@ -121,7 +142,6 @@ void job_add_addresses(const struct slurm *slurm, json_t *hosts)
         }
     }
     child_stop(&sinfo);
-    free(list);
 }
 
 json_t *job_list_live(const struct slurm *slurm)

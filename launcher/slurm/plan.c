@@ -8,6 +8,7 @@
 #include "launcher/slurm/discovery.h"
 #include "launcher/slurm/frameworks.h"
 #include "launcher/slurm/protocol.h"
+#include "launcher/slurm/spares.h"
 #include "launcher/slurm/step_gpus.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
@@ -364,6 +365,8 @@ static int reply_plan(const struct step *step, const struct plan *plan, struct e
         step_reply(REPLY_LOADED, "yes");
     if (loaded && plan->inject && reaches_all_ranks(step) && can_inject(step))
         step_reply(REPLY_INJECT, "yes");
+    if (loaded && step->flagged && step->spec.spares == SPARES_REDUCE)
+        spares_reply(step->request, plan, &step->allocation);
     reply_report(step, plan, &options);
     step_reply_apptainer(step->frameworks.apptainer);
     reply_order(step, plan);

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "launcher/slurm/commands.h"
+#include "launcher/slurm/job.h"
 #include "launcher/slurm/protocol.h"
 #include "topo/base/array.h"
 #include "topo/node/node.h"
@@ -87,9 +87,18 @@ int probe_start(struct child *srun, struct arguments *arguments, json_t *hosts,
                 const char *node_file, struct error *error)
 {
     static const char *const plain[] = {
-        "--job-name=coll-topo", "--mpi=none",      "--input=none",          "--prolog=none",
-        "--epilog=none",        "--cpu-bind=none", "--export=ALL",          "--kill-on-bad-exit=0",
-        "--resv-ports=0",       "--quiet",         "--nodefile=/dev/stdin", "--ntasks-per-node=1",
+        ("--job-name=" PROBE_STEP),
+        "--mpi=none",
+        "--input=none",
+        "--prolog=none",
+        "--epilog=none",
+        "--cpu-bind=none",
+        "--export=ALL",
+        "--kill-on-bad-exit=0",
+        "--resv-ports=0",
+        "--quiet",
+        "--nodefile=/dev/stdin",
+        "--ntasks-per-node=1",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(plain); i++)
         arguments_add(arguments, "%s", plain[i]);

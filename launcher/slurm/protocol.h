@@ -17,6 +17,9 @@
 #define REPLY_SWITCHES "switches"
 #define REPLY_SEGMENT "segment"
 
+/* `step nodes` replies with the hosts that a step should get, or with nothing. */
+#define REPLY_NODELIST "nodelist"
+
 /* `step plan` reads the step's host list on one line, "TASKS FIRST-RANK" for each host, and then
  * the step's command, a word on each line. A reply without a plan leaves the step alone. */
 #define REPLY_REFUSE "refuse"       /* why the launch must fail */
@@ -25,6 +28,7 @@
 #define REPLY_LOADED "loaded"       /* every host has the plugin */
 #define REPLY_INJECT "inject"       /* every host can preload the MPI adapter, and should */
 #define REPLY_REPORT "report"       /* the pattern of its path, for the collector */
+#define REPLY_SPARES "spares"       /* lines of "JOB HOST LOCATION", for `step reducers` */
 #define REPLY_METRICS "metrics"     /* likewise */
 #define REPLY_APPTAINER "apptainer" /* the command starts a container: these letters say how */
 #define REPLY_JANSSON "jansson"     /* that library's path, for such a container */
@@ -36,6 +40,10 @@
 
 /* `step batch` reads the path of a flagged job's script, and replies with variables for it, and
  * with REPLY_INJECT and the two after it if the script itself gets the adapter. */
+
+/* `step reducers` replies with REPLY_VARIABLE, the value for the tasks, and runs until its input
+ * ends. */
+#define MAX_SPARES 64
 
 /* `step task` replies with these. */
 #define REPLY_VARIABLE "variable" /* NAME=VALUE */
@@ -58,6 +66,7 @@
 #define CARRIED_JANSSON CARRIED "JANSSON"
 #define CARRIED_RENDEZVOUS CARRIED "RENDEZVOUS"
 #define CARRIED_COLLECTOR CARRIED "COLLECTOR" /* "SECRET ADDRESS:PORT,..." */
+#define CARRIED_REDUCERS CARRIED "REDUCERS"
 #define CARRIED_SECRET CARRIED "SECRET"
 #define CARRIED_PMI_MAPPING CARRIED "PMI_MAPPING"
 #define CARRIED_FAILURE CARRIED "FAILURE" /* no task may start; rank 0 exits with this status */

@@ -26,12 +26,14 @@ struct step_request {
     const char *prolog_pending;   /* a host's first launch may run a prolog */
     const char *mpirun;           /* the tasks are its daemons */
     const char *node_file;
-    const char *default_mpi; /* MpiDefault */
+    const char *spares, *most_steps; /* REPLY_SPARES, and for how many there are ports */
+    const char *default_mpi;         /* MpiDefault */
     /* srun's own. */
     const char *chdir, *mpi, *threads_per_core, *gres, *gpus, *gpus_per_node, *gpus_per_task,
         *tres_per_task, *ntasks_per_gpu;
     /* Reports are the runtime's, which only the command links. */
     int (*read_traffic)(struct matrix *traffic, const char *path, struct error *error);
+    json_t *(*find_weak_hosts)(const struct spec *spec, const struct policy *policy);
 };
 
 void step_reply(const char *key, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -50,6 +52,8 @@ bool step_engages(const struct step_request *request, bool speak, struct spec *s
 int step_limits(const struct step_request *request, struct error *error);
 int step_batch(const struct step_request *request, struct error *error);
 int step_task(const struct step_request *request, struct error *error);
+int step_nodes(const struct step_request *request, struct error *error);
+int step_reducers(const struct step_request *request, struct error *error);
 int step_plan(const struct step_request *request, struct error *error);
 
 #endif

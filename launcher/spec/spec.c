@@ -19,18 +19,19 @@ enum word {
     WORD_ENV,
     WORD_REPORT,
     WORD_LIKE,
+    WORD_SPARES,
     WORD_COUNT,
 };
 
 static const char *const words[WORD_COUNT + 1] = {
-    "tp",        "cp",        "dp",        "pp",        "ep",      "tp-weight",
-    "cp-weight", "dp-weight", "pp-weight", "ep-weight", "explain", "off",
-    "order",     "bind",      "inject",    "env",       "report",  "like",
+    "tp",        "cp",        "dp",        "pp",      "ep",     "tp-weight", "cp-weight",
+    "dp-weight", "pp-weight", "ep-weight", "explain", "off",    "order",     "bind",
+    "inject",    "env",       "report",    "like",    "spares",
 };
 
 static const char valid_words[] =
     "tp=N, cp=N, dp=N, pp=N, ep=N, AXIS-weight=N, explain, order=auto|keep, bind=auto|none, "
-    "inject=mpi|none, env=auto|none, report=FILE, like=REPORT and off";
+    "inject=mpi|none, env=auto|none, report=FILE, like=REPORT, spares=idle|reduce and off";
 
 static char *trim(char *text)
 {
@@ -89,6 +90,7 @@ static int parse_path(const char *name, const char *value, char path[PATH_MAX], 
 static int parse_value(struct spec *spec, enum word word, const char *value, struct error *error)
 {
     const char *name = words[word];
+    enum spec_choice idles;
     switch (word) {
     case WORD_ORDER:
         return parse_choice(name, value, "auto", "keep", &spec->order, error);
@@ -102,6 +104,11 @@ static int parse_value(struct spec *spec, enum word word, const char *value, str
         return parse_path(name, value, spec->report, error);
     case WORD_LIKE:
         return parse_path(name, value, spec->like, error);
+    case WORD_SPARES:
+        if (parse_choice(name, value, "idle", "reduce", &idles, error) < 0)
+            return -1;
+        spec->spares = idles == CHOICE_YES ? SPARES_IDLE : SPARES_REDUCE;
+        return 0;
     default:
         if (word < WORD_FIRST_WEIGHT)
             return parse_axis(&spec->shape, (enum axis)word, value, error);

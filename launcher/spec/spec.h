@@ -14,6 +14,12 @@ enum spec_choice {
     CHOICE_YES,
 };
 
+enum spare_use {
+    SPARES_UNSET,
+    SPARES_IDLE,
+    SPARES_REDUCE,
+};
+
 /* {0} is the empty SPEC. */
 struct spec {
     struct shape shape;
@@ -21,6 +27,7 @@ struct spec {
     bool off;                /* opts out, where policy is on by default */
     bool explain;
     enum spec_choice order, bind, inject, env;
+    enum spare_use spares;
     char report[PATH_MAX]; /* as typed, or "" */
     char like[PATH_MAX];   /* likewise */
 };

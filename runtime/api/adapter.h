@@ -18,7 +18,7 @@ struct adapter_group {
     int most_ranks; /* on a host */
     bool over_mpi;  /* so nothing moves unless the program is in a call */
     bool has_board; /* meaningful on one host only */
-    bool reproducible;
+    bool reproducible, has_reducers;
     int64_t serve_from[COLLECTIVE_COUNT]; /* bytes, from the tuning file; -1 where it is silent */
 
     ct_status (*submit)(ct_group *group, struct call *call, const ct_options *options);

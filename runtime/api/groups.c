@@ -33,6 +33,7 @@ static ct_status create_under_mpi(const ct_group_config *config, ct_group **made
     adapter->most_ranks = hierarchy->most_ranks;
     adapter->over_mpi = world_transport(group->world)->ops->needs_caller;
     adapter->has_board = hierarchy->host_count == 1 && group->runner.board;
+    adapter->has_reducers = selection->has_reducers && hierarchy->host_count > 2;
     adapter->reproducible = selection->reproducible;
     for (int collective = 0; collective < COLLECTIVE_COUNT; collective++)
         adapter->serve_from[collective] = selection->under_mpi.named >> collective & 1

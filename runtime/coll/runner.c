@@ -1,6 +1,7 @@
 #include "runtime/coll/runner.h"
 
 #include "runtime/coll/algorithms/algorithm.h"
+#include "runtime/coll/reducer/offload.h"
 
 #define CACHED_PROGRAMS 16
 
@@ -87,7 +88,8 @@ const char *runner_algorithm_name(const struct runner *runner, const struct call
     if (call->collective == ALLTOALLV &&
         (call->sparse || !selection_exchanges_counts(&runner->selection, hierarchy)))
         return algorithm_name(unrelayed().algorithm);
-    return algorithm_name(choose(runner, hierarchy, call).algorithm);
+    const struct algorithm *offloaded = offload_algorithm(runner, call);
+    return algorithm_name(offloaded ? offloaded : choose(runner, hierarchy, call).algorithm);
 }
 
 static const struct choice *cached_choice(struct runner *runner, const struct call *call)
@@ -159,8 +161,16 @@ cached_program(struct runner *runner, const struct algorithm *algorithm, const s
     return NULL;
 }
 
+void runner_forget(struct runner *runner, const struct hierarchy *hierarchy)
+{
+    for (int i = 0; i < CACHED_PROGRAMS; i++)
+        if (runner->cache->programs[i].hierarchy == hierarchy)
+            runner->cache->programs[i].algorithm = NULL;
+}
+
 static void start_program(struct runner *runner, const struct call *call,
-                          const struct choice *choice, bool checks_counts)
+                          const struct choice *choice, bool checks_counts,
+                          struct reducer_run *reducers)
 {
     const struct rank_subset *subset = runner->subset;
     struct run run = {.call = call,
@@ -175,9 +185,18 @@ static void start_program(struct runner *runner, const struct call *call,
                                    : subset->rails,
                       .checks_counts = checks_counts,
                       .space = runner->space,
+                      .phase = runner->runs++,
+                      .reducers = reducers,
                       .board = runner->board};
     if (!run.program || !(runner->executor = executor_start(runner->executors, &run)))
         fail_for_memory(runner);
+}
+
+void runner_run(struct runner *runner, const struct rank_subset *subset, const struct call *call,
+                const struct choice *choice, struct reducer_run *reducers)
+{
+    runner->subset = subset;
+    start_program(runner, call, choice ? choice : cached_choice(runner, call), false, reducers);
 }
 
 static void start_unrelayed(struct runner *runner, struct call call, bool checks_counts)
@@ -185,7 +204,7 @@ static void start_unrelayed(struct runner *runner, struct call call, bool checks
     struct choice choice = unrelayed();
     runner->derived = call;
     runner->derived.count = choice.segment;
-    start_program(runner, &runner->derived, &choice, checks_counts);
+    start_program(runner, &runner->derived, &choice, checks_counts, NULL);
 }
 
 static void start_uneven(struct runner *runner)
@@ -209,7 +228,7 @@ static void start_uneven(struct runner *runner)
     } else {
         runner->phase = RUNNING_COUNTS;
         runner->derived = count_exchange_parts(&runner->counts, members, call);
-        start_program(runner, &runner->derived, cached_choice(runner, &runner->derived), false);
+        runner_run(runner, runner->subset, &runner->derived, NULL, NULL);
     }
 }
 
@@ -227,7 +246,7 @@ static void continue_uneven(struct runner *runner)
     } else if (relayed) {
         runner->derived = call;
         runner->derived.host_counts = runner->counts.host_counts;
-        start_program(runner, &runner->derived, choice, false);
+        runner_run(runner, runner->subset, &runner->derived, choice, NULL);
     } else {
         start_unrelayed(runner, call, false);
     }
@@ -248,6 +267,7 @@ void runner_start(struct runner *runner, const struct call *call, const struct s
     runner->signature = signature;
     runner->subset = subset ? subset : &runner->everyone;
     runner->phase = RUNNING_DATA;
+    runner->runs = 0;
     runner->on_board = !subset && is_all_on_board(runner, call);
     if (runner->on_board)
         board_job_start(&runner->job, runner->board, call, signature);
@@ -255,8 +275,8 @@ void runner_start(struct runner *runner, const struct call *call, const struct s
         fail_for_memory(runner);
     else if (call->collective == ALLTOALLV)
         start_uneven(runner);
-    else
-        start_program(runner, call, cached_choice(runner, call), false);
+    else if (!runner->selection.has_reducers || !offload_start(runner))
+        runner_run(runner, runner->subset, call, NULL, NULL);
 }
 
 static void finish_average(const struct call *call, const struct rank_subset *subset)
@@ -269,11 +289,17 @@ static void finish_average(const struct call *call, const struct rank_subset *su
     reduce_divide(call->output, count, call->type, size * call_input_scale(call, size));
 }
 
-void runner_abandon(struct runner *runner)
+void runner_end_run(struct runner *runner)
 {
     if (runner->executor)
         executor_end(runner->executors, runner->executor);
     runner->executor = NULL;
+}
+
+void runner_abandon(struct runner *runner)
+{
+    offload_abandon(runner);
+    runner_end_run(runner);
 }
 
 enum headway runner_advance(struct runner *runner)
@@ -282,11 +308,12 @@ enum headway runner_advance(struct runner *runner)
     if (op && op->has_thread && !pthread_equal(op->thread, pthread_self()))
         return STUCK;
     enum headway headway = runner->on_board   ? board_job_advance(&runner->job)
+                           : runner->offload  ? offload_advance(runner)
                            : runner->executor ? executor_advance(runner->executor)
                                               : STUCK;
     if (headway != DONE)
         return headway;
-    runner_abandon(runner);
+    runner_end_run(runner);
     if (runner->phase != RUNNING_DATA) {
         continue_uneven(runner);
         return MOVED;

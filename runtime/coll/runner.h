@@ -24,6 +24,8 @@ struct runner {
     bool verbose;
     struct program_cache *cache; /* made when first needed */
     struct count_exchange counts;
+    struct reducer_pool *reducers;
+    struct offload *offloads;
 
     /* The collective under way. */
     const struct call *call;
@@ -39,6 +41,8 @@ struct runner {
     bool on_board;
     struct board_job job;
     struct executor *executor;
+    struct offload *offload; /* if that runs it */
+    uint8_t runs;            /* that it has started */
 };
 
 void runner_release(struct runner *runner);
@@ -57,5 +61,15 @@ int runner_awaited(const struct runner *runner);
 
 void runner_set_selection(struct runner *runner, const struct selection *selection);
 const char *runner_algorithm_name(const struct runner *runner, const struct call *call);
+
+/* ---- For offload.c ---- */
+
+/* Starts the executor on a part of the collective. `choice` and `reducers` may be NULL. */
+void runner_run(struct runner *runner, const struct rank_subset *subset, const struct call *call,
+                const struct choice *choice, struct reducer_run *reducers);
+void runner_end_run(struct runner *runner);
+
+/* Drops the programs of a hierarchy that has changed. */
+void runner_forget(struct runner *runner, const struct hierarchy *hierarchy);
 
 #endif

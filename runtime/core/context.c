@@ -22,6 +22,8 @@ __attribute__((constructor)) static void watch_forks(void)
 static bool advance_teams(struct context *context)
 {
     bool moved = false;
+    for (struct service *service = context->services; service; service = service->next)
+        moved |= service->advance(service);
     for (ct_group **link = &context->busy_teams, *team; (team = *link);) {
         moved |= team_advance(team);
         team->busy = team_has_tasks(team);

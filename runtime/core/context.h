@@ -7,6 +7,12 @@
 #include "runtime/core/progress.h"
 #include "runtime/membership/monitor.h"
 
+/* Work beside the teams' tasks. Its maker drives the progress engine while it is listed. */
+struct service {
+    bool (*advance)(struct service *service); /* returns whether anything moved */
+    struct service *next;
+};
+
 struct context {
     struct progress progress;
     struct monitor monitor;
@@ -15,6 +21,7 @@ struct context {
     /* Under the progress engine's lock. */
     struct world *worlds;
     ct_group *busy_teams; /* that have tasks */
+    struct service *services;
     struct executor_pool executors;
 };
 

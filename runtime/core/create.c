@@ -2,11 +2,11 @@
  */
 #include <sys/random.h>
 
-#include "runtime/core/team.h"
+#include "runtime/core/spares.h"
 
 /* Change it with anything that ranks send each other. Its bytes differ, so it also tells the byte
  * order. */
-#define PROTOCOL 0x43540003
+#define PROTOCOL 0x43540004
 
 struct __attribute__((packed)) introduction {
     uint64_t process;
@@ -28,6 +28,7 @@ struct setup {
     uint64_t *ids;
     int *peer_of;
     struct world *world;
+    bool has_founded;
 };
 
 static int blame_environment(struct bootstrap *bootstrap)
@@ -52,6 +53,8 @@ static int prepare(struct setup *setup, const struct settings *given)
                                 &setup->settings.transport.index, error) < 0)
         return blame_environment(&setup->bootstrap);
     terms->limits = setup->settings.limits;
+    terms->selection.has_reducers = setup->settings.has_reducers;
+    terms->verbose = setup->settings.verbose;
     terms->records = setup->settings.report[0] != '\0';
     setup->leader.transport = setup->settings.transport;
     setup->ids = calloc(config->size, sizeof *setup->ids);
@@ -107,6 +110,7 @@ static int found_world(struct setup *setup)
         setup->peer_of[rank] = rank;
     setup->world = world_create(setup->context, &setup->bootstrap, &setup->settings,
                                 setup->leader.terms.id, setup->ids);
+    setup->has_founded = true;
     setup->context = NULL;
     setup->ids = NULL;
     return setup->world ? 0 : -1;
@@ -134,6 +138,23 @@ static ct_group *set_up(struct setup *setup, const struct settings *given, bool 
     return team;
 }
 
+/* It takes a team of its own, so that the user's starts with no calls made or recorded. */
+static void join_reducers(const struct setup *setup, const ct_group *team)
+{
+    const struct selection *selection = &team->runner.selection;
+    if (!setup->has_founded || !selection->has_reducers || selection->reproducible ||
+        team->members.hierarchy->host_count < 3)
+        return;
+    struct settings settings = setup->settings;
+    settings.report[0] = '\0';
+    settings.verbose = settings.has_reducers = false;
+    ct_group *own;
+    if (team_create(setup->config, &settings, false, &own, &(struct error){""}) != CT_OK)
+        return;
+    spares_join(own);
+    team_destroy(own);
+}
+
 ct_status team_create(const ct_group_config *config, const struct settings *settings, bool afresh,
                       ct_group **team, struct error *error)
 {
@@ -143,6 +164,8 @@ ct_status team_create(const ct_group_config *config, const struct settings *sett
     *team = bootstrap_init(&setup.bootstrap, config, setup.settings.location.host, error) < 0
                 ? NULL
                 : set_up(&setup, settings, afresh);
+    if (*team)
+        join_reducers(&setup, *team);
     world_release(setup.world);
     context_release(setup.context);
     free(setup.bootstrap.room);

@@ -50,7 +50,7 @@ static ct_group *assemble(struct split *split, int color, uint64_t *board)
         peer_of[rank] = parent->members.peer_of[split->ranks[rank]];
     uint64_t origin[] = {parent->members.id, parent->health.finished, color};
     struct team_terms terms = {digest_add(DIGEST_START, origin, sizeof origin) | 1, parent->limits,
-                               parent->runner.selection, parent->records};
+                               parent->runner.selection, parent->records, parent->runner.verbose};
     world_retain(parent->world);
     return team_assemble(parent->world, &terms, peer_of, split->size,
                          parent->world->settings.report, board, split->bootstrap.error);

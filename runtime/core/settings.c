@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "runtime/coll/reducer/protocol.h"
 #include "runtime/membership/rendezvous/protocol.h"
 #include "runtime/telemetry/recorder.h"
 #include "topo/base/array.h"
@@ -82,6 +83,7 @@ int settings_read(struct settings *settings, const ct_group_config *config, stru
                    .start = 600 * SECOND},
         .transport.no_slower_path = messaging || config->flags & CT_GROUP_NO_SLOWER_FABRIC,
         .messaging = messaging,
+        .has_reducers = value_of(REDUCERS_VARIABLE) != NULL,
         .verbose = verbose && strcmp(verbose, "0") != 0};
     location_init(&settings->location);
     /* The plan only makes things faster, so one that cannot be read stops nothing. */

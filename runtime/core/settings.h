@@ -15,6 +15,7 @@ struct settings {
     struct transport_wish transport;
     const struct messaging *messaging; /* NULL unless under MPI */
     struct time_limits limits;
+    bool has_reducers;
     bool verbose;
 };
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/coll/cuda/device.h"
+#include "runtime/coll/reducer/offload.h"
 #include "runtime/telemetry/recorder.h"
 
 /* How long an exiting process waits for a stopped peer to take its last data. */
@@ -70,9 +71,10 @@ ct_group *team_assemble(struct world *world, const struct team_terms *terms, int
     team->runner = (struct runner){
         .space = &team->collective_space,
         .executors = &world->context->executors,
+        .reducers = &world->reducers,
         .selection = terms->selection,
         .everyone = {.hierarchy = team->members.hierarchy, .rank = team->members.rank},
-        .verbose = world->settings.verbose};
+        .verbose = terms->verbose};
     selection_complete(&team->runner.selection, transport->rdma ? NETWORK_RDMA : NETWORK_TCP,
                        transport->rail_mbit);
     team->runner.selection.least_message =
@@ -169,6 +171,7 @@ void team_destroy(ct_group *team)
     device_destroy(team->device);
     progress_lock(progress);
     progress_wait(progress, is_idle, team, team->idle);
+    offloads_release(&team->runner);
     progress_unlock(progress);
 
     recorder_destroy(team->recorder);

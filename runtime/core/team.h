@@ -58,7 +58,7 @@ struct team_terms {
     uint64_t id;
     struct time_limits limits;
     struct selection selection;
-    bool records;
+    bool records, verbose;
 };
 
 /* This rank's part of a team, which takes over `peer_of` and a use of `world` in any case. From now

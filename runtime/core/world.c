@@ -1,6 +1,6 @@
 #include "runtime/core/world.h"
 
-#include "runtime/core/team.h"
+#include "runtime/core/spares.h"
 #include "runtime/telemetry/recorder.h"
 #include "runtime/transport/shm/shm.h"
 #include "topo/base/array.h"
@@ -164,6 +164,7 @@ void world_say_goodbye(struct world *world)
 static void destroy(struct world *world)
 {
     struct context *context = world->context;
+    spares_leave(world->spares);
     reporter_destroy(world->reporter);
     heartbeat_close(&world->heartbeat);
     progress_lock(&context->progress);

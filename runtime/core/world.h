@@ -4,6 +4,7 @@
 #ifndef RUNTIME_CORE_WORLD_H
 #define RUNTIME_CORE_WORLD_H
 
+#include "runtime/coll/reducer/pool.h"
 #include "runtime/core/context.h"
 #include "runtime/core/settings.h"
 #include "runtime/transport/shm/segment.h"
@@ -17,6 +18,7 @@ struct world {
     struct inbox inbox;
     struct heartbeat heartbeat;
     struct segment segment;
+    struct spares *spares; /* or NULL */
 
     pthread_mutex_t reporter_lock;
     struct reporter *reporter; /* made for the first team that records */
@@ -24,6 +26,7 @@ struct world {
     /* Under the progress engine's lock. */
     struct world *next;
     struct worker worker;
+    struct reducer_pool reducers;
     int users, teams_left_at_exit;
     ct_group *leaving_teams;       /* destroyed, with data still on its way */
     struct idle_work leaving_work; /* of its last team, for the wait that ends it */

@@ -217,6 +217,19 @@ struct hierarchy *hierarchy_create(const struct labels *locations, const int *in
     return NULL;
 }
 
+void hierarchy_add_reducers(struct hierarchy *hierarchy, struct reducer *reducers, int count)
+{
+    hierarchy->reducers = reducers;
+    hierarchy->reducer_count = count;
+    for (struct reducer *reducer = reducers; reducer < reducers + count; reducer++) {
+        reducer->leaf = hierarchy->leaf_count;
+        while (reducer->leaf-- > 0 &&
+               hierarchy->hosts[hierarchy->leaf_first[reducer->leaf]].location.leaf !=
+                   reducer->location.leaf)
+            continue;
+    }
+}
+
 void hierarchy_destroy(struct hierarchy *hierarchy)
 {
     if (!hierarchy)

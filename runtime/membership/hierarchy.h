@@ -21,6 +21,15 @@ struct hierarchy_host {
     int leaf; /* index in leaf_first */
 };
 
+#define MAX_REDUCERS 64
+
+/* A process on a spare node that sums for the team. */
+struct reducer {
+    struct labels location;
+    int leaf;     /* index in leaf_first, or -1 if no host is under its leaf */
+    float weight; /* its speed, as a multiple of a host's; 0 leaves it out */
+};
+
 struct hierarchy {
     int size;
     int rail_count; /* at least 1 */
@@ -40,6 +49,10 @@ struct hierarchy {
     int least_hosts, most_hosts; /* in a leaf group */
     double oversubscription;     /* the worst; 0 if any is unknown */
     bool scattered;              /* some host's rank numbers are not consecutive */
+
+    /* In a schedule, reducer i is rank size + i. */
+    int reducer_count;
+    const struct reducer *reducers;
 };
 
 /* Rank r is at locations[indexes[r]], or at locations[r] if `indexes` is NULL. A host's lowest rank
@@ -47,6 +60,9 @@ struct hierarchy {
 struct hierarchy *hierarchy_create(const struct labels *locations, const int *indexes, int size,
                                    int rail_count);
 void hierarchy_destroy(struct hierarchy *hierarchy);
+
+/* Sets each one's `leaf`. They stay the caller's. */
+void hierarchy_add_reducers(struct hierarchy *hierarchy, struct reducer *reducers, int count);
 
 static inline const struct hierarchy_host *hierarchy_host_of(const struct hierarchy *hierarchy,
                                                              int rank)

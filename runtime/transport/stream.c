@@ -51,9 +51,10 @@ void stream_append(struct stream *stream, struct transfer_queue *queue, struct t
 {
     if (transfer->signature.sequence == 0)
         transfer->signature.sequence = queue->call + 1;
-    if (queue->call != transfer->signature.sequence)
+    if (queue->call != transfer->signature.sequence || queue->phase != transfer->phase)
         queue->end = roundup(queue->end, LARGEST_ELEMENT) + CALL_GAP;
     queue->call = transfer->signature.sequence;
+    queue->phase = transfer->phase;
     transfer->offset = queue->end;
     transfer->left = transfer->bytes;
     transfer->next = NULL;

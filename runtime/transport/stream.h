@@ -16,6 +16,7 @@ struct transfer {
     char *data;
     size_t bytes;    /* not 0 */
     rail_mask rails; /* of a send: spread it over these or, if none works, over the others */
+    uint8_t phase;   /* of its call; the same at both ends. Each starts at a whole element. */
     bool opaque;     /* registered device memory. Both ends must say so. */
     /* If set, it moves the data, in whole elements: from the transfer's offset `at` to `wire` for a
      * send, and the other way for a receive. */
@@ -41,6 +42,7 @@ struct transfer_queue {
     struct transfer *first, *last;
     uint64_t end;  /* of all that was posted */
     uint64_t call; /* the sequence number of the latest */
+    uint8_t phase;
 };
 
 struct stream {

@@ -5,6 +5,7 @@
 
 #include "launcher/cli/bench/workload.h"
 #include "launcher/cli/report/report.h"
+#include "launcher/cli/report/weak.h"
 #include "runtime/telemetry/document.h"
 #include "runtime/telemetry/recording/team.h"
 #include "topo/base/array.h"
@@ -115,6 +116,8 @@ static int print_findings(const struct report *report, bool json, struct error *
         result = json ? document_print(stdout, &diagnosis) : words_print_sweep(stdout, &diagnosis);
     if (result < 0)
         error_no_memory(error);
+    else
+        weak_note_sweep(&diagnosis);
     if (diagnosis.count)
         result = -1;
     diagnosis_release(&diagnosis);

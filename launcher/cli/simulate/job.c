@@ -70,8 +70,8 @@ static bool is_compute_host(const struct fabric *fabric, int host)
 }
 
 /* In Slurm's order, each once. */
-static int list_hosts(struct simulated_job *job, const char *nodes, json_t *known,
-                      struct error *error)
+static int list_hosts(struct simulated_job *job, const char *nodes, const json_t *spares,
+                      json_t *known, struct error *error)
 {
     struct hostlist list = {0};
     int result = 0;
@@ -86,7 +86,8 @@ static int list_hosts(struct simulated_job *job, const char *nodes, json_t *know
     if (result == 0)
         qsort(list.names, list.count, sizeof *list.names, compare_names);
     for (int i = 0; result >= 0 && i < list.count; i++)
-        result = intern_host(job, known, list.names[i], error);
+        if (!json_object_get(spares, list.names[i]))
+            result = intern_host(job, known, list.names[i], error);
     hostlist_clear(&list);
     return result < 0 ? -1 : 0;
 }
@@ -96,7 +97,7 @@ static struct plan *make_plan(const struct simulated_job *job,
                               const struct simulate_options *options, struct request_host **hosts,
                               struct error *error)
 {
-    int count = job->hosts->count;
+    int count = job->hosts->count - job->spare_count;
     int tasks = options->tasks_per_node ? (int)options->tasks_per_node : DEFAULT_TASKS_PER_NODE;
     if ((int64_t)count * tasks > SIMULATE_MAX_RANKS) {
         error_format(error, "at most %d ranks can be simulated", SIMULATE_MAX_RANKS);
@@ -130,11 +131,29 @@ static int follow_plan(const struct plan *plan, struct placement *placement, str
 static int read_hosts(struct simulated_job *job, const struct simulate_options *options,
                       struct placement *placement, struct error *error)
 {
-    json_t *known = json_object();
-    if (!known)
-        return error_no_memory(error);
-    int result = options->plan ? read_plan(job, options->plan, known, placement, error)
-                               : list_hosts(job, options->nodes, known, error);
+    json_t *known = json_object(), *spares = json_object();
+    struct hostlist list = {0};
+    int result = known && spares
+                     ? hostlist_parse(&list, options->spares ? options->spares : "", error)
+                     : error_no_memory(error);
+    if (list.count > MAX_REDUCERS)
+        result = error_set(error, "--spares names more than %d hosts", MAX_REDUCERS);
+    for (int i = 0; result == 0 && i < list.count; i++)
+        json_object_set_new_nocheck(spares, list.names[i], json_true());
+    if (result == 0)
+        result = options->plan ? read_plan(job, options->plan, known, placement, error)
+                               : list_hosts(job, options->nodes, spares, known, error);
+    int hosts = job->hosts->count;
+    for (int i = 0; result == 0 && i < list.count; i++) {
+        int host = intern_host(job, known, list.names[i], error);
+        if (host < hosts)
+            result = host < 0
+                         ? -1
+                         : error_set(error, "the spare %s has ranks in the plan", list.names[i]);
+    }
+    job->spare_count = job->hosts->count - hosts;
+    hostlist_clear(&list);
+    json_decref(spares);
     json_decref(known);
     return result;
 }
@@ -188,9 +207,10 @@ static struct labels locate(const struct simulated_job *job, const struct plan *
         return location;
     const struct fabric_host *known =
         &job->fabric->hosts[fabric_find_host(job->fabric, job->hosts->names[host])];
-    location = (struct labels){host,       known->group,
-                               known->pod, known->block,
-                               0,          plan->has_detours ? plan->hosts[host].position : 0};
+    location = (struct labels){
+        host,       known->group,
+        known->pod, known->block,
+        0,          plan->has_detours && host < plan->host_count ? plan->hosts[host].position : 0};
     if (known->group >= 0)
         location.oversubscription = job->fabric->groups[known->group].oversubscription;
     return location;
@@ -215,6 +235,18 @@ static int find_groups(const struct simulate_options *options, int ranks, int *s
     return 0;
 }
 
+/* Each is as fast as a host, and a group gets its hosts' part of that. */
+static void add_reducers(const struct simulated_job *job, const struct plan *plan, int group)
+{
+    struct reducer *reducers = job->reducers + (size_t)group * job->spare_count;
+    int hosts = job->hosts->count - job->spare_count;
+    for (int i = 0; i < job->spare_count; i++)
+        reducers[i] =
+            (struct reducer){locate(job, plan, hosts + i),
+                             .weight = (float)job->groups[group]->host_count / (float)hosts};
+    hierarchy_add_reducers(job->groups[group], reducers, job->spare_count);
+}
+
 static int form_groups(struct simulated_job *job, const struct simulate_options *options,
                        const struct plan *plan, const struct placement *placement,
                        struct error *error)
@@ -224,7 +256,9 @@ static int form_groups(struct simulated_job *job, const struct simulate_options 
         return -1;
     struct labels *locations = calloc(size, sizeof *locations);
     job->groups = calloc(ranks / size, sizeof *job->groups);
-    for (int group = 0; locations && job->groups && group < ranks / size; group++) {
+    job->reducers = calloc(ranks / size * job->spare_count + 1U, sizeof *job->reducers);
+    for (int group = 0; locations && job->groups && job->reducers && group < ranks / size;
+         group++) {
         int first = group / stride * stride * size + group % stride;
         for (int i = 0; i < size; i++)
             locations[i] = locate(job, plan, placement->hosts[first + i * stride]);
@@ -232,7 +266,7 @@ static int form_groups(struct simulated_job *job, const struct simulate_options 
             hierarchy_create(locations, NULL, size, job->network->request.rail_count);
         if (!job->groups[group])
             break;
-        job->group_count++;
+        add_reducers(job, plan, job->group_count++);
     }
     free(locations);
     return job->group_count == ranks / size ? 0 : error_no_memory(error);
@@ -265,6 +299,7 @@ void simulated_job_release(struct simulated_job *job)
     for (int i = 0; i < job->group_count; i++)
         hierarchy_destroy(job->groups[i]);
     free(job->groups);
+    free(job->reducers);
     network_destroy(job->network);
     if (job->hosts)
         hostlist_clear(job->hosts);

@@ -82,6 +82,8 @@ int simulate_parse_options(struct simulate_options *options, struct bench_option
          AS_TEXT(&options->fabric)},
         {"nodes", 0, "HOSTLIST", "default: the fabric's compute hosts, or one host",
          AS_TEXT(&options->nodes)},
+        {"spares", 0, "HOSTLIST", "hosts that run reducers, and no ranks",
+         AS_TEXT(&options->spares)},
         {"tasks-per-node", 0, "N", "default 1",
          AS_NUMBER(&options->tasks_per_node, 1, SIMULATE_MAX_GROUP)},
         {"shape", 0, "SPEC", "plan the ranks for this shape, such as tp=8,pp=4", AS_TEXT(&shape)},

@@ -13,7 +13,7 @@
 /* Rates are in bytes per second, and 0 stands for a figure that was not given. */
 struct simulate_options {
     const struct bench_options *bench; /* those that bench itself has */
-    const char *fabric, *nodes, *plan, *tuning;
+    const char *fabric, *nodes, *spares, *plan, *tuning;
     struct spec spec;
     int axis; /* -1: one group of all ranks */
     int64_t tasks_per_node, rails;
@@ -35,6 +35,8 @@ struct simulated_job {
     struct selection selection;
     struct hierarchy **groups;
     int group_count;
+    int spare_count;          /* the last of the hosts */
+    struct reducer *reducers; /* that many for each group */
 };
 
 /* Start from {0}, and release it whatever the result. */

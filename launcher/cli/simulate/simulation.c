@@ -55,6 +55,8 @@ struct walk {
 
 static int host_label(const struct hierarchy *group, int rank)
 {
+    if (rank >= group->size)
+        return group->reducers[rank - group->size].location.host;
     return group->hosts[group->host_of[rank]].location.host;
 }
 
@@ -169,7 +171,9 @@ static int take_schedules(struct simulation *simulation)
     struct schedule schedule = {0};
     int result = 0;
     for (int i = 0; i < scenario->group_count; i++)
-        for (int rank = 0; result == 0 && rank < scenario->groups[i]->size; rank++) {
+        for (int rank = 0;
+             result == 0 && rank < scenario->groups[i]->size + scenario->groups[i]->reducer_count;
+             rank++) {
             struct walk walk = {simulation, scenario->groups[i], &schedule, rank,
                                 simulation->flow_count};
             if (schedule_build(&schedule, scenario->algorithm, scenario->collective, walk.group,

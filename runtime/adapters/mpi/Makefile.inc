@@ -13,6 +13,7 @@ libcolltopo_mpi_la_SOURCES = topo/base/error.c \
 	runtime/adapters/mpi/native/messaging.c runtime/adapters/mpi/native/messaging.h \
 	runtime/adapters/mpi/native/pairs.c runtime/adapters/mpi/native/pairs.h \
 	runtime/adapters/mpi/native/route.c runtime/adapters/mpi/native/route.h \
+	runtime/adapters/mpi/native/status.c runtime/adapters/mpi/native/status.h \
 	runtime/adapters/mpi/options.c runtime/adapters/mpi/options.h \
 	runtime/adapters/mpi/recording.c runtime/adapters/mpi/recording.h \
 	runtime/adapters/mpi/requests.c \

@@ -5,6 +5,7 @@
 
 #include "runtime/adapters/mpi/entry.h"
 #include "runtime/adapters/mpi/native/library.h"
+#include "runtime/adapters/mpi/native/status.h"
 #include "runtime/adapters/mpi/serve/pending.h"
 
 /* The arguments of any call that completes requests. Those that it lacks are NULL. */
@@ -40,6 +41,11 @@ static struct pending *active_at(const struct completion *call, int index)
 {
     struct pending *pending = pending_find(handle_at(call->requests, index));
     return pending && pending_is_active(pending) ? pending : NULL;
+}
+
+static void *next_or_own(const struct route *route, bool retires, void *own)
+{
+    return route->function || retires || !mpi.object ? route->function : own;
 }
 
 static inline bool may_be_ours(const struct route *route)
@@ -115,7 +121,7 @@ static int wait_all(const struct route *route, int count, void *requests, void *
 static int test_all(const struct route *route, bool retires, int count, void *requests, int *flag,
                     void *statuses)
 {
-    int (*next)(int, void *, int *, void *) = route->function;
+    int (*next)(int, void *, int *, void *) = next_or_own(route, retires, status_get_all);
     const struct completion call = {count, requests, flag, .statuses = statuses,
                                     .retires = retires};
     if (!next)
@@ -208,7 +214,7 @@ static int poll_some(void *function, const struct completion *call)
 static int test_any(const struct route *route, bool retires, int count, void *requests, int *index,
                     int *flag, void *status)
 {
-    int (*next)(int, void *, int *, int *, void *) = route->function;
+    int (*next)(int, void *, int *, int *, void *) = next_or_own(route, retires, status_get_any);
     const struct completion call = {count, requests,           flag,
                                     index, .statuses = status, .retires = retires};
     if (!next)
@@ -240,7 +246,9 @@ static int complete_some(const struct route *route, enum manner manner, int coun
 {
     static const char *const names[] = {"MPI_Waitsome", "MPI_Testsome",
                                         "MPI_Request_get_status_some"};
-    int (*next)(int, void *, int *, int *, void *) = route->function, result;
+    int (*next)(int, void *, int *, int *, void *) =
+        next_or_own(route, manner != LOOKS, status_get_some),
+                                                result;
     const struct completion call = {count,   requests, NULL,           found,
                                     indexes, statuses, manner != LOOKS};
     if (!next)

@@ -6,6 +6,8 @@ schedule_sources = \
 	runtime/coll/algorithms/compose/flat.c \
 	runtime/coll/algorithms/compose/pairwise.c \
 	runtime/coll/algorithms/compose/rail_alltoall.c \
+	runtime/coll/algorithms/compose/shares.c runtime/coll/algorithms/compose/shares.h \
+	runtime/coll/algorithms/compose/spares.c \
 	runtime/coll/algorithms/compose/two_level.c \
 	runtime/coll/algorithms/patterns/binomial.c \
 	runtime/coll/algorithms/patterns/direct.c \

@@ -23,6 +23,8 @@ const struct algorithm algorithms[] = {
     {"leader-halving", &leader_composition, &halving_pattern, 0, ACROSS_HOSTS},
     {"leader-binomial", &leader_composition, &binomial_pattern, 0, ACROSS_HOSTS},
     {"leader-wide-tree", &leader_composition, &wide_tree_pattern, 0, ACROSS_HOSTS},
+    {"spare-direct", &spare_composition, &spare_direct_pattern, 0, WITH_REDUCERS},
+    {"spare-leaf", &spare_composition, &spare_leaf_pattern, 0, WITH_REDUCERS},
     {"ring", &flat_composition, &ring_pattern, 0, ON_ONE_HOST},
     {"halving", &flat_composition, &halving_pattern, 0, ON_ONE_HOST},
     {"doubling", &flat_composition, &doubling_pattern, 0, ON_ONE_HOST},
@@ -80,6 +82,7 @@ struct shape shape_of_hosts(const struct hierarchy *hierarchy)
      * on any fabric. */
     double ratio = hierarchy->oversubscription;
     return (struct shape){
+        .hierarchy = hierarchy,
         .size = hierarchy->host_count,
         .leaves = hierarchy->leaf_count,
         .least_in_leaf = hierarchy->least_hosts,

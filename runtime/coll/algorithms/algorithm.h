@@ -12,6 +12,7 @@ enum scope {
     ON_ONE_HOST = 1,
     ACROSS_HOSTS = 2,
     WHEN_REPRODUCIBLE = 4,
+    WITH_REDUCERS = 8,
 };
 
 struct algorithm {

@@ -33,7 +33,7 @@ static bool find_home(const struct builder *builder, int block, struct place *ho
     case ALLTOALL:
         return false;
     default:
-        return true;
+        return builder->rank < builder->hierarchy->size; /* a reducer needs none */
     }
 }
 

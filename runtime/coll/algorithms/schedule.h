@@ -24,7 +24,7 @@
  *
  * INPUT is never written, and unless `apart` may be the same memory as OUTPUT (see colltopo.h).
  * Reading INPUT yields this rank's contribution, scaled if the operation asks. OUTPUT of a reduce
- * or gather exists only on the root, and so does INPUT of a scatter. */
+ * or gather exists only on the root, and so does INPUT of a scatter. A reducer has neither. */
 #ifndef RUNTIME_COLL_ALGORITHMS_SCHEDULE_H
 #define RUNTIME_COLL_ALGORITHMS_SCHEDULE_H
 

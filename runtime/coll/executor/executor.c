@@ -21,6 +21,7 @@ struct posted {
     struct position position;
     char *target; /* if set, the receive is in a buffer of the pool, for the user's operation */
     bool swapped;
+    bool with_reducer;
 };
 
 struct cursor {
@@ -128,7 +129,8 @@ static bool retire(const struct executor *executor, struct cursor *cursor)
     unsigned before = cursor->oldest;
     for (; cursor->oldest != cursor->next; cursor->oldest++) {
         const struct posted *posted = &cursor->posted[cursor->oldest % WINDOW_TRANSFERS];
-        if (posted->transfer.left > 0)
+        if (posted->transfer.left > 0 &&
+            !(posted->with_reducer && executor->run.reducers->space->cancelled))
             break;
         cursor->bytes -= posted->transfer.bytes;
         if (posted->target)
@@ -145,8 +147,9 @@ static bool is_ready(const struct executor *executor, const struct cursor *curso
     for (int which = 0; which < QUEUE_COUNT; which++) {
         const struct cursor *other = &executor->cursors[which];
         struct position frontier = frontier_of(other);
-        /* Running further ahead would reuse a scratch slot too soon. */
-        if (executor->layout.slot_bytes > 0 && cursor->position.iteration - 1 > frontier.iteration)
+        /* Running further ahead would reuse a scratch slot too soon, or starve a reducer. */
+        if ((executor->layout.slot_bytes > 0 || executor->run.reducers) &&
+            cursor->position.iteration - 1 > frontier.iteration)
             return false;
         int after = current(cursor)->after[which];
         int64_t iteration = after < 0 ? -1 : segment_at(cursor) + other->queue->items[after].lag;
@@ -197,6 +200,31 @@ static bool receive_whole(struct executor *executor, struct posted *posted, bool
     return true;
 }
 
+static void save_input(const struct executor *executor, const struct cursor *cursor)
+{
+    const struct layout *layout = &executor->layout;
+    struct reducer_run *run = executor->run.reducers;
+    if (!run || !run->backup)
+        return;
+    size_t end =
+        MIN(layout->call->count, (segment_at(cursor) + 1) * layout->segment) * layout->element;
+    if (end > run->saved)
+        memcpy(run->backup + run->saved, (const char *)layout->call->input + run->saved,
+               end - run->saved);
+    run->saved = MAX(run->saved, end);
+}
+
+static void post_to_reducer(const struct reducer_run *run, const struct step *step,
+                            struct transfer *transfer)
+{
+    transfer->signature = *run->signature;
+    transfer->phase = REDUCER_PHASE;
+    transfer->rails = run->has_other_rails ? ALL_RAILS : transfer->rails;
+    if (!run->space->cancelled)
+        (step->kind == STEP_SEND ? tag_space_send : tag_space_receive)(
+            run->space, run->ranks[step->peer - run->first], transfer);
+}
+
 static bool post(struct executor *executor, struct cursor *cursor)
 {
     const struct run *run = &executor->run;
@@ -205,11 +233,13 @@ static bool post(struct executor *executor, struct cursor *cursor)
     struct transfer *transfer = &posted->transfer;
     bool sends = step->kind == STEP_SEND;
     size_t bytes = piece_bytes(executor, cursor);
+    save_input(executor, cursor);
     *transfer = (struct transfer){
         .signature = *run->signature,
         .data = bytes ? address(executor, cursor, sends ? step->from : step->to) : &executor->token,
         .bytes = MAX(bytes, 1),
         .rails = run->rails ? run->rails : step->rails,
+        .phase = run->phase,
         .opaque = run->call->opaque};
     if (run->checks_counts)
         transfer->signature.count = bytes / executor->layout.element;
@@ -225,8 +255,12 @@ static bool post(struct executor *executor, struct cursor *cursor)
         return false;
     cursor->next++;
     cursor->bytes += transfer->bytes;
-    (sends ? tag_space_send : tag_space_receive)(
-        run->space, run->members ? run->members[step->peer] : step->peer, transfer);
+    posted->with_reducer = run->reducers && step->peer >= run->reducers->first;
+    if (posted->with_reducer)
+        post_to_reducer(run->reducers, step, transfer);
+    else
+        (sends ? tag_space_send : tag_space_receive)(
+            run->space, run->members ? run->members[step->peer] : step->peer, transfer);
     advance(executor, cursor);
     return true;
 }
@@ -244,6 +278,7 @@ static bool post_all(struct executor *executor, struct cursor *cursor)
 static bool work_locally(struct executor *executor, struct cursor *cursor)
 {
     const struct step *step = &current(cursor)->step;
+    save_input(executor, cursor);
     if (step->kind == STEP_NODE) {
         enum headway headway =
             node_exchange_advance(&executor->node, executor->run.program, step, segment_at(cursor));

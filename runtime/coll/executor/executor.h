@@ -5,6 +5,20 @@
 #include "runtime/coll/executor/node.h"
 #include "runtime/transport/stream.h"
 
+/* Of the data to and from reducers, which shares its streams with the requests. */
+#define REDUCER_PHASE 1
+
+/* How a rank reaches reducers. Once `space` is cancelled, transfers with them count as complete. */
+struct reducer_run {
+    struct tag_space *space;
+    const struct signature *signature;
+    int first;        /* the program's rank for reducer 0 */
+    const int *ranks; /* theirs in that space */
+    bool has_other_rails;
+    char *backup; /* if not NULL, each segment of the input is copied here before it is written */
+    size_t saved; /* bytes, so far */
+};
+
 struct run {
     const struct call *call;
     const struct signature *signature;
@@ -16,7 +30,9 @@ struct run {
     /* Each part of an uneven all-to-all travels with its count, even an empty one. */
     bool checks_counts;
     struct tag_space *space;
-    struct board *board; /* if the program has node stages */
+    uint8_t phase;                /* as in struct transfer */
+    struct reducer_run *reducers; /* or NULL */
+    struct board *board;          /* if the program has node stages */
 };
 
 /* Executors that are not in use, with their scratch. Start from {0}. */

@@ -12,6 +12,9 @@
 #define UNKNOWN_TCP_MBIT 10000
 #define UNKNOWN_RDMA_MBIT 100000
 
+/* Reducers are used only where they gain more than the model may be wrong by. */
+#define REDUCERS_MARGIN 1.03
+
 void selection_complete(struct selection *selection, enum network_kind network, double rail_mbit)
 {
     bool rdma = network == NETWORK_RDMA;
@@ -77,6 +80,14 @@ int selection_read(struct selection *selection, struct error *error)
     return 0;
 }
 
+/* The ranks must agree that no reducer was lost, and keep their input until then. */
+static double seconds_with_reducers(const struct selection *selection,
+                                    const struct hierarchy *hierarchy, double seconds, double bytes)
+{
+    double agreement = selection_choose(selection, hierarchy, BARRIER, 1, 1).seconds;
+    return REDUCERS_MARGIN * MAX(seconds, bytes * selection->node.beta) + agreement;
+}
+
 struct choice selection_choose(const struct selection *selection, const struct hierarchy *hierarchy,
                                enum collective collective, size_t count, size_t element_size)
 {
@@ -101,12 +112,17 @@ struct choice selection_choose(const struct selection *selection, const struct h
     unsigned scope = exact                       ? WHEN_REPRODUCIBLE
                      : hierarchy->host_count > 1 ? ACROSS_HOSTS
                                                  : ON_ONE_HOST;
+    if (hierarchy->reducer_count > 0 && collective == ALLREDUCE && !exact)
+        scope |= WITH_REDUCERS;
     struct choice best = {0};
     for (size_t i = 0; i < algorithm_count; i++) {
         if (!(algorithms[i].scope & scope) || !algorithm_serves(&algorithms[i], collective))
             continue;
         struct choice choice =
             cost_evaluate(selection, &algorithms[i], hierarchy, collective, count, element_size);
+        if (algorithms[i].scope == WITH_REDUCERS)
+            choice.seconds = seconds_with_reducers(selection, hierarchy, choice.seconds,
+                                                   (double)count * (double)element_size);
         if (!best.algorithm || choice.seconds < best.seconds)
             best = choice;
     }

@@ -30,7 +30,8 @@ struct selection {
     struct level_cost default_node, default_rail;
     struct mpi_tuning under_mpi;
     bool reproducible;
-    char forced[32]; /* an algorithm's name, or "" */
+    bool has_reducers; /* the job has, though a team may not get them */
+    char forced[32];   /* an algorithm's name, or "" */
 };
 
 enum network_kind {

@@ -20,7 +20,7 @@ static int parse_number(const char *text, int below)
     return value >= 0 && value < below && end != text && !*end ? (int)value : -1;
 }
 
-static int greet(char *endpoint, const struct rendezvous_greeting *greeting)
+static int connect_to(char *endpoint, int64_t patience)
 {
     char *colon = strrchr(endpoint, ':');
     int port = colon ? parse_number(colon + 1, 65536) : -1;
@@ -31,16 +31,26 @@ static int greet(char *endpoint, const struct rendezvous_greeting *greeting)
         errno = EINVAL;
         return -1;
     }
-    struct rendezvous_reply reply;
     struct socket_address address = socket_address_of(&host, (uint16_t)port);
     int fd = descriptor_socket(address.any.sa_family, SOCK_STREAM);
-    if (fd >= 0 &&
-        (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
-         (connect(fd, &address.any, address.length) < 0 && errno != EINPROGRESS) ||
-         descriptor_await_connected(fd, clock_now() + CONNECT_TIME) < 0 ||
-         descriptor_write(fd, greeting, sizeof *greeting, clock_now() + ANSWER_TIME) < 0 ||
-         descriptor_read(fd, &reply, sizeof reply, clock_now() + ANSWER_TIME) < 0))
+    if (fd >= 0 && (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
+                    (connect(fd, &address.any, address.length) < 0 && errno != EINPROGRESS) ||
+                    descriptor_await_connected(fd, clock_now() + patience) < 0))
         descriptor_close(&fd);
+    return fd;
+}
+
+int endpoints_greet(const char *endpoints, const void *greeting, size_t greeting_size, void *reply,
+                    size_t reply_size, int64_t patience)
+{
+    char copy[RENDEZVOUS_ADDRESS_SIZE], *rest = copy;
+    int fd = -1;
+    snprintf(copy, sizeof copy, "%s", endpoints);
+    while (fd < 0 && rest)
+        if ((fd = connect_to(strsep(&rest, ","), MIN(patience, CONNECT_TIME))) >= 0 &&
+            (descriptor_write(fd, greeting, greeting_size, clock_now() + patience) < 0 ||
+             descriptor_read(fd, reply, reply_size, clock_now() + patience) < 0))
+            descriptor_close(&fd);
     return fd;
 }
 
@@ -67,10 +77,9 @@ int rendezvous_connect(struct rendezvous_client *client, int64_t patience, struc
     struct rendezvous_greeting greeting = {
         .rank = client->rank, .size = client->size, .patience = patience};
     memcpy(greeting.secret, secret, SECRET_LENGTH);
-    char endpoints[RENDEZVOUS_ADDRESS_SIZE], *rest = endpoints;
-    snprintf(endpoints, sizeof endpoints, "%s", where);
-    while (client->fd < 0 && rest)
-        client->fd = greet(strsep(&rest, ","), &greeting);
+    struct rendezvous_reply reply;
+    client->fd =
+        endpoints_greet(where, &greeting, sizeof greeting, &reply, sizeof reply, ANSWER_TIME);
     if (client->fd < 0)
         return error_set(error, "rank %d cannot reach the launcher at %s: %s", client->rank, where,
                          descriptor_strerror(errno));

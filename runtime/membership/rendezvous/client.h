@@ -16,6 +16,10 @@ struct rendezvous_client {
 int rendezvous_connect(struct rendezvous_client *client, int64_t patience, struct error *error);
 void rendezvous_disconnect(struct rendezvous_client *client);
 
+/* Returns a connection to the first of "ADDRESS:PORT,..." that replies, or -1 with errno set. */
+int endpoints_greet(const char *endpoints, const void *greeting, size_t greeting_size, void *reply,
+                    size_t reply_size, int64_t patience);
+
 /* A ct_allgather_fn. */
 int rendezvous_allgather(void *client, const void *mine, void *all, size_t bytes);
 

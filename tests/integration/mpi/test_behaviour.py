@@ -61,6 +61,11 @@ def test_gather_with_room_to_spare_at_the_root(mpi):
     assert outcomes(scenario(mpi, "roomy_gather", timeout=30)) == {("Gather", "served"): 1}
 
 
+def test_uneven_calls_with_room_to_spare(mpi):
+    found = outcomes(scenario(mpi, "roomy_uneven", timeout=30))
+    assert found == {("Gatherv", "served"): 1, ("Scatterv", "served"): 1}
+
+
 def test_gather_with_too_little_room_at_the_root():
     assert "does not fit" in scenario(OPENMPI4, "narrow_gather", timeout=30).stderr
 

@@ -77,6 +77,13 @@ def test_no_wait_stops_the_library(cluster, name, transport):
     assert any(outcome == "served" for _, outcome in outcomes(result))
 
 
+def test_freed_communicators_give_their_channels_back(cluster):
+    command = ["srun", "--coll-topo", "--mpi=pmi2", "-N2"]
+    env = EAGER | {"COLL_TOPO_TRANSPORT": "mpi", "UCX_TLS": "tcp,self"}
+    result = cluster.run([*command, *scenario("few_communicators_left", MPICH4)], env=env)
+    assert outcomes(result) == {("Allreduce", "served"): 40}
+
+
 def test_mismatch_on_the_librarys_sends(cluster):
     command = ["srun", "--coll-topo", "--mpi=pmix", "-N3", OPENMPI4.build("faults.c"), "mismatch"]
     result = cluster.run(command, env=EAGER | {"COLL_TOPO_TRANSPORT": "mpi"}, timeout=40)

@@ -17,6 +17,10 @@ def test_every_way_to_complete_them_beside_the_librarys(mpi):
     assert scenario(mpi, "mixed") == {("Iallreduce", "served"): 18, ("Iscan", UNSERVED): 9}
 
 
+def test_looking_at_several_works_under_any_library(mpi):
+    assert scenario(mpi, "looked_at") == {("Iallreduce", "served"): 1}
+
+
 def test_they_advance_outside_mpi(tmp_path):
     assert scenario(OPENMPI4, "unattended", tmp_path / "done") == {("Iallreduce", "served"): 1}
 

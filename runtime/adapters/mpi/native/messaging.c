@@ -1,5 +1,6 @@
 #include "runtime/adapters/mpi/native/messaging.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -11,16 +12,58 @@
 /* Envelopes may still be on their way when the runtime closes it. A communicator that took over its
  * context would get them, so it stays until they have all been received. */
 struct channel {
-    struct channel *next;
-    mpi_handle comm, counting;
+    struct channel *_Atomic next;
+    mpi_handle comm, request;
+    _Atomic bool is_closed;
     uint64_t received, addressed; /* envelopes to this rank */
     uint64_t sent[];              /* by peer */
 };
 
 static struct channel *_Atomic channels;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void count_envelopes(struct channel *channel)
+{
+    if (!channel->is_closed)
+        mpi.Ireduce_scatter_block(channel->sent, &channel->addressed, 1, mpi.type_uint64,
+                                  mpi.op_sum, channel->comm, &channel->request);
+    channel->is_closed = true;
+}
+
+/* It waits for nobody, as ranks close their channels at different times. */
+static bool drain(struct channel *channel)
+{
+    static char envelope[LARGEST_ENVELOPE];
+    for (int complete = 0; channel->is_closed; channel->received++) {
+        if (mpi.Test(&channel->request, &complete, mpi.is.status_ignore) == MPI_SUCCESS &&
+            !complete)
+            return false;
+        if (channel->received >= channel->addressed)
+            return true;
+        mpi.Irecv(envelope, sizeof envelope, mpi.type_byte, mpi.is.any_source, TAG_ENVELOPE,
+                  channel->comm, &channel->request);
+    }
+    return false;
+}
+
+static void free_drained_channels(void)
+{
+    pthread_mutex_lock(&lock);
+    for (struct channel *_Atomic *link = &channels, *channel; (channel = *link);) {
+        if (!drain(channel)) {
+            link = &channel->next;
+            continue;
+        }
+        *link = channel->next;
+        mpi.Comm_free(&channel->comm);
+        free(channel);
+    }
+    pthread_mutex_unlock(&lock);
+}
 
 static struct channel *open_channel(void *founder)
 {
+    free_drained_channels();
     mpi_handle parent = *(const mpi_handle *)founder, comm = 0;
     int rank = 0, size = 0;
     mpi.Comm_rank(parent, &rank);
@@ -38,7 +81,10 @@ static struct channel *open_channel(void *founder)
         return NULL;
     }
     channel->comm = comm;
-    channel->next = atomic_exchange(&channels, channel);
+    pthread_mutex_lock(&lock);
+    channel->next = channels;
+    channels = channel;
+    pthread_mutex_unlock(&lock);
     return channel;
 }
 
@@ -102,6 +148,7 @@ static void close_channel(struct channel *channel, uintptr_t *requests, int coun
             mpi.Test_cancelled(&status, &cancelled);
         channel->received += !cancelled;
     }
+    count_envelopes(channel);
 }
 
 const struct messaging library_messaging = {open_channel, may_call, post_send,    post_receive,
@@ -112,25 +159,11 @@ bool messaging_is_in_use(void)
     return channels != NULL;
 }
 
-static void drain(struct channel *channel)
-{
-    static char envelope[LARGEST_ENVELOPE];
-    mpi.Wait(&channel->counting, mpi.is.status_ignore);
-    for (; channel->received < channel->addressed; channel->received++) {
-        mpi_handle request = 0;
-        if (post_receive(channel, envelope, sizeof envelope, ANY_PEER, TAG_ENVELOPE, &request) == 0)
-            mpi.Wait(&request, mpi.is.status_ignore);
-    }
-}
-
 void messaging_finish(void)
 {
     /* All at once, since ranks may list their channels in different orders. */
     for (struct channel *channel = channels; channel; channel = channel->next)
-        mpi.Ireduce_scatter_block(channel->sent, &channel->addressed, 1, mpi.type_uint64,
-                                  mpi.op_sum, channel->comm, &channel->counting);
-    for (struct channel *channel; (channel = channels); free(channel)) {
-        channels = channel->next;
-        drain(channel);
-    }
+        count_envelopes(channel);
+    while (channels)
+        free_drained_channels();
 }

@@ -64,7 +64,8 @@ static enum expectation expect_across_hosts(const struct team *team, const struc
                       (runtime->leaf_count > 1 && runtime->host_count > runtime->leaf_count);
     if (team->offloads && collective_is_vector(collective) && call->variant < EXACT_OWN_OP)
         return LIBRARY_LIKELY;
-    if (has_levels && call->bytes >= LATENCY_BYTES)
+    if ((has_levels || (runtime->has_reducers && collective == ALLREDUCE)) &&
+        call->bytes >= LATENCY_BYTES)
         return runtime->over_mpi && call->bytes < STREAM_BYTES ? RUNTIME_LIKELY : RUNTIME_SURELY;
     bool streams = call->bytes >= STREAM_BYTES && collective_has_root(collective) &&
                    !collective_reduces(collective);

@@ -1,6 +1,7 @@
 #include "runtime/adapters/mpi/serve/serve.h"
 
 #include <sched.h>
+#include <sys/param.h>
 
 #include "runtime/adapters/mpi/native/library.h"
 #include "runtime/adapters/mpi/options.h"
@@ -57,11 +58,31 @@ static int run_on_gpu(struct team *team, struct transfer *transfer)
     return ct.wait(request) == CT_OK ? MPI_SUCCESS : team_raise(team);
 }
 
+/* Libraries let a part be shorter than its room, so the senders tell their sizes first. */
+static int fit_parts(struct team *team, const struct transfer *transfer, const struct call *call)
+{
+    bool gathers = transfer->call->kind == MPI_CALL_GATHERV;
+    int root = transfer->call->root;
+    size_t *rooms = (size_t *)call->output_counts, *sizes = team->numbers + 4 * (size_t)team->size;
+    struct call telling = {gathers ? GATHER : SCATTER,
+                           CT_UINT64,
+                           .root = root,
+                           .count = 1,
+                           .input = call->input_counts + (gathers ? root : 0),
+                           .output = sizes + (gathers ? 0 : root)};
+    int status = team_run(team, &telling);
+    for (int rank = 0; rank < team->size && !transfer->output.copy; rank++)
+        rooms[rank] = MIN(rooms[rank], sizes[rank]);
+    return status;
+}
+
 static int run_staged(struct team *team, const struct transfer *transfer)
 {
     stats_count(transfer->call, SERVE);
     struct call call = transfer_call(transfer, team->numbers);
     int status = transfer_pack(transfer, team, team->group);
+    if (status == MPI_SUCCESS && call.sparse)
+        status = fit_parts(team, transfer, &call);
     if (status == MPI_SUCCESS)
         status = team_run(team, &call);
     return status == MPI_SUCCESS ? transfer_unpack(transfer, team) : status;

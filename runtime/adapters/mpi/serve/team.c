@@ -100,7 +100,7 @@ static unsigned char facts_of_all_ranks(mpi_handle comm, bool unable)
 
 static struct team *allocate(mpi_handle comm, int rank, int size)
 {
-    struct team *team = calloc(1, sizeof *team + 4 * sizeof(size_t) * size);
+    struct team *team = calloc(1, sizeof *team + 5 * sizeof(size_t) * size);
     if (team)
         *team = (struct team){comm, rank, size, .users = 1};
     return team;

@@ -32,7 +32,7 @@ struct team {
         struct reduction how;
     } last_reduction;
     struct team *next, **link;
-    size_t numbers[]; /* room for four arrays with an entry per rank */
+    size_t numbers[]; /* room for five arrays with an entry per rank */
 };
 
 /* Collective over `comm`, and all ranks get the same verdict. `team` is set for SERVE only. */

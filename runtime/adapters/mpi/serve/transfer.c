@@ -140,7 +140,7 @@ static void fit_output(struct transfer *transfer, size_t sent)
 {
     struct region *output = &transfer->output;
     size_t room = part_bytes(output, transfer->rank);
-    if (room == sent)
+    if (room == sent || (room > sent && transfer->call->kind == MPI_CALL_GATHERV))
         return;
     transfer->truncates = room < sent || output->side.counts || sent % output->layout.size;
     if (transfer->truncates)

@@ -23,7 +23,7 @@ struct composition {
 
 extern const struct composition flat_composition, rail_composition, leader_composition,
     direct_alltoall_composition, rail_alltoall_composition, pairwise_composition,
-    pairwise_tree_composition;
+    pairwise_tree_composition, spare_composition;
 
 struct profile algorithm_profile(const struct algorithm *algorithm, enum collective collective,
                                  const struct hierarchy *hierarchy);

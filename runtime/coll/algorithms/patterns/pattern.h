@@ -18,7 +18,8 @@ struct shape {
     int size;
     int leaves;
     int least_in_leaf, most_in_leaf;
-    double uplink; /* a leaf's, as a multiple of one member's link */
+    double uplink;                     /* a leaf's, as a multiple of one member's link */
+    const struct hierarchy *hierarchy; /* if the members are its hosts */
 };
 
 /* What a pattern costs. Volumes are in units of all the subset's blocks, in the busier direction.
@@ -45,7 +46,7 @@ struct pattern {
 
 extern const struct pattern ring_pattern, binary_tree_pattern, wide_tree_pattern, binomial_pattern,
     double_tree_pattern, doubling_pattern, halving_pattern, direct_pattern, star_pattern,
-    leaf_ring_pattern, leaf_halving_pattern;
+    leaf_ring_pattern, leaf_halving_pattern, spare_direct_pattern, spare_leaf_pattern;
 
 /* One stage of the ring's reduce-scatter, 1 to size - 1. It receives the share of
  * ring_share_due(). Step 0 moves nothing, and names the share that step 1 sends. */
@@ -81,7 +82,7 @@ static inline bool is_power_of_two(int count)
 
 static inline struct shape shape_in_one_leaf(int size)
 {
-    return (struct shape){size, 1, size, size, 1};
+    return (struct shape){size, 1, size, size, 1, NULL};
 }
 
 /* How many members of a leaf send out of it when all send `distance` places on, or, if `paired`,

@@ -199,10 +199,41 @@ static void first(void)
     check(vectors[0], 0);
 }
 
+#if MPI_VERSION < 4 || (MPI_VERSION == 4 && MPI_SUBVERSION < 1)
+int MPI_Request_get_status_all(int, const MPI_Request *, int *, MPI_Status *) __attribute__((weak));
+int MPI_Request_get_status_any(int, const MPI_Request *, int *, int *, MPI_Status *)
+    __attribute__((weak));
+int MPI_Request_get_status_some(int, const MPI_Request *, int *, int *, MPI_Status *)
+    __attribute__((weak));
+#endif
+
+static void looked_at(void)
+{
+    MPI_Request requests[3] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    MPI_Status statuses[3];
+    int flag = false, index = 0, indexes[3];
+    MPI_Request_get_status_any(3, requests, &index, &flag, statuses);
+    EXPECT(flag && index == MPI_UNDEFINED);
+    MPI_Irecv(NULL, 0, MPI_INT, rank, 7, WORLD, &requests[1]);
+    MPI_Request_get_status_some(3, requests, &index, indexes, statuses);
+    EXPECT(index == 0);
+    MPI_Send(NULL, 0, MPI_INT, rank, 7, WORLD);
+    for (flag = false; !flag;)
+        MPI_Request_get_status_any(3, requests, &index, &flag, statuses);
+    EXPECT(index == 1 && statuses->MPI_TAG == 7);
+    start_sum(0, WORLD, &requests[2]);
+    for (flag = false; !flag;)
+        MPI_Request_get_status_all(3, requests, &flag, statuses);
+    check(vectors[0], 0);
+    EXPECT(statuses[1].MPI_SOURCE == rank && requests[1] != MPI_REQUEST_NULL);
+    MPI_Waitall(3, requests, statuses);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        S(mixed), S(unattended), S(crossed), S(persistent), S(mismatch), S(first), {0}};
+        S(mixed),    S(unattended), S(crossed),   S(persistent),
+        S(mismatch), S(first),      S(looked_at), {0}};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);

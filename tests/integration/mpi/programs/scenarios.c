@@ -252,6 +252,34 @@ static void roomy_gather(void)
     EXPECT(rank != 0 || !memcmp(all, (int[]){0, 10, -1, 1, 11, -1}, sizeof all));
 }
 
+static void roomy_uneven(void)
+{
+    int mine[3] = {rank, rank + 10, -1}, all[6] = {-1, -1, -1, -1, -1, -1}, places[] = {0, 3};
+    MPI_Gatherv(mine, 2, MPI_INT, all, (int[]){3, 3}, places, MPI_INT, 0, WORLD);
+    EXPECT(rank != 0 || !memcmp(all, (int[]){0, 10, -1, 1, 11, -1}, sizeof all));
+    mine[0] = mine[1] = -2;
+    MPI_Scatterv(all, (int[]){1, 1}, places, MPI_INT, mine, 3, MPI_INT, 0, WORLD);
+    EXPECT(!memcmp(mine, (int[]){rank, -2, -1}, sizeof mine));
+}
+
+/* No group outlasts them, so each has a channel of its own. MPICH has 2,048 communicators. */
+static void few_communicators_left(void)
+{
+    static MPI_Comm held[2020];
+    MPI_Group group;
+    MPI_Comm_group(WORLD, &group);
+    for (int i = 0; i < 2020; i++)
+        MPI_Comm_dup(MPI_COMM_SELF, &held[i]);
+    for (int i = 0; i < 40; i++) {
+        MPI_Comm comm;
+        int sum = 0;
+        MPI_Comm_create_group(WORLD, group, 0, &comm);
+        MPI_Allreduce(&i, &sum, 1, MPI_INT, MPI_SUM, comm);
+        EXPECT(sum == i * size);
+        MPI_Comm_free(&comm);
+    }
+}
+
 static void narrow_gather(void)
 {
     int mine[2] = {0}, all[2];
@@ -328,6 +356,8 @@ int main(int argc, char **argv)
                                                 S(giant),
                                                 S(freed_while_pending),
                                                 S(roomy_gather),
+                                                S(roomy_uneven),
+                                                S(few_communicators_left),
                                                 S(narrow_gather),
                                                 S(one_sided),
                                                 S(repeated),

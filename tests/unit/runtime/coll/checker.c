@@ -68,7 +68,7 @@ static int buffer_blocks(const struct checker *checker, int rank, enum buffer bu
     enum collective collective = checker->collective;
     bool root_only =
         buffer == INPUT ? collective == SCATTER : collective == REDUCE || collective == GATHER;
-    if (root_only && rank != checker->trial->root)
+    if ((root_only && rank != checker->trial->root) || rank >= checker->trial->hierarchy->size)
         return 0;
     return has_one_part(checker, buffer) ? 1 : checker->blocks;
 }
@@ -186,7 +186,8 @@ static int take_marks(struct checker *checker, int rank, struct schedule *schedu
     }
     schedule->step_count = kept - schedule->steps;
     checker->actors[rank].marks = marks;
-    if (marks != checker->actors[hierarchy->ranks[hierarchy_host_of(hierarchy, rank)->first]].marks)
+    if (rank < hierarchy->size &&
+        marks != checker->actors[hierarchy->ranks[hierarchy_host_of(hierarchy, rank)->first]].marks)
         return FAULT(checker, rank, "a host's ranks disagree on the node stages");
     return 0;
 }
@@ -421,12 +422,14 @@ static int check_result(struct checker *checker, int rank, int index)
 
 int checker_run(const struct trial *trial, struct error *error)
 {
-    struct checker checker = {.trial = trial, .size = trial->hierarchy->size, .error = error};
+    struct checker checker = {.trial = trial,
+                              .size = trial->hierarchy->size + trial->hierarchy->reducer_count,
+                              .error = error};
     checker.collective = collective_scheduled_as(trial->collective);
     checker.profile = algorithm_profile(trial->algorithm, trial->collective, trial->hierarchy);
     checker.blocks =
         collective_is_vector(trial->collective) ? checker.profile.blocks : checker.size;
-    checker.expressions = expressions_create(checker.size, checker.blocks);
+    checker.expressions = expressions_create(trial->hierarchy->size, checker.blocks);
     checker.actors = allocate(checker.size, sizeof *checker.actors);
     for (int rank = 0; rank < checker.size; rank++)
         create_actor(&checker, rank);

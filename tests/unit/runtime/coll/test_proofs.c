@@ -9,8 +9,24 @@
 #define EVERY_SIZE_UP_TO 64
 #define SANITIZED_UP_TO 18
 
+/* Some are under the hosts' leaves, and some are left out. */
+static void add_reducers(struct hierarchy *hierarchy, struct reducer *reducers, uint64_t *seed)
+{
+    static const float weights[] = {0, 0.1F, 1, 1, 1, 2.5F, 100};
+    int count = (int)unit_random(seed, 7);
+    for (int i = 0; i < count; i++) {
+        reducers[i].location = hierarchy->hosts[unit_random(seed, hierarchy->host_count)].location;
+        reducers[i].location.leaf += unit_random(seed, 4) ? 0 : 1000;
+        reducers[i].weight = weights[unit_random(seed, ARRAY_LENGTH(weights))];
+    }
+    hierarchy_add_reducers(hierarchy, reducers, count);
+}
+
 static void prove(const struct algorithm *algorithm, struct hierarchy *hierarchy, uint64_t *seed)
 {
+    struct reducer reducers[MAX_REDUCERS];
+    if (algorithm->scope == WITH_REDUCERS)
+        add_reducers(hierarchy, reducers, seed);
     for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++) {
         if (!algorithm_serves(algorithm, collective) ||
             collective_scheduled_as(collective) != collective)

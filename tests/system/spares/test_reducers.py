@@ -1,0 +1,132 @@
+"""Sums through reducers. The links are unshaped, so the algorithm is forced."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.cluster import Cluster
+from support.mpis import OPENMPI4
+
+PREFIX = os.environ["CT_PREFIX"]
+EXAMPLE = Path(__file__).resolve().parents[3] / "examples" / "mpi_allreduce.c"
+REDUCE = "srun --coll-topo=spares=reduce"
+DIRECT = {"COLL_TOPO_ALGORITHM": "spare-direct"}
+MEGABYTE = 1e6
+
+
+@pytest.fixture(scope="module")
+def sums(tmp_path_factory):
+    program = tmp_path_factory.mktemp("sums") / "sums"
+    link = [f"-I{PREFIX}/include", f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", "-lcolltopo"]
+    source = Path(__file__).with_name("sums.c")
+    subprocess.run(["cc", "-O2", "-o", program, source, *link], check=True)
+    return program
+
+
+def in_job(script, options="-N8"):
+    return f"salloc -Q {options} bash -ec {shlex.quote(script)}"
+
+
+def sent_since(cluster, before, host):
+    after = cluster.bytes_sent()
+    return sum(after[host, rail] - before[host, rail] for rail in ("rail0", "rail1"))
+
+
+def reducers_left(cluster):
+    return cluster.run("pgrep -f '[c]oll-topo reducer'", check=False).stdout.split()
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "layout"),
+    [("spare-direct", "-N6 -n12"), ("spare-leaf", "-N6 -n9"), ("spare-direct", "-N6 -n6")],
+)
+def test_groups_sum_through_every_spare_and_leave_nothing(cluster, sums, algorithm, layout):
+    before = cluster.bytes_sent()
+    script = f"{REDUCE} {layout} {sums} 15; squeue --noheader --steps"
+    result = cluster.run(in_job(script), env={"COLL_TOPO_ALGORITHM": algorithm})
+    assert result.stdout == "ready\n" and not reducers_left(cluster)
+    assert all("leaving out" in line for line in result.stderr.splitlines())
+    assert max(sent_since(cluster, before, host) for host in ("n7", "n8")) > 10 * MEGABYTE
+
+
+@pytest.mark.parametrize("transport", ["tcp", "mpi"])
+def test_an_unmodified_mpi_program(cluster, transport):
+    program = OPENMPI4.build(EXAMPLE)
+    env = DIRECT | {"COLL_TOPO_TRANSPORT": transport, "COLL_TOPO_VERBOSE": 1}
+    result = cluster.run(in_job(f"{REDUCE} -N4 --mpi=pmix {program}", "-N5"), env=env)
+    assert "all sums right" in result.stdout
+    assert "allreduce of 4194304 bytes uses spare-direct" in result.stderr
+
+
+def bench(options):
+    return f"coll-topo bench allreduce --json {options}"
+
+
+def test_a_call_of_several_pieces(cluster):
+    step = f"{REDUCE} -N3 {bench('-b 65M -e 65M -n 1 -w 0')}"
+    rows = json.loads(cluster.run(in_job(step, "-N4"), env=DIRECT).stdout)["results"]
+    assert {(row["algorithm"], row["wrong"]) for row in rows} == {("spare-direct", 0)}
+
+
+def test_reproducible_mode_keeps_its_tree(cluster):
+    step = f"{REDUCE} -N3 {bench('-b 1M -e 1M -n 1')}"
+    result = cluster.run(in_job(step, "-N4"), env=DIRECT | {"COLL_TOPO_REPRODUCIBLE": 1})
+    assert all("pairwise" in row["algorithm"] for row in json.loads(result.stdout)["results"])
+
+
+def test_the_other_component_of_a_heterogeneous_job(cluster):
+    step = f"{REDUCE} {bench('-b 1M -e 1M -n 1')}"
+    result = cluster.run(in_job(step, "-N3 : -N1"), env=DIRECT)
+    assert json.loads(result.stdout)["results"][-1]["algorithm"] == "spare-direct"
+
+
+def signal_reducer(name):
+    """A command that signals the reducer of the host on which it runs."""
+    return f"pkill -{name} --ns $$ --nslist net -f '^[^ ]*/coll-topo reducer'"
+
+
+@pytest.mark.parametrize("signal", ["KILL", "STOP"])
+def test_a_spare_that_is_lost_costs_one_warning(cluster, sums, signal):
+    job = cluster.start(in_job(f"{REDUCE} -N6 -n12 {sums} 6 over"), env=DIRECT)
+    assert job.stdout.readline() == "ready\n"
+    cluster.run(signal_reducer(signal), host="n8")
+    while "leaving out" in (line := job.stderr.readline()):
+        continue
+    assert "lost the reducer on n8" in line
+    before = cluster.bytes_sent()
+    cluster.run("sleep 3; touch over")
+    assert job.communicate(timeout=60) == ("", "") and job.returncode == 0
+    assert sent_since(cluster, before, "n7") > MEGABYTE
+
+
+def test_a_spare_that_is_dead_at_the_start_is_left_out(cluster, sums):
+    step = f"{REDUCE} -N6 sh -c 'touch up; until [ -e go ]; do sleep .1; done; {sums} 3'"
+    job = cluster.start(in_job(step), env=DIRECT)
+    cluster.run("until [ -e up ]; do sleep .1; done")
+    cluster.run(f"{signal_reducer('KILL')}; touch go", host="n7")
+    output, errors = job.communicate(timeout=60)
+    assert output == "ready\n" and errors.count("\n") == 1
+    assert "leaving out the reducer on n7" in errors
+
+
+def test_a_caller_without_the_secret_is_turned_away(cluster, sums):
+    swap = "sed -E 's/ [0-9a-f]{32} / " + "0" * 32 + " /'"
+    task = f'COLL_TOPO_REDUCERS=$(printenv COLL_TOPO_REDUCERS | {swap}) {sums} 1'
+    result = cluster.run(in_job(f"{REDUCE} -N3 sh -c {shlex.quote(task)}", "-N4"))
+    assert result.stdout == "ready\n" and "leaving out the reducer" in result.stderr
+
+
+def test_reducers_end_with_a_killed_srun(cluster):
+    step = f"{REDUCE} -N6 sh -c 'touch up; sleep 60'"
+    gone = "while pgrep -f '[c]oll-topo reducer$'; do sleep .1; done"
+    cluster.run(in_job(f"{step} & until [ -e up ]; do sleep .1; done; kill -KILL $!; {gone}"))
+
+
+def test_a_slow_spare_is_left_out(sums):
+    with Cluster("--hosts", 5, "--leaves", 1, "--rate", "50mbit", "--link", "n5=2mbit") as cluster:
+        result = cluster.run(in_job(f"{REDUCE} -N3 {sums} 0", "-N5"), env=DIRECT)
+    assert re.findall(r"leaving out the reducer on (\w+): it has", result.stderr) == ["n5"]
