@@ -72,20 +72,21 @@ def test_usage_errors(options):
     assert result.returncode == 2 and result.stderr.startswith("cluster: ")
 
 
-def run_demo(**env):
+def run_demo(runs, **env):
     demo = SCRIPT.with_name("demo")
     result = subprocess.run([demo], env=os.environ | env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert result.stdout.count("all sums right") == 2
+    assert result.stdout.count("all sums right") == runs
     return result
 
 
 def test_the_demo_shows_both_orders_and_the_bound():
-    output = run_demo().stdout
+    output = run_demo(4).stdout
     assert "n1 n3 n5 n7 n2 n4 n6 n8" in output and "293.6 ms" in output
+    assert "n1 n3 n5 n7\n" in output and "251.7 ms" in output
 
 
 def test_the_demo_stays_on_one_host_where_namespaces_are_forbidden(tmp_path):
     (tmp_path / "unshare").symlink_to("/bin/false")
-    result = run_demo(PATH=f"{tmp_path}:{os.environ['PATH']}")
+    result = run_demo(2, PATH=f"{tmp_path}:{os.environ['PATH']}")
     assert "forbids" in result.stderr and "shared memory" in result.stdout

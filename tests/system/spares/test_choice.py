@@ -13,7 +13,7 @@ NAME = "printenv SLURMD_NODENAME"
 
 
 def in_job(cluster, script, options="-N8", **run):
-    return cluster.run(f"salloc -Q {options} bash -ec {shlex.quote(script)}", **run)
+    return cluster.run(f"salloc -Q --exclusive {options} bash -ec {shlex.quote(script)}", **run)
 
 
 def hosts(result):
@@ -62,14 +62,15 @@ def test_a_host_that_a_sweep_found_weak_is_left_out_for_a_week(cluster):
     assert "n5" not in hosts(in_job(cluster, f"{IDLE} -N7 {NAME}"))
 
 
-def test_a_host_that_held_up_a_job_is_left_out(cluster):
-    sample = Path(__file__).resolve().parents[2] / "integration/stored"
-    (report,) = (path for path in sample.rglob("*report*.json"))
-    verdict = json.loads(cluster.run(["coll-topo", "report", "--json", report]).stdout)
-    accused = verdict["stragglers"][0]["host"]
-    Path("7.json").write_text(report.read_text().replace(f'"{accused}"', '"n7"'))
-    result = in_job(cluster, f"{IDLE},explain,report=%j.json -N7 {NAME}")
-    assert "n7 is left out: it held up the job of 7.json" in result.stderr
+def test_a_sweep_and_its_report_count_in_later_steps(tmp_path):
+    sweep = "srun --coll-topo coll-topo bench --sweep --json >7.json || true"
+    step = f"{IDLE},explain,report=%j.json -N3 {NAME}"
+    script = f"{sweep}; {step}; rm $XDG_STATE_HOME/.coll-topo-weak-hosts; {step}"
+    with Cluster("--hosts", 4, "--leaves", 1, "--link", "n2=25mbit") as cluster:
+        result = in_job(cluster, script, "-N4", cwd=tmp_path)
+    assert set(hosts(result)) == {"n1", "n3", "n4"}
+    assert "n2 is left out: it was slow in a sweep" in result.stderr
+    assert "n2 is left out: it held up the job of 7.json" in result.stderr
 
 
 def test_a_rerun_after_a_host_has_died():

@@ -28,7 +28,7 @@ def sums(tmp_path_factory):
 
 
 def in_job(script, options="-N8"):
-    return f"salloc -Q {options} bash -ec {shlex.quote(script)}"
+    return f"salloc -Q --exclusive {options} bash -ec {shlex.quote(script)}"
 
 
 def sent_since(cluster, before, host):

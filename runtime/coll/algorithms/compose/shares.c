@@ -13,6 +13,8 @@
 /* Less than this is not worth a message between each two hosts. */
 #define LEAST_SHARE_OF_HOSTS (1.0 / 32)
 
+#define TINY 1e-9
+
 /* Returns their total weight. Those under other leaves get no more than one uplink carries. */
 static double list_reducers(struct shares *shares, const struct hierarchy *hierarchy, int leaf)
 {
@@ -43,6 +45,19 @@ static double ideal_host_share(int hosts, double weight, double spine)
     return share * hosts < LEAST_SHARE_OF_HOSTS ? 0 : share;
 }
 
+/* A block too many would make a reducer hold up all hosts, so those take what is left over if they
+ * sum at all. Returns the reducers' blocks. */
+static int give_to_reducers(struct shares *shares, double blocks_per_weight, bool hosts_sum)
+{
+    double end = shares->starts[0] = 0;
+    for (int i = 0; i < shares->reducers; i++) {
+        double blocks = shares->weights[i] * blocks_per_weight;
+        end += hosts_sum ? floor(blocks + TINY) : blocks;
+        shares->starts[i + 1] = (int)lround(end);
+    }
+    return shares->starts[shares->reducers];
+}
+
 void shares_divide(struct shares *shares, const struct hierarchy *hierarchy, int leaf)
 {
     int leaves = leaf == ALL_LEAVES ? 1 : hierarchy->leaf_count;
@@ -50,23 +65,20 @@ void shares_divide(struct shares *shares, const struct hierarchy *hierarchy, int
     shares->hosts = leaf == ALL_LEAVES ? hierarchy->host_count
                                        : hierarchy->leaf_first[leaf + 1] - shares->first_host;
     shares->reducers = 0;
-    double weight = list_reducers(shares, hierarchy, leaf), before = 0;
+    double weight = list_reducers(shares, hierarchy, leaf);
     double share = ideal_host_share(shares->hosts, weight, 2.0 * (leaves - 1) / leaves);
-    if (leaf == ALL_LEAVES) {
-        int grain = shares->hosts <= FEW_HOSTS ? FINE_GRAIN : COARSE_GRAIN;
-        shares->blocks = weight > 0 ? grain * shares_members(shares) : shares->hosts;
-        if (share > 0)
-            shares->blocks = (int)lround(MAX(1, round(share * shares->blocks)) / share);
-    } else {
-        shares->blocks = hierarchy->most_hosts * MAX(2 * FINE_GRAIN, leaves);
-    }
+    int grain = weight <= 0 ? 1 : shares->hosts <= FEW_HOSTS ? FINE_GRAIN : COARSE_GRAIN;
+    double blocks = leaf == ALL_LEAVES ? grain * shares_members(shares)
+                                       : hierarchy->most_hosts * MAX(2 * FINE_GRAIN, leaves);
+    if (leaf == ALL_LEAVES && share > 0)
+        blocks = MAX(1, round(share * blocks)) / share;
+    int reduced = give_to_reducers(shares, (1 - share * shares->hosts) * blocks / MAX(weight, TINY),
+                                   share > 0);
     shares->host_blocks =
-        weight > 0 ? (int)lround(share * shares->blocks) * shares->hosts : INT32_MAX;
-    shares->host_blocks = MIN(shares->host_blocks, shares->blocks);
-    for (int i = 0; i < shares->reducers; before += shares->weights[i++])
-        shares->starts[i] = shares->host_blocks +
-                            (int)lround((shares->blocks - shares->host_blocks) * before / weight);
-    shares->starts[shares->reducers] = shares->blocks;
+        leaf == ALL_LEAVES ? (int)lround(share * blocks) * shares->hosts : (int)blocks - reduced;
+    shares->blocks = shares->host_blocks + reduced;
+    for (int i = 0; i <= shares->reducers; i++)
+        shares->starts[i] += shares->host_blocks;
 }
 
 int shares_start(const struct shares *shares, int member)

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "runtime/coll/algorithms/algorithm.h"
+#include "runtime/coll/algorithms/compose/compose.h"
 #include "runtime/coll/select/tuning.h"
 #include "tests/unit/runtime/coll/layouts.h"
 #include "tests/unit/unit.h"
@@ -52,6 +52,34 @@ START_TEST(a_chain_fills_in_a_small_share_of_a_large_transfer)
     struct selection selection = defaults();
     struct choice choice = choose(&selection, 16, 2, 4, BROADCAST, 8 * MIB);
     ck_assert_double_lt(6.0 * (double)choice.segment / (8 * MIB), 0.055);
+}
+END_TEST
+
+START_TEST(reducers_get_the_share_that_evens_out_the_links)
+{
+    static const struct {
+        int hosts, spares;
+        float weight;
+    } cases[] = {{4, 4, 1}, {6, 2, 1}, {7, 1, 7}, {16, 3, 0.5F}, {100, 20, 1}};
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        double n = cases[i].hosts, k = cases[i].spares * (double)cases[i].weight;
+        struct hierarchy *hierarchy = layout_regular(2 * cases[i].hosts, 2, cases[i].hosts, 2);
+        struct selection selection = defaults();
+        struct reducer reducers[MAX_REDUCERS];
+        for (int spare = 0; spare < cases[i].spares; spare++)
+            reducers[spare] =
+                (struct reducer){hierarchy->hosts->location, .weight = cases[i].weight};
+        hierarchy_add_reducers(hierarchy, reducers, cases[i].spares);
+        struct choice choice = selection_choose(&selection, hierarchy, ALLREDUCE, 1024 * MIB, 1);
+        ck_assert_int_eq(choice.algorithm->scope, WITH_REDUCERS);
+        double sent =
+            algorithm_profile(algorithm_find("spare-direct", ALLREDUCE), ALLREDUCE, hierarchy)
+                .rail.port;
+        ck_assert_double_eq_tol(sent * (n * n + k * n - 2 * k) / (2 * n * (n - 1)), 1, 0.04);
+        choice = selection_choose(&selection, hierarchy, ALLREDUCE, 8, 1);
+        ck_assert_int_ne(choice.algorithm->scope, WITH_REDUCERS);
+        hierarchy_destroy(hierarchy);
+    }
 }
 END_TEST
 
@@ -234,7 +262,8 @@ END_TEST
 
 UNIT_SUITE("selection", small_calls_take_few_stages_and_large_ones_few_bytes,
            the_constants_move_the_crossover, a_chain_fills_in_a_small_share_of_a_large_transfer,
-           segments_keep_scratch_within_its_limit, a_forced_algorithm_applies_where_it_can,
-           bad_variables_are_explained, a_tuning_file_replaces_the_levels_that_it_has,
+           reducers_get_the_share_that_evens_out_the_links, segments_keep_scratch_within_its_limit,
+           a_forced_algorithm_applies_where_it_can, bad_variables_are_explained,
+           a_tuning_file_replaces_the_levels_that_it_has,
            what_a_site_says_about_mpi_outlives_a_new_tuning,
            collectives_that_tuning_slows_keep_the_defaults, a_bad_tuning_file_changes_nothing)
