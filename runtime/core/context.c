@@ -22,10 +22,12 @@ __attribute__((constructor)) static void watch_forks(void)
 static bool advance_teams(struct context *context)
 {
     bool moved = false;
+    context->progress.has_short_messages = context->services;
     for (struct service *service = context->services; service; service = service->next)
         moved |= service->advance(service);
     for (ct_group **link = &context->busy_teams, *team; (team = *link);) {
         moved |= team_advance(team);
+        context->progress.has_short_messages |= team->runner.offload != NULL;
         team->busy = team_has_tasks(team);
         if (team->busy)
             link = &team->next_busy;

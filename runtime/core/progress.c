@@ -155,7 +155,8 @@ static void end_wait(struct wait *wait)
 {
     struct progress *progress = wait->progress;
     /* Staying awake pays only while waits are short. */
-    int64_t longest = progress->crowded ? CROWDED_PATIENCE : LONG_PATIENCE;
+    int64_t longest =
+        progress->crowded || progress->has_short_messages ? CROWDED_PATIENCE : LONG_PATIENCE;
     if (wait->since && !wait->in_background)
         progress->patience = clock_now() - wait->since < longest
                                  ? longest

@@ -25,6 +25,7 @@ struct progress {
     struct poller poller;
     bool crowded;            /* spinning would hold up a peer */
     bool makes_system_calls; /* in each step */
+    bool has_short_messages; /* as with reducers, so a long wait means a slow link */
     bool has_news;           /* for another thread: a task is complete */
     int64_t patience;        /* how long a waiter stays awake */
 

@@ -15,6 +15,9 @@
 #define SLOW 0.5 /* of the usual reducer */
 #define LEAST_GAIN 1.03
 
+/* Direct sums that come so near those by leaf in a short call are ahead in a long one. */
+#define NEARLY 0.95
+
 struct scale {
     ct_group *team;
     struct reducer_pool *pool;
@@ -126,13 +129,13 @@ static double try_uplinks(const struct scale *scale, size_t bytes)
 {
     struct reducer_pool *pool = scale->pool;
     pool->wide_uplinks = true;
-    double wide = measure(scale, "", &bytes);
+    double wide = measure(scale, "spare-direct", &bytes);
     if (!crosses_leaves(scale))
         return wide;
     pool->wide_uplinks = false;
     double planned = measure(scale, "", &bytes);
-    pool->wide_uplinks = wide > LEAST_GAIN * planned;
-    return pool->wide_uplinks ? wide : planned;
+    pool->wide_uplinks = wide > NEARLY * planned;
+    return fmax(wide, planned);
 }
 
 static bool weigh(const struct scale *scale, const struct peers *peers)
@@ -152,7 +155,7 @@ static bool weigh(const struct scale *scale, const struct peers *peers)
         for (int i = 0; i < pool->count; i++)
             pool->weights[i] = exact ? speeds[i] : round_speed(speeds[i], scale->hosts);
         if (scale->selection.forced[0] ||
-            try_uplinks(scale, MIN(MOST_BYTES, 2 * bytes)) > LEAST_GAIN * ring)
+            try_uplinks(scale, MIN(MOST_BYTES, 4 * bytes)) > LEAST_GAIN * ring)
             return true;
     }
     if (scale->team->members.rank == 0)

@@ -13,6 +13,10 @@
 #define LEAST_MESSAGE_BYTES 8192.0
 #define AMPLE_MESSAGE_BYTES 524288.0
 
+/* Long bursts of flows that meet at a reducer leave links idle. So their messages are as short as
+ * it can start in this share of its time. */
+#define FAN_IN_OVERHEAD 0.1
+
 /* Flows that start, stop and share links leave gaps, which a ring's do not. */
 #define UNSTEADY_SLOWDOWN 1.1
 
@@ -26,6 +30,7 @@ struct times {
     double link;       /* that the busiest link is busy */
     double copying;    /* that the busiest rank spends on copying */
     double overhead;   /* that it spends on starting one segment's messages */
+    double fanning;    /* the same for a reducer */
     double turnaround; /* the least between two segments, as the stride limits those in flight */
 };
 
@@ -56,6 +61,7 @@ static struct times times_of(const struct selection *selection, const struct pro
                             rail->port * selection->rail_cpu / profile->channels),
         .overhead = COST_GAP_SHARE * node->messages * selection->node.alpha +
                     selection->rail_gap * rail->messages * selection->rail.alpha,
+        .fanning = selection->rail_gap * selection->rail.alpha * rail->fan_in * profile->channels,
         /* With a root, data flows one way and no sender waits for an answer. */
         .turnaround = collective_has_root(collective) ? 0 : profile_stride(profile) * alpha,
     };
@@ -89,6 +95,8 @@ static double segments_wanted(const struct times *times, const struct profile *p
     double wanted = MAX(stages > 1 ? MAX(for_fill, levels * LEAST_SEGMENTS_A_LEVEL) : 1,
                         message / AMPLE_MESSAGE_BYTES);
     double affordable = busy / MAX(times->overhead, times->turnaround);
+    if (times->fanning > 0)
+        wanted = MAX(wanted, FAN_IN_OVERHEAD * busy / times->fanning);
     return MAX(1, MIN(wanted, MIN(affordable, message / MAX(least, LEAST_MESSAGE_BYTES))));
 }
 

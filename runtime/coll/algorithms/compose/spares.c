@@ -139,6 +139,7 @@ static void add_group(struct traffic *traffic, const struct shares *shares, doub
         phase = MAX(phase, time * hosts);
         owned = MAX(owned, time);
     }
+    traffic->fan_in = MAX(traffic->fan_in, shares->reducers ? hosts : 0);
     traffic->blocks = shares->blocks;
     traffic->path = MAX(traffic->path, 2 * phase + spine * owned);
     traffic->messages = MAX(traffic->messages, 2 * peers + shares->reducers);
@@ -165,8 +166,10 @@ static struct traffic estimate_traffic(const struct shape *shape, bool by_leaf)
     const struct hierarchy *hierarchy = shape->hierarchy;
     int leaves = by_leaf ? hierarchy->leaf_count : 1;
     double spine = 2.0 * (leaves - 1) / leaves;
-    struct traffic traffic = {.stages = 2 * (exchange_stages(hierarchy, by_leaf) + leaves - 1),
-                              .steady = hierarchy->reducer_count > 0};
+    struct traffic traffic = {
+        .stages = 2 * (exchange_stages(hierarchy, by_leaf) + leaves - 1),
+        .steady = hierarchy->reducer_count > 0,
+    };
     struct shares shares;
     for (int leaf = 0; leaf < leaves; leaf++) {
         shares_divide(&shares, hierarchy, by_leaf ? leaf : ALL_LEAVES);
