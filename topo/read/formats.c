@@ -120,11 +120,22 @@ static const struct format *format_at(char *line)
     return NULL;
 }
 
+static int prefix_depth_at(char *line)
+{
+    for (int depth = 1; depth <= MAX_PREFIXES && (line = prefix_skip(line)); depth++)
+        if (format_at(line))
+            return depth;
+    return 0;
+}
+
 const struct format *format_detect(char **text)
 {
     size_t lines = 0;
     for (char *line = *text; *line; line = line_after(line), lines++) {
         const struct format *format = format_at(line);
+        /* A heading that has lost the prefixes of its rows. JSON's keys only look like prefixes. */
+        if (format && format->read_node && prefix_depth_at(line_after(line)))
+            return NULL;
         if (format && !format->keeps_banner)
             *text = memset(line - lines, '\n', lines);
         if (format)
@@ -135,11 +146,8 @@ const struct format *format_detect(char **text)
 
 int format_prefix_depth(char *text)
 {
-    for (; *text; text = line_after(text)) {
-        char *rest = text;
-        for (int depth = 1; depth <= MAX_PREFIXES && (rest = prefix_skip(rest)); depth++)
-            if (format_at(rest))
-                return depth;
-    }
-    return 0;
+    int depth = 0;
+    for (; *text && !depth; text = line_after(text))
+        depth = prefix_depth_at(text);
+    return depth;
 }

@@ -42,15 +42,47 @@ static char *end_of_stamp(char *at)
                : NULL;
 }
 
-/* "3:", "n1:", "[1,0]<stdout>:", "[n1]", "worker-1  |", and "P0 3:" in a heterogeneous job. */
+static char *end_of_log_level(char *at)
+{
+    static const char *const levels[] = {"DEBUG", "INFO", "WARNING", "WARN", "ERROR"};
+    for (size_t i = 0; i < ARRAY_LENGTH(levels); i++) {
+        size_t length = strlen(levels[i]);
+        if (!strncmp(at, levels[i], length) && strchr(" \t\n", at[length]))
+            return at + length;
+    }
+    return NULL;
+}
+
+/* "Jan  5 13:30:12 n1 job[77]:", whose label is the host. */
+static struct prefix find_syslog_header(char *at)
+{
+    struct prefix none = {0};
+    int number;
+    for (int i = 0; i < 3; i++)
+        if (!isalpha((unsigned char)*at++))
+            return none;
+    if (*at != ' ' || !scan_number(&at, 31, &number) || *at++ != ' ' || !(at = end_of_stamp(at)) ||
+        *at++ != ' ')
+        return none;
+    size_t length = strcspn(at, " \n");
+    char *end = at[length] == ' ' ? at + length + 1 + strcspn(at + length + 1, " \t\n") : NULL;
+    return end && end[-1] == ':' ? (struct prefix){at, length, end, false} : none;
+}
+
+/* "3:", "n1:", "[1,0]<stdout>:", "[default0]:", "[n1]", "(Worker pid=7)", "worker-1  |", and
+ * "P0 3:" in a heterogeneous job. */
 static struct prefix find_label(char *at)
 {
-    char *word = at;
+    char *word = at, *close = *at == '(' ? at + strcspn(at, ")\n") : NULL;
+    if (close && *close == ')')
+        return (struct prefix){at, close + 1 - at, close + 1, false};
     size_t digits = *at == 'P' ? strspn(at + 1, DIGITS) : 0;
     if (digits > 0 && at[1 + digits] == ' ')
         word += 1 + strspn(at + 1 + digits, " ") + digits;
     char *end = word + strcspn(word, " \t\n"), *bar = end + strspn(end, " ");
-    char *tag = *word == '[' ? memmem(word, end - word, ">:", 2) : NULL;
+    char *tag = *word == '[' ? memchr(word, ']', end - word) : NULL;
+    if (tag && tag[1] != ':')
+        tag = memmem(tag, end - tag, ">:", 2);
     if (tag)
         return (struct prefix){at, tag + 1 - at, tag + 2, true};
     if (end - word > 1 && end[-1] == ':')
@@ -64,7 +96,9 @@ static struct prefix find_prefix(char *line)
 {
     char *at = line + strspn(line, " \t");
     struct prefix prefix = {.end = end_of_quote_marks(at)};
-    if (!prefix.end && !(prefix.end = end_of_stamp(at)) && *at != '#')
+    if (!prefix.end && !(prefix.end = end_of_stamp(at)) && !(prefix.end = end_of_log_level(at)))
+        prefix = find_syslog_header(at);
+    if (!prefix.end && *at != '#')
         prefix = find_label(at);
     /* Only one blank belongs to it, since YAML needs its indentation. */
     if (prefix.end && !prefix.tight && (*prefix.end == ' ' || *prefix.end == '\t'))
@@ -123,11 +157,16 @@ int streams_split(struct streams *streams, char *text, int depth)
 {
     struct table labels = {0};
     int current = 0;
+    bool begun = false;
     for (int number = 1; *text && current >= 0; number++) {
-        char label[HOST_NAME_SIZE];
+        char label[HOST_NAME_SIZE], *next = line_after(text);
         label[0] = '\0';
-        if (take_prefixes(&text, depth, label) || number == 1)
+        /* A selection often starts after its first line's prefixes. */
+        bool prefixed =
+            take_prefixes(&text, depth, label) || (!begun && take_prefixes(&next, depth, label));
+        if (prefixed || number == 1)
             current = find_stream(streams, &labels, label);
+        begun |= prefixed;
         size_t length = strcspn(text, "\n");
         if (current >= 0 && add_line(&streams->items[current], text, length, number) < 0)
             current = -1;

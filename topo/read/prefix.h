@@ -1,5 +1,5 @@
 /* Text whose lines carry prefixes: the labels of srun -l, pdsh or mpirun, the quote marks of a
- * mail, time stamps, or several of those. */
+ * mail, the headers of a log, or several of those. */
 #ifndef TOPO_READ_PREFIX_H
 #define TOPO_READ_PREFIX_H
 
@@ -25,7 +25,8 @@ struct streams {
 char *prefix_skip(char *line);
 
 /* Takes `depth` prefixes off each line, and sorts the lines by label, since hosts' output is
- * interleaved. A line with fewer goes with the one above. Returns 0, or -1 without memory. */
+ * interleaved. A line with fewer goes with the one above, but the line before the first that has
+ * them goes with that. Returns 0, or -1 without memory. */
 int streams_split(struct streams *streams, char *text, int depth);
 void streams_clear(struct streams *streams);
 

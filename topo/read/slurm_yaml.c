@@ -166,7 +166,8 @@ static int read_toruses(struct reader *reader, const yaml_node_t *body)
         if (torus < 0 || read_region(reader, entry, torus, dims) < 0)
             return -1;
         for (int j = 0; (region = item(reader, member(reader, entry, "regions"), j)); j++) {
-            if (!member(reader, region, "nodes"))
+            const char *nodes = text_of(member(reader, region, "nodes"));
+            if (!member(reader, region, "nodes") || (nodes && !*nodes))
                 return error_set(reader->error, "a region has no \"nodes\"");
             if (read_region(reader, region, torus, dims) < 0)
                 return -1;

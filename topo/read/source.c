@@ -224,7 +224,7 @@ struct fabric *fabric_read(const char *path, struct error *error)
 
 struct fabric *fabric_parse(const char *text, const char *name, struct error *error)
 {
-    if (!text[strspn(text, " \t\r\n")] || strstr(text, "No topology information"))
+    if (!text[strspn(text, " \t\n")] || strstr(text, "No topology information"))
         return builder_finish(builder_create(false), error);
     struct source source = {0};
     char *copy = strdup(text);

@@ -15,6 +15,7 @@ def aws(ids=IDS, **extra):
 NAMES = {
     "table": "".join(f"i-0{i}\tn{i}\n" for i in IDS),
     "csv": "instance,host\n" + "".join(f'"i-0{i}","n{i}"\n' for i in IDS),
+    "comments": "# rack 1\n" + "".join(f"i-0{i} n{i}  # not i-09\n" for i in IDS),
     "pdsh": "".join(f"n{i}: i-0{i}\n" for i in IDS),
     "scontrol": "NodeName=login CPUTot=4\n   Comment=none\n\n"
     + "".join(f"NodeName=n{i} Arch=x86_64\n   InstanceId=i-0{i} InstanceType=p5\n\n" for i in IDS),
@@ -36,6 +37,14 @@ def test_without_names_hosts_go_by_their_instances(topo):
 def test_instances_get_their_host_names(topo, names):
     assert topo.order(aws(), NAMES[names]) == topo.order(NAMES[names], aws()) == "n1 n3 n2 n4"
     assert topo.order(json.dumps(topo.show(aws(), NAMES[names]))) == "n1 n3 n2 n4"
+
+
+@pytest.mark.parametrize(
+    "names, line", [("i-01 n1\ni-02 n 2\n", 2), ("i-01 n1\ni-02\n", 2), ("i-01,n1,p5\n", 1)]
+)
+def test_a_line_that_is_no_pair_is_named(topo, names, line):
+    result = topo.run("show", topo.save(aws()), topo.save(names, "names"))
+    assert f"names:{line}: this line is left out" in result.stderr
 
 
 def test_pages_join_and_a_missing_one_is_named(topo):

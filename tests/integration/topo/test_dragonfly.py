@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support.machines import Fabric
+from support.simulator import simulate
 
 
 def dragonfly(groups, size, cables=1, hosts=2):
@@ -116,3 +117,13 @@ def test_groups_without_a_global_link_between_them_are_farther(topo):
     by_group = sorted((f"n{i}" for i in range(36)), key=lambda name: int(name[1:]) % 6)
     assert extra_hops(fabric, by_group, 6, 3) == 6
     assert extra_hops(fabric, topo.order(fabric).split(), 6, 3) == 0
+
+
+@pytest.mark.parametrize(
+    "fabric, hosts, cables", [(dragonfly(2, 4), 16, 1), (dragonfly_plus(2), 12, 2)]
+)
+def test_a_simulated_all_to_all_is_bound_by_the_global_links(topo, fabric, hosts, cables):
+    size = 12 << 24
+    across = (hosts // 2) ** 2 * size / hosts
+    row = simulate(size, "alltoall", "--fabric", topo.save(fabric))
+    assert row["seconds"] == pytest.approx(across / (cables * 25e9), rel=0.05)

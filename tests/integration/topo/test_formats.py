@@ -65,6 +65,9 @@ FORMS = {
     "srun -l": lambda text: "srun: job 7 queued\n" + prefixed(" 0: ", text),
     "heterogeneous job": lambda text: prefixed("P1  0: ", text),
     "mpirun --tag-output": lambda text: prefixed("[1,0]<stdout>:", text),
+    "torchrun --tee": lambda text: prefixed("[default0]:", text),
+    "Ray": lambda text: prefixed("(Worker pid=7, ip=10.0.0.1) ", text),
+    "a log": lambda text: prefixed("2031-01-05 10:00:01,123 INFO ", text),
     "quoted mail": lambda text: "On Monday, Kim wrote:\n" + prefixed("> ", text) + "\nThanks\n",
     "quoted twice, and labelled": lambda text: prefixed("> > 3: ", text),
     "time stamps": lambda text: "".join(
@@ -105,6 +108,19 @@ def test_interleaved_output_of_two_hosts(topo, name):
         topo.show(topo.save(text, host)) for host, text in (("elm9", one), ("elm10", two))
     ]
     assert topo.show(json.dumps(shown)) == shown
+
+
+def test_syslog_names_the_host(topo):
+    text = sample("nvidia_smi/pairs.txt")
+    logged = prefixed("Jan  5 10:00:01 elm9 prolog[77]: ", text)
+    assert topo.show(logged) == topo.show(topo.save(text, "elm9"))
+
+
+@pytest.mark.parametrize("prefix", ["0: ", "> ", "> 0: "])
+def test_a_selection_that_starts_after_the_first_prefix(topo, prefix):
+    text = sample("nvidia_smi/pairs.txt")
+    text = text[text.index("GPU0") :]
+    assert show(topo, prefixed(prefix, text).removeprefix(prefix)) == show(topo, text)
 
 
 def test_errors_behind_prefixes_name_the_files_own_line(topo):
@@ -193,6 +209,11 @@ def test_truncation_is_never_silent(topo, name):
         ),
         ("SwitchName=a Nodes=n1\nInclude more.conf\n", "bad:2: Include: .*more.conf: No such file"),
         ("- topology: t\n  tree:\n    switches:\n      - switch: s\n", "bad:4: .*neither"),
+        (
+            "- topology: t\n  torus3d:\n    toruses:\n    - {name: a, dims: {x: 2, y: 1, z: 1},\n"
+            "       regions: [{nodes: ''}]}\n",
+            'bad:5: a region has no "nodes"',
+        ),
         ("- topology: t\n  tree: [\n", "not valid YAML"),
         ('<topology version="4.0"></topology>', "too new; export it with"),
         ('<system><cpu numaid="0"><pci busid="0:1:0.0"/></cpu></system>', "no class"),
