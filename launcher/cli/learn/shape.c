@@ -76,8 +76,8 @@ static bool sends_to_all(const struct report_group *group, int stride)
 
 static void add_groups(struct survey *survey, const struct report_groups *groups)
 {
-    for (const struct report_group *group = groups->items; group < groups->items + groups->count;
-         group++) {
+    for (size_t at = 0; at < groups->count; at++) {
+        const struct report_group *group = &groups->items[at];
         double ring = group_ring_bytes(group) * group->size;
         double alltoall = group_alltoall_bytes(group) * group->size;
         int stride = stride_of(group, survey->ranks);

@@ -1,6 +1,7 @@
 """like= beside Scotch's static mapping, under the same cost, for 4,096 ranks on Selene."""
 
 import collections
+import os
 import random
 import subprocess
 import time
@@ -50,11 +51,13 @@ def write_target(path, yardstick, hosts):
 
 def scotch_mappings(folder, hosts):
     """For each of its strategies, with no imbalance allowed."""
+    # Its threads wait for each other, which takes minutes on a busy machine.
+    one_thread = os.environ | {"SCOTCH_PTHREAD_NUMBER": "1"}
     for strategy in ("", "q", "b", "qb", "qr", "qbr"):
         options = ["-Cd", "-b0", *([f"-c{strategy}"] if strategy else [])]
         command = ["scotch_gmap-int64", *options, folder / "graph", folder / "target"]
         # Scotch 7.0.3 says "out of memory" now and then, after a whole mapping.
-        output = subprocess.check_output(command, stderr=subprocess.DEVNULL)
+        output = subprocess.check_output(command, stderr=subprocess.DEVNULL, env=one_thread)
         numbers = list(map(int, output.split()[1:]))
         yield [hosts[at] for _, at in sorted(zip(numbers[::2], numbers[1::2], strict=True))]
 

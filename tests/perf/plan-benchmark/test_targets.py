@@ -51,7 +51,7 @@ def test_selene_allocations(tmp_path):
     print(
         f"total {total} (target 2040, bound {floor}); slowest {slowest * 1e3:.0f} ms (target 100)"
     )
-    assert total <= 2115 and slowest < 0.1
+    assert total <= max(2040, 1.05 * floor) and slowest < 0.1
 
 
 @needs_corpus

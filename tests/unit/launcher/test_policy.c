@@ -99,15 +99,15 @@ START_TEST(the_mode_decides_which_steps_are_ours)
 }
 END_TEST
 
-START_TEST(injection_needs_the_flag_or_the_policy)
+START_TEST(injection_is_on_unless_the_user_or_the_policy_says_no)
 {
     struct job *job = job_create(1, 2);
     ck_assert(job_plan(job, "")->inject);
     ck_assert(!job_plan(job, "inject=none")->inject);
     job->request.by_default = true;
-    ck_assert(!job_plan(job, "")->inject && job->plan->bind && job->plan->may_order);
-    job_set_policy(job, "{\"inject\": \"mpi\"}");
-    ck_assert(job_plan(job, "")->inject);
+    ck_assert(job_plan(job, "")->inject && job->plan->bind && job->plan->may_order);
+    job_set_policy(job, "{\"inject\": \"none\"}");
+    ck_assert(!job_plan(job, "")->inject);
     job_destroy(job);
 }
 END_TEST
@@ -142,5 +142,5 @@ END_TEST
 
 UNIT_SUITE("policy", a_partition_overrides_only_what_it_names, faults_name_their_line_and_key,
            check_finds_every_fault_and_reads_the_files, the_mode_decides_which_steps_are_ours,
-           injection_needs_the_flag_or_the_policy, users_override_all_but_what_is_locked,
-           missing_topology_warns_or_refuses)
+           injection_is_on_unless_the_user_or_the_policy_says_no,
+           users_override_all_but_what_is_locked, missing_topology_warns_or_refuses)
