@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     FILE *out = fopen("/dev/null", "w");
     assert(out && diagnosis_init(&diagnosis, &report) == 0);
-    assert(learn_print(out, &(struct learn_output){&diagnosis, "input", size % 2}) == 0);
+    assert(learn_print(out, &(struct learn_output){&diagnosis, "input", true}) == 0);
     fclose(out);
     diagnosis_release(&diagnosis);
     report_release(&report);

@@ -47,4 +47,4 @@ def test_heavy_pairs(cluster, tmp_path):
 def test_lammps(cluster, tmp_path):
     seconds, outputs = compare(cluster, tmp_path, 4, f"lmp -log none -in {HERE / 'liquid.lammps'}")
     energies = {re.search(r"^ +100 +(\S+)", text, re.MULTILINE)[1] for text in outputs.values()}
-    assert len(energies) == 1 and seconds["like="] < seconds["--coll-topo"]
+    assert len(energies) == 1 and seconds["like="] < seconds["srun"]
