@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "runtime/core/team.h"
+#include "runtime/core/spares.h"
 #include "runtime/telemetry/recorder.h"
 #include "runtime/transport/shm/shm.h"
 #include "topo/base/array.h"
@@ -176,6 +176,7 @@ static void report_copies(const struct world *world)
 static void destroy(struct world *world)
 {
     struct context *context = world->context;
+    spares_leave(world->spares);
     reporter_destroy(world->reporter);
     heartbeat_close(&world->heartbeat);
     progress_lock(&context->progress);

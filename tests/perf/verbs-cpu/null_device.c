@@ -10,11 +10,17 @@
 #define LEAST_GB_PER_SECOND 50
 #define MOST_NS_A_MESSAGE 300
 
-static void complete(const struct ibv_qp *qp, struct ibv_wc completion)
+/* A division would cost the device more than anything that the transport does. */
+#define RING 256
+
+static struct ibv_wc *complete(const struct ibv_qp *qp, uint64_t id)
 {
     struct ring *ring = (struct ring *)qp->send_cq;
-    completion.qp_num = qp->qp_num;
-    ring->entries[ring->added++ % ring->cq.cqe].wc = completion;
+    struct ibv_wc *completion = &ring->entries[ring->added++ % RING].wc;
+    completion->wr_id = id;
+    completion->status = IBV_WC_SUCCESS;
+    completion->qp_num = qp->qp_num;
+    return completion;
 }
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **refused)
@@ -23,16 +29,16 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
     if (wr->opcode == IBV_WR_SEND_WITH_IMM) {
         struct pair *peer = pairs[((struct pair *)qp)->route.dest_qp_num];
         struct receives *receives = peer->receives;
-        REQUIRE(receives->taken < receives->posted);
-        size_t index = receives->taken++ % receives->room;
+        REQUIRE(receives->taken < receives->posted && receives->room == RING);
+        size_t index = receives->taken++ % RING;
         memcpy((void *)receives->items[index].sge.addr, (void *)wr->sg_list->addr,
                wr->sg_list->length);
-        complete(&peer->qp, (struct ibv_wc){.wr_id = receives->items[index].id,
-                                            .byte_len = wr->sg_list->length,
-                                            .imm_data = wr->imm_data});
+        struct ibv_wc *completion = complete(&peer->qp, receives->items[index].id);
+        completion->byte_len = wr->sg_list->length;
+        completion->imm_data = wr->imm_data;
     }
     if (wr->send_flags & IBV_SEND_SIGNALED)
-        complete(qp, (struct ibv_wc){.wr_id = wr->wr_id});
+        complete(qp, wr->wr_id);
     return 0;
 }
 
@@ -40,9 +46,9 @@ static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv
 {
     (void)refused;
     struct receives *receives = &((struct shared *)srq)->receives;
-    size_t index = receives->posted++ % receives->room;
+    size_t index = receives->posted++ % RING;
     receives->items[index].id = wr->wr_id;
-    receives->items[index].sge = *wr->sg_list;
+    receives->items[index].sge.addr = wr->sg_list->addr;
     return 0;
 }
 
@@ -51,7 +57,7 @@ static int poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *completions)
     struct ring *ring = (struct ring *)cq;
     int count = 0;
     while (count < room && ring->taken < ring->added)
-        completions[count++] = ring->entries[ring->taken++ % cq->cqe].wc;
+        completions[count++] = ring->entries[ring->taken++ % RING].wc;
     return count;
 }
 
