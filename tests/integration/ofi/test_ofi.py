@@ -64,7 +64,9 @@ def test_the_native_provider_is_taken_by_itself(mode, host):
 
 def test_a_slingshot_nic_is_chosen_by_its_interface():
     env = OFI | STRICT["cxi"] | {"COLL_TOPO_NICS": "lo,hsn1", "COLL_TOPO_VERBOSE": "1"}
-    assert "over ofi on 1 rails" in run_local("ab", *SLINGSHOT, SCENARIOS, "barriers", env=env).stderr
+    assert (
+        "over ofi on 1 rails" in run_local("ab", *SLINGSHOT, SCENARIOS, "barriers", env=env).stderr
+    )
 
 
 def test_no_other_provider_is_taken_by_itself():

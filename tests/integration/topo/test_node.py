@@ -173,4 +173,6 @@ def test_gpus_pair_with_slingshot_nics_and_not_with_a_roce_card(probe, topo):
         machine = machine.replace(f'"mlx5_{card}" osdev_type="3"', f'"{interface}" osdev_type="2"')
     for node in (probe(machine=machine), topo.show(machine)):
         assert pairs(node) == ["hsn1", "hsn1", "hsn0", "hsn0"]
-        assert [nic.get("slingshot") for nic in topo.show(json.dumps(node))["nics"]].count(True) == 2
+        assert [nic.get("slingshot") for nic in topo.show(json.dumps(node))["nics"]].count(
+            True
+        ) == 2

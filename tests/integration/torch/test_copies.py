@@ -30,5 +30,7 @@ def exchange(rank, size):
 
 def test_large_tensors_are_not_copied(capfd):
     run_ranks(exchange, 2, backend="gloo")
-    counts = re.findall(r"sent (\d+) bytes to other hosts, and copied (\d+)", capfd.readouterr().err)
+    counts = re.findall(
+        r"sent (\d+) bytes to other hosts, and copied (\d+)", capfd.readouterr().err
+    )
     assert [(int(sent) > 1 << 20, copied) for sent, copied in counts] == [(True, "0")] * 2
