@@ -172,10 +172,12 @@ static enum framing make_next_frame(struct stream *stream)
         return NOTHING_TO_SEND;
     rail_mask rails = endpoint_rails(endpoint, first->rails);
     int rail_count = __builtin_popcount(rails);
-    /* All of a direct send is cut at once, so that it has no tail too short to go direct. */
+    /* All of a direct send is cut at once, so that it has no tail too short to go direct. Such a
+     * transport hands on only whole frames, so small sends that shared a large one would stall the
+     * next hop. */
     bool direct = stream_is_direct(stream, first);
-    struct burst burst =
-        measure_burst(stream, direct ? SIZE_MAX : transport->frame_limit * rail_count);
+    size_t shared_limit = transport->zero_copy ? transport->zero_copy : transport->frame_limit;
+    struct burst burst = measure_burst(stream, direct ? SIZE_MAX : shared_limit * rail_count);
     if (burst.bytes == 0)
         return NOTHING_TO_SEND;
     size_t bytes = stripe_size(stream, burst.bytes, rail_count, direct);

@@ -13,7 +13,7 @@ INSTALLED = next(Path("/usr/lib").glob("*/libfabric.so.1"))
 SOFTWARE = {
     f"1.17-{name}": {"FI_PROVIDER": name} for name in ("net", "tcp;ofi_rxm", "udp;ofi_rxd", "shm")
 }
-if NEWER.exists():
+if NEWER.with_name("requirements").exists():
     SOFTWARE |= {
         f"2-{name}": {"FI_PROVIDER": name, "LD_LIBRARY_PATH": str(NEWER)}
         for name in ("tcp", "tcp;ofi_rxm", "udp;ofi_rxd", "shm")
@@ -22,10 +22,9 @@ TCP = SOFTWARE.get("2-tcp", SOFTWARE["1.17-net"])
 
 
 def strict(mode):
-    library = NEWER / "libfabric.so.1" if NEWER.exists() else INSTALLED
     return {
         "STRICT_OFI": mode,
-        "STRICT_OFI_LIBRARY": str(library),
+        "STRICT_OFI_LIBRARY": str(INSTALLED),
         "LD_LIBRARY_PATH": str(STANDIN),
         "SLINGSHOT_VNIS": "1024",
         "COLL_TOPO_NICS": "lo,cxi*,rdmap*",

@@ -222,7 +222,8 @@ static int close_endpoint(struct fid *fid)
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep,
                          void *context)
 {
-    REQUIRE(info->ep_attr->type == FI_EP_RDM);
+    if (info->ep_attr->type == FI_EP_MSG) /* the real provider's own connection */
+        return real_domain_ops->endpoint(domain, info, ep, context);
     int status = real_domain_ops->endpoint(domain, real_info, ep, context);
     if (status != 0)
         return status;
@@ -279,7 +280,7 @@ static void find_loopback(uint32_t version, const struct fi_info *wish)
     hints->caps &= ~FI_HMEM;
     hints->domain_attr->mr_mode = 0;
     hints->addr_format = FI_SOCKADDR_IN;
-    hints->fabric_attr->prov_name = strdup("tcp");
+    hints->fabric_attr->prov_name = strdup(version < FI_VERSION(1, 18) ? "net" : "tcp");
     REQUIRE(REAL(fi_getinfo)(version, "127.0.0.1", NULL, FI_SOURCE, hints, &real_info) == 0);
     REAL(fi_freeinfo)(hints);
 }
