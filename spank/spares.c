@@ -1,5 +1,7 @@
 #include "spank/spares.h"
 
+#include <inttypes.h>
+
 #include "spank/helper.h"
 #include "spank/internals.h"
 #include "topo/base/array.h"
@@ -53,7 +55,7 @@ void spares_start(const struct settings *settings, const char *list, uint32_t ho
     helper_request(&request, "reducers", settings);
     arguments_add(&request, "--spares=%s", list);
     arguments_add(&request, "--nodes=%u", hosts);
-    arguments_add(&request, "--time-limit=%lld", (long long)(time_limit / 10 * 9));
+    arguments_add(&request, "--time-limit=%" PRId64, time_limit / 10 * 9);
     if (getenv("SLURM_JOB_PARTITION"))
         arguments_add(&request, "--partition=%s", getenv("SLURM_JOB_PARTITION"));
     /* Most of the range is left to this srun and to others. */

@@ -118,20 +118,21 @@ static void post_frame(struct path *path, struct frame *frame, struct message *m
     struct iovec parts[FRAME_PARTS + 1];
     size_t inside = frame->header.bytes;
     envelope->peer = path->transport->worker->peers->self;
-    envelope->part_count = 0;
+    int count = 0;
     if (inside <= INLINE_LIMIT) {
         frame_read(frame, sizeof frame->header, envelope->data, inside);
     } else {
         if (frame->source_count > 0)
             path_pin(path, frame);
-        envelope->part_count = frame_pieces(frame, sizeof frame->header, parts);
-        for (uint32_t i = 0; i < envelope->part_count; i++)
+        count = frame_pieces(frame, sizeof frame->header, parts);
+        for (int i = 0; i < count; i++)
             envelope->lengths[i] = (uint32_t)parts[i].iov_len;
-        inside = envelope->part_count * sizeof *envelope->lengths;
+        inside = count * sizeof *envelope->lengths;
     }
+    envelope->part_count = count;
     envelope->header = frame->header;
     post_send(path, message, envelope, offsetof(struct envelope, data) + inside, TAG_ENVELOPE);
-    for (uint32_t i = 0; i < envelope->part_count; i++)
+    for (int i = 0; i < count; i++)
         post_send(path, message, parts[i].iov_base, parts[i].iov_len, TAG_DATA);
 }
 

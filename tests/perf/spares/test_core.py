@@ -45,11 +45,13 @@ def rate(cluster, pattern):
 def test_a_reducers_core():
     with Cluster("--hosts", 4, "--leaves", 1, "--rate", "none") as cluster:
         with contextlib.ExitStack() as stack:
-            stack.enter_context(running(cluster, f"exec python3 {ECHO}", host="n4")).stdout.readline()
+            stack.enter_context(
+                running(cluster, f"exec /usr/bin/python3 {ECHO}", host="n4")
+            ).stdout.readline()
             for host in "n1", "n2", "n3":
-                call = f"exec taskset -c 0 python3 {ECHO} 10.100.0.4"
+                call = f"exec taskset -c 0 /usr/bin/python3 {ECHO} 10.100.0.4"
                 stack.enter_context(running(cluster, call, host=host))
-            bare = rate(cluster, "^python3 .*echo.py$")
+            bare = rate(cluster, "echo.py$")
         bench = "taskset -c 0 coll-topo bench -b 32M -e 32M -n 100000 -a spare-direct"
         job = f"salloc -Q --exclusive -N4 srun -N3 --coll-topo=spares=reduce {bench}"
         env = {"COLL_TOPO_NICS": "rail0", "COLL_TOPO_ALGORITHM": "spare-direct"}

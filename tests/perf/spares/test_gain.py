@@ -13,7 +13,9 @@ HOST_RATE = 2 * 100e6 / 8
 
 def allreduce(cluster, workers, spec, options, ranks=2):
     step = f"srun -N{workers} -w n[1-{workers}] --ntasks-per-node={ranks} --coll-topo={spec}"
-    result = cluster.run(f"salloc -Q --exclusive -N8 {step} coll-topo bench --json {options}", timeout=120)
+    result = cluster.run(
+        f"salloc -Q --exclusive -N8 {step} coll-topo bench --json {options}", timeout=120
+    )
     print(result.stderr, end="")
     return [row for row in json.loads(result.stdout)["results"] if not row["in_place"]]
 

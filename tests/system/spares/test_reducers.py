@@ -115,7 +115,7 @@ def test_a_spare_that_is_dead_at_the_start_is_left_out(cluster, sums):
 
 def test_a_caller_without_the_secret_is_turned_away(cluster, sums):
     swap = "sed -E 's/ [0-9a-f]{32} / " + "0" * 32 + " /'"
-    task = f'COLL_TOPO_REDUCERS=$(printenv COLL_TOPO_REDUCERS | {swap}) {sums} 1'
+    task = f"COLL_TOPO_REDUCERS=$(printenv COLL_TOPO_REDUCERS | {swap}) {sums} 1"
     result = cluster.run(in_job(f"{REDUCE} -N3 sh -c {shlex.quote(task)}", "-N4"))
     assert result.stdout == "ready\n" and "leaving out the reducer" in result.stderr
 
