@@ -283,7 +283,7 @@ void slurmstepd_set_up_task(spank_t spank, const char *policy)
     /* CARRIED_INJECT stays, for the enroot hook. */
     static const char *const carried[] = {
         CARRIED_RENDEZVOUS, CARRIED_SECRET,  CARRIED_PMI_MAPPING, CARRIED_RENUMBER,
-        CARRIED_APPTAINER,  CARRIED_JANSSON, CARRIED_MPIRUN, CARRIED_COLLECTOR};
+        CARRIED_APPTAINER,  CARRIED_JANSSON, CARRIED_MPIRUN,      CARRIED_COLLECTOR};
     if (!runs_as_user(spank))
         return;
     uint32_t step_id = 0;

@@ -244,8 +244,7 @@ static void carry(const char *name, const char *value)
         unsetenv(name);
 }
 
-/* Without it the ranks write the report themselves. It shares our stderr, and says what is wrong.
- */
+/* Without it the ranks write the report. It shares our stderr, and says what is wrong. */
 static void start_collector(spank_t spank, const struct child *helper, uint32_t hosts)
 {
     const char *report = helper_reply(helper, REPLY_REPORT, NULL);

@@ -316,8 +316,7 @@ static bool has_users_report(void)
     return path && *path && !getenv(LAYOUT_VARIABLE);
 }
 
-/* A path such as /dev/stdout means something else beside srun, so the ranks write that themselves.
- */
+/* A path such as /dev/stdout means something else beside srun, so the ranks write it. */
 static void reply_report(const struct step *step, const struct plan *plan,
                          const struct serialize_options *options)
 {

@@ -5,13 +5,12 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static int (*const printers[])(FILE *, const void *) = {words_print, heat_map_print,
-                                                            prometheus_print, document_print, NULL};
+    static int (*const printers[])(FILE *, const void *) = {
+        words_print, words_print_status, heat_map_print, prometheus_print, document_print, NULL};
     struct report report;
     struct diagnosis diagnosis;
     struct error error;
-    json_t *document = json_loadb((const char *)data, size, 0, NULL);
-    if (document && report_from_json(&report, document, &error) == 0) {
+    if (report_parse(&report, (const char *)data, size, "input", &error) == 0) {
         FILE *out = fopen("/dev/null", "w");
         assert(out && diagnosis_init(&diagnosis, &report) == 0);
         for (size_t i = 0; printers[i]; i++)
@@ -20,6 +19,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         diagnosis_release(&diagnosis);
         report_release(&report);
     }
-    json_decref(document);
     return 0;
 }

@@ -88,7 +88,8 @@ int64_t report_interval(bool complains)
     return read_seconds("COLL_TOPO_REPORT_INTERVAL", 1, 30, complains);
 }
 
+/* Ranks tell of a stall after 5 s, and all must have been heard before it is announced. */
 int64_t stall_notice_time(bool complains)
 {
-    return read_seconds("COLL_TOPO_STALL_NOTICE", 5, 60, complains);
+    return read_seconds("COLL_TOPO_STALL_NOTICE", 7, 60, complains);
 }

@@ -39,28 +39,28 @@ static void offender_release(struct offender *offender)
     json_decref(offender->jobs);
 }
 
-static int add_offender(struct fleet *fleet, struct offender new)
+static int add_offender(struct fleet *fleet, struct offender fresh)
 {
-    int result = new.hosts &&new.jobs ? 0 : -1;
+    int result = fresh.hosts && fresh.jobs ? 0 : -1;
     for (size_t i = fleet->count; i-- > 0 && result == 0;) {
         struct offender *old = &fleet->offenders[i];
-        if (!is_same(&new, old))
+        if (!is_same(&fresh, old))
             continue;
         const char *job;
         json_t *is_sure;
         json_object_foreach (old->jobs, job, is_sure)
-            if (!json_is_true(json_object_get(new.jobs, job)))
-                result |= json_object_set(new.jobs, job, is_sure);
-        result |= json_object_update(new.hosts, old->hosts);
-        new.cost += old->cost;
+            if (!json_is_true(json_object_get(fresh.jobs, job)))
+                result |= json_object_set(fresh.jobs, job, is_sure);
+        result |= json_object_update(fresh.hosts, old->hosts);
+        fresh.cost += old->cost;
         offender_release(old);
         *old = fleet->offenders[--fleet->count];
     }
     if (result < 0 || ARRAY_RESERVE(&fleet->offenders, &fleet->capacity, fleet->count + 1) < 0) {
-        offender_release(&new);
+        offender_release(&fresh);
         return -1;
     }
-    fleet->offenders[fleet->count++] = new;
+    fleet->offenders[fleet->count++] = fresh;
     return 0;
 }
 
@@ -70,14 +70,14 @@ static int add_straggler(struct fleet *fleet, const struct report *report,
     int result = 0;
     for (int i = -1; i < straggler->rival_count && result == 0; i++) {
         const struct part *part = i < 0 ? &straggler->part : &straggler->rivals[i];
-        struct offender new = {part->kind, part->rail, .hosts = hosts_of(report, part),
-                               .jobs = json_pack("{sb}", job, straggler->rival_count == 0),
-                               .cost = straggler->cost};
+        struct offender fresh = {part->kind, part->rail, .hosts = hosts_of(report, part),
+                                 .jobs = json_pack("{sb}", job, straggler->rival_count == 0),
+                                 .cost = straggler->cost};
         struct link rails[MAX_RAILS];
         records_sum_rails(part->record, 1, rails);
         if (part->kind == PART_NIC)
-            memcpy(new.nic, rails[part->rail].nic, sizeof new.nic);
-        result = add_offender(fleet, new);
+            memcpy(fresh.nic, rails[part->rail].nic, sizeof fresh.nic);
+        result = add_offender(fleet, fresh);
     }
     return result;
 }

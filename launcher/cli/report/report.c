@@ -38,8 +38,7 @@ static int parse_options(struct options *options, int argc, char **argv)
             "Says who cost a job how much time: ranks that are late, and NICs and uplinks that are "
             "slow. FILE comes from srun --coll-topo=report=FILE, or from COLL_TOPO_REPORT=FILE. "
             "Given many, or a folder, it ranks the parts that are accused again and again, and "
-            "prints the "
-            "commands that would drain them.",
+            "prints the commands that would drain them.",
         .example = "srun -N 8 --coll-topo=report=job.json ./train\n"
                    "  coll-topo report job.json --svg job.svg",
         .flags = {flags},

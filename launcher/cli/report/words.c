@@ -61,7 +61,8 @@ static void print_findings(FILE *out, const struct diagnosis *diagnosis)
     struct phrase notes[MAX_NOTES], stall = {""};
     size_t note_count = diagnosis_notes(diagnosis, notes);
     /* Ranks that are being torn down tell less than they did while they waited. */
-    if (diagnosis->stall.kind != STALL_NONE && (report->state == JOB_RUNNING || !report->last_stall[0]))
+    if (diagnosis->stall.kind != STALL_NONE &&
+        (report->state == JOB_RUNNING || !report->last_stall[0]))
         phrase_append(&stall, "It %s %s.", report->state == JOB_RUNNING ? "has" : "had",
                       stall_describe(&diagnosis->stall).text);
     else if (report->last_stall[0])
@@ -106,10 +107,10 @@ static void print_heading(FILE *out, const struct report *report, size_t hosts, 
                                          "failed after"};
     double elapsed = report_elapsed(report);
     for (size_t i = 0; is_live && i < report->count; i++)
-        elapsed = MAX(elapsed, report->records[i].elapsed + (double)(report->written_ms - report->records[i].taken_ms) / 1000);
+        elapsed =
+            MAX(elapsed, report->records[i].elapsed + report_age_of(report, &report->records[i]));
     fprintf(out, "%s%s %s %s.", report->job[0] ? "Job " : "The job", report->job,
-            is_live ? "has run for" : states[report->state],
-            seconds_figure(elapsed).text);
+            is_live ? "has run for" : states[report->state], seconds_figure(elapsed).text);
     if (report->count)
         fprintf(out, " %zu rank%s on %zu host%s reported.", report->count, plural(report->count),
                 hosts, plural(hosts));

@@ -1,6 +1,7 @@
 nccl_sources = \
 	runtime/adapters/nccl/calls.c runtime/adapters/nccl/calls.h \
 	runtime/adapters/nccl/communicator.h \
+	runtime/adapters/nccl/environment.c runtime/adapters/nccl/environment.h \
 	runtime/adapters/nccl/interface.h \
 	runtime/adapters/nccl/profiler.c \
 	runtime/adapters/nccl/rank.c runtime/adapters/nccl/rank.h \

@@ -4,8 +4,7 @@
 
 #include "runtime/telemetry/bandwidth.h"
 
-/* The host may be thousands of calls ahead of the GPU. One that it overtakes by more is not timed.
- */
+/* The host may be thousands of calls ahead of the GPU. A call that it laps is not timed. */
 #define CALLS 8192
 
 /* The proxy's events are paid for out of a budget, in nanoseconds of CPU. */
@@ -34,24 +33,31 @@ static _Atomic int64_t budget = MOST_SAVED;
 
 /* ---- Signatures ---- */
 
-static const struct name {
+struct name {
     const char *text;
     int value;
-} functions[] = {{"AllReduce", ALLREDUCE},
-                 {"Send", SEND_RECV},
-                 {"Recv", SEND_RECV},
-                 {"AllGather", ALLGATHER},
-                 {"ReduceScatter", REDUCE_SCATTER},
-                 {"Broadcast", BROADCAST},
-                 {"Reduce", REDUCE},
-                 {"AlltoAll", ALLTOALL},
-                 {"Gather", GATHER},
-                 {"Scatter", SCATTER},
-                 {NULL, COLLECTIVE_COUNT}},
-  /* NCCL has no name for uint8. */
-    types[] = {{"ncclFloat32", 4}, {"ncclBfloat16", 2},   {"ncclFloat16", 2},    {"ncclInt8", 1},
-               {"ncclInt32", 4},   {"ncclInt64", 8},      {"ncclFloat64", 8},    {"ncclUint32", 4},
-               {"ncclUint64", 8},  {"ncclFloat8e4m3", 1}, {"ncclFloat8e5m2", 1}, {NULL, 1}};
+};
+
+static const struct name functions[] = {
+    {"AllReduce", ALLREDUCE},
+    {"Send", SEND_RECV},
+    {"Recv", SEND_RECV},
+    {"AllGather", ALLGATHER},
+    {"ReduceScatter", REDUCE_SCATTER},
+    {"Broadcast", BROADCAST},
+    {"Reduce", REDUCE},
+    {"AlltoAll", ALLTOALL},
+    {"Gather", GATHER},
+    {"Scatter", SCATTER},
+    {NULL, COLLECTIVE_COUNT},
+};
+
+/* With their sizes. NCCL has no name for uint8. */
+static const struct name types[] = {
+    {"ncclFloat32", 4}, {"ncclBfloat16", 2},   {"ncclFloat16", 2},    {"ncclInt8", 1},
+    {"ncclInt32", 4},   {"ncclInt64", 8},      {"ncclFloat64", 8},    {"ncclUint32", 4},
+    {"ncclUint64", 8},  {"ncclFloat8e4m3", 1}, {"ncclFloat8e5m2", 1}, {NULL, 1},
+};
 
 static unsigned find_name(const struct name *names, const char *text)
 {
@@ -128,7 +134,7 @@ static bool decide_on_sample(const struct communicator *communicator, uint64_t b
     int64_t left = atomic_load_explicit(&budget, memory_order_relaxed);
     if (is_on ? left < 0 : left > ENOUGH_TO_RESUME)
         __atomic_store_n(communicator->mask,
-                         communicator->steady_mask | (is_on ? 0 : SAMPLED_EVENTS),
+                         communicator->environment.steady_mask | (is_on ? 0 : SAMPLED_EVENTS),
                          __ATOMIC_RELAXED);
     return is_on;
 }
@@ -198,7 +204,7 @@ void *call_enqueue(struct communicator *communicator, const struct nccl_event *e
     call->has_begun = call->has_ended = call->has_steps = false;
     call->is_sampled = decide_on_sample(communicator, bytes);
     atomic_store_explicit(&call->ticket, ticket, memory_order_release);
-    if (!(communicator->steady_mask & NCCL_KERNEL_CHANNEL))
+    if (!(communicator->environment.steady_mask & NCCL_KERNEL_CHANNEL))
         enter(communicator, call);
     return handle_of(HANDLE_CALL, ticket);
 }
@@ -215,8 +221,7 @@ struct communicator *call_take_sample(void *handle)
     return communicator;
 }
 
-/* The GPU's clock counts nanoseconds since 1970. Whatever it says, differences must not overflow.
- */
+/* Whatever the GPU's clock says, differences must not overflow. */
 static int64_t time_of(uint64_t gpu_time)
 {
     return (int64_t)(gpu_time & (UINT64_MAX >> 2));

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_ADAPTERS_NCCL_COMMUNICATOR_H
 #define RUNTIME_ADAPTERS_NCCL_COMMUNICATOR_H
 
+#include "runtime/adapters/nccl/environment.h"
 #include "runtime/adapters/nccl/interface.h"
 #include "runtime/adapters/nccl/rank.h"
 
@@ -20,8 +21,8 @@ enum handle_kind {
 
 static inline void *handle_of(enum handle_kind kind, uint64_t ticket)
 {
-    return (void *)(uintptr_t)(ticket << HANDLE_KIND_BITS |
-                               kind); /* NOLINT(performance-no-int-to-ptr) */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (void *)(uintptr_t)(ticket << HANDLE_KIND_BITS | kind);
 }
 
 static inline enum handle_kind kind_of(const void *handle)
@@ -47,7 +48,7 @@ struct communicator {
     struct communicator *older;
     int64_t closed_at;
     int *mask;
-    int steady_mask; /* the events that are not sampled */
+    struct nccl_environment environment;
 
     /* The thread that enqueues writes these. */
     _Atomic uint64_t collectives, bytes;

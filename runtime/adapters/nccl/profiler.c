@@ -1,16 +1,10 @@
 /* NCCL's entry points. None fails, and only the last finalize waits, for the report. */
-#include <dlfcn.h>
-#include <sys/statvfs.h>
-
 #include "colltopo.h"
 #include "runtime/adapters/nccl/calls.h"
 #include "runtime/adapters/nccl/steps.h"
 #include "runtime/telemetry/recording/publisher.h"
 #include "topo/base/recording.h"
 
-/* With kernel events NCCL maps more shared memory, and crashes if /dev/shm runs out. */
-#define LEAST_SHARED_MEMORY (256 << 20)
-#define CRASHING_RELEASE 23003 /* on a profiled all-to-all between hosts */
 /* A proxy thread that communicators share may still be in a callback when one is finalized. */
 #define TIME_BEFORE_FREEING (2 * SECOND)
 #define LAST_REPORT_WAIT (2 * SECOND)
@@ -51,39 +45,13 @@ static void tick(void)
     }
 }
 
-/* NCCL's logger leads to its library, which need not be in the global scope. */
-static int release_of(void (*log)(void))
-{
-    Dl_info place;
-    void *library = log && dladdr((void *)log, &place)
-                        ? dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
-                        : NULL;
-    int (*get_version)(int *) = dlsym(library ? library : RTLD_DEFAULT, "ncclGetVersion");
-    int release = 0;
-    if (get_version)
-        get_version(&release);
-    if (library)
-        dlclose(library);
-    dlerror();
-    return release;
-}
-
-static int choose_steady_mask(void (*log)(void))
-{
-    struct statvfs memory;
-    if (release_of(log) == CRASHING_RELEASE)
-        return 0;
-    bool is_short = statvfs("/dev/shm", &memory) == 0 && memory.f_blocks > 0 &&
-                    (double)memory.f_blocks * (double)memory.f_frsize < LEAST_SHARED_MEMORY;
-    return NCCL_COLLECTIVE | NCCL_P2P | (is_short ? 0 : NCCL_KERNEL_CHANNEL);
-}
-
 static int open_communicator(struct communicator *communicator)
 {
     struct group_statistics *group = &communicator->group;
-    struct communicator_facts facts = {group->hosts, group->size, group->index,
-                                       .is_untimed =
-                                           !(communicator->steady_mask & NCCL_KERNEL_CHANNEL)};
+    int steady_mask = communicator->environment.steady_mask;
+    struct communicator_facts facts = {
+        group->hosts, group->size, group->index, .is_untimed = !(steady_mask & NCCL_KERNEL_CHANNEL),
+        .uses_sockets = group->hosts > 1 && communicator->environment.uses_sockets};
     pthread_mutex_lock(&lock);
     for (const struct communicator *other = open_communicators; other; other = other->older)
         facts.taken |= (uint64_t)(other->group.id == group->id) << other->slot;
@@ -91,10 +59,10 @@ static int open_communicator(struct communicator *communicator)
     if (communicator->rank) {
         group_statistics_init(group);
         statistics_add_group(communicator->rank->statistics, group);
-        if (!open_communicators && communicator->steady_mask)
-            *communicator->mask = communicator->steady_mask | SAMPLED_EVENTS;
+        if (!open_communicators && steady_mask)
+            *communicator->mask = steady_mask | SAMPLED_EVENTS;
         else if (!(*communicator->mask & NCCL_COLLECTIVE))
-            *communicator->mask = communicator->steady_mask;
+            *communicator->mask = steady_mask;
         communicator->older = open_communicators;
         open_communicators = communicator;
     }
@@ -117,7 +85,7 @@ static int init(void **context, int *mask, const char *name, uint64_t hash, int 
         *communicator = (struct communicator){
             .group = {&owner, hash == BY_TIME ? ~hash : hash, size, rank, MAX(1, MIN(hosts, size))},
             .mask = mask,
-            .steady_mask = choose_steady_mask(log)};
+            .environment = nccl_environment_find(log)};
         if (open_communicator(communicator) == 0)
             *context = communicator;
         else

@@ -1,22 +1,8 @@
 #include "runtime/adapters/nccl/rank.h"
 
-#include <dlfcn.h>
-
 #include "runtime/telemetry/recording/identity.h"
 
 static struct nccl_rank *ranks[MOST_RANKS_IN_A_PROCESS];
-
-static int current_device(void)
-{
-    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    int (*get_device)(int *) = driver ? dlsym(driver, "cuCtxGetDevice") : NULL;
-    int device = -1;
-    if (get_device && get_device(&device) != 0)
-        device = -1;
-    if (driver)
-        dlclose(driver);
-    return device;
-}
 
 static int number_in(const char *variable, int otherwise)
 {
@@ -83,7 +69,7 @@ static struct nccl_rank *create(int slot, int device, const struct communicator_
 
 struct nccl_rank *nccl_rank_find(const struct communicator_facts *facts, int *slot)
 {
-    int device = current_device(), count = 0;
+    int device = identity_current_gpu(), count = 0;
     *slot = -1;
     for (; count < MOST_RANKS_IN_A_PROCESS && ranks[count]; count++)
         if (!(facts->taken >> count & 1) &&
@@ -94,6 +80,7 @@ struct nccl_rank *nccl_rank_find(const struct communicator_facts *facts, int *sl
         *slot = count;
     if (*slot < 0)
         return NULL;
-    ranks[*slot]->kernels = statistics_use_nccl(ranks[*slot]->statistics, facts->is_untimed);
+    ranks[*slot]->kernels =
+        statistics_use_nccl(ranks[*slot]->statistics, facts->is_untimed, facts->uses_sockets);
     return ranks[*slot];
 }

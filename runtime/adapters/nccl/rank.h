@@ -23,7 +23,7 @@ struct nccl_rank {
 
 struct communicator_facts {
     int hosts, size, index;
-    bool is_untimed;
+    bool is_untimed, uses_sockets;
     uint64_t taken; /* a bit for each slot whose rank is already in this communicator */
 };
 

@@ -1,5 +1,5 @@
-/* A send is handed to the network only once the peer has room for it, so the time from then to its
- * completion is the link's alone. */
+/* An RDMA send is handed to the network only once the peer has room for it, so the time from then
+ * to its completion is the link's alone. */
 #include "runtime/adapters/nccl/steps.h"
 
 #include <unistd.h>
@@ -143,7 +143,9 @@ void step_stop(void *handle)
     if (ticket && step->ticket == ticket) {
         retire(step);
         counter_add(&step->communicator->steps_ended, 1);
-        bool is_timed = step->state == NCCL_SEND_AWAITS_NETWORK && step->bytes >= LEAST_STEP_BYTES;
+        bool is_timed = step->state == NCCL_SEND_AWAITS_NETWORK &&
+                        step->bytes >= LEAST_STEP_BYTES &&
+                        !step->communicator->environment.uses_sockets;
         const struct nic_clock *nic = &step->communicator->rank->nic_clocks[step->rail];
         struct timed_link *link = is_timed ? link_of(step) : NULL;
         if (link) {

@@ -93,14 +93,6 @@ static void append_networks(struct phrase *phrase, const struct report *report)
     phrase_append(phrase, is_misrouted ? ": it used only the management network." : ".");
 }
 
-static bool has_untimed(const struct report *report)
-{
-    for (size_t i = 0; i < report->count; i++)
-        if (report->records[i].is_untimed)
-            return true;
-    return false;
-}
-
 static size_t largest_group(const struct report *report)
 {
     size_t largest = 0;
@@ -129,10 +121,15 @@ size_t diagnosis_notes(const struct diagnosis *diagnosis, struct phrase notes[MA
         append_networks(note, report);
         return 1;
     }
+    bool has_untimed = false, has_sockets = false;
+    for (size_t i = 0; i < report->count; i++) {
+        has_untimed |= report->records[i].is_untimed;
+        has_sockets |= report->records[i].uses_sockets;
+    }
     if (largest_group(report) > report->count)
         phrase_append(note++, "Only %zu of at least %zu ranks have reported.", report->count,
                       largest_group(report));
-    if (has_untimed(report))
+    if (has_untimed)
         phrase_append(note++, "NCCL's kernels were not timed, as that would crash NCCL with a "
                               "/dev/shm under 256 MiB, or in its release 2.30.3.");
     if (diagnosis->ranks_compared < report->count && report->count > 1)
@@ -140,7 +137,10 @@ size_t diagnosis_notes(const struct diagnosis *diagnosis, struct phrase notes[MA
                       "Too little evidence to tell whether %zu of the %zu ranks are late: that "
                       "takes a few steps, and another rank with the same work.",
                       report->count - diagnosis->ranks_compared, report->count);
-    if (!diagnosis->has_compared_links && spans_hosts(report))
+    if (has_sockets)
+        phrase_append(note++, "NCCL used sockets and not RDMA, so its links could not be timed. "
+                              "coll-topo bench --sweep checks them.");
+    else if (!diagnosis->has_compared_links && spans_hosts(report))
         phrase_append(note++, "Too little evidence to judge the NICs and uplinks: too little "
                               "traffic was timed on them.");
     if (diagnosis->order.stray)

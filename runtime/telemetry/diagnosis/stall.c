@@ -16,6 +16,7 @@ enum condition {
     WAITING,
     IDLE,
     SILENT,
+    GAVE_UP, /* it ended inside a call, as when a watchdog aborts it, and so is no culprit */
 };
 
 struct search {
@@ -26,23 +27,24 @@ struct search {
     struct stall *stall;
 };
 
-static double age_of(const struct report *report, const struct record *record)
+static const struct membership *wait_of(const struct record *record)
 {
-    return (double)MAX(0, report->written_ms - record->taken_ms) / 1000;
+    for (size_t i = 0; i < record->membership_count; i++)
+        if (record->memberships[i].position.inside)
+            return &record->memberships[i];
+    return NULL;
 }
 
 static enum condition condition_from(const struct report *report, const struct record *record)
 {
-    bool is_overdue = age_of(report, record) > record->period + GRACE_SECONDS;
+    bool is_overdue = report_age_of(report, record) > record->period + GRACE_SECONDS;
     if (record->activity == ACTIVITY_ENDED)
-        return IDLE;
+        return wait_of(record) ? GAVE_UP : IDLE;
     if (record->quiet < STALL_SECONDS)
-        return is_overdue && record->quiet + age_of(report, record) >= STALL_SECONDS ? SILENT
-                                                                                     : WORKING;
-    for (size_t i = 0; i < record->membership_count; i++)
-        if (record->memberships[i].position.inside)
-            return WAITING;
-    return record->activity == ACTIVITY_WAITING ? WAITING : IDLE;
+        return is_overdue && record->quiet + report_age_of(report, record) >= STALL_SECONDS
+                   ? SILENT
+                   : WORKING;
+    return wait_of(record) || record->activity == ACTIVITY_WAITING ? WAITING : IDLE;
 }
 
 static enum condition condition_of(const struct search *search, const struct group_member *member)
@@ -96,7 +98,7 @@ static void set_waiter(struct search *search, const struct group_member *waiter)
     struct stall *stall = search->stall;
     stall->waiter = waiter->record;
     stall->at = waiter->membership;
-    stall->seconds = waiter->record->quiet + age_of(search->report, waiter->record);
+    stall->seconds = waiter->record->quiet + report_age_of(search->report, waiter->record);
 }
 
 /* A stall has one kind, so the first that is found shuts out the others. */
@@ -173,6 +175,16 @@ static void find_silent(struct search *search, const struct report_group *group,
             blame(search, STALL_SILENT, member, waiter);
 }
 
+/* A rank's last record may be older than the group. */
+static void find_silent_strangers(struct search *search, const struct report_group *group,
+                                  const struct group_member *waiter)
+{
+    for (size_t i = 0; group->count < group->size && i < search->report->count; i++)
+        if (search->conditions[i] == SILENT)
+            blame(search, STALL_SILENT, &(struct group_member){&search->report->records[i], NULL},
+                  waiter);
+}
+
 /* A rank shows only one of its sends and receives, and may be held up by another. */
 static void find_idle_peers(struct search *search, const struct report_group *group,
                             const struct group_member *waiter)
@@ -215,14 +227,16 @@ static const struct group_member *find_holder(const struct report_group *group)
 static void find_stuck(struct search *search, const struct report_group *group,
                        const struct group_member *waiter)
 {
-    if (!have_all_arrived(group, waiter) || waiter->membership->position.peer >= 0)
+    if (group->count < group->size || !have_all_arrived(group, waiter) ||
+        waiter->membership->position.peer >= 0)
         return;
     int behind = 0;
     FOR_MEMBERS (member, group) {
         /* It may have been torn out of the call, rather than have finished it. */
         if (member->record->activity == ACTIVITY_ENDED)
             return;
-        behind += waits_here(search, member) && is_at_same_call(member, &waiter->membership->position);
+        behind +=
+            waits_here(search, member) && is_at_same_call(member, &waiter->membership->position);
     }
     const struct group_member *holder = behind > 1 ? find_holder(group) : NULL;
     FOR_MEMBERS (member, group)
@@ -238,14 +252,6 @@ static void find_endless_call(struct search *search, const struct report_group *
         search->stall->kind = STALL_UNKNOWN;
         set_waiter(search, waiter);
     }
-}
-
-static const struct membership *wait_of(const struct record *record)
-{
-    for (size_t i = 0; i < record->membership_count; i++)
-        if (record->memberships[i].position.inside)
-            return &record->memberships[i];
-    return NULL;
 }
 
 /* They wait for each other. The odd ones are those that most of a group is waiting for. */
@@ -293,6 +299,7 @@ static void explain(struct search *search, bool some_work)
     try_on_groups(search, find_other_calls);
     try_on_groups(search, find_silent);
     try_on_groups(search, find_absent);
+    try_on_groups(search, find_silent_strangers);
     /* The rest goes by elimination, and a rank that works may yet free the others. */
     if (some_work)
         return;
@@ -370,7 +377,7 @@ struct phrase stall_describe(const struct stall *stall)
         append_call(&phrase, stall->culprit_at);
         phrase_append(&phrase, ", while others wait in ");
     } else {
-        phrase_append(&phrase, "the evidence singles out no rank; %zu wait, some in ",
+        phrase_append(&phrase, "the evidence singles out no rank; %zu waiting, some in ",
                       stall->waiting);
     }
     append_call(&phrase, stall->at);

@@ -92,12 +92,15 @@ enum activity {
 struct record {
     int rank; /* in the job */
     int pid;
-    int leaf;        /* -1 where unknown, like the next two */
-    int place;       /* of its host, in the plan's order */
-    int stage;       /* of the pipeline */
-    bool uses_nccl;  /* then its timelines are on the GPU's clock */
-    bool is_untimed; /* NCCL's kernels could not be watched safely */
+    int leaf;          /* -1 where unknown, like the next two */
+    int place;         /* of its host, in the plan's order */
+    int stage;         /* of the pipeline */
+    bool uses_nccl;    /* then its timelines are on the GPU's clock */
+    bool is_untimed;   /* NCCL's kernels could not be watched safely */
+    bool uses_sockets; /* NCCL does, so its links could not be timed */
     enum activity activity;
+    int gpu_ordinal; /* CUDA's, or -1. It has a meaning only in the rank's process, and is not
+                        stored */
     char host[RECORD_NAME_SIZE];
     char gpu[RECORD_NAME_SIZE];
     char throttling[256];

@@ -120,15 +120,16 @@ static json_t *write_membership(const void *item)
 json_t *record_to_json(const struct record *record)
 {
     return json_pack(
-        "{si ss si si so* so* so* so* so* so* so* ss sf sf sf sI so so so so so}", "rank",
+        "{si ss si si so* so* so* so* so* so* so* so* ss sf sf sf sI so so so so so}", "rank",
         record->rank, "host", record->host, "pid", record->pid, "leaf", record->leaf, "place",
         number_above(record->place, -1), "stage", number_above(record->stage, -1), "gpu",
         text_if_any(record->gpu), "throttling", text_if_any(record->throttling), "nccl",
-        flag_if_set(record->uses_nccl), "untimed", flag_if_set(record->is_untimed),
-        "host_bytes_per_second", number_above(record->host_rate, 0), "activity",
-        activities[record->activity], "elapsed_seconds", record->elapsed, "quiet_seconds",
-        record->quiet, "period_seconds", record->period, "taken_ms", (json_int_t)record->taken_ms,
-        "operations", LIST(record->operations, record->operation_count, write_operation), "links",
+        flag_if_set(record->uses_nccl), "untimed", flag_if_set(record->is_untimed), "sockets",
+        flag_if_set(record->uses_sockets), "host_bytes_per_second",
+        number_above(record->host_rate, 0), "activity", activities[record->activity],
+        "elapsed_seconds", record->elapsed, "quiet_seconds", record->quiet, "period_seconds",
+        record->period, "taken_ms", (json_int_t)record->taken_ms, "operations",
+        LIST(record->operations, record->operation_count, write_operation), "links",
         LIST(record->links, record->link_count, write_link), "sent",
         LIST(record->sent, record->sent_count, write_transfer), "memberships",
         LIST(record->memberships, record->membership_count, write_membership), "timelines",
@@ -271,6 +272,7 @@ int record_from_json(struct record *record, json_t *value, struct error *error)
     record->stage = (int)field_optional(fields, "stage", -1, INT32_MAX);
     record->uses_nccl = field_is_true(fields, "nccl");
     record->is_untimed = field_is_true(fields, "untimed");
+    record->uses_sockets = field_is_true(fields, "sockets");
     record->host_rate = field_optional(fields, "host_bytes_per_second", 0, MOST_COUNT);
     read_state(fields, record);
     FIELD_TEXT(fields, "host", true, record->host);

@@ -124,6 +124,11 @@ double report_elapsed(const struct report *report)
     return longest;
 }
 
+double report_age_of(const struct report *report, const struct record *record)
+{
+    return (double)MAX(0, report->written_ms - record->taken_ms) / 1000;
+}
+
 static int compare_kinds(const void *left, const void *right)
 {
     const struct operation *a = *(const struct operation *const *)left;

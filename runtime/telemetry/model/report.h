@@ -64,6 +64,9 @@ int report_parse(struct report *report, const char *text, size_t length, const c
 /* The longest time that any rank or host has recorded. */
 double report_elapsed(const struct report *report);
 
+/* The seconds from when a record was taken to when the report was written. */
+double report_age_of(const struct report *report, const struct record *record);
+
 /* One entry for each operation and size: the highest count and maximum of any rank, and the middle
  * rank's other figures. The caller frees it. NULL without memory. */
 struct operation *report_operations(const struct report *report, size_t *count);

@@ -123,6 +123,24 @@ static bool have_all_ended(const struct report *report)
     return ended && ended == report->count;
 }
 
+/* It bypasses the stream's buffer. If the file blocks, exit() would block too in flushing that. */
+static int print_unbuffered(FILE *out, const void *diagnosis)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *memory = open_memstream(&text, &length);
+    int result = memory ? document_print(memory, diagnosis) : -1;
+    if (!memory || fclose(memory) != 0 || fflush(out) != 0)
+        result = -1;
+    for (size_t done = 0; result == 0 && done < length;) {
+        ssize_t written = write(fileno(out), text + done, length - done);
+        result = written < 0 && errno != EINTR ? -1 : 0;
+        done += written > 0 ? written : 0;
+    }
+    free(text);
+    return result;
+}
+
 static int write_document(const struct archive *archive, struct report *report, struct error *error)
 {
     memcpy(report->job, archive->job, sizeof report->job);
@@ -134,7 +152,7 @@ static int write_document(const struct archive *archive, struct report *report, 
     struct diagnosis diagnosis;
     int result = diagnosis_init(&diagnosis, report) < 0
                      ? error_no_memory(error)
-                     : file_write(archive->path, document_print, &diagnosis, error);
+                     : file_write(archive->path, print_unbuffered, &diagnosis, error);
     diagnosis_release(&diagnosis);
     return result;
 }

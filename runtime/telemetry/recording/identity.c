@@ -1,5 +1,6 @@
 #include "runtime/telemetry/recording/identity.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -30,7 +31,8 @@ int identity_local_rank(int otherwise)
 static void take_nccl_devices(struct location *location)
 {
     const char *list = getenv("NCCL_IB_HCA");
-    for (const char *at = list && *list == '=' ? list : ""; *at && location->rail_count < MAX_RAILS;) {
+    for (const char *at = list && *list == '=' ? list : "";
+         *at && location->rail_count < MAX_RAILS;) {
         struct location_rail *rail = &location->rails[location->rail_count++];
         int length = (int)strcspn(++at, ":,");
         snprintf(rail->device, sizeof rail->device, "%.*s", length, at);
@@ -50,7 +52,8 @@ static void take_interfaces(struct location *location)
             if (strcmp(netifs.items[j].name, netif->name) == 0)
                 is_rail &= j >= i && (netif->named || !netifs.items[j].management);
         if (is_rail)
-            snprintf(location->rails[location->rail_count++].interface, NIC_NAME_SIZE, "%s", netif->name);
+            snprintf(location->rails[location->rail_count++].interface, NIC_NAME_SIZE, "%s",
+                     netif->name);
     }
     free(netifs.items);
 }
@@ -67,10 +70,30 @@ void identity_location(struct location *location)
         take_interfaces(location);
 }
 
+/* ---- The GPU ---- */
+
+/* Only a driver that the program has loaded is asked, and it is never started for us. */
+static void *driver_function(const char *name)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    return driver ? dlsym(driver, name) : NULL;
+}
+
+int identity_current_gpu(void)
+{
+    int (*get_device)(int *) = driver_function("cuCtxGetDevice");
+    int ordinal;
+    return get_device && get_device(&ordinal) == 0 ? ordinal : -1;
+}
+
 static void name_gpu(struct record *record, int local_rank)
 {
     const char *name = getenv("CUDA_VISIBLE_DEVICES");
-    int index = name && strchr(name, ',') ? local_rank : 0;
+    int index = record->gpu_ordinal = identity_current_gpu();
+    if (!name && index >= 0)
+        snprintf(record->gpu, sizeof record->gpu, "%d", index);
+    if (name && index < 0)
+        index = record->gpu_ordinal = strchr(name, ',') ? local_rank : 0;
     for (; name && index > 0; index--)
         if ((name = strchr(name, ',')))
             name++;
@@ -78,6 +101,23 @@ static void name_gpu(struct record *record, int local_rank)
     if (name && index == 0 && *name != '-' && *name != 'N')
         copy_printable(record->gpu, MIN(sizeof record->gpu, strcspn(name, ",") + 1), name);
 }
+
+/* CUDA and NVML number GPUs differently, so only a UUID or a PCI address will do. */
+void identity_observe_gpu(struct record *record)
+{
+    char reasons[sizeof record->throttling], address[32];
+    const char *gpu = record->gpu;
+    if (strncmp(gpu, "GPU-", 4) != 0) {
+        int (*get_address)(char *, int, int) = *gpu ? driver_function("cuDeviceGetPCIBusId") : NULL;
+        if (!get_address || get_address(address, sizeof address, record->gpu_ordinal) != 0)
+            return;
+        gpu = address;
+    }
+    if (gpu_throttle_reasons(gpu, reasons, sizeof reasons) > 0)
+        copy_printable(record->throttling, sizeof record->throttling, reasons);
+}
+
+/* ---- The record ---- */
 
 static double read_number(const char *path)
 {
@@ -119,13 +159,4 @@ void identity_init(struct record *record, int rank, int local_rank, const struct
     name_gpu(record, local_rank);
     for (int rail = 0; rail < location->rail_count; rail++)
         record->host_rate += rated_bits(&location->rails[rail]) / 8;
-}
-
-void identity_observe_gpu(struct record *record)
-{
-    /* CUDA and NVML number GPUs differently, so only a UUID will do. */
-    char reasons[sizeof record->throttling];
-    if (strncmp(record->gpu, "GPU-", 4) == 0 &&
-        gpu_throttle_reasons(record->gpu, reasons, sizeof reasons) > 0)
-        copy_printable(record->throttling, sizeof record->throttling, reasons);
 }

@@ -13,7 +13,11 @@ int identity_local_rank(int otherwise);
  * beside the management network. */
 void identity_location(struct location *location);
 
-/* A record with nothing measured yet. `local_rank` picks its GPU from the visible ones. */
+/* CUDA's ordinal of the calling thread's GPU, or -1. */
+int identity_current_gpu(void);
+
+/* A record with nothing measured yet. Its GPU is the calling thread's, or else the visible one that
+ * `local_rank` picks. */
 void identity_init(struct record *record, int rank, int local_rank,
                    const struct location *location);
 

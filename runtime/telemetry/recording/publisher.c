@@ -25,13 +25,14 @@ static struct {
     bool has_reached_collector, has_missed_collector;
     int64_t period, due;
     double notice_seconds;
+    struct phrase last_stall;
     int quiet_level[MOST_RANKS_IN_A_PROCESS];
 } publisher = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 /* Each change is worth a report: 1 may be a stall, and 2 one that should be announced. */
 static int level_of(double quiet)
 {
-    return quiet < STALL_SECONDS ? 0 : quiet < publisher.notice_seconds + 1 ? 1 : 2;
+    return quiet < STALL_SECONDS ? 0 : quiet < publisher.notice_seconds ? 1 : 2;
 }
 
 static bool tick_ranks(void)
@@ -54,8 +55,10 @@ static void announce_stall(const struct report *report)
     if (stall_find(&stall, report) < 0)
         return;
     bool is_long = stall.kind != STALL_NONE && stall.seconds >= publisher.notice_seconds;
-    if (is_long && !has_announced && stall.waiter->pid == getpid())
-        say("%s", stall_describe(&stall).text);
+    if (is_long && !has_announced && stall.waiter->pid == getpid()) {
+        publisher.last_stall = stall_describe(&stall);
+        say("%s", publisher.last_stall.text);
+    }
     has_announced = is_long;
 }
 
@@ -73,6 +76,7 @@ static void publish(struct report *report, bool is_last)
         return;
     if (report->state == JOB_FINISHED)
         report->state = JOB_RUNNING; /* until all ranks have ended */
+    copy_printable(report->last_stall, sizeof report->last_stall, publisher.last_stall.text);
     if (writer_write(publisher.writer, report) == 0)
         announce_stall(report);
 }

@@ -51,11 +51,13 @@ struct statistics *statistics_open(int slot, const struct record *identity)
     return ranks[slot];
 }
 
-struct kernel_clock *statistics_use_nccl(struct statistics *rank, bool is_untimed)
+struct kernel_clock *statistics_use_nccl(struct statistics *rank, bool is_untimed,
+                                         bool uses_sockets)
 {
     pthread_mutex_lock(&rank->lock);
     rank->identity.uses_nccl = true;
     rank->identity.is_untimed |= is_untimed;
+    rank->identity.uses_sockets |= uses_sockets;
     pthread_mutex_unlock(&rank->lock);
     return &rank->kernels;
 }
@@ -72,6 +74,8 @@ void statistics_note_send(struct statistics *rank, int peer, uint64_t bytes)
 void statistics_add_group(struct statistics *rank, struct group_statistics *group)
 {
     pthread_mutex_lock(&rank->lock);
+    for (size_t i = 0; i < rank->closed_count; i++)
+        rank->closed[i].memberships->position = (struct position){.peer = -1};
     group->older = rank->newest;
     rank->newest = group;
     rank->group_count++;
@@ -119,10 +123,8 @@ int statistics_close_group(struct statistics *rank, struct group_statistics *gro
         link = &(*link)->older;
     *link = group->older;
     group_merge_histograms(group, &rank->histograms);
-    if (group_copy_to_record(group, &closed) == 0 && closed.memberships) {
-        closed.memberships->position = (struct position){.peer = -1};
+    if (group_copy_to_record(group, &closed) == 0 && closed.memberships)
         keep_closed(rank, &closed);
-    }
     int left = --rank->group_count;
     pthread_mutex_unlock(&rank->lock);
     record_release(&closed);
@@ -183,6 +185,9 @@ static int copy_groups(struct statistics *rank, struct record *record)
     for (const struct record *closed = rank->closed; closed < rank->closed + rank->closed_count;
          closed++) {
         struct membership copy = *closed->memberships;
+        /* The call that a group was aborted in matters only if the rank has not gone on. */
+        if (rank->newest)
+            copy.position = (struct position){.peer = -1};
         copy.sent = duplicate(copy.sent, &copy.sent_count, sizeof *copy.sent);
         copy.links = duplicate(copy.links, &copy.link_count, sizeof *copy.links);
         record->memberships[record->membership_count++] = copy;

@@ -17,7 +17,8 @@ struct statistics *statistics_open(int slot, const struct record *identity);
 struct statistics *statistics_find(int slot);
 
 /* From now on its computation is what lies between NCCL's kernels. */
-struct kernel_clock *statistics_use_nccl(struct statistics *rank, bool is_untimed);
+struct kernel_clock *statistics_use_nccl(struct statistics *rank, bool is_untimed,
+                                         bool uses_sockets);
 
 /* What a closed group held stays in the rank's statistics. The caller still releases it. Returns
  * the number of groups that are left. */

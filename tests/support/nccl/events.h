@@ -1,5 +1,4 @@
-/* NCCL's side of the profiler interface: which events it sends for which mask, and in which order.
- */
+/* NCCL's side of the profiler interface: the events for each mask, and their order. */
 #ifndef TESTS_SUPPORT_NCCL_EVENTS_H
 #define TESTS_SUPPORT_NCCL_EVENTS_H
 

@@ -1,10 +1,11 @@
 /* Drives the profiler plugin from one process, without a network.
  *
- *   solo cost CHANNELS CALLS   prints the nanoseconds of CPU for a 4 MiB allreduce between hosts,
- * the share of them that was sampled, and the heap's growth in bytes solo gpus                  is
- * four ranks, of which rank 2 is late solo churn COMMUNICATORS   makes that many, one after the
- * other solo disorder              sends events at random, with stale and made-up handles solo name
- * prints the name of the profiler that it got, and its mask */
+ *   solo cost CHANNELS CALLS   prints a 4 MiB allreduce's ns of CPU, share sampled, heap growth
+ *   solo gpus                  is four ranks, of which rank 2 is late
+ *   solo churn COMMUNICATORS   makes that many, one after the other
+ *   solo abort                 finalizes two in turn, each while its kernel runs
+ *   solo disorder              sends events at random, with stale and made-up handles
+ *   solo name                  prints the name of the profiler that it got, and its mask */
 #include <malloc.h>
 #include <time.h>
 
@@ -95,6 +96,16 @@ static void churn(long count)
     }
 }
 
+static void abort_twice(void)
+{
+    for (int hash = 1; hash <= 2; hash++) {
+        void *context = open_communicator(hash, 2, 8, 0);
+        struct task task = enqueue(context, event_mask, collective_event("AllReduce", 1, 1));
+        start_kernel(&task, 0, 0);
+        profiler->finalize(context);
+    }
+}
+
 static void *any_handle(void *const handles[64])
 {
     return lrand48() % 16 ? handles[lrand48() % 64] : (void *)(uintptr_t)lrand48(); /* NOLINT */
@@ -139,6 +150,8 @@ int main(int argc, char **argv)
         churn(strtol(argv[2], NULL, 10));
     else if (!strcmp(mode, "gpus"))
         drive_gpus();
+    else if (!strcmp(mode, "abort"))
+        abort_twice();
     else if (!strcmp(mode, "disorder"))
         play_disorder();
     else if (strcmp(mode, "name") != 0)

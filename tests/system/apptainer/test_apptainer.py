@@ -44,7 +44,9 @@ def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
     (folder / "tree/bin").mkdir(parents=True)
     program = folder / "allreduce"
     subprocess.run(["mpicc.mpich", "-o", program, SOURCE / "examples/mpi_allreduce.c"], check=True)
-    for each in "/bin/sh", "/usr/bin/printenv", program:
+    solo = ["-D_GNU_SOURCE", f"-I{SOURCE}", SOURCE / "tests/support/nccl/solo.c"]
+    subprocess.run(["cc", *solo, "-o", folder / "solo"], check=True)
+    for each in "/bin/sh", "/usr/bin/printenv", program, folder / "solo":
         copy_with_libraries(each, folder / "tree")
     assert not list(folder.glob("tree/**/libjansson*"))
     build_image(folder / "tree", folder / "image")
@@ -78,6 +80,13 @@ def test_an_mpi_job_gets_the_adapter_even_from_a_script(cluster: Cluster, folder
     result = cluster.run(srun, cwd=folder, env=ucx | {"COLL_TOPO_MPI": "stats"})
     assert f"hosts in rank order: {' '.join(PLANNED)}" in result.stdout
     assert re.search(r"MPI_Allreduce +[1-9]\d* served", result.stdout + result.stderr)
+
+
+@pytest.mark.parametrize("options", ["", "--cleanenv"])
+def test_an_nccl_job_is_recorded(cluster: Cluster, folder: Path, options: str) -> None:
+    cluster.run(f"srun --coll-topo=report=r.json {EXEC} {options} image solo gpus", cwd=folder)
+    report = json.loads((folder / "r.json").read_text())
+    assert [straggler["rank"] for straggler in report["stragglers"]] == [2]
 
 
 def test_the_users_own_settings_stay(cluster: Cluster, folder: Path) -> None:

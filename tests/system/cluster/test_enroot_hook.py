@@ -49,6 +49,16 @@ def test_the_adapter_is_mounted_and_goes_before_the_images_preload(run_hook):
     assert "libjansson" in mounts[2]
 
 
+def test_the_profiler_is_mounted_but_the_images_own_stays(run_hook):
+    profiler = str(ADAPTER.with_name("libnccl-profiler-colltopo.so"))
+    job = PLANNED | {"NCCL_PROFILER_PLUGIN": profiler}
+    variables, mounts = run_hook(job, "NCCL_PROFILER_PLUGIN=theirs\n")
+    assert variables["NCCL_PROFILER_PLUGIN"] == "theirs"
+    assert mounts[:2] == [profiler, str(ADAPTER.with_name("libcolltopo.so.0"))]
+    assert len(run_hook(job | INJECTED)[1]) == len(mounts) + 1
+    assert run_hook(job | {"NCCL_PROFILER_PLUGIN": "inspector"})[1] == []
+
+
 @pytest.mark.parametrize("glibc", ["GLIBC_2.2.5\0", None])
 def test_an_image_with_an_old_libc_or_another_gets_no_adapter(run_hook, glibc):
     variables, mounts = run_hook(INJECTED, glibc=glibc)

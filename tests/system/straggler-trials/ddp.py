@@ -1,4 +1,4 @@
-"""ddp.py LATE-RANK: DistributedDataParallel with 4 MB of gradients. The late rank's loader is slower."""
+"""ddp.py LATE-RANK: DDP with 4 MB of gradients. The late rank's loader is slower."""
 
 import sys
 import time

@@ -1,5 +1,4 @@
-/* Preloaded into an MPI program, it makes rank LATE_RANK compute 3 ms longer before each allreduce.
- */
+/* Preloaded into an MPI program, it delays rank LATE_RANK by 3 ms before each allreduce. */
 #include <mpi.h>
 #include <stdlib.h>
 #include <unistd.h>

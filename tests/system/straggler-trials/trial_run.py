@@ -1,7 +1,7 @@
 """Seeded trials of every workload and fault. Odd seeds share the machine with a process that spins.
 
-trial_run.py FOLDER FIRST-SEED END-SEED [WORKLOAD...] keeps the reports in FOLDER. It fails unless the
-planted fault comes first in 95% of the trials, and no healthy part is accused in any.
+trial_run.py FOLDER FIRST-SEED END-SEED [WORKLOAD...] keeps the reports in FOLDER. It fails unless
+the planted fault comes first in 95% of the trials, and no healthy part is accused in any.
 """
 
 import contextlib

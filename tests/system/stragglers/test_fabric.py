@@ -30,10 +30,14 @@ def test_a_sweep_names_each_weak_link(cluster, tmp_path):
     assert (result.returncode, culprits) == (1, [("slow", "leaf1", 1), ("slow", "n4", 0)])
 
     (tmp_path / "sweep.json").write_text(result.stdout)
-    picture = ElementTree.fromstring(run("coll-topo", "report", tmp_path / "sweep.json", "--svg", "-").stdout)
+    picture = ElementTree.fromstring(
+        run("coll-topo", "report", tmp_path / "sweep.json", "--svg", "-").stdout
+    )
     hosts = [rank["host"] for rank in json.loads(result.stdout)["ranks"]]
     assert [text for text in picture.itertext() if text in hosts] == hosts
-    cells = [cell for cell in picture.iterfind(".//{*}rect") if cell.findtext("{*}title") == "rail0"]
+    cells = [
+        cell for cell in picture.iterfind(".//{*}rect") if cell.findtext("{*}title") == "rail0"
+    ]
     green = {host: int(cell.get("fill")[3:5], 16) for host, cell in zip(hosts, cells, strict=True)}
     assert [host for host in hosts if green[host] < 128] == ["n4"]
 

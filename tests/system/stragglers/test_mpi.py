@@ -28,6 +28,8 @@ def test_messages_are_counted_by_job_wide_rank(cluster, programs, tmp_path, mpi)
 
 def test_a_job_without_collectives_reports_without_slurm(programs, tmp_path):
     env = {"COLL_TOPO_REPORT": tmp_path / "r.json", "LD_PRELOAD": PREFIX / "lib/libcolltopo-mpi.so"}
-    run("mpiexec.mpich", "-launcher", "fork", "-n", 2, programs.mpi_job("mpich"), "pattern", env=env)
+    run(
+        "mpiexec.mpich", "-launcher", "fork", "-n", 2, programs.mpi_job("mpich"), "pattern", env=env
+    )
     report = diagnosis_of(tmp_path / "r.json")
     assert [rank["sent"] for rank in report["ranks"]] == [[[1, 15000]], [[0, 15000]]]

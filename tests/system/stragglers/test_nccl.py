@@ -1,15 +1,17 @@
-"""The profiler plugin, driven by tests/support/nccl in place of NCCL."""
+"""The profiler plugin, driven by tests/support/nccl, and by NCCL where there is a GPU."""
 
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
 from commands import diagnosis_of, launch, run
-from trials import PREFIX, SRUN, culprit_of
+from trials import HERE, PREFIX, SRUN, culprit_of
 
 PLUGIN = PREFIX / "lib/libnccl-profiler-colltopo.so"
 COLLECTIVES, MESSAGES, KERNELS = 2, 4, 64
@@ -31,7 +33,22 @@ def accused(path):
 
 @pytest.mark.parametrize("shape", ["", ",tp=2,pp=2"])
 def test_stages_differ_by_design(cluster, programs, path, shape):
-    words = [programs.player, "-n", 8, "-c", 80, "-b", 65536, "-t", 2, "-p", 2, "-l", 3, path.parent]
+    words = [
+        programs.player,
+        "-n",
+        8,
+        "-c",
+        80,
+        "-b",
+        65536,
+        "-t",
+        2,
+        "-p",
+        2,
+        "-l",
+        3,
+        path.parent,
+    ]
     cluster.run([*SRUN, f"--coll-topo=report={path}{shape}", *words])
     report = diagnosis_of(path)
     assert accused(path) == [("late", 3)] and report["in_planned_order"]
@@ -45,7 +62,8 @@ def test_stages_differ_by_design(cluster, programs, path, shape):
 def test_processes_that_a_task_spawns_have_their_own_ranks(cluster, programs, path):
     """They are numbered as torchrun might: not in the plan's order of the hosts."""
     spawn = """for LOCAL_RANK in 0 1; do
-        export LOCAL_RANK LOCAL_WORLD_SIZE=2 WORLD_SIZE=8 RANK=$((6 - 2 * SLURM_PROCID + LOCAL_RANK))
+        export LOCAL_RANK LOCAL_WORLD_SIZE=2 WORLD_SIZE=8
+        export RANK=$((6 - 2 * SLURM_PROCID + LOCAL_RANK))
         "$@" & done; wait"""
     words = [programs.player, "-n", 8, "-c", 80, "-l", 5, path.parent]
     cluster.run(["srun", "-N4", f"--coll-topo=report={path}", "sh", "-c", spawn, "sh", *words])
@@ -59,6 +77,17 @@ def test_processes_that_a_task_spawns_have_their_own_ranks(cluster, programs, pa
 def test_ranks_share_the_file_without_a_collector(programs, path, env):
     launch(3, programs.player, "-n", 8, "-c", 80, "-b", 4096, "-l", 1, path.parent, env=env)
     assert accused(path) == [("late", 1)] and diagnosis_of(path)["state"] == "finished"
+
+
+def test_nccl_itself(path, env):
+    job = [sys.executable, HERE / "nccl_job.py"]
+    if run(*job, status=None).returncode:
+        pytest.skip("no real GPU with a libnccl.so.2")
+    launch(3, *job, path.parent, 1, env=env | {"NCCL_NET": "Socket", "NCCL_SOCKET_IFNAME": "lo"})
+    report = diagnosis_of(path)
+    assert accused(path) == [("late", 1)] and report["state"] == "finished"
+    assert [(row["bytes"], row["calls"]) for row in report["operations"]] == [(4 << 20, 12)]
+    assert "used sockets" in report["notes"][0]
 
 
 def test_one_process_may_be_several_ranks(programs, path, env):
@@ -92,7 +121,7 @@ def test_each_kind_of_stall_is_told(cluster, programs, tmp_path):
             with contextlib.suppress(FileNotFoundError):
                 lines = (tmp_path / "output").read_text().splitlines()
         assert len(lines) == len(STALLS)
-        assert all("has stalled for" in line and "rank 2 (" in line for line in lines)
+        assert [line for line in lines if not re.search(r"stalled for \d+ s: rank 2 ", line)] == []
         words = " ".join(cluster.run(["coll-topo", "status", job]).stdout.split())
         assert words.count("It has stalled") == len(STALLS) and "Pace:" in words
         assert "never arrived at collective #3 (AllReduce of 524288 x Float32)" in words
@@ -112,7 +141,7 @@ def test_a_stall_is_announced_once_without_a_collector(programs, path, env):
     words = ["coll-topo", "run", "-n", "4", "--", programs.player, "-n", "4", "-t", "2", "-A", "3"]
     with subprocess.Popen(
         ["timeout", "30", *words, path.parent],
-        env=env | {"COLL_TOPO_STALL_NOTICE": "5"},
+        env=env | {"COLL_TOPO_STALL_NOTICE": "7"},
         stderr=subprocess.PIPE,
         text=True,
     ) as ranks:
@@ -141,21 +170,53 @@ def test_events_in_disorder_leave_a_readable_report(programs, path, env):
     assert diagnosis_of(path)["stragglers"] == []
 
 
+def test_a_rank_that_is_aborted_shows_where_it_waited(programs, path, env):
+    run(programs.solo, "abort", env=env)
+    (rank,) = diagnosis_of(path)["ranks"]
+    assert [group["group"][-1] for group in rank["memberships"] if "inside" in group] == ["2"]
+
+
 def test_without_a_report_it_asks_for_nothing(programs):
-    assert run(programs.solo, "name", env={"NCCL_PROFILER_PLUGIN": PLUGIN}).stdout == "coll-topo 0\n"
+    assert (
+        run(programs.solo, "name", env={"NCCL_PROFILER_PLUGIN": PLUGIN}).stdout == "coll-topo 0\n"
+    )
 
 
 def test_a_small_dev_shm_goes_without_kernel_events(programs, path, env):
     script = 'mount -t tmpfs -o size=64m tmpfs /dev/shm && exec "$0" name'
     mask = int(run("unshare", "-Urm", "sh", "-c", script, programs.solo, env=env).stdout.split()[1])
     assert mask & (COLLECTIVES | MESSAGES | KERNELS) == COLLECTIVES | MESSAGES
-    assert "not timed" in diagnosis_of(path)["notes"][0]
+    assert any("not timed" in note for note in diagnosis_of(path)["notes"])
 
 
-def test_the_release_that_crashes_is_left_alone(programs, tmp_path, env):
-    (tmp_path / "nccl.c").write_text("int ncclGetVersion(int *v) { *v = 23003; return 0; }")
-    nccl = programs.build("libnccl.so.2", "-shared", "-fPIC", tmp_path / "nccl.c")
-    assert run(programs.solo, "name", env=env | {"LD_PRELOAD": nccl}).stdout == "coll-topo 0\n"
+def as_release(programs, release):
+    source = programs.folder / "version.c"
+    source.write_text(f"int ncclGetVersion(int *v) {{ *v = {release}; return 0; }}")
+    return {"LD_PRELOAD": programs.build(f"nccl-{release}.so", "-shared", "-fPIC", source)}
+
+
+def test_the_release_that_crashes_is_left_alone(programs, env):
+    assert (
+        run(programs.solo, "name", env=env | as_release(programs, 23003)).stdout == "coll-topo 0\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "device, setting, is_timed",
+    [
+        ("infiniband/uverbs0", {}, True),
+        ("nvidia0", {}, False),
+        ("infiniband/uverbs0", {"NCCL_NET": "Socket"}, False),
+        ("infiniband/uverbs0", {"NCCL_IB_DISABLE": 1}, False),
+    ],
+)
+def test_sends_to_sockets_are_not_timed(programs, path, env, device, setting, is_timed):
+    script = 'mount -t tmpfs tmpfs /dev && mkdir /dev/infiniband && exec "$0" cost 2 9 9>"/dev/$1"'
+    env |= setting | as_release(programs, 22809)
+    run("unshare", "-Urm", "sh", "-c", script, programs.solo, device, env=env)
+    report = diagnosis_of(path)
+    assert ("links" in report["ranks"][0]["memberships"][0]) == is_timed
+    assert any("used sockets" in note for note in report["notes"]) != is_timed
 
 
 @pytest.mark.parametrize("name", ["libnccl-profiler.so", "libnccl-net.so"])

@@ -1,9 +1,7 @@
 """What a site gets from every job, whatever it runs on."""
 
-import getpass
 import json
 import os
-import shutil
 
 import pytest
 from commands import diagnosis_of, run
@@ -36,7 +34,9 @@ def test_a_job_that_is_not_seen_gets_its_counters(cluster, tmp_path):
 
 def test_a_failed_task_fails_the_report(cluster, tmp_path):
     path = tmp_path / "report.json"
-    assert cluster.run(f"srun --coll-topo=report={path} sh -c 'exit 3'", check=False).returncode == 3
+    assert (
+        cluster.run(f"srun --coll-topo=report={path} sh -c 'exit 3'", check=False).returncode == 3
+    )
     report = diagnosis_of(path)
     assert report["state"] == "failed" and "exited with status 3" in report["failure"]
 
@@ -58,7 +58,13 @@ def test_the_policy_records_every_placed_job(job, tmp_path):
         cluster.run(["srun", "--coll-topo=off", "true"])
     (written,) = tmp_path.glob(f"{user}-1.[01]-100%.json")
     assert len(diagnosis_of(written)["ranks"]) == 2
-    assert set(os.listdir(tmp_path)) == {"policy.json", written.name, "own.json", "1.prom", "2.prom"}
+    assert set(os.listdir(tmp_path)) == {
+        "policy.json",
+        written.name,
+        "own.json",
+        "1.prom",
+        "2.prom",
+    }
     families = text_string_to_metric_families((tmp_path / "1.prom").read_text())
     samples = {sample.name: sample.value for family in families for sample in family.samples}
     assert (samples["coll_topo_running"], samples["coll_topo_operation_seconds_count"]) == (0, 2)
@@ -92,14 +98,12 @@ while [ "$(squeue --noheader)" ]; do sleep 0.1; done
 """
 
 
-@pytest.mark.skipif(getpass.getuser() != "root" or not shutil.which("munged"), reason="needs root and munge")
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can run a root slurmd")
 def test_status_is_for_the_owner_and_root(tmp_path):
     tmp_path.chmod(0o777)
     (tmp_path / "policy.json").write_text("{}")
     helper = SOURCE / "tests/system/cluster/as-other-user"
     result = run(helper, tmp_path, OTHER_USERS, env={"CT_STAY_ROOT": 1}, status=None)
-    if result.returncode == 77:
-        pytest.skip(result.stderr)
     owners, roots, strangers = result.stdout.splitlines()
     assert owners == roots and "is running" in owners and "not yours" in strangers
     assert len(diagnosis_of(tmp_path / "r.json")["hosts"]) == 2

@@ -90,14 +90,23 @@ def test_a_running_job_reports_periodically(job, path):
     assert ("running", [0, 1, 2]) in seen
 
 
-def test_a_late_ranks_gpu_is_named_with_its_throttling(job, path):
-    standin = os.path.join(os.environ["CT_BUILD"], "tests/support/nvml/.libs")
-    env = {"LD_LIBRARY_PATH": standin, "NVML_STANDIN": "numa=0;numa=0 throttle=0x40"}
-    gpus = json.loads(run("coll-topo", "show", "--json", env=env).stdout)["gpus"]
-    uuids = [gpu["uuid"] for gpu in gpus]
-    env["CUDA_VISIBLE_DEVICES"] = ",".join(uuids)
+# CUDA's second GPU is NVML's first.
+DRIVER = """#include <stdio.h>
+int cuDeviceGetPCIBusId(char *text, int size, int gpu)
+{ return snprintf(text, size, "0000:%d:00.0", 11 - gpu) < 0; }"""
+
+
+@pytest.mark.parametrize("visible", ["GPU-b,GPU-a", "0,1"])
+def test_a_late_ranks_gpu_is_named_with_its_throttling(programs, job, path, visible):
+    (source := programs.folder / "driver.c").write_text(DRIVER)
+    env = {
+        "LD_LIBRARY_PATH": os.path.join(os.environ["CT_BUILD"], "tests/support/nvml/.libs"),
+        "LD_PRELOAD": programs.build("cuda.so", "-shared", "-fPIC", "-Wl,-hlibcuda.so.1", source),
+        "NVML_STANDIN": "uuid=GPU-a throttle=0x40;uuid=GPU-b",
+        "CUDA_VISIBLE_DEVICES": visible,
+    }
     (late,) = record(path, 2, job, *LATE, 1, env=env)["stragglers"]
-    assert late["gpu"] == uuids[1] and "thermal" in late["throttling"]
+    assert late["gpu"] == visible.split(",")[1] and "thermal" in late["throttling"]
     assert late["throttling"] in late["text"]
 
 
@@ -107,7 +116,9 @@ def test_a_path_that_blocks_does_not_hold_the_job(job, tmp_path, has_reader):
     if has_reader:
         reader = os.open(fifo, os.O_RDWR | os.O_NONBLOCK)
         os.write(reader, bytes(1 << 20))
-    (warning,) = launch(2, job, "-n", 2, "-c", 1, env={"COLL_TOPO_REPORT": fifo}).stderr.splitlines()
+    (warning,) = launch(
+        2, job, "-n", 2, "-c", 1, env={"COLL_TOPO_REPORT": fifo}
+    ).stderr.splitlines()
     assert ("has blocked" if has_reader else "nobody reads") in warning
 
 

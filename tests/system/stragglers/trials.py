@@ -95,9 +95,31 @@ def halo(programs, folder, choose):
 
 
 def lammps(programs, folder, choose):
-    words = ["lmp", "-screen", "none", "-log", "none", "-in", HERE.parent / "straggler-trials/melt.lmp"]
+    words = [
+        "lmp",
+        "-screen",
+        "none",
+        "-log",
+        "none",
+        "-in",
+        HERE.parent / "straggler-trials/melt.lmp",
+    ]
     script = f'LD_PRELOAD={programs.delay}:$LD_PRELOAD LATE_RANK=$0 exec "$@"'
-    return 4, 1, lambda late: ["--mpi=pmix", "sh", "-c", script, late, *words, "-var", "seed", choose.randint(1, 999)]
+    return (
+        4,
+        1,
+        lambda late: [
+            "--mpi=pmix",
+            "sh",
+            "-c",
+            script,
+            late,
+            *words,
+            "-var",
+            "seed",
+            choose.randint(1, 999),
+        ],
+    )
 
 
 def hpcc(programs, folder, choose):
@@ -128,7 +150,12 @@ def run_trial(cluster, programs, folder, workload, fault, seed):
         planted = [("slow", host if fault == "nic" else leaf_of(host), choose.randrange(2))]
         damage = half_rate(cluster, *planted[0][1:])
     path = folder / f"{workload}-{fault}-{seed}.json"
-    srun = ["srun", f"--nodelist={','.join(names)}", f"--ntasks-per-node={per_host}", f"--nodes={hosts}"]
+    srun = [
+        "srun",
+        f"--nodelist={','.join(names)}",
+        f"--ntasks-per-node={per_host}",
+        f"--nodes={hosts}",
+    ]
     with damage:
         cluster.run([*srun, f"--coll-topo=report={path}", *command(late)], cwd=folder, timeout=150)
     report = diagnosis_of(path)

@@ -5,3 +5,7 @@ tests_unit_runtime_telemetry_test_diagnosis_LDADD = libunit.la $(runtime_libs)
 tests_unit_runtime_telemetry_test_pattern_SOURCES = tests/unit/runtime/telemetry/test_pattern.c \
 	launcher/cli/bench/pattern.c
 tests_unit_runtime_telemetry_test_pattern_LDADD = libunit.la libreduce.la
+check_PROGRAMS += tests/unit/runtime/telemetry/test_stall
+TESTS += tests/unit/runtime/telemetry/test_stall
+tests_unit_runtime_telemetry_test_stall_SOURCES = tests/unit/runtime/telemetry/test_stall.c
+tests_unit_runtime_telemetry_test_stall_LDADD = libunit.la $(runtime_libs)

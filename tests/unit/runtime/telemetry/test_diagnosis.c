@@ -2,6 +2,7 @@
 #include "runtime/telemetry/diagnosis/diagnosis.h"
 #include "runtime/telemetry/document.h"
 #include "runtime/telemetry/recording/histogram.h"
+#include "runtime/telemetry/recording/kernel_clock.h"
 #include "tests/unit/unit.h"
 #include "topo/base/array.h"
 
@@ -203,6 +204,68 @@ START_TEST(an_oversubscribed_spine_is_no_fault)
 }
 END_TEST
 
+static void check_doubt(const char *reason)
+{
+    diagnose(0);
+    ck_assert_uint_eq(diagnosis.doubt_count, 1);
+    ck_assert_ptr_nonnull(strstr(diagnosis.stragglers->doubt, reason));
+}
+
+START_TEST(little_traffic_accuses_no_link)
+{
+    make_job(8, 1);
+    for (int rank = 0; rank < 8; rank++)
+        report.records[rank].links[0].bytes = 2000000;
+    slow_link(2, 0);
+    slow_link(3, 0);
+    check_doubt("too little traffic");
+}
+END_TEST
+
+START_TEST(a_link_that_was_at_times_fast_is_not_accused)
+{
+    make_job(8, 1);
+    slow_link(2, 0);
+    slow_link(3, 0);
+    report.records[2].links[0].peak = report.records[3].links[0].peak = RATE;
+    check_doubt("as fast as they");
+}
+END_TEST
+
+START_TEST(a_rank_that_lacked_a_cpu_is_accused_only_if_it_alone_did)
+{
+    for (int starved = 1; starved <= 2; starved++) {
+        make_job(8, 1);
+        set_computation(3, 6, 0, WINDOWS);
+        for (int i = 0; i <= WINDOWS; i++) {
+            report.records[3].timelines->marks[i].preempted = i;
+            report.records[4].timelines->marks[i].preempted = starved == 2 ? i / 2.0 : 0;
+        }
+        if (starved == 1)
+            diagnose(1);
+        else
+            check_doubt("waiting for a CPU");
+    }
+}
+END_TEST
+
+START_TEST(overlapping_kernels_count_once_in_any_order)
+{
+    static const struct kernel_span spans[] = {{10, 30}, {20, 40}, {60, 70}, {0, 5}, {65, 66}};
+    for (int turn = 0; turn < 100; turn++) {
+        struct kernel_clock clock = {0};
+        struct mark mark;
+        size_t first = unit_random(&seed, 5), stride = 1 + unit_random(&seed, 4);
+        kernel_clock_init(&clock);
+        kernel_clock_add(&clock, (struct kernel_span){0, 0}, NULL);
+        for (size_t i = 0; i < 5; i++)
+            kernel_clock_add(&clock, spans[(first + i * stride) % 5], NULL);
+        kernel_clock_add(&clock, (struct kernel_span){90, 100}, &mark);
+        ck_assert_double_eq_tol(mark.computing * 1e9, 5 + 20 + 20, 1e-6);
+    }
+}
+END_TEST
+
 START_TEST(several_faults_come_worst_first)
 {
     make_job(4096, 128);
@@ -256,5 +319,7 @@ UNIT_SUITE("diagnosis", healthy_jobs_accuse_nobody, a_late_rank_is_named_with_it
            hosts_upstream_and_the_other_rail_are_excused,
            a_host_that_is_slow_on_both_rails_is_named_twice, a_slow_uplink_is_told_from_its_nics,
            two_leaves_share_the_blame, an_oversubscribed_spine_is_no_fault,
-           several_faults_come_worst_first, a_document_reads_back_to_the_same_verdict,
-           quantiles_are_close_at_every_scale)
+           little_traffic_accuses_no_link, a_link_that_was_at_times_fast_is_not_accused,
+           a_rank_that_lacked_a_cpu_is_accused_only_if_it_alone_did,
+           overlapping_kernels_count_once_in_any_order, several_faults_come_worst_first,
+           a_document_reads_back_to_the_same_verdict, quantiles_are_close_at_every_scale)
