@@ -26,6 +26,7 @@ report_sources = \
 	runtime/telemetry/recording/identity.c runtime/telemetry/recording/identity.h \
 	runtime/telemetry/recording/kernel_clock.c runtime/telemetry/recording/kernel_clock.h \
 	runtime/telemetry/recording/meters.c runtime/telemetry/recording/meters.h \
+	runtime/telemetry/recording/nic_rating.c runtime/telemetry/recording/nic_rating.h \
 	runtime/telemetry/recording/peak.c runtime/telemetry/recording/peak.h \
 	runtime/telemetry/recording/publisher.c runtime/telemetry/recording/publisher.h \
 	runtime/telemetry/recording/relay.c runtime/telemetry/recording/relay.h \

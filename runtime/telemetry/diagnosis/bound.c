@@ -4,20 +4,29 @@
 
 #define FEWEST_SAMPLES 4
 
+static double seconds_in_calls(const struct record *record)
+{
+    double seconds = 0;
+    for (size_t i = 0; i < record->operation_count; i++)
+        seconds += record->operations[i].seconds;
+    return seconds;
+}
+
 /* A host's ranks share its NICs, so a NIC's rate is all its bytes over the time of its busiest
- * link, and at least the peak of any. */
+ * rank, and at least the peak of any link. A rank's links may be busy at once, but only in calls.
+ */
 static double measured_rate(const struct record *records, size_t count)
 {
     double bytes[MAX_RAILS] = {0}, busy[MAX_RAILS] = {0}, peak[MAX_RAILS] = {0}, rate = 0;
     for (const struct record *record = records; record < records + count; record++) {
-        double own_busy[MAX_RAILS] = {0};
+        double own_busy[MAX_RAILS] = {0}, in_calls = seconds_in_calls(record);
         for (const struct link *link = record->links; link < record->links + record->link_count;
              link++) {
             if (link->samples < FEWEST_SAMPLES)
                 continue;
             bytes[link->rail] += (double)link->bytes;
             own_busy[link->rail] += link->busy;
-            busy[link->rail] = MAX(busy[link->rail], own_busy[link->rail]);
+            busy[link->rail] = MAX(busy[link->rail], MIN(own_busy[link->rail], in_calls));
             peak[link->rail] = MAX(peak[link->rail], link->peak);
         }
     }

@@ -23,6 +23,7 @@
 #define PEAK_SHORTFALL 0.2
 #define PEAK_TIMES_THE_SPREAD 3
 #define AMPLE_SHORTFALL 0.75
+#define MOST_SECONDS_OF_A_FLOW 4
 
 struct suspect {
     const struct passage *passages;
@@ -33,7 +34,7 @@ struct suspect {
 
 struct search {
     struct flows flows;
-    bool by_peak, has_compared;
+    bool has_compared;
     double least_delay;
     size_t capped_count, capped_capacity;
     struct part *capped; /* those whose peaks are low, in order */
@@ -56,6 +57,7 @@ static double pace_of(const struct straggler *verdict)
 struct evidence {
     double shortfall;
     double bytes;                    /* of the flows that could be compared */
+    double all_taken, all_needed;    /* their seconds, at their own rates and at the typical */
     double slow_bytes, busy, needed; /* of the slow ones; `needed` is at the typical rate */
     double longest_delay;
     double samples;
@@ -85,6 +87,8 @@ static void weigh_class(const struct search *search, const struct passage *own, 
         const struct link *link = flow->link;
         double bytes = (double)link->bytes, needed = bytes / typical;
         evidence->bytes += bytes;
+        evidence->all_taken += bytes / flow->rate;
+        evidence->all_needed += needed;
         if (flow->rate >= (1 - evidence->shortfall) * typical)
             continue;
         evidence->slow_bytes += bytes;
@@ -101,12 +105,6 @@ static struct evidence weigh(const struct search *search, const struct passage *
 {
     double noise = TIMES_THE_SPREAD * search->flows.spread / sqrt((double)count);
     struct evidence evidence = {.shortfall = MAX(LEAST_SHORTFALL, MIN(ENOUGH_SHORTFALL, noise))};
-    double scatter = isinf(search->flows.spread)
-                         ? 0
-                         : PEAK_TIMES_THE_SPREAD * search->flows.spread / sqrt((double)count);
-    if (search->by_peak && flow_of(search, passages)->link->samples)
-        evidence.shortfall =
-            MAX(MAX(evidence.shortfall, PEAK_SHORTFALL), MIN(scatter, AMPLE_SHORTFALL));
     for (size_t first = 0, end = 0; first < count; first = end) {
         size_t class = flow_of(search, &passages[first])->class_first;
         while (end < count && flow_of(search, &passages[end])->class_first == class)
@@ -150,10 +148,23 @@ static struct part part_as_sender_sees_it(const struct passage *passages, size_t
     return best->part;
 }
 
+/* Chance evens out over flows, and up to a point over time: part of the scatter is lasting. */
+static double least_peak_shortfall(const struct search *search, size_t count, double seconds)
+{
+    double draws = MAX(1, MIN(seconds / (double)count, MOST_SECONDS_OF_A_FLOW)) * (double)count;
+    double scatter = PEAK_TIMES_THE_SPREAD * search->flows.spread / sqrt(draws);
+    return isinf(scatter) ? PEAK_SHORTFALL : MAX(PEAK_SHORTFALL, MIN(scatter, AMPLE_SHORTFALL));
+}
+
+/* The flows' peaks are pooled, since acknowledgements that queue at a slow part arrive in bursts,
+ * and raise the peak of the flow that they answer. Links that were not sampled have no peaks. */
 static int examine_peaks(struct search *search, const struct passage *passages, size_t count)
 {
     struct evidence evidence = weigh(search, passages, count);
-    if (evidence.slow_bytes == 0 || evidence.slow_bytes < SHARE_OF_TRAFFIC * evidence.bytes)
+    double shortfall = least_peak_shortfall(search, count, evidence.busy);
+    if (flow_of(search, passages)->link->samples
+            ? evidence.all_needed >= (1 - shortfall) * evidence.all_taken
+            : evidence.slow_bytes == 0 || evidence.slow_bytes < SHARE_OF_TRAFFIC * evidence.bytes)
         return 0;
     if (ARRAY_RESERVE(&search->capped, &search->capped_capacity, search->capped_count + 1) < 0)
         return -1;
@@ -280,7 +291,6 @@ static int pass_verdicts(struct search *search, struct diagnosis *diagnosis)
 static int examine_parts(struct search *search, const struct report *report, bool by_peak)
 {
     flows_release(&search->flows);
-    search->by_peak = by_peak;
     int result = flows_init(&search->flows, report, by_peak);
     for (size_t at = 0, count; result == 0 && at < search->flows.passage_count; at += count) {
         const struct passage *passages =

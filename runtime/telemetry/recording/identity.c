@@ -1,9 +1,9 @@
 #include "runtime/telemetry/recording/identity.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <unistd.h>
 
+#include "runtime/telemetry/recording/nic_rating.h"
 #include "topo/base/array.h"
 #include "topo/base/netif.h"
 #include "topo/base/recording.h"
@@ -119,32 +119,6 @@ void identity_observe_gpu(struct record *record)
 
 /* ---- The record ---- */
 
-static double read_number(const char *path)
-{
-    char text[32] = "";
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    double number = fgets(text, sizeof text, file) ? strtod(text, NULL) : 0;
-    fclose(file);
-    return number > 0 && number < 1e9 ? number : 0;
-}
-
-/* A virtual interface has no device, and its speed means nothing. */
-static double rated_bits(const struct location_rail *rail)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "/sys/class/infiniband/%s/ports/%d/rate", rail->device,
-             MAX(1, rail->port));
-    if (rail->device[0])
-        return 1e9 * read_number(path);
-    snprintf(path, sizeof path, "/sys/class/net/%s/device", rail->interface);
-    if (access(path, F_OK) < 0)
-        return 0;
-    snprintf(path, sizeof path, "/sys/class/net/%s/speed", rail->interface);
-    return 1e6 * read_number(path);
-}
-
 void identity_init(struct record *record, int rank, int local_rank, const struct location *location)
 {
     struct host_layout layout = layout_decode(getenv(LAYOUT_VARIABLE));
@@ -158,5 +132,5 @@ void identity_init(struct record *record, int rank, int local_rank, const struct
     copy_printable(record->host, sizeof record->host, location->host);
     name_gpu(record, local_rank);
     for (int rail = 0; rail < location->rail_count; rail++)
-        record->host_rate += rated_bits(&location->rails[rail]) / 8;
+        record->host_rate += nic_rating(&location->rails[rail]);
 }

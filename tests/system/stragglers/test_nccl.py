@@ -71,7 +71,8 @@ def test_processes_that_a_task_spawns_have_their_own_ranks(cluster, programs, pa
     assert accused(path) == [("late", 5)] and len(report["ranks"]) == 8
     assert report["in_planned_order"] is False and "planned order" in report["notes"][-1]
     (row,) = [row for row in report["operations"] if row["bytes"] > 4]
-    assert 0.2 < row["share_of_bound"] < 1.2
+    assert row["bound_seconds"] == pytest.approx(1.5 * 2**20 / 25e6)  # two rails of 100 Mbit/s
+    assert row["share_of_bound"] == pytest.approx(row["bound_seconds"] / row["p50_seconds"])
 
 
 def test_ranks_share_the_file_without_a_collector(programs, path, env):

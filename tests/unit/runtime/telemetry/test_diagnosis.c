@@ -222,13 +222,22 @@ START_TEST(little_traffic_accuses_no_link)
 }
 END_TEST
 
-START_TEST(a_link_that_was_at_times_fast_is_not_accused)
+static void slow_nic_with_peaks(double in, double out)
 {
     make_job(8, 1);
-    slow_link(2, 0);
-    slow_link(3, 0);
-    report.records[2].links[0].peak = report.records[3].links[0].peak = RATE;
+    for (int sender = 2; sender <= 3; sender++) {
+        slow_link(sender, 0);
+        report.records[sender].links[0].peak = (float)(RATE * (sender == 2 ? in : out));
+        report.records[sender].links[0].samples = 20;
+    }
+}
+
+START_TEST(a_link_that_was_at_times_fast_is_not_accused)
+{
+    slow_nic_with_peaks(0.9, 0.9);
     check_doubt("as fast as they");
+    slow_nic_with_peaks(0.55, 0.9);
+    check_part(&diagnose(1)->part, "NIC ib of h3 (rail 0)");
 }
 END_TEST
 
