@@ -37,10 +37,10 @@ static void sum_links(struct traffic_table *table, const struct report *report, 
         for (int rail = 0; rail < table->rail_count; rail++)
             table->hosts[i].rails[rail] = (struct link){.rail = rail};
     }
-    for (const struct record *record = report->records; record < report->records + report->count;
-         record++) {
-        for (const struct link *link = record->links; link < record->links + record->link_count;
-             link++) {
+    for (size_t i = 0; i < report->count; i++) {
+        const struct record *record = &report->records[i];
+        for (size_t j = 0; j < record->link_count; j++) {
+            const struct link *link = &record->links[j];
             struct host_traffic *host =
                 traffic_of(table, by_sender ? record->host : link->peer_host);
             if (!host)

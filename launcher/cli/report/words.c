@@ -45,9 +45,10 @@ static void print_stragglers(FILE *out, const struct diagnosis *diagnosis, const
 
 static void print_doubts(FILE *out, const struct diagnosis *diagnosis)
 {
+    if (diagnosis->doubt_count == 0)
+        return;
     const struct straggler *doubts = diagnosis->stragglers + diagnosis->count;
-    if (diagnosis->doubt_count)
-        fputs("\nToo little evidence to accuse:\n", out);
+    fputs("\nToo little evidence to accuse:\n", out);
     for (size_t i = 0; i < MIN(diagnosis->doubt_count, DOUBTS_SHOWN); i++)
         print_wrapped(out, "   - ", straggler_describe(diagnosis->report, &doubts[i]).text);
     if (diagnosis->doubt_count > DOUBTS_SHOWN)
@@ -166,11 +167,15 @@ static void print_counters(FILE *out, const struct report *report)
     size_t hosts = report->count ? 0 : MIN(report->host_count, HOSTS_SHOWN);
     if (hosts)
         fprintf(out, "\n%-16s %-12s %10s %10s\n", "host", "NIC", "sent", "received");
-    for (const struct host_counters *host = report->hosts; host < report->hosts + hosts; host++)
-        for (const struct nic_counters *nic = host->nics; nic < host->nics + host->nic_count; nic++)
+    for (size_t i = 0; i < hosts; i++) {
+        const struct host_counters *host = &report->hosts[i];
+        for (size_t j = 0; j < host->nic_count; j++) {
+            const struct nic_counters *nic = &host->nics[j];
             fprintf(out, "%-16s %-12s %10s %10s%s\n", host->host, nic->name,
                     bytes_figure((double)nic->sent).text, bytes_figure((double)nic->received).text,
                     nic->is_management ? "  management" : "");
+        }
+    }
     if (hosts && hosts < report->host_count)
         fprintf(out, "and %zu more hosts, which --json lists\n", report->host_count - hosts);
 }

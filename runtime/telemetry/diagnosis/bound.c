@@ -20,8 +20,8 @@ static double measured_rate(const struct record *records, size_t count)
     double bytes[MAX_RAILS] = {0}, busy[MAX_RAILS] = {0}, peak[MAX_RAILS] = {0}, rate = 0;
     for (const struct record *record = records; record < records + count; record++) {
         double own_busy[MAX_RAILS] = {0}, in_calls = seconds_in_calls(record);
-        for (const struct link *link = record->links; link < record->links + record->link_count;
-             link++) {
+        for (size_t i = 0; i < record->link_count; i++) {
+            const struct link *link = &record->links[i];
             if (link->samples < FEWEST_SAMPLES)
                 continue;
             bytes[link->rail] += (double)link->bytes;

@@ -80,10 +80,11 @@ struct phrase straggler_describe(const struct report *report, const struct strag
 static void append_networks(struct phrase *phrase, const struct report *report)
 {
     double management = 0, other = 0;
-    for (const struct host_counters *host = report->hosts;
-         host < report->hosts + report->host_count; host++)
+    for (size_t at = 0; at < report->host_count; at++) {
+        const struct host_counters *host = &report->hosts[at];
         for (size_t i = 0; i < host->nic_count; i++)
             *(host->nics[i].is_management ? &management : &other) += (double)host->nics[i].sent;
+    }
     if (report->host_count == 0)
         return;
     phrase_append(phrase, " Its hosts sent %s on the management network, and %s on other NICs",

@@ -237,11 +237,12 @@ static void take_verdicts(struct search *search, const struct comparison *compar
 static double span_of_run(const struct record *record)
 {
     double longest = 0;
-    for (const struct timeline *timeline = record->timelines;
-         timeline < record->timelines + record->timeline_count; timeline++)
+    for (size_t i = 0; i < record->timeline_count; i++) {
+        const struct timeline *timeline = &record->timelines[i];
         if (timeline->count)
             longest = MAX(longest, timeline->marks[timeline->count - 1].elapsed -
                                        timeline->marks[0].elapsed);
+    }
     return longest;
 }
 

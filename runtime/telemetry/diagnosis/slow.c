@@ -4,6 +4,7 @@
  * either, and there was enough of it. */
 #include <math.h>
 
+#include "runtime/telemetry/diagnosis/bound.h"
 #include "runtime/telemetry/diagnosis/flows.h"
 #include "topo/base/array.h"
 
@@ -21,6 +22,7 @@
 #define TIMES_THE_SPREAD 10
 /* Peaks must always fall short by this much, and by more where they scatter. */
 #define PEAK_SHORTFALL 0.2
+#define UNRATED_PEAK_SHORTFALL 0.45 /* the CPUs may be all that limits such a NIC */
 #define PEAK_TIMES_THE_SPREAD 3
 #define AMPLE_SHORTFALL 0.75
 #define MOST_SECONDS_OF_A_FLOW 4
@@ -34,7 +36,7 @@ struct suspect {
 
 struct search {
     struct flows flows;
-    bool has_compared;
+    bool is_rated, has_compared;
     double least_delay;
     size_t capped_count, capped_capacity;
     struct part *capped; /* those whose peaks are low, in order */
@@ -61,6 +63,7 @@ struct evidence {
     double slow_bytes, busy, needed; /* of the slow ones; `needed` is at the typical rate */
     double longest_delay;
     double samples;
+    int slow_flows;
 };
 
 /* Counts up from the slowest flow of a class, passing over those of `own`, which are all in it. */
@@ -91,6 +94,7 @@ static void weigh_class(const struct search *search, const struct passage *own, 
         evidence->all_needed += needed;
         if (flow->rate >= (1 - evidence->shortfall) * typical)
             continue;
+        evidence->slow_flows++;
         evidence->slow_bytes += bytes;
         /* A sweep takes no samples, and nor did the first release. */
         evidence->samples += flow->from->taken_ms ? link->samples : LEAST_SAMPLES;
@@ -153,7 +157,8 @@ static double least_peak_shortfall(const struct search *search, size_t count, do
 {
     double draws = MAX(1, MIN(seconds / (double)count, MOST_SECONDS_OF_A_FLOW)) * (double)count;
     double scatter = PEAK_TIMES_THE_SPREAD * search->flows.spread / sqrt(draws);
-    return isinf(scatter) ? PEAK_SHORTFALL : MAX(PEAK_SHORTFALL, MIN(scatter, AMPLE_SHORTFALL));
+    double least = search->is_rated ? PEAK_SHORTFALL : UNRATED_PEAK_SHORTFALL;
+    return isinf(scatter) ? least : MAX(least, MIN(scatter, AMPLE_SHORTFALL));
 }
 
 /* The flows' peaks are pooled, since acknowledgements that queue at a slow part arrive in bursts,
@@ -182,6 +187,8 @@ static const char *doubt_about(const struct search *search, const struct part *p
 {
     if (evidence->slow_bytes < LEAST_BYTES || evidence->samples < LEAST_SAMPLES)
         return "too little traffic was timed there to tell";
+    if (evidence->slow_flows < 2)
+        return "that is one link alone, whose other end may be the cause";
     if (!search->capped ||
         !bsearch(part, search->capped, search->capped_count, sizeof *part, compare_parts))
         return "at times it was as fast as they, so the cause may be other traffic or a busy host";
@@ -303,7 +310,8 @@ static int examine_parts(struct search *search, const struct report *report, boo
 int diagnosis_find_slow(struct diagnosis *diagnosis)
 {
     double run = report_elapsed(diagnosis->report);
-    struct search search = {.least_delay = MAX(LEAST_SECONDS, LEAST_SHARE_OF_RUN * run)};
+    struct search search = {.is_rated = report_capacity(diagnosis->report).is_rated,
+                            .least_delay = MAX(LEAST_SECONDS, LEAST_SHARE_OF_RUN * run)};
     int result = examine_parts(&search, diagnosis->report, true);
     if (result == 0)
         result = examine_parts(&search, diagnosis->report, false);

@@ -104,10 +104,12 @@ int report_absorb(struct report *report, struct report *from, bool displaces)
 json_t *host_counters_to_json(const struct host_counters *host)
 {
     json_t *nics = json_array();
-    for (const struct nic_counters *nic = host->nics; nic < host->nics + host->nic_count; nic++)
+    for (size_t i = 0; i < host->nic_count; i++) {
+        const struct nic_counters *nic = &host->nics[i];
         json_array_append_new(nics, json_pack("{ss sb sI sI}", "nic", nic->name, "management",
                                               nic->is_management, "sent", (json_int_t)nic->sent,
                                               "received", (json_int_t)nic->received));
+    }
     return json_pack("{ss sf so}", "host", host->host, "elapsed_seconds", host->elapsed, "nics",
                      nics);
 }

@@ -211,6 +211,15 @@ static void check_doubt(const char *reason)
     ck_assert_ptr_nonnull(strstr(diagnosis.stragglers->doubt, reason));
 }
 
+START_TEST(one_slow_link_accuses_neither_end)
+{
+    make_job(8, 1);
+    report.records[2].links[0].bytes = 0;
+    slow_link(3, 0);
+    check_doubt("one link alone");
+}
+END_TEST
+
 START_TEST(little_traffic_accuses_no_link)
 {
     make_job(8, 1);
@@ -237,6 +246,8 @@ START_TEST(a_link_that_was_at_times_fast_is_not_accused)
     slow_nic_with_peaks(0.9, 0.9);
     check_doubt("as fast as they");
     slow_nic_with_peaks(0.55, 0.9);
+    check_doubt("a busy host");
+    report.records[0].host_rate = RAILS * RATE;
     check_part(&diagnose(1)->part, "NIC ib of h3 (rail 0)");
 }
 END_TEST
@@ -328,7 +339,8 @@ UNIT_SUITE("diagnosis", healthy_jobs_accuse_nobody, a_late_rank_is_named_with_it
            hosts_upstream_and_the_other_rail_are_excused,
            a_host_that_is_slow_on_both_rails_is_named_twice, a_slow_uplink_is_told_from_its_nics,
            two_leaves_share_the_blame, an_oversubscribed_spine_is_no_fault,
-           little_traffic_accuses_no_link, a_link_that_was_at_times_fast_is_not_accused,
+           one_slow_link_accuses_neither_end, little_traffic_accuses_no_link,
+           a_link_that_was_at_times_fast_is_not_accused,
            a_rank_that_lacked_a_cpu_is_accused_only_if_it_alone_did,
            overlapping_kernels_count_once_in_any_order, several_faults_come_worst_first,
            a_document_reads_back_to_the_same_verdict, quantiles_are_close_at_every_scale)
