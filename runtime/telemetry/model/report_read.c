@@ -24,7 +24,7 @@ static int refuse_syntax(const struct parser *parser, int lines_on, const char *
 
 static bool skip(struct parser *parser, char wanted)
 {
-    while (parser->at < parser->end && memchr(" \t\r\n", *parser->at, 4))
+    while (parser->at < parser->end && *parser->at && strchr(" \t\r\n", *parser->at))
         parser->at++;
     bool found = parser->at < parser->end && *parser->at == wanted;
     parser->at += found;

@@ -59,8 +59,43 @@ static double cpu_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+static int start_nothing(void *context, void **handle, struct nccl_event *event)
+{
+    (void)event;
+    *handle = context;
+    return NCCL_SUCCESS;
+}
+
+static int stop_nothing(void *handle)
+{
+    (void)handle;
+    return NCCL_SUCCESS;
+}
+
+static int record_nothing(void *handle, int state, union nccl_state_arguments *arguments)
+{
+    (void)handle, (void)state, (void)arguments;
+    return NCCL_SUCCESS;
+}
+
+/* What it costs this program to make the events, with a profiler that does nothing. */
+static double measure_own_cost(int channels, long calls)
+{
+    static const struct nccl_profiler empty = {"",           NULL,           start_nothing,
+                                               stop_nothing, record_nothing, NULL};
+    const struct nccl_profiler *volatile opaque = &empty, *loaded = profiler;
+    profiler = opaque;
+    event_mask = NCCL_COLLECTIVE | NCCL_KERNEL_CHANNEL;
+    double start = cpu_seconds();
+    for (long call = 0; call < calls; call++)
+        allreduce(&event_mask, channels, 0, 0);
+    profiler = loaded;
+    return cpu_seconds() - start;
+}
+
 static void measure_cost(int channels, long calls)
 {
+    double own = measure_own_cost(channels, calls);
     void *context = open_communicator(1, 2, 8, 0);
     allreduce(context, channels, 0, 50000);
     size_t heap = mallinfo2().uordblks;
@@ -68,7 +103,7 @@ static void measure_cost(int channels, long calls)
     double start = cpu_seconds();
     for (long call = 1; call <= calls; call++)
         sampled += allreduce(context, channels, call * 100000, call * 100000 + 50000);
-    double seconds = cpu_seconds() - start;
+    double seconds = cpu_seconds() - start - own;
     long growth = (long)(mallinfo2().uordblks - heap);
     printf("%.0f %.4f %ld\n", seconds * 1e9 / (double)calls, (double)sampled / (double)calls,
            growth);
