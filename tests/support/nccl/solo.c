@@ -1,10 +1,11 @@
 /* Drives the profiler plugin from one process, without a network.
  *
- *   solo cost CHANNELS CALLS   prints the nanoseconds of CPU for a 4 MiB allreduce between hosts,
- * the share of them that was sampled, and the heap's growth in bytes solo gpus                  is
- * four ranks, of which rank 2 is late solo churn COMMUNICATORS   makes that many, one after the
- * other solo disorder              sends events at random, with stale and made-up handles solo name
- * prints the name of the profiler that it got, and its mask */
+ *   solo cost CHANNELS CALLS   prints a 4 MiB allreduce's ns of CPU, share sampled, heap growth
+ *   solo gpus                  is four ranks, of which rank 2 is late
+ *   solo churn COMMUNICATORS   makes that many, one after the other
+ *   solo abort                 finalizes two in turn, each while its kernel runs
+ *   solo disorder              sends events at random, with stale and made-up handles
+ *   solo name                  prints the name of the profiler that it got, and its mask */
 #include <malloc.h>
 #include <time.h>
 
@@ -58,8 +59,43 @@ static double cpu_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+static int start_nothing(void *context, void **handle, struct nccl_event *event)
+{
+    (void)event;
+    *handle = context;
+    return NCCL_SUCCESS;
+}
+
+static int stop_nothing(void *handle)
+{
+    (void)handle;
+    return NCCL_SUCCESS;
+}
+
+static int record_nothing(void *handle, int state, union nccl_state_arguments *arguments)
+{
+    (void)handle, (void)state, (void)arguments;
+    return NCCL_SUCCESS;
+}
+
+/* What it costs this program to make the events, with a profiler that does nothing. */
+static double measure_own_cost(int channels, long calls)
+{
+    static const struct nccl_profiler empty = {"",           NULL,           start_nothing,
+                                               stop_nothing, record_nothing, NULL};
+    const struct nccl_profiler *volatile opaque = &empty, *loaded = profiler;
+    profiler = opaque;
+    event_mask = NCCL_COLLECTIVE | NCCL_KERNEL_CHANNEL;
+    double start = cpu_seconds();
+    for (long call = 0; call < calls; call++)
+        allreduce(&event_mask, channels, 0, 0);
+    profiler = loaded;
+    return cpu_seconds() - start;
+}
+
 static void measure_cost(int channels, long calls)
 {
+    double own = measure_own_cost(channels, calls);
     void *context = open_communicator(1, 2, 8, 0);
     allreduce(context, channels, 0, 50000);
     size_t heap = mallinfo2().uordblks;
@@ -67,7 +103,7 @@ static void measure_cost(int channels, long calls)
     double start = cpu_seconds();
     for (long call = 1; call <= calls; call++)
         sampled += allreduce(context, channels, call * 100000, call * 100000 + 50000);
-    double seconds = cpu_seconds() - start;
+    double seconds = cpu_seconds() - start - own;
     long growth = (long)(mallinfo2().uordblks - heap);
     printf("%.0f %.4f %ld\n", seconds * 1e9 / (double)calls, (double)sampled / (double)calls,
            growth);
@@ -91,6 +127,16 @@ static void churn(long count)
     for (long i = 0; i < count; i++) {
         void *context = open_communicator(2 + i, 2, 8, 0);
         allreduce(context, 2, i * 1000, i * 1000 + 500);
+        profiler->finalize(context);
+    }
+}
+
+static void abort_twice(void)
+{
+    for (int hash = 1; hash <= 2; hash++) {
+        void *context = open_communicator(hash, 2, 8, 0);
+        struct task task = enqueue(context, event_mask, collective_event("AllReduce", 1, 1));
+        start_kernel(&task, 0, 0);
         profiler->finalize(context);
     }
 }
@@ -139,6 +185,8 @@ int main(int argc, char **argv)
         churn(strtol(argv[2], NULL, 10));
     else if (!strcmp(mode, "gpus"))
         drive_gpus();
+    else if (!strcmp(mode, "abort"))
+        abort_twice();
     else if (!strcmp(mode, "disorder"))
         play_disorder();
     else if (strcmp(mode, "name") != 0)
