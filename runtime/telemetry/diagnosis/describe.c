@@ -80,10 +80,11 @@ struct phrase straggler_describe(const struct report *report, const struct strag
 static void append_networks(struct phrase *phrase, const struct report *report)
 {
     double management = 0, other = 0;
-    for (const struct host_counters *host = report->hosts;
-         host < report->hosts + report->host_count; host++)
+    for (size_t at = 0; at < report->host_count; at++) {
+        const struct host_counters *host = &report->hosts[at];
         for (size_t i = 0; i < host->nic_count; i++)
             *(host->nics[i].is_management ? &management : &other) += (double)host->nics[i].sent;
+    }
     if (report->host_count == 0)
         return;
     phrase_append(phrase, " Its hosts sent %s on the management network, and %s on other NICs",
@@ -91,14 +92,6 @@ static void append_networks(struct phrase *phrase, const struct report *report)
     bool is_misrouted = report->host_count > 1 && management > 1e5 * (double)report->host_count &&
                         other < NEGLIGIBLE_SHARE * management;
     phrase_append(phrase, is_misrouted ? ": it used only the management network." : ".");
-}
-
-static bool has_untimed(const struct report *report)
-{
-    for (size_t i = 0; i < report->count; i++)
-        if (report->records[i].is_untimed)
-            return true;
-    return false;
 }
 
 static size_t largest_group(const struct report *report)
@@ -129,10 +122,15 @@ size_t diagnosis_notes(const struct diagnosis *diagnosis, struct phrase notes[MA
         append_networks(note, report);
         return 1;
     }
+    bool has_untimed = false, has_sockets = false;
+    for (size_t i = 0; i < report->count; i++) {
+        has_untimed |= report->records[i].is_untimed;
+        has_sockets |= report->records[i].uses_sockets;
+    }
     if (largest_group(report) > report->count)
         phrase_append(note++, "Only %zu of at least %zu ranks have reported.", report->count,
                       largest_group(report));
-    if (has_untimed(report))
+    if (has_untimed)
         phrase_append(note++, "NCCL's kernels were not timed, as that would crash NCCL with a "
                               "/dev/shm under 256 MiB, or in its release 2.30.3.");
     if (diagnosis->ranks_compared < report->count && report->count > 1)
@@ -140,7 +138,10 @@ size_t diagnosis_notes(const struct diagnosis *diagnosis, struct phrase notes[MA
                       "Too little evidence to tell whether %zu of the %zu ranks are late: that "
                       "takes a few steps, and another rank with the same work.",
                       report->count - diagnosis->ranks_compared, report->count);
-    if (!diagnosis->has_compared_links && spans_hosts(report))
+    if (has_sockets)
+        phrase_append(note++, "NCCL used sockets and not RDMA, so its links could not be timed. "
+                              "coll-topo bench --sweep checks them.");
+    else if (!diagnosis->has_compared_links && spans_hosts(report))
         phrase_append(note++, "Too little evidence to judge the NICs and uplinks: too little "
                               "traffic was timed on them.");
     if (diagnosis->order.stray)

@@ -1,8 +1,9 @@
 #include "runtime/telemetry/recording/identity.h"
 
-#include <limits.h>
+#include <dlfcn.h>
 #include <unistd.h>
 
+#include "runtime/telemetry/recording/nic_rating.h"
 #include "topo/base/array.h"
 #include "topo/base/netif.h"
 #include "topo/base/recording.h"
@@ -30,7 +31,8 @@ int identity_local_rank(int otherwise)
 static void take_nccl_devices(struct location *location)
 {
     const char *list = getenv("NCCL_IB_HCA");
-    for (const char *at = list && *list == '=' ? list : ""; *at && location->rail_count < MAX_RAILS;) {
+    for (const char *at = list && *list == '=' ? list : "";
+         *at && location->rail_count < MAX_RAILS;) {
         struct location_rail *rail = &location->rails[location->rail_count++];
         int length = (int)strcspn(++at, ":,");
         snprintf(rail->device, sizeof rail->device, "%.*s", length, at);
@@ -50,7 +52,8 @@ static void take_interfaces(struct location *location)
             if (strcmp(netifs.items[j].name, netif->name) == 0)
                 is_rail &= j >= i && (netif->named || !netifs.items[j].management);
         if (is_rail)
-            snprintf(location->rails[location->rail_count++].interface, NIC_NAME_SIZE, "%s", netif->name);
+            snprintf(location->rails[location->rail_count++].interface, NIC_NAME_SIZE, "%s",
+                     netif->name);
     }
     free(netifs.items);
 }
@@ -67,10 +70,30 @@ void identity_location(struct location *location)
         take_interfaces(location);
 }
 
+/* ---- The GPU ---- */
+
+/* Only a driver that the program has loaded is asked, and it is never started for us. */
+static void *driver_function(const char *name)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    return driver ? dlsym(driver, name) : NULL;
+}
+
+int identity_current_gpu(void)
+{
+    int (*get_device)(int *) = driver_function("cuCtxGetDevice");
+    int ordinal;
+    return get_device && get_device(&ordinal) == 0 ? ordinal : -1;
+}
+
 static void name_gpu(struct record *record, int local_rank)
 {
     const char *name = getenv("CUDA_VISIBLE_DEVICES");
-    int index = name && strchr(name, ',') ? local_rank : 0;
+    int index = record->gpu_ordinal = identity_current_gpu();
+    if (!name && index >= 0)
+        snprintf(record->gpu, sizeof record->gpu, "%d", index);
+    if (name && index < 0)
+        index = record->gpu_ordinal = strchr(name, ',') ? local_rank : 0;
     for (; name && index > 0; index--)
         if ((name = strchr(name, ',')))
             name++;
@@ -79,31 +102,22 @@ static void name_gpu(struct record *record, int local_rank)
         copy_printable(record->gpu, MIN(sizeof record->gpu, strcspn(name, ",") + 1), name);
 }
 
-static double read_number(const char *path)
+/* CUDA and NVML number GPUs differently, so only a UUID or a PCI address will do. */
+void identity_observe_gpu(struct record *record)
 {
-    char text[32] = "";
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    double number = fgets(text, sizeof text, file) ? strtod(text, NULL) : 0;
-    fclose(file);
-    return number > 0 && number < 1e9 ? number : 0;
+    char reasons[sizeof record->throttling], address[32];
+    const char *gpu = record->gpu;
+    if (strncmp(gpu, "GPU-", 4) != 0) {
+        int (*get_address)(char *, int, int) = *gpu ? driver_function("cuDeviceGetPCIBusId") : NULL;
+        if (!get_address || get_address(address, sizeof address, record->gpu_ordinal) != 0)
+            return;
+        gpu = address;
+    }
+    if (gpu_throttle_reasons(gpu, reasons, sizeof reasons) > 0)
+        copy_printable(record->throttling, sizeof record->throttling, reasons);
 }
 
-/* A virtual interface has no device, and its speed means nothing. */
-static double rated_bits(const struct location_rail *rail)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "/sys/class/infiniband/%s/ports/%d/rate", rail->device,
-             MAX(1, rail->port));
-    if (rail->device[0])
-        return 1e9 * read_number(path);
-    snprintf(path, sizeof path, "/sys/class/net/%s/device", rail->interface);
-    if (access(path, F_OK) < 0)
-        return 0;
-    snprintf(path, sizeof path, "/sys/class/net/%s/speed", rail->interface);
-    return 1e6 * read_number(path);
-}
+/* ---- The record ---- */
 
 void identity_init(struct record *record, int rank, int local_rank, const struct location *location)
 {
@@ -118,14 +132,5 @@ void identity_init(struct record *record, int rank, int local_rank, const struct
     copy_printable(record->host, sizeof record->host, location->host);
     name_gpu(record, local_rank);
     for (int rail = 0; rail < location->rail_count; rail++)
-        record->host_rate += rated_bits(&location->rails[rail]) / 8;
-}
-
-void identity_observe_gpu(struct record *record)
-{
-    /* CUDA and NVML number GPUs differently, so only a UUID will do. */
-    char reasons[sizeof record->throttling];
-    if (strncmp(record->gpu, "GPU-", 4) == 0 &&
-        gpu_throttle_reasons(record->gpu, reasons, sizeof reasons) > 0)
-        copy_printable(record->throttling, sizeof record->throttling, reasons);
+        record->host_rate += nic_rating(&location->rails[rail]);
 }
