@@ -176,7 +176,7 @@ static enum framing make_next_frame(struct stream *stream)
      * transport hands on only whole frames, so small sends that shared a large one would stall the
      * next hop. */
     bool direct = stream_is_direct(stream, first);
-    size_t shared_limit = transport->zero_copy ? transport->zero_copy : transport->frame_limit;
+    size_t shared_limit = transport->zero_copy ? transport->zero_copy / 2 : transport->frame_limit;
     struct burst burst = measure_burst(stream, direct ? SIZE_MAX : shared_limit * rail_count);
     if (burst.bytes == 0)
         return NOTHING_TO_SEND;

@@ -67,7 +67,7 @@ static void open_rail(struct opening *opening, int number, struct ballot *mine)
     size_t bits = info->nic && info->nic->link_attr ? info->nic->link_attr->speed : 0;
     mine->rails |= RAIL(number);
     mine->bytes = MAX(mine->bytes, length);
-    mine->mbit = MIN(mine->mbit, ofi->base.rdma ? bits / 1000000 : opening->peers->rail_mbit);
+    mine->mbit = MIN(mine->mbit, ofi->base.rdma ? (double)bits / 1e6 : opening->peers->rail_mbit);
 }
 
 static enum transport_outcome open_rails(struct opening *opening)

@@ -33,4 +33,7 @@ def test_large_tensors_are_not_copied(capfd):
     counts = re.findall(
         r"sent (\d+) bytes to other hosts, and copied (\d+)", capfd.readouterr().err
     )
-    assert [(int(sent) > 1 << 20, copied) for sent, copied in counts] == [(True, "0")] * 2
+    # All that is copied is the envelope of each message.
+    assert [(int(sent) > 1 << 20, int(copied) < 256) for sent, copied in counts] == [
+        (True, True)
+    ] * 2

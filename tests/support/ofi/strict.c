@@ -73,7 +73,8 @@ static int memory_mode(void)
 {
     const char *mode = getenv("STRICT_OFI");
     int keys = is_cxi() ? FI_MR_ENDPOINT : FI_MR_VIRT_ADDR | FI_MR_PROV_KEY;
-    return keys | FI_MR_ALLOCATED | FI_MR_HMEM | (mode && strcmp(mode, "cxi") ? FI_MR_LOCAL : 0);
+    return keys | FI_MR_ALLOCATED | FI_MR_HMEM |
+           (mode && strcmp(mode, "cxi") != 0 ? FI_MR_LOCAL : 0);
 }
 
 /* ---- Memory ---- */

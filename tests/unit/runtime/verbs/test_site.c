@@ -59,7 +59,7 @@ static void plug_in_port(int rail, int bridge, const char *rate)
     ck_assert_int_eq(symlink(place.text, link.text), 0);
     put(below("class/infiniband/hca%d/ports/1/rate", rail), rate);
     for (int host = 0; host < 2; host++) {
-        strcpy(adapters[host][rail].device.ibdev_path, link.text);
+        memcpy(adapters[host][rail].device.ibdev_path, link.text, sizeof link.text);
         adapters[host][rail].one_subnet = true;
     }
 }
