@@ -45,14 +45,17 @@ void spares_choose_hosts(struct arguments *request)
     child_stop(&helper);
 }
 
-void spares_start(const struct settings *settings, const char *list, uint32_t hosts,
+void spares_start(spank_t spank, const struct settings *settings, const char *list, uint32_t hosts,
                   int64_t time_limit)
 {
     const slurm_conf_t *site = site_configuration();
     const uint16_t *ports = site ? site->srun_port_range : NULL;
     struct arguments request = {0};
     struct error error;
+    uint32_t job = 0;
+    spank_get_item(spank, S_JOB_ID, &job);
     helper_request(&request, "reducers", settings);
+    arguments_add(&request, "--job=%u", job);
     arguments_add(&request, "--spares=%s", list);
     arguments_add(&request, "--nodes=%u", hosts);
     arguments_add(&request, "--time-limit=%" PRId64, time_limit / 10 * 9);

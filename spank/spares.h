@@ -13,7 +13,7 @@ enum spare_use spares_wanted(const struct settings *settings);
 void spares_choose_hosts(struct arguments *request);
 
 /* Starts the reducers that the plan lists, and leaves their addresses for the tasks. */
-void spares_start(const struct settings *settings, const char *list, uint32_t hosts,
+void spares_start(spank_t spank, const struct settings *settings, const char *list, uint32_t hosts,
                   int64_t time_limit);
 void spares_stop(void);
 

@@ -306,7 +306,7 @@ static int apply_plan(spank_t spank, const struct child *helper, const struct se
     carry_plan(serialized);
     carry(CARRIED_MPIRUN, step.starts_daemons ? "yes" : NULL);
     if (helper_reply(helper, REPLY_SPARES, NULL))
-        spares_start(settings, helper_reply(helper, REPLY_SPARES, NULL), layout->node_cnt,
+        spares_start(spank, settings, helper_reply(helper, REPLY_SPARES, NULL), layout->node_cnt,
                      credential_life() / 12);
     if (!step.starts_daemons) {
         start_rendezvous(settings, layout);

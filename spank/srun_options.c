@@ -7,15 +7,18 @@
 #include "spank/internals.h"
 #include "topo/base/array.h"
 
-/* srun parts the components of a heterogeneous job at any lone colon. */
-static bool command_line_has_colon(void)
+/* srun parts the components of a heterogeneous job at any lone colon, and forgets by now that it
+ * was given --het-group. */
+static bool command_line_names_components(void)
 {
     FILE *file = fopen("/proc/self/cmdline", "re");
     char *word = NULL;
     size_t size;
     bool found = false;
     while (file && !found && getdelim(&word, &size, '\0', file) > 0)
-        found = !strcmp(word, ":");
+        found = !strcmp(word, ":") ||
+                (getenv("SLURM_HET_SIZE") && (!strncmp(word, "--het", strlen("--het")) ||
+                                              !strncmp(word, "--pac", strlen("--pac"))));
     free(word);
     if (file)
         fclose(file);
@@ -26,8 +29,7 @@ const char *srun_options_obstacle(bool uses_spares)
 {
     if (!options_available())
         return "this Slurm release hides its options from the plugin";
-    if (command_line_has_colon() || option_given("het-group") ||
-        (getenv("SLURM_HET_SIZE") && !uses_spares))
+    if (command_line_names_components() || (getenv("SLURM_HET_SIZE") && !uses_spares))
         return "heterogeneous jobs are not planned";
     if (option_given("pty"))
         return "steps with --pty are not planned";
@@ -80,7 +82,7 @@ void srun_options_describe(struct arguments *options)
 {
     static const char *const passed[] = {
         "chdir",         "mpi",           "threads-per-core", "gres",           "gpus",
-        "gpus-per-node", "gpus-per-task", "tres-per-task",    "ntasks-per-gpu",
+        "gpus-per-node", "gpus-per-task", "tres-per-task",    "ntasks-per-gpu", "exclude",
     };
     describe_distribution(options);
     if (option_given("cpu-bind") || option_given("hint"))

@@ -44,6 +44,7 @@ static int parse_request(struct step_request *request, int argc, char **argv)
         {"prolog-pending", &request->prolog_pending},
         {"spares", &request->spares},
         {"most-steps", &request->most_steps},
+        {"exclude", &request->exclude},
         {"chdir", &request->chdir},
         {"mpi", &request->mpi},
         {"default-mpi", &request->default_mpi},

@@ -134,6 +134,8 @@ static int start_probe(const struct discovery *discovery, json_t *hosts, bool wi
     /* With --jobid instead, srun would still apply the defaults in the user's ~/.slurm. */
     setenv("SLURM_JOB_ID", discovery->request->job, 1);
     arguments_add(&arguments, "--overlap");
+    if (getenv("SLURM_HET_SIZE"))
+        arguments_add(&arguments, "--het-group=0");
     if (discovery->request->chdir)
         arguments_add(&arguments, "--chdir=%s", discovery->request->chdir);
     ask_for_gpus(&arguments, hosts, with_gpus);

@@ -28,7 +28,7 @@
 #define REPLY_LOADED "loaded"       /* every host has the plugin */
 #define REPLY_INJECT "inject"       /* every host can preload the MPI adapter, and should */
 #define REPLY_REPORT "report"       /* the pattern of its path, for the collector */
-#define REPLY_SPARES "spares"       /* lines of "JOB HOST LOCATION", for `step reducers` */
+#define REPLY_SPARES "spares"       /* lines of "COMPONENT HOST LOCATION", for `step reducers` */
 #define REPLY_METRICS "metrics"     /* likewise */
 #define REPLY_APPTAINER "apptainer" /* the command starts a container: these letters say how */
 #define REPLY_JANSSON "jansson"     /* that library's path, for such a container */

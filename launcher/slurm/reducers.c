@@ -13,7 +13,7 @@
 #define END_TIME (5 * SECOND)
 
 struct spare {
-    const char *job, *host;
+    const char *component, *host;
     struct child srun;
 };
 
@@ -35,14 +35,17 @@ static int start(struct spare *spare, const struct slurm *slurm, const char *loc
         ("--job-name=" REDUCER_STEP), "--overlap", "--whole", "--gres=none", "--nodes=1",
         "--ntasks=1", "--mpi=none", "--prolog=none", "--epilog=none", "--cpu-bind=none",
         "--export=ALL", "--resv-ports=0", "--quiet", "--chdir=/",
-        /* The shell hides a failure, which would otherwise show in the job's derived exit code. */
-        "/bin/sh", "-c", "\"$0\" reducer; exit 0", INSTALLED_COMMAND};
+        /* The shell hides a failure, which would otherwise show in the job's derived exit code.
+         * A signal to the whole job, as for a checkpoint, is not meant for reducers. */
+        "/bin/sh", "-c", "trap '' HUP INT TERM USR1 USR2 ALRM XCPU; \"$0\" reducer; exit 0",
+        INSTALLED_COMMAND};
     struct arguments arguments = {0};
     slurm_command(&arguments, slurm, "srun");
     arguments_add(&arguments, "--nodelist=%s", spare->host);
+    if (getenv("SLURM_HET_SIZE"))
+        arguments_add(&arguments, "--het-group=%s", spare->component);
     for (size_t i = 0; i < ARRAY_LENGTH(plain); i++)
         arguments_add(&arguments, "%s", plain[i]);
-    setenv("SLURM_JOB_ID", spare->job, 1);
     setenv(LOCATION_VARIABLE, location, 1);
     return slurm_start_until_stopped(&spare->srun, &arguments, error);
 }
@@ -71,7 +74,7 @@ static int start_all(struct spare *spares, const struct step_request *request, c
     int count = 0,
         most = request->most_steps ? (int)strtol(request->most_steps, NULL, 10) : MAX_SPARES;
     for (char *line; count < MAX_SPARES && (line = lines_next(&lines));) {
-        spares[count].job = strsep(&line, " ");
+        spares[count].component = strsep(&line, " ");
         spares[count].host = strsep(&line, " ");
         if (line && count >= most)
             say("warning: leaving out the reducer on %s: SrunPortRange is too small",
@@ -89,14 +92,16 @@ int step_reducers(const struct step_request *request, struct error *error)
     struct spare spares[MAX_SPARES] = {0};
     struct spec spec;
     struct policy policy;
-    char *list =
-        request->spares && request->nodes && request->time_limit ? strdup(request->spares) : NULL;
+    char *list = request->spares && request->job && request->nodes && request->time_limit
+                     ? strdup(request->spares)
+                     : NULL;
     if (!list)
         return error_set(error, "the request is incomplete");
     int64_t deadline = clock_now() + strtoll(request->time_limit, NULL, 10);
     step_engages(request, false, &spec, &policy);
     apply_policy(&policy);
     policy_clear(&policy);
+    setenv("SLURM_JOB_ID", request->job, 1);
     setenv(CARRIED_PROBE, "1", 1);
     int count = start_all(spares, request, list), listed = 0;
     for (struct spare *spare = spares; spare < spares + count; spare++) {

@@ -30,7 +30,7 @@ struct step_request {
     const char *default_mpi;         /* MpiDefault */
     /* srun's own. */
     const char *chdir, *mpi, *threads_per_core, *gres, *gpus, *gpus_per_node, *gpus_per_task,
-        *tres_per_task, *ntasks_per_gpu;
+        *tres_per_task, *ntasks_per_gpu, *exclude;
     /* Reports are the runtime's, which only the command links. */
     int (*read_traffic)(struct matrix *traffic, const char *path, struct error *error);
     json_t *(*find_weak_hosts)(const struct spec *spec, const struct policy *policy);

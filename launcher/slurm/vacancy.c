@@ -32,7 +32,8 @@ static void mark_down(const struct slurm *slurm, json_t *hosts)
     child_stop(&sinfo);
 }
 
-/* The batch script and salloc's shell are steps too, but have names for numbers. */
+/* The batch script and salloc's shell are steps too, but have names for numbers. A step on all
+ * hosts, such as a monitor, leaves nothing to prefer. */
 static void mark_held(const struct slurm *slurm, const char *job, json_t *hosts)
 {
     const char *const options[] = {"--noheader", "--steps", "--format=%i %N %j",
@@ -45,7 +46,8 @@ static void mark_held(const struct slurm *slurm, const char *job, json_t *hosts)
         struct hostlist names = {0};
         if (number && isdigit((unsigned char)number[1]) && line &&
             strcmp(line, REDUCER_STEP) != 0 && strcmp(line, PROBE_STEP) != 0 &&
-            hostlist_parse(&names, list, NULL) == 0)
+            hostlist_parse(&names, list, NULL) == 0 &&
+            (size_t)names.count < json_object_size(hosts))
             for (int i = 0; i < names.count; i++)
                 mark(hosts, names.names[i], HELD);
         hostlist_clear(&names);

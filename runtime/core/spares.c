@@ -8,6 +8,7 @@ struct spares {
     struct world *world; /* the job's */
     ct_group *team;      /* of ranks and reducers; NULL once there is none */
     int first_reducer;
+    char hosts[MAX_REDUCERS][HOST_NAME_SIZE]; /* of those that are not lost */
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t wake;
@@ -59,18 +60,28 @@ static bool await_failure(struct spares *spares)
     return failed;
 }
 
+static void warn_of_losses(struct spares *spares)
+{
+    const struct reducer_pool *pool = &spares->world->reducers;
+    for (int i = 0; i < pool->count; i++)
+        if (*spares->hosts[i] &&
+            (!spares->team || peers_find(spares->team->members.peers, pool->processes[i]) < 0)) {
+            say("warning: lost the reducer on %s; going on without it", spares->hosts[i]);
+            *spares->hosts[i] = '\0';
+        }
+}
+
 static void *keep_joined(void *argument)
 {
     struct spares *spares = argument;
     while (spares->team && await_failure(spares)) {
-        const struct members *members = &spares->team->members;
-        int culprit = spares->team->health.culprit;
-        if (members->rank == 0 && culprit >= spares->first_reducer)
-            say("warning: lost the reducer on %s; going on without it",
-                peers_host_name(members->peers, members->peer_of[culprit]));
+        bool warns = spares->team->members.rank == 0 &&
+                     spares->team->health.culprit >= spares->first_reducer;
         drop_team(spares);
         spares->team = spares_regroup(spares->team, &spares->first_reducer);
         adopt_team(spares);
+        if (warns)
+            warn_of_losses(spares);
     }
     return NULL;
 }
@@ -83,6 +94,7 @@ static void list_reducers(struct spares *spares)
     for (int i = 0; i < pool->count; i++) {
         int peer = members->peer_of[spares->first_reducer + i];
         pool->processes[i] = members->peers->ids[peer];
+        memcpy(spares->hosts[i], peers_host_name(members->peers, peer), HOST_NAME_SIZE);
         pool->locations[i] = members->peers->locations[members->peers->host_of[peer]];
     }
 }

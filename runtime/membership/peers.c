@@ -161,7 +161,9 @@ struct rank_text peers_describe_as(const struct peers *peers, int peer, int rank
     struct rank_text made;
     const char *host = peers_host_name(peers, peer);
     int job_rank = peers_job_rank(peers, peer);
-    if (job_rank == rank)
+    if (peers->addresses[peer].job_rank == JOB_RANK_OF_REDUCERS)
+        snprintf(made.text, sizeof made.text, "the reducer on %s", host);
+    else if (job_rank == rank)
         snprintf(made.text, sizeof made.text, "rank %d (%s)", rank, host);
     else
         snprintf(made.text, sizeof made.text, "rank %d (%s, job rank %d)", rank, host, job_rank);

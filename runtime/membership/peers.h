@@ -11,6 +11,8 @@
 #define HOST_NAME_SIZE 64
 #define ROUTE_MANAGEMENT (-1) /* any other route is a rail */
 
+#define JOB_RANK_OF_REDUCERS (-2)
+
 struct peer_address {
     uint8_t token[TOKEN_SIZE]; /* a secret that callers must present */
     int32_t job_rank;          /* -1 where unknown */
@@ -74,7 +76,7 @@ struct rank_text peers_describe_as(const struct peers *peers, int peer, int rank
 
 static inline int peers_job_rank(const struct peers *peers, int peer)
 {
-    return peers->addresses[peer].job_rank < 0 ? peer : peers->addresses[peer].job_rank;
+    return peers->addresses[peer].job_rank == -1 ? peer : peers->addresses[peer].job_rank;
 }
 
 static inline struct rank_text peers_describe(const struct peers *peers, int peer)

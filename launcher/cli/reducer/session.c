@@ -42,7 +42,7 @@ static ct_group *join(struct caller_link *link)
     ct_group *team = NULL;
     if (settings_read(&settings, &config, &error) < 0)
         return NULL;
-    settings.job_rank = -1;
+    settings.job_rank = JOB_RANK_OF_REDUCERS;
     settings.report[0] = '\0';
     team_create(&config, &settings, true, &team, &error);
     return team;

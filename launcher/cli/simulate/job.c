@@ -213,6 +213,9 @@ static struct labels locate(const struct simulated_job *job, const struct plan *
         0,          plan->has_detours && host < plan->host_count ? plan->hosts[host].position : 0};
     if (known->group >= 0)
         location.oversubscription = job->fabric->groups[known->group].oversubscription;
+    /* With reducers, the runtime finds that out by timing them. */
+    if (job->spare_count && !job->fabric->cabled)
+        location.oversubscription = job->network->request.oversubscription;
     return location;
 }
 

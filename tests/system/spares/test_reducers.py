@@ -36,6 +36,12 @@ def sent_since(cluster, before, host):
     return sum(after[host, rail] - before[host, rail] for rail in ("rail0", "rail1"))
 
 
+def least_sent(cluster, before):
+    """Of a job of four hosts, the one that has sent least."""
+    sent = [sent_since(cluster, before, f"n{number}") for number in range(1, 9)]
+    return sorted(sent)[-4]
+
+
 def reducers_left(cluster):
     return cluster.run("pgrep -f '[c]oll-topo reducer'", check=False).stdout.split()
 
@@ -57,8 +63,9 @@ def test_groups_sum_through_every_spare_and_leave_nothing(cluster, sums, algorit
 def test_an_unmodified_mpi_program(cluster, transport):
     program = OPENMPI4.build(EXAMPLE)
     env = DIRECT | {"COLL_TOPO_TRANSPORT": transport, "COLL_TOPO_VERBOSE": 1}
-    result = cluster.run(in_job(f"{REDUCE} -N4 --mpi=pmix {program}", "-N5"), env=env)
-    assert "all sums right" in result.stdout
+    before = cluster.bytes_sent()
+    result = cluster.run(in_job(f"{REDUCE} -N3 --mpi=pmix {program}", "-N4"), env=env)
+    assert "all sums right" in result.stdout and least_sent(cluster, before) > MEGABYTE
     assert "allreduce of 4194304 bytes uses spare-direct" in result.stderr
 
 
@@ -67,9 +74,11 @@ def bench(options):
 
 
 def test_a_call_of_several_pieces(cluster):
+    before = cluster.bytes_sent()
     step = f"{REDUCE} -N3 {bench('-b 65M -e 65M -n 1 -w 0')}"
     rows = json.loads(cluster.run(in_job(step, "-N4"), env=DIRECT).stdout)["results"]
     assert {(row["algorithm"], row["wrong"]) for row in rows} == {("spare-direct", 0)}
+    assert least_sent(cluster, before) > 65 * MEGABYTE
 
 
 def test_reproducible_mode_keeps_its_tree(cluster):
@@ -80,8 +89,24 @@ def test_reproducible_mode_keeps_its_tree(cluster):
 
 def test_the_other_component_of_a_heterogeneous_job(cluster):
     step = f"{REDUCE} {bench('-b 1M -e 1M -n 1')}"
-    result = cluster.run(in_job(step, "-N3 : -N1"), env=DIRECT)
-    assert json.loads(result.stdout)["results"][-1]["algorithm"] == "spare-direct"
+    before = cluster.bytes_sent()
+    assert cluster.run(in_job(step, "-N3 : -N1"), env=DIRECT).stderr == ""
+    assert least_sent(cluster, before) > MEGABYTE / 10
+
+
+@pytest.mark.parametrize(("components", "hosts"), [("1", 2), ("0,1", 5)])
+def test_steps_on_other_components_run_as_without_the_flag(cluster, components, hosts):
+    result = cluster.run(in_job(f"{REDUCE} --het-group={components} hostname", "-N3 : -N2"))
+    assert len(set(result.stdout.split())) == hosts
+
+
+def test_reducers_keep_off_excluded_hosts_and_outlast_a_signal_to_the_job(cluster):
+    monitor = "srun --overlap sh -c 'trap \"\" USR1; touch up; until [ -e over ]; do sleep .1; done'"
+    task = "trap '' USR1; scancel -s USR1 $SLURM_JOB_ID; sleep 1; squeue -hs -o '%N %j'; touch over"
+    step = f"{REDUCE} --overlap -N3 -x n[1-4] sh -c {shlex.quote(task)}"
+    result = cluster.run(in_job(f"{monitor} & until [ -e up ]; do sleep .1; done; {step}; wait"))
+    (host,) = set(re.findall(r"(\w+) coll-topo-reducer", result.stdout))
+    assert host > "n4"
 
 
 def signal_reducer(name):
