@@ -125,3 +125,16 @@ def test_a_slurm_leaf_that_lists_every_host(topo, extra):
         assert topo.order(conf) == "n1 n3 n2 n4"
         assert "are on two leaves" in topo.run("plan", "--fabric", topo.save(conf)).stderr
         assert topo.check(conf) == {}
+
+
+@pytest.mark.parametrize("leaves", [2, 4])
+def test_management_switches_that_cut_across_the_leaves(topo, leaves):
+    hosts = 4 * leaves
+    groups = [
+        [f"n{host}" for host in range(leaf, hosts + 1, leaves)] for leaf in range(1, leaves + 1)
+    ]
+    conf = "".join(f"SwitchName=l{i} Nodes={','.join(group)}\n" for i, group in enumerate(groups))
+    conf += f"SwitchName=spine Switches=l[0-{leaves - 1}]\nSwitchName=m1 Nodes=n[1-{hosts // 2}]\n"
+    conf += f"SwitchName=m2 Nodes=n[{hosts // 2 + 1}-{hosts}]\nSwitchName=m Switches=m[1-2]\n"
+    assert topo.order(conf).split() == [host for group in groups for host in group]
+    assert "are on two leaves" in topo.run("plan", "--fabric", topo.save(conf)).stderr

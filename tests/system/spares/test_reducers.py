@@ -101,7 +101,9 @@ def test_steps_on_other_components_run_as_without_the_flag(cluster, components, 
 
 
 def test_reducers_keep_off_excluded_hosts_and_outlast_a_signal_to_the_job(cluster):
-    monitor = "srun --overlap sh -c 'trap \"\" USR1; touch up; until [ -e over ]; do sleep .1; done'"
+    monitor = (
+        "srun --overlap sh -c 'trap \"\" USR1; touch up; until [ -e over ]; do sleep .1; done'"
+    )
     task = "trap '' USR1; scancel -s USR1 $SLURM_JOB_ID; sleep 1; squeue -hs -o '%N %j'; touch over"
     step = f"{REDUCE} --overlap -N3 -x n[1-4] sh -c {shlex.quote(task)}"
     result = cluster.run(in_job(f"{monitor} & until [ -e up ]; do sleep .1; done; {step}; wait"))

@@ -121,6 +121,19 @@ static bool is_nested(const struct survey *survey, int leaf)
     return 2 * survey->leaves[leaf].shared > hosts_of(survey, leaf);
 }
 
+/* Whether most of its hosts are on other, smaller leaves, of which it has only parts. Between
+ * equals, Slurm's files give no bandwidth to go by, so their order decides. */
+static bool cuts_across(const struct survey *survey, int leaf, const int *others, int count)
+{
+    int shared = 0;
+    for (int i = 0; i < count; i++) {
+        int excess = hosts_of(survey, leaf) - hosts_of(survey, others[i]);
+        if (excess > 0 || (excess == 0 && !survey->fabric->cabled && others[i] < leaf))
+            shared += survey->leaves[others[i]].shared;
+    }
+    return count > 1 && 2 * shared > hosts_of(survey, leaf);
+}
+
 /* Whether most hosts of each of two leaves are on `leaf`, and the two have few in common. */
 static bool spans_leaves(struct survey *survey, int leaf)
 {
@@ -129,7 +142,7 @@ static bool spans_leaves(struct survey *survey, int leaf)
         if (is_nested(survey, others[i]) &&
             (part < 0 || hosts_of(survey, others[i]) < hosts_of(survey, part)))
             part = others[i];
-    bool spans = false;
+    bool spans = part < 0 && cuts_across(survey, leaf, others, count);
     if (part >= 0) {
         /* One stray cable to an empty switch would look like a part with a single host. */
         int most = hosts_of(survey, leaf) - (survey->fabric->cabled ? 2 : 1);
