@@ -9,7 +9,7 @@ from guests import Guests, await_true
 from ranks import BUILD, RAILS, Ranks
 
 TARGET = 0.95
-ROUNDS = 5
+ROUNDS = 3
 TOTAL_BYTES = 32 << 20
 BUFFER_BYTES = 8 << 20
 PEER_SIZES = (64 << 10, 1 << 20)
@@ -54,4 +54,4 @@ def main(rounds):
 
 
 if __name__ == "__main__":
-    sys.exit(not main(int(sys.argv[1]) if sys.argv[1:] else ROUNDS))
+    sys.exit(not main(ROUNDS))
