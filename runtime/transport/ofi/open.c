@@ -78,6 +78,12 @@ static enum transport_outcome open_rails(struct opening *opening)
     /* Twice, as a call's last segment is shorter. Sockets copy anyway, and are slow enough to need
      * short segments. */
     ofi->base.least_message = ofi->base.rdma ? 2 * ZERO_COPY : 0;
+    /* rxd loses the message that is coming in when a receive matches one that came before it. So
+     * there, all data goes inside envelopes, which match in order. */
+    if (strstr(ofi->provider.name, "ofi_rxd")) {
+        ofi->base.frame_limit = INLINE_LIMIT;
+        ofi->base.zero_copy = 0;
+    }
     for (int rail = 0; rail < MAX_RAILS; rail++)
         if (ofi->provider.rails[rail])
             open_rail(opening, rail, &mine);
