@@ -16,7 +16,7 @@ def main() -> None:
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
-        dist.init_process_group("cpu:colltopo,cuda:nccl")
+        dist.init_process_group("cpu:colltopo,cuda:nccl")  # needs PyTorch 2.14
     else:
         device = torch.device("cpu")
         dist.init_process_group("colltopo")

@@ -37,6 +37,16 @@ static json_t *describe_layout(const struct plan *plan)
                      has_stages ? plan->shape.size[AXIS_PP] : plan->shaped || plan->host_of);
 }
 
+/* The factors of the shape, the fastest first, with those of size 1. */
+static json_t *describe_shape(const struct shape *shape)
+{
+    char text[SHAPE_TEXT_SIZE] = "";
+    for (int i = 0, used = 0; i < shape->factor_count; i++)
+        used += snprintf(text + used, sizeof text - used, "%s%s=%d", i ? "," : "",
+                         axis_names[shape->factors[i]], shape->size[shape->factors[i]]);
+    return json_string(text);
+}
+
 static int print_step(FILE *out, const struct plan *plan, const struct serialize_options *options,
                       struct error *error)
 {
@@ -53,6 +63,8 @@ static int print_step(FILE *out, const struct plan *plan, const struct serialize
         policy->nics, "environment", policy->environment, "locked", policy->locked);
     if (json_is_string(json_object_get(step, "report")))
         json_object_set_new(step, "layout", describe_layout(plan));
+    if (plan->shaped)
+        json_object_set_new(step, "shape", describe_shape(&plan->shape));
     int result = step && json_dumpf(step, out, DUMP_FLAGS) == 0 ? 0 : error_no_memory(error);
     json_decref(step);
     return result;

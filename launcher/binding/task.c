@@ -12,6 +12,8 @@
 #define FIRST_PORT 20000
 #define PORT_COUNT 9001
 
+#define SHAPE_VARIABLE "COLL_TOPO_SHAPE"
+
 static int number_of(const json_t *object, const char *key)
 {
     return (int)json_integer_value(json_object_get(object, key));
@@ -201,6 +203,9 @@ static int fill_setup(struct variables *variables, const struct part *part, stru
         return error_no_memory(error);
     variables_set(variables, LOCATION_VARIABLE, "%s", location);
     free(location);
+    const char *shape = text_of(part->step, "shape");
+    if (shape || variables_get(variables, SHAPE_VARIABLE)) /* an inherited one is another step's */
+        variables_set(variables, SHAPE_VARIABLE, "%s", shape ? shape : "");
     set_framework_variables(variables, part);
     set_binding(variables, part);
     if (text_of(part->step, "report"))

@@ -115,6 +115,18 @@ void ct_group_abort(ct_group *group, const char *reason)
     api_leave(group, CT_OK);
 }
 
+ct_status ct_group_set_deadline(ct_group *group, double seconds)
+{
+    if (!group || !(seconds >= 0))
+        return api_refuse("ct_group_set_deadline: the group is NULL, or the time is not 0 or more");
+    const char *chosen = getenv("COLL_TOPO_DEADLINE");
+    if (!chosen || !*chosen) {
+        group->limits.deadline = (int64_t)(MIN(seconds, 1e9) * SECOND);
+        watch_set_deadline(group->watch, group->limits.deadline);
+    }
+    return CT_OK;
+}
+
 void ct_group_destroy(ct_group *group)
 {
     team_destroy(group);

@@ -63,6 +63,9 @@ static ct_status await_task(ct_request *task, void (*post)(ct_request *task), st
         progress_unlock(progress);
         if (records)
             waiting_end(false);
+    } else if (team->recorder) { /* a rank that is always last would never start its clocks */
+        waiting_begin();
+        waiting_end(false);
     }
     if (start && task->status == CT_OK)
         recorder_note(team->recorder, &task->call, start, clock_now());

@@ -121,6 +121,9 @@ ct_status ct_group_shrink(ct_group *broken, ct_group **group);
 /* Fails the pending and later operations of all ranks with CT_ERROR_ABORTED and this reason. */
 void ct_group_abort(ct_group *group, const char *reason);
 
+/* Replaces ct_group_config.deadline, unless COLL_TOPO_DEADLINE is set. Rank 0's value holds. */
+ct_status ct_group_set_deadline(ct_group *group, double seconds);
+
 /* Waits for this rank's pending operations, then frees the group. Accepts NULL. */
 void ct_group_destroy(ct_group *group);
 

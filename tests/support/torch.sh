@@ -1,8 +1,12 @@
 # shellcheck shell=bash
 # Installs PyTorch and the colltopo package. Needs suite.sh.
 
+# shellcheck source=tests/support/conda.sh
+. "$CT_SOURCE/tests/support/conda.sh"
+
 TORCH_CURRENT=2.16
 TORCH_PREVIOUS=2.15
+TORCH_EARLIER=${CT_TORCH_EARLIER:-2.5 2.9}
 TORCH_ENV=$CT_CACHE/torch-$TORCH_CURRENT
 TORCH_PREVIOUS_PATH=$CT_CACHE/torch-$TORCH_PREVIOUS-alone
 COLLTOPO_PATH=$CT_BUILD/python
@@ -36,7 +40,12 @@ install_previous_torch() {
     finish_torch "$TORCH_PREVIOUS_PATH"
 }
 
+# earlier_torch RELEASE: prints the path of an environment with conda-forge's small CPU build.
+earlier_torch() {
+    conda_env "torch-$1" "pytorch-cpu=$1" python=3.11 'libblas=*=*openblas' numpy pytest
+}
+
 install_colltopo() {
     rm -rf "$COLLTOPO_PATH"
-    quietly "$TORCH_ENV/bin/pip" install --no-deps --target "$COLLTOPO_PATH" "$CT_SOURCE"
+    quietly "$TORCH_ENV/bin/pip" install --target "$COLLTOPO_PATH" "$CT_SOURCE"
 }

@@ -383,6 +383,17 @@ struct watch *watch_create(struct heartbeat *heartbeat, struct health *health,
     return watch;
 }
 
+void watch_set_deadline(struct watch *watch, int64_t deadline)
+{
+    struct heartbeat *heartbeat = watch->heartbeat;
+    pthread_mutex_lock(&heartbeat->monitor->lock);
+    watch->limits.deadline = deadline;
+    watch->interval = MIN(watch->interval, choose_interval(&watch->limits));
+    heartbeat->next_beat = 0;
+    event_raise(heartbeat->monitor->alarm.monitor_event);
+    pthread_mutex_unlock(&heartbeat->monitor->lock);
+}
+
 bool watch_has_left(struct watch *watch, int rank, bool anyway)
 {
     struct heartbeat *heartbeat = watch->heartbeat;

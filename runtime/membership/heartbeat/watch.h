@@ -33,6 +33,8 @@ bool watch_has_left(struct watch *watch, int rank, bool anyway);
 /* Passes a failure on before the program hears of it, since the program may then die at once. */
 void watch_spread(struct watch *watch);
 
+void watch_set_deadline(struct watch *watch, int64_t deadline);
+
 /* For the monitor's thread, which has the lock. */
 void watch_take_notice(struct heartbeat *heartbeat, struct neighbour *from,
                        const struct notice *notice);

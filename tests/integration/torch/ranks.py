@@ -17,6 +17,7 @@ import torch._dynamo  # imported here, so that the ranks need not
 import torch.distributed as dist
 
 LIMIT = 60  # seconds
+RELEASE = tuple(int(number) for number in torch.__version__.split(".")[:2])
 
 os.environ["GLOO_SOCKET_IFNAME"] = "lo"
 torch.set_num_threads(1)
@@ -73,3 +74,8 @@ def on_ranks(size=3, **options):
         return test
 
     return decorate
+
+
+def since(*release):
+    """Leaves a test out on earlier releases, which lack what it is about."""
+    return lambda test: test if release <= RELEASE else None

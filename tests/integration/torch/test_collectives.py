@@ -2,13 +2,15 @@
 
 import functools
 import itertools
+import os
 import weakref
 from datetime import timedelta
 
+import colltopo
 import pytest
 import torch
 import torch.distributed as dist
-from ranks import on_ranks
+from ranks import RELEASE, on_ranks, run_ranks
 from torch.distributed import ReduceOp
 from torch.distributed import _functional_collectives as functional
 from torch.distributed.device_mesh import init_device_mesh
@@ -25,7 +27,7 @@ def values(seed, dtype=torch.float32, shape=(6, 5)):
 
 def strided(tensor):
     """The same values, with gaps between them."""
-    return torch.stack([tensor, tensor], -1)[..., 0]
+    return tensor.new_empty(*tensor.shape, 2)[..., 0].copy_(tensor)
 
 
 def same(found, wanted):
@@ -161,7 +163,8 @@ def test_coalesced_and_functional(rank, size):
     parts = functional.reduce_scatter_tensor_coalesced(gathered, "sum", [0, 0], world)
     same([part + 0 for part in parts], [tensor * size for tensor in tensors])
     dist.barrier()
-    dist.monitored_barrier()
+    if RELEASE >= (2, 14):  # earlier ones keep it to Gloo
+        dist.monitored_barrier()
 
 
 @on_ranks()
@@ -225,10 +228,42 @@ def test_groups_and_meshes(rank, size):
     for ranks in [1, 3], [0, 2, 3], [2]:
         group = dist.new_group(ranks)
         assert rank not in ranks or members(group) == ranks
-    assert members(dist.split_group(split_ranks=[[0, 3], [1, 2]])) == sorted([rank, 3 - rank])
+    if RELEASE >= (2, 14):
+        assert members(dist.split_group(split_ranks=[[0, 3], [1, 2]])) == sorted([rank, 3 - rank])
     mesh = init_device_mesh("cpu", (2, 2), mesh_dim_names=("dp", "tp"))
     assert members(mesh.get_group("tp")) == sorted([rank, rank ^ 1])
     assert members(mesh.get_group("dp")) == sorted([rank, rank ^ 2])
+
+
+def test_the_mesh_of_the_launch(monkeypatch):
+    def axes(rank, size):
+        mesh = colltopo.device_mesh()
+        names = mesh.mesh_dim_names
+        return [(name, dist.get_process_group_ranks(mesh.get_group(name))) for name in names]
+
+    monkeypatch.delenv("COLL_TOPO_SHAPE", raising=False)
+    assert run_ranks(axes, 2)[1] == [("dp", [0, 1])]
+    monkeypatch.setenv("COLL_TOPO_SHAPE", "tp=2,dp=1,pp=3")
+    assert run_ranks(axes, 6)[3] == [("pp", [1, 3, 5]), ("dp", [3]), ("tp", [2, 3])]
+
+
+@on_ranks(1)
+def test_a_shape_that_does_not_fit(rank, size):
+    for shape, text in {
+        "tp=2,dp=2": "has 4 ranks, but the job has 1",
+        "dp=1,dp=1": "not a",
+    }.items():
+        os.environ["COLL_TOPO_SHAPE"] = shape
+        with pytest.raises(ValueError, match=text):
+            colltopo.device_mesh()
+
+
+@on_ranks(2)
+def test_a_work_that_only_cpp_holds(rank, size):
+    first = torch.ops._c10d_functional.all_reduce(torch.ones(1), "sum", dist.group.WORLD.group_name)
+    dist.barrier()
+    dist.barrier()
+    assert torch.ops._c10d_functional.wait_tensor(first) == size
 
 
 @on_ranks(2)

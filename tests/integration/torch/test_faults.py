@@ -9,7 +9,7 @@ import colltopo
 import pytest
 import torch
 import torch.distributed as dist
-from ranks import on_ranks, run_ranks
+from ranks import on_ranks, run_ranks, since
 from torch.nn.parallel import DistributedDataParallel
 
 RANK_1 = r"rank 1 \(\S+\)"
@@ -80,6 +80,36 @@ def test_timeout_names_the_late_rank(rank, size):
         dist.barrier()
 
 
+def test_the_default_timeout_holds(monkeypatch):
+    """Half an hour is too long for a test, so PyTorch gets another default."""
+
+    def survive(rank, size):
+        time.sleep(60 * rank)
+        with pytest.raises(colltopo.CollectiveError, match=f"{RANK_1} is . s late"):
+            dist.barrier()
+
+    for module in dist.constants, dist.distributed_c10d:
+        monkeypatch.setattr(module, "default_pg_timeout", timedelta(seconds=2))
+    run_ranks(survive, 2, dying=[1])
+
+
+@since(2, 15)
+@on_ranks(2, dying=[1])
+def test_a_timeout_that_is_set_later(rank, size):
+    dist.set_timeout(timedelta(seconds=0.3))
+    time.sleep(60 * rank)
+    with pytest.raises(colltopo.CollectiveError, match=f"{RANK_1} is . s late"):
+        dist.barrier()
+
+
+@on_ranks(2, dying=[1], timeout=timedelta(seconds=2))
+def test_a_receive_has_the_timeout_too(rank, size):
+    time.sleep(60 * rank)
+    with pytest.raises(colltopo.CollectiveError, match="from rank 1 took longer than the timeout"):
+        dist.recv(torch.ones(1), 1)
+
+
+@since(2, 14)
 @on_ranks(dying=[1])
 def test_survivors_shrink_the_group(rank, size):
     lose_rank_1(rank)

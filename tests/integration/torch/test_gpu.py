@@ -1,27 +1,50 @@
-"""CUDA tensors are served only on request. PyTorch itself cannot run on the stand-in driver, so
-a stand-in tensor carries its memory to the backend."""
+"""CUDA tensors, which are served only on request, on the stand-in driver."""
 
-import contextlib
-import ctypes
 import os
-import types
-from pathlib import Path
+import time
 
+import colltopo
 import pytest
+import standin_cuda
 import torch
 import torch.distributed as dist
-from ranks import on_ranks, run_ranks
+from ranks import RELEASE, on_ranks, run_ranks, since
+from standin_cuda import OnGpu
 
 COUNT = 50000
-DRIVER = Path(os.environ["CT_BUILD"], "tests/integration/cuda/built/driver/libcuda.so.1")
+needs_driver = pytest.mark.skipif(
+    not standin_cuda.DRIVER.exists(), reason="the stand-in needs the CUDA toolkit"
+)
+
+
+def on_gpus(size, **options):
+    def decorate(function):
+        def with_gpu(rank, size):
+            os.environ["COLL_TOPO_CUDA_BUFFER"] = "256K"
+            # A batch must not depend on a second hardware queue. These releases hide it from us.
+            if function.__name__.endswith("ring") and not (2, 7) <= RELEASE < (2, 14):
+                os.environ["STANDIN_ONE_QUEUE"] = "1"
+            standin_cuda.install(rank)
+            dist.all_reduce(OnGpu.filled(1, 0))
+            function(rank, size)
+
+        return needs_driver(
+            on_ranks(size, backend="cpu:colltopo,cuda:colltopo", **options)(with_gpu)
+        )
+
+    return decorate
 
 
 @on_ranks(2)
 def test_cuda_is_not_taken_by_default(rank, size):
-    assert dist.group.WORLD._device_types == [torch.device("cpu")]
+    assert dist.get_backend_config() == "cpu:colltopo"
     assert dist.Backend.default_device_backend_map["cuda"] == "nccl"
+    if RELEASE < (2, 16):  # from then on PyTorch refuses them itself
+        with pytest.raises(ValueError, match="takes no cuda tensors"):
+            dist.all_reduce(torch.ones(1).as_subclass(OnGpu))
 
 
+@since(2, 14)
 def test_another_backend_keeps_cuda():
     def check(rank, size):
         names = [dist.group.WORLD._get_backend(torch.device(d)).name() for d in ("cpu", "cuda")]
@@ -32,36 +55,38 @@ def test_another_backend_keeps_cuda():
     assert run_ranks(check, 2, "cpu:colltopo,cuda:gloo") == [(["colltopo", "gloo"], 2)] * 2
 
 
-@pytest.mark.skipif(not DRIVER.exists(), reason="the stand-in needs the CUDA toolkit")
-@on_ranks(2, backend="cpu:colltopo,cuda:colltopo")
-def test_opted_in(rank, size):
-    driver = ctypes.CDLL(DRIVER)
-    context, stream, memory = (ctypes.c_void_p() for _ in range(3))
-    host = torch.arange(float(COUNT)) + rank
-    address, length = ctypes.c_void_p(host.data_ptr()), ctypes.c_size_t(host.nbytes)
-    assert not (
-        driver.cuInit(0)
-        or driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
-        or driver.cuCtxSetCurrent(context)
-        or driver.cuStreamCreate(ctypes.byref(stream), 1)
-        or driver.cuMemAlloc_v2(ctypes.byref(memory), length)
-        or driver.cuMemcpyHtoD_v2(memory, address, length)
-        or driver.cuStreamSynchronize(None)
-    )
+@on_gpus(2)
+def test_the_programs_stream_goes_on_while_a_collective_waits(rank, size):
+    tensor, other = OnGpu.filled(COUNT, rank + 1), OnGpu.filled(1, 0)
+    if rank == 1:
+        dist.recv(torch.ones(1), 0)
+    work = dist.all_reduce(tensor, async_op=True)
+    if rank == 0:
+        other.fill(7)
+        assert other.seen() == [7] and not work.is_completed()
+        dist.send(torch.ones(1), 1)
+    work.wait()
+    assert tensor.seen() == [3]
 
-    class OnDevice(torch.Tensor):
-        is_cpu, is_cuda = False, True
 
-        def data_ptr(self):
-            return memory.value
+@on_gpus(3)
+def test_receiving_first_round_a_ring(rank, size):
+    left, right = (rank - 1) % size, (rank + 1) % size
+    sent, received = OnGpu.filled(COUNT, rank), OnGpu.filled(COUNT, 9)
+    steps = [dist.P2POp(dist.irecv, received, left), dist.P2POp(dist.isend, sent, right)]
+    for work in dist.batch_isend_irecv(steps):
+        work.wait()
+    assert received.seen() == [left]
 
-    torch.cuda.device = contextlib.nullcontext
-    torch.cuda.current_stream = lambda: types.SimpleNamespace(cuda_stream=stream.value)
-    options = dist.AllreduceOptions()
-    options.asyncOp = False
-    backend = dist.group.WORLD._get_backend(torch.device("cuda"))
-    backend.allreduce([host.as_subclass(OnDevice)], options)
-    assert not (
-        driver.cuStreamSynchronize(stream) or driver.cuMemcpyDtoH_v2(address, memory, length)
-    )
-    assert torch.equal(host, torch.arange(float(COUNT)) * 2 + 1)
+
+@on_gpus(2, dying=[1])
+def test_wait_raises_after_a_failure(rank, size):
+    tensor = OnGpu.filled(COUNT, 1)
+    if rank == 1:
+        dist.recv(torch.ones(1), 0)
+        time.sleep(0.1)
+        os._exit(0)
+    work = dist.all_reduce(tensor, async_op=True)
+    dist.send(torch.ones(1), 1)
+    with pytest.raises(colltopo.CollectiveError, match="rank 1 .* is gone"):
+        work.wait()

@@ -1,5 +1,6 @@
 """The installed package and the examples, in fresh processes outside the checkout."""
 
+import importlib.metadata
 import os
 import re
 import shutil
@@ -52,3 +53,28 @@ print(*{line.split()[-1] for line in open("/proc/self/maps") if "libcolltopo" in
     assert (result.returncode, result.stdout) == (0, f"{package}/libcolltopo.so\n"), result.stderr
     assert "Traceback" not in result.stderr
     assert (package / "py.typed").exists()
+
+
+def test_the_mesh_follows_the_shape_given_to_srun(tmp_path):
+    with Cluster("--hosts", 2, "--rate", "none") as cluster:
+        command = "srun -N2 -n4 --coll-topo=tp=2,pp=2 printenv COLL_TOPO_SHAPE > shapes"
+        cluster.run(command, cwd=tmp_path)
+    assert (tmp_path / "shapes").read_text() == "tp=2,dp=1,pp=2\n" * 4
+
+
+def test_pip_brings_no_pytorch():
+    assert not importlib.metadata.requires("colltopo")
+    assert not (Path(colltopo.__file__).parents[1] / "torch").exists()
+
+
+@pytest.mark.parametrize(
+    ("torch", "text"),
+    [
+        ("types.SimpleNamespace(__version__='2.4.1+cu121')", ", but this is 2.4.1+cu121"),
+        ("None", "; install it first"),
+    ],
+)
+def test_an_unsupported_pytorch_is_named(torch, text):
+    script = f"import sys, types; sys.modules['torch'] = {torch}; import colltopo"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stderr.endswith(f"ImportError: colltopo needs PyTorch 2.5 or later{text}\n")

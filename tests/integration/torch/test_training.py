@@ -3,19 +3,35 @@
 import pytest
 import torch
 import torch.distributed as dist
-from ranks import run_ranks
+from ranks import RELEASE, run_ranks
 from torch import nn
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.fsdp import fully_shard
 from torch.nn.parallel import DistributedDataParallel
+
+if RELEASE >= (2, 6):
+    from torch.distributed.fsdp import fully_shard
+else:
+    from torch.distributed._composable.fsdp import fully_shard
 
 
 def ddp(model):
     return DistributedDataParallel(model, bucket_cap_mb=0.001, find_unused_parameters=True)
 
 
+def lend_fsdp_the_cpus_streams():
+    """PyTorch 2.5 names CUDA's, whatever the device."""
+    torch.cuda.is_available = lambda: True
+    torch.cuda.current_stream, torch.cuda.stream = torch.cpu.current_stream, torch.cpu.stream
+    torch.cuda.Stream, torch.cuda.Event = torch.cpu.Stream, torch.cpu.Event
+    torch.cpu.Stream.record_event = lambda stream: torch.cpu.Event()
+    torch.cpu.Stream.wait_event = lambda stream, event: None
+    torch.cuda.is_current_stream_capturing = lambda: False
+
+
 def fsdp(model, shape=(4,)):
     mesh = init_device_mesh("cpu", shape, mesh_dim_names=("replicate", "shard")[-len(shape) :])
+    if RELEASE < (2, 6):
+        lend_fsdp_the_cpus_streams()
     for part in model[0], model[3], model:
         fully_shard(part, mesh=mesh)
     return model
@@ -32,7 +48,10 @@ def fsdp_with_own_divisor(model):
     return model
 
 
-@pytest.mark.parametrize("wrap", [ddp, fsdp, hybrid_fsdp, fsdp_with_own_divisor])
+WRAPS = [ddp, fsdp, hybrid_fsdp] + [fsdp_with_own_divisor] * (RELEASE >= (2, 9))
+
+
+@pytest.mark.parametrize("wrap", WRAPS)
 def test_same_losses_as_gloo(wrap):
     def train(rank, size):
         torch.manual_seed(0)

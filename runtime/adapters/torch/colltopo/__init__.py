@@ -1,18 +1,11 @@
 """The "colltopo" backend of torch.distributed, which importing this package registers."""
 
-import torch.distributed as dist
-
-from ._backend import create_backend
+from . import _release  # noqa: F401 (first, to explain a PyTorch that the rest cannot import)
 from ._library import CollectiveError, library
+from ._mesh import device_mesh
+from ._registration import register as _register  # PyTorch's entry point
 
-__all__ = ["CollectiveError"]
+__all__ = ["CollectiveError", "device_mesh"]
 __version__: str = library.ct_version().decode()
-
-
-def _register() -> None:
-    """Also the entry point through which PyTorch finds the backend without an import."""
-    # CUDA tensors are served only where "cuda:colltopo" asks for it.
-    dist.Backend.register_backend("colltopo", create_backend, devices=["cpu"])
-
 
 _register()

@@ -23,6 +23,11 @@ class Call(NamedTuple):
     outputs: list[Tensor] = []  # the caller's, to be filled from `target` unless they are it
     scale: float | None = None
 
+    @property
+    def tensor(self) -> Tensor | None:
+        """One that shows which device the call is for."""
+        return self.target if self.source is None else self.source
+
 
 def _parts(what: str, side: Side, like: Tensor, ranks: int, each: int | None) -> list[Tensor]:
     """Checks a side that has a part for each rank, of `each` elements unless that is None."""
@@ -184,8 +189,8 @@ def alltoall_single(
     return Call(library.ct_alltoall, arguments, source, target, [output])
 
 
-def barrier() -> Call:
-    return Call(library.ct_barrier, ())
+def barrier(like: Tensor | None = None) -> Call:
+    return Call(library.ct_barrier, (), like)
 
 
 def send(tensor: Tensor, peer: int) -> Call:
@@ -200,3 +205,8 @@ def receive(tensor: Tensor, peer: int) -> Call:
     data = writable(tensor)
     arguments = (data.data_ptr(), data.numel() * queues, kind, peer)
     return Call(library.ct_recv, arguments, data, data, [tensor])
+
+
+def batch(messages: list[Call]) -> list[Call]:
+    """A send does not hold its stream for the receiver, so those go first."""
+    return sorted(messages, key=lambda message: message.target is not None)

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
+from datetime import timedelta
 
 import torch
 
@@ -30,17 +31,24 @@ def _outputs(calls: Sequence[Call]) -> list[torch.Tensor]:
     return [output for call in calls for output in call.outputs]
 
 
-def _accelerator(calls: Sequence[Call]) -> torch.device | None:
-    tensors = (data for call in calls for data in (call.source, call.target) if data is not None)
-    return next((tensor.device for tensor in tensors if not tensor.is_cpu), None)
+def _gpu_of(calls: Sequence[Call]) -> torch.device | None:
+    for call in calls:
+        if (tensor := call.tensor) is not None and not tensor.is_cpu:
+            if not tensor.is_cuda:
+                raise ValueError(f"coll-topo: tensors on {tensor.device} are not supported")
+            return tensor.device
+    return None
 
 
 class Group:
-    def __init__(self, handle: int) -> None:
+    def __init__(self, handle: int, timeout: timedelta) -> None:
+        self.timeout = timeout
         self._handle: int | None = handle
         self.rank: int = library.ct_group_rank(handle)
         self.size: int = library.ct_group_size(handle)
         self.unfinished: set[Work] = set()
+        self.unclaimed: set[Work] = set()
+        self._streams: dict[Hashable, torch.cuda.Stream] = {}
         self._queues: dict[Hashable, WorkQueue] = {}
         self._lock = threading.RLock()
         self._callers: list[None] = []  # a count that needs no lock
@@ -63,45 +71,72 @@ class Group:
             self._callers.pop()
 
     def run(self, call: Call) -> None:
-        """Returns when the call is complete, or for CUDA tensors when it is on the stream."""
-        data = call.source if call.source is not None else call.target
-        if data is None or data.is_cpu:
-            self._invoke(call, None if call.scale is None else Options(scale=call.scale))
-        elif data.is_cuda:
-            with torch.cuda.device(data.device):
-                stream = torch.cuda.current_stream().cuda_stream
-                self._invoke(call, Options(None, call.scale or 0, CUDA_MEMORY, stream))
+        """Returns when the call is complete."""
+        if gpu := _gpu_of([call]):
+            with torch.cuda.device(gpu):
+                self._await(self._launch([call]))
         else:
-            raise ValueError(f"coll-topo: tensors on {data.device} are not supported")
-        _deliver(call)
+            self._invoke(call, None if call.scale is None else Options(scale=call.scale))
+            _deliver(call)
 
     def finished(self, calls: Sequence[Call]) -> Work:
         """The work for calls that run() has returned from."""
-        if device := _accelerator(calls):
-            return StreamWork(_outputs(calls), device)
-        work = Work(_outputs(calls))
+        gpu, outputs = _gpu_of(calls), _outputs(calls)
+        work = StreamWork(outputs, torch.cuda.current_stream(gpu)) if gpu else Work(outputs)
         work.complete()
         return work
 
     def start(self, calls: list[Call], queue: Hashable = COLLECTIVES) -> Work:
         """Calls that share a queue are completed in order."""
-        if _accelerator(calls):
-            for call in calls:
-                self.run(call)
-            return self.finished(calls)
+        if gpu := _gpu_of(calls):
+            with torch.cuda.device(gpu):
+                return self._start_on_gpu(calls, queue)
         work = Work(_outputs(calls))
         with self._lock:
             requests = self._submit(calls)
-            self.unfinished.add(work)
-            self.queue(queue).add(lambda: self.settle(work, lambda: self._finish(calls, requests)))
+            self._follow(work, queue, lambda: self._finish(calls, requests))
         return work
 
-    def _submit(self, calls: list[Call]) -> list[int | None]:
+    def _start_on_gpu(self, calls: list[Call], queue: Hashable) -> Work:
+        """Each queue has a stream of its own, so that the program's goes on computing."""
+        with self._lock:
+            if queue not in self._streams:
+                self._streams[queue] = torch.cuda.Stream(priority=-1)
+            stream = self._streams[queue]
+            stream.wait_stream(torch.cuda.current_stream())
+            for call in calls:
+                for tensor in call.source, call.target, *call.outputs:
+                    if tensor is not None and not tensor.is_sparse:
+                        tensor.record_stream(stream)
+            with torch.cuda.stream(stream):
+                requests = self._launch(calls)
+            work = StreamWork(_outputs(calls), stream)
+            if requests:
+                self._follow(work, queue, lambda: self._await(requests))
+            else:
+                work.complete()
+        return work
+
+    def _launch(self, calls: list[Call]) -> list[int | None]:
+        """Puts calls on the current stream. Those that a graph captures have no requests."""
+        stream = torch.cuda.current_stream().cuda_stream
+        requests = []
+        if torch.cuda.is_current_stream_capturing():
+            for call in calls:
+                self._invoke(call, Options(None, call.scale or 0, CUDA_MEMORY, stream))
+        else:
+            requests = self._submit(calls, CUDA_MEMORY, stream)
+        for call in calls:
+            _deliver(call)
+        return requests
+
+    def _submit(self, calls: list[Call], memory: int = 0, stream: int = 0) -> list[int | None]:
         requests: list[int | None] = []
         try:
             for call in calls:
                 request = ctypes.c_void_p()
-                self._invoke(call, Options(ctypes.pointer(request), call.scale or 0))
+                options = Options(ctypes.pointer(request), call.scale or 0, memory, stream)
+                self._invoke(call, options)
                 requests.append(request.value)
         except BaseException:
             for started in requests:  # they still use their tensors
@@ -109,10 +144,20 @@ class Group:
             raise
         return requests
 
+    def _follow(self, work: Work, queue: Hashable, job: Callable[[], None]) -> None:
+        self.unfinished.add(work)
+        self.queue(queue).add(lambda: self.settle(work, job))
+
+    def _await(self, requests: list[int | None]) -> None:
+        self._callers.append(None)
+        try:
+            if failures := [status for status in map(library.ct_wait, requests) if status]:
+                raise last_error(failures[-1], self._handle)
+        finally:
+            self._callers.pop()
+
     def _finish(self, calls: list[Call], requests: list[int | None]) -> None:
-        failures = [status for status in map(library.ct_wait, requests) if status]
-        if failures:
-            raise last_error(failures[-1], self._handle)
+        self._await(requests)
         for call in calls:
             _deliver(call)
 
@@ -141,7 +186,12 @@ class Group:
         status = library.ct_group_shrink(self.handle, ctypes.byref(smaller))
         if status or not smaller.value:
             raise last_error(status, self._handle)
-        return Group(smaller.value)
+        return Group(smaller.value, self.timeout)
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        if status := library.ct_group_set_deadline(self.handle, timeout.total_seconds()):
+            raise last_error(status, None)
+        self.timeout = timeout
 
     def abort(self, reason: str) -> None:
         with self._lock:
@@ -159,6 +209,7 @@ class Group:
         while self._callers:
             time.sleep(0.001)
         _open_groups.discard(self)
+        self.unclaimed.clear()
         library.ct_group_destroy(handle)
 
 

@@ -74,11 +74,12 @@ class CollectiveError(dist.DistBackendError):
 
 def _load() -> ctypes.CDLL:
     loaded = ctypes.CDLL(str(Path(__file__).with_name("libcolltopo.so")))
-    kinds = {"p": c_void_p, "n": c_size_t, "i": c_int, "s": c_char_p, "-": None}
+    kinds = {"p": c_void_p, "n": c_size_t, "d": c_double, "i": c_int, "s": c_char_p, "-": None}
     signatures = {  # result, then arguments
         "group_create": "ipp",
         "group_shrink": "ipp",
         "group_abort": "-ps",
+        "group_set_deadline": "ipd",
         "group_destroy": "-p",
         "group_rank": "ip",
         "group_size": "ip",

@@ -14,7 +14,7 @@ from . import _calls
 from ._group import Group
 from ._library import CollectiveError
 from ._tensors import distribute
-from ._work import Work
+from ._work import JointWork, Work
 
 _DTYPES = sorted({v for v in vars(torch).values() if isinstance(v, torch.dtype)}, key=str)
 
@@ -38,6 +38,14 @@ class _Inbox:
     early: list[_Message] = field(default_factory=list)
 
 
+@dataclass
+class _Batch:
+    """What comes between PyTorch's start and end of coalescing."""
+
+    works: list[Work] = field(default_factory=list)
+    on_gpu: list[_calls.Call] = field(default_factory=list)
+
+
 _Entry = TypeVar("_Entry", bound=_Message)
 
 
@@ -53,24 +61,67 @@ class Messages:
         self._group = group
         self._inboxes: dict[int, _Inbox] = {}
         self._lock = threading.Lock()
+        self._batch: _Batch | None = None
 
     def _check(self, peer: int) -> None:
         if not 0 <= peer < self._group.size:
             raise ValueError(f"coll-topo: no rank {peer} in a group of {self._group.size}")
 
+    def start_batch(self) -> None:
+        self._batch = _Batch()
+
+    def join_batch(self, work: Work) -> Work:
+        if self._batch:
+            self._batch.works.append(work)
+        return work
+
+    def end_batch(self) -> Work:
+        batch, self._batch = self._batch or _Batch(), None
+        if batch.on_gpu:
+            work = self._group.start(_calls.batch(batch.on_gpu), "batches")
+            batch.works.append(self._limited(work, "a batch of messages"))
+        return JointWork(batch.works)
+
+    def _limited(self, work: Work, what: str) -> Work:
+        """The runtime's deadline is for collectives, so messages get the timeout here."""
+        group = self._group
+
+        def give_up() -> str:
+            group.abort(reason := f"{what} took longer than the timeout of {group.timeout}")
+            return reason
+
+        work.limit = (group.timeout, give_up)
+        return work
+
+    def _start_on_gpu(self, call: _calls.Call, queue: tuple[str, int]) -> Work:
+        """Each peer and direction has a stream, so that no message is behind one that waits."""
+        if not self._batch:
+            return self._group.start([call], queue)
+        self._batch.on_gpu.append(call)
+        return self._group.finished([])  # PyTorch waits for the batch instead
+
     def send(self, tensor: Tensor, peer: int, tag: int) -> Work:
         self._check(peer)
-        calls = [_calls.send(tensor, peer)]
+        call = _calls.send(tensor, peer)
         if tensor.is_cpu:
             fields = [tag, _DTYPES.index(tensor.dtype), tensor.numel()]
             envelope = torch.tensor(fields, dtype=torch.int64, device="cpu")
-            calls.insert(0, _calls.send(envelope, peer)._replace(outputs=[]))
-        return self._group.start(calls, ("to", peer))
+            calls = [_calls.send(envelope, peer)._replace(outputs=[]), call]
+            work = self._group.start(calls, ("to", peer))
+        else:
+            work = self._start_on_gpu(call, ("to", peer))
+        return self.join_batch(self._limited(work, f"a send to rank {peer}"))
 
     def receive(self, tensor: Tensor, peer: int, tag: int) -> Work:
         self._check(peer)
-        if not tensor.is_cpu:  # the host cannot match what a stream orders
-            return self._group.start([_calls.receive(tensor, peer)])
+        if tensor.is_cpu:
+            work = self._match(tensor, peer, tag)
+        else:  # the host cannot match what a stream orders
+            work = self._start_on_gpu(_calls.receive(tensor, peer), ("from", peer))
+        work.source = peer
+        return self.join_batch(self._limited(work, f"a receive from rank {peer}"))
+
+    def _match(self, tensor: Tensor, peer: int, tag: int) -> Work:
         receive = _Receive(tag, tensor, Work([tensor], peer))
         self._group.unfinished.add(receive.work)
         with self._lock:
@@ -85,7 +136,7 @@ class Messages:
         return receive.work
 
     def is_receiving(self) -> bool:
-        return any(inbox.posted for inbox in self._inboxes.values())
+        return any(work.source >= 0 for work in list(self._group.unfinished))
 
     def _hand_over(self, message: _Message, receive: _Receive) -> None:
         def copy() -> None:

@@ -1,8 +1,9 @@
 """The operations that torch.distributed calls, under the names that it uses."""
 
+from datetime import timedelta
 from typing import Any, TypeVar
 
-import torch.distributed as dist
+import torch
 from torch import Tensor
 
 from . import _calls
@@ -11,7 +12,10 @@ from ._group import Group
 from ._messages import Messages
 from ._work import Work
 
-# PyTorch has an options class for each operation, with the fields asyncOp, reduceOp and rootRank.
+NAME = "colltopo"
+
+# PyTorch has an options class for each operation, with the fields reduceOp and rootRank, and in
+# later releases asyncOp.
 Options = Any
 _Item = TypeVar("_Item")
 
@@ -22,19 +26,52 @@ def _only(items: list[_Item]) -> _Item:
     return items[0]
 
 
+def shut_down(group: Group, messages: Messages) -> None:
+    if messages.is_receiving():
+        group.abort("its process group was destroyed with a receive pending")
+    group.close()
+
+
 class Operations:
     def _attach(self, group: Group) -> None:
         self._group = group
         self._messages = Messages(group)
         self._place = (group.rank, group.size)
 
+    @property
+    def supports_coalescing(self) -> bool:
+        """Only a GPU needs its messages in one batch."""
+        return bool(torch.cuda.is_initialized())
+
+    def getBackendName(self) -> str:
+        return NAME
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        self._group.set_timeout(timeout)
+
+    def abort(self) -> None:
+        self._group.abort("its process group was aborted")
+        self._group.close()
+
+    def shutdown(self) -> None:
+        shut_down(self._group, self._messages)
+
+    def startCoalescing(self) -> None:
+        self._messages.start_batch()
+
+    def endCoalescing(self) -> Work:
+        return self._messages.end_batch()
+
+    def _admit(self, tensor: Tensor | None) -> None:
+        """PyTorch shows a backend only the tensors of its devices."""
+
     def _run(self, options: Options, *calls: Call) -> Work | None:
-        group = self._group
-        if options.asyncOp and not group.is_in_callback():
-            return group.start(list(calls))
+        group, is_async = self._group, getattr(options, "asyncOp", True)
+        if is_async and not group.is_in_callback():
+            return self._messages.join_batch(group.start(list(calls)))
         for call in calls:
             group.run(call)
-        return group.finished(calls) if options.asyncOp else None
+        return group.finished(calls) if is_async else None
 
     def allreduce(self, tensors: list[Tensor], opts: Options) -> Work | None:
         return self._run(opts, _calls.allreduce(_only(tensors), opts.reduceOp))
@@ -52,21 +89,23 @@ class Operations:
         return self._run(opts, _calls.broadcast(_only(tensors), opts.rootRank, self._group.rank))
 
     def allgather(
-        self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Options
+        self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Options = None
     ) -> Work | None:
         return self._run(opts, _calls.allgather(_only(outputs), _only(inputs), *self._place))
 
-    def all_gather_single(self, output: Tensor, tensor: Tensor, opts: Options) -> Work | None:
+    def all_gather_single(
+        self, output: Tensor, tensor: Tensor, opts: Options = None
+    ) -> Work | None:
         return self._run(opts, _calls.allgather(output, tensor, *self._place))
 
     def all_gather_single_coalesced(
-        self, outputs: list[Tensor], inputs: list[Tensor], opts: Options
+        self, outputs: list[Tensor], inputs: list[Tensor], opts: Options = None
     ) -> Work | None:
         pairs = zip(outputs, inputs, strict=True)
         return self._run(opts, *(_calls.allgather(*pair, *self._place) for pair in pairs))
 
     def allgather_coalesced(
-        self, outputs_by_rank: list[list[Tensor]], inputs: list[Tensor], opts: Options
+        self, outputs_by_rank: list[list[Tensor]], inputs: list[Tensor], opts: Options = None
     ) -> Work | None:
         pairs = zip(map(list, zip(*outputs_by_rank, strict=True)), inputs, strict=True)
         return self._run(opts, *(_calls.allgather(*pair, *self._place) for pair in pairs))
@@ -102,7 +141,9 @@ class Operations:
         parts = _only(inputs) if inputs else []
         return self._run(opts, _calls.scatter(_only(outputs), parts, opts.rootRank, *self._place))
 
-    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Options) -> Work | None:
+    def alltoall(
+        self, outputs: list[Tensor], inputs: list[Tensor], opts: Options = None
+    ) -> Work | None:
         return self._run(opts, _calls.alltoall(outputs, inputs, self._group.size))
 
     def all_to_all_single(
@@ -111,21 +152,24 @@ class Operations:
         tensor: Tensor,
         output_rows: list[int],
         input_rows: list[int],
-        opts: Options,
+        opts: Options = None,
     ) -> Work | None:
         call = _calls.alltoall_single(output, tensor, output_rows, input_rows, self._group.size)
         return self._run(opts, call)
 
-    def barrier(self, opts: Options) -> Work | None:
+    def barrier(self, opts: Options = None) -> Work | None:
         return self._run(opts, _calls.barrier())
 
-    def monitored_barrier(self, opts: dist.BarrierOptions, wait_all_ranks: bool = False) -> None:
-        self._group.start([_calls.barrier()]).wait(opts.timeout)
+    def monitored_barrier(self, opts: Options, wait_all_ranks: bool = False) -> None:
+        timeout = opts if isinstance(opts, timedelta) else opts.timeout
+        self._group.start([_calls.barrier()]).wait(timeout)
 
     def send(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
+        self._admit(_only(tensors))
         return self._messages.send(_only(tensors), peer, tag)
 
     def recv(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
+        self._admit(_only(tensors))
         return self._messages.receive(_only(tensors), peer, tag)
 
     def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work:

@@ -1,9 +1,11 @@
 """Starts a group through PyTorch's store."""
 
 import ctypes
+from datetime import timedelta
 
 from torch._C._distributed_c10d import PrefixStore, Store
 
+from ._group import Group
 from ._library import AllgatherFunction, GroupConfig, last_error, library
 
 
@@ -54,7 +56,8 @@ class _Meeting:
                 self.store.delete_key(f"{number}/all")
 
 
-def create_group(store: Store, rank: int, size: int, deadline: float) -> int:
+def create_group(store: Store, rank: int, size: int, timeout: timedelta) -> Group:
+    deadline = timeout.total_seconds()
     meeting = _Meeting(store, rank, size)
     config = GroupConfig(rank, size, AllgatherFunction(meeting.allgather), deadline=deadline)
     group = ctypes.c_void_p()
@@ -66,4 +69,4 @@ def create_group(store: Store, rank: int, size: int, deadline: float) -> int:
     if error:
         raise error
     assert group.value
-    return group.value
+    return Group(group.value, timeout)

@@ -11,20 +11,29 @@ from torch import Tensor
 from torch.futures import Future
 
 from ._library import CollectiveError
-from ._older import note_asked_for_future, note_made
 
 
 class Work(dist.Work):
     def __init__(self, outputs: list[Tensor], source: int = -1) -> None:
         super().__init__()
         self.source = source
+        # How long a wait may take if it names no time, and what then ends the operation.
+        self.limit: tuple[timedelta, Callable[[], str]] | None = None
         self._outputs = outputs
+        self._keeper: set[Work] | None = None
         self._error: Exception | None = None
         self._done = threading.Event()
         self._lock = threading.Lock()
         self._signal: Future[None] | None = None
         self._future: Future[list[Tensor]] | None = None
-        note_made(self)
+
+    def stay_until_claimed(self, keeper: "set[Work]") -> None:
+        self._keeper = keeper
+        keeper.add(self)
+
+    def _claim(self) -> None:
+        if self._keeper is not None:
+            self._keeper.discard(self)
 
     def complete(self, error: Exception | None = None) -> None:
         with self._lock:
@@ -35,17 +44,25 @@ class Work(dist.Work):
             signal.set_result(None)
 
     def wait(self, timeout: timedelta | None = None) -> bool:
-        if not self._done.wait(timeout.total_seconds() if timeout else None):
+        patience = timeout or (self.limit and self.limit[0])
+        seconds = min(patience.total_seconds(), threading.TIMEOUT_MAX) if patience else None
+        if not self._done.wait(seconds):
+            if self.limit and not timeout:
+                culprit = self.source if self.source >= 0 else None
+                raise CollectiveError(f"coll-topo: {self.limit[1]()}", culprit)
             raise CollectiveError(f"coll-topo: the operation is still running after {timeout}")
+        self._claim()
         if self._error:
             raise self._error
         return True
 
     def is_completed(self) -> bool:
-        return self._done.is_set()
+        if done := self._done.is_set():
+            self._claim()
+        return done
 
     def is_success(self) -> bool:
-        return self._error is None
+        return self.exception() is None
 
     def exception(self) -> Exception | None:
         return self._error
@@ -53,15 +70,20 @@ class Work(dist.Work):
     def source_rank(self) -> int:
         return self.source
 
+    _source_rank = source_rank
+
+    def _new_signal(self) -> Future[None]:
+        return Future()
+
     def result(self) -> list[Tensor]:
         self.wait()
         return self._outputs
 
     def get_future(self) -> Future[list[Tensor]]:
-        note_asked_for_future(self)
+        self._claim()
         with self._lock:
             if self._future is None:
-                self._signal = Future()
+                self._signal = self._new_signal()
                 # Only an exception out of a callback is an error to C++ code such as DDP's.
                 self._future = self._signal.then(lambda _: self.result())
                 if self._done.is_set():
@@ -70,25 +92,41 @@ class Work(dist.Work):
 
 
 class StreamWork(Work):
-    """An operation that is queued on a CUDA stream. Waiting orders the current stream after it."""
+    """An operation on a CUDA stream of its own.
 
-    def __init__(self, outputs: list[Tensor], device: torch.device) -> None:
+    A stream runs on after a failure, so waiting holds the host until the outcome is known.
+    """
+
+    def __init__(self, outputs: list[Tensor], stream: torch.cuda.Stream) -> None:
         super().__init__(outputs)
-        self._device = device
-        self._event = torch.cuda.current_stream(device).record_event()
+        self._device = stream.device
+        self._event = stream.record_event()
 
     def wait(self, timeout: timedelta | None = None) -> bool:
+        super().wait(timeout)
         torch.cuda.current_stream(self._device).wait_event(self._event)
         return True
 
-    def is_completed(self) -> bool:
-        return bool(self._event.query())
+    def _new_signal(self) -> Future[None]:
+        return Future(devices=[self._device])
 
-    def get_future(self) -> Future[list[Tensor]]:
-        note_asked_for_future(self)
-        future: Future[list[Tensor]] = Future(devices=[self._device])
-        future.set_result(self.result())
-        return future
+
+class JointWork(Work):
+    """Several operations as one."""
+
+    def __init__(self, works: list[Work]) -> None:
+        super().__init__([output for work in works for output in work._outputs])
+        self._works = works
+        self.complete()
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        return all(work.wait(timeout) for work in self._works)
+
+    def is_completed(self) -> bool:
+        return all(work.is_completed() for work in self._works)
+
+    def exception(self) -> Exception | None:
+        return next(filter(None, (work.exception() for work in self._works)), None)
 
 
 class WorkQueue:
