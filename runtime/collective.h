@@ -40,6 +40,12 @@ static inline bool collective_reduces(enum collective collective)
            collective == REDUCE_SCATTERV;
 }
 
+/* Whether a rank has something else for each peer, and nothing is combined. */
+static inline bool collective_is_exchange(enum collective collective)
+{
+    return collective >= GATHER && collective <= ALLTOALLV;
+}
+
 static inline bool collective_has_root(enum collective collective)
 {
     return collective == REDUCE || collective == BROADCAST || collective == GATHER ||

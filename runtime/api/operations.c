@@ -19,6 +19,16 @@ static ct_status check_options(const struct call *call, const ct_options *option
     return CT_OK;
 }
 
+static ct_status submit_to_device(ct_group *group, const struct call *call,
+                                  const ct_message *messages, size_t count,
+                                  const ct_options *options)
+{
+    pthread_mutex_lock(&group->device_lock);
+    ct_status status = device_submit(group, call, messages, count, options, &api_error);
+    pthread_mutex_unlock(&group->device_lock);
+    return status;
+}
+
 static ct_status submit_with(ct_group *group, struct call *call, void *room,
                              const ct_options *options)
 {
@@ -34,10 +44,9 @@ static ct_status submit_with(ct_group *group, struct call *call, void *room,
     if (!options || options->memory == CT_HOST_MEMORY)
         return api_leave(group,
                          team_submit(group, call, options ? options->request : NULL, &api_error));
-    pthread_mutex_lock(&group->device_lock);
-    status = device_submit(group, call, options, &api_error);
-    pthread_mutex_unlock(&group->device_lock);
-    return api_leave(group, status);
+    ct_message message = {call->sending ? (void *)call->input : call->output, call->count,
+                          call->type, call->root, call->sending};
+    return api_leave(group, submit_to_device(group, call, &message, 1, options));
 }
 
 static ct_status submit(ct_group *group, struct call *call, const ct_options *options)
@@ -167,6 +176,32 @@ ct_status ct_recv(ct_group *group, void *buffer, size_t count, ct_type type, int
 {
     void *input = NULL, *output = buffer;
     return submit(group, CALL(.collective = SEND_RECV, .root = peer), options);
+}
+
+ct_status ct_batch(ct_group *group, const ct_message *messages, size_t count,
+                   const ct_options *options)
+{
+    struct call call = {.collective = SEND_RECV};
+    if (check_options(&call, options) != CT_OK)
+        return CT_ERROR_ARGUMENT;
+    if (!group || !messages || count == 0)
+        return api_refuse("ct_batch: the group is NULL, or there are no messages");
+    if (!options || options->memory != CT_CUDA_MEMORY)
+        return api_refuse(
+            "ct_batch: it takes CUDA memory; on the host, give each message a request");
+    for (size_t i = count; i-- > 0;) {
+        call = (struct call){.collective = SEND_RECV,
+                             .type = messages[i].type,
+                             .root = messages[i].peer,
+                             .sending = messages[i].sending,
+                             .count = messages[i].count,
+                             .input = messages[i].buffer,
+                             .output = messages[i].buffer};
+        if (api_validate(group, &call, NULL) != CT_OK)
+            return CT_ERROR_ARGUMENT;
+    }
+    api_enter(group);
+    return api_leave(group, submit_to_device(group, &call, messages, count, options));
 }
 
 int ct_test(const ct_request *request)

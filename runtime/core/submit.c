@@ -1,6 +1,7 @@
 /* The way from a call to a task, and back. */
 #include <inttypes.h>
 
+#include "runtime/coll/cuda/device.h"
 #include "runtime/core/team.h"
 #include "runtime/telemetry/recorder.h"
 
@@ -48,7 +49,7 @@ static ct_status await_task(ct_request *task, void (*post)(ct_request *task), st
     ct_group *team = task->team;
     struct progress *progress = world_progress(team->world);
     /* Collectives are recorded as they run, and messages as they are waited for. */
-    int64_t start = team->recorder && task->call.collective == SEND_RECV ? clock_now() : 0;
+    int64_t start = team->recorder && task->kind == TASK_MESSAGE ? clock_now() : 0;
     if (post || !is_complete(task)) {
         bool records = team->recorder;
         if (records)
@@ -78,7 +79,7 @@ static ct_status fail_for_memory(ct_group *team, const struct call *call, struct
     return team_explain(team, call, error);
 }
 
-static void start(ct_request *request)
+void request_start(ct_request *request)
 {
     struct progress *progress = world_progress(request->team->world);
     const struct call *call = &request->call;
@@ -95,6 +96,8 @@ ct_status team_submit(ct_group *team, const struct call *call, ct_request **requ
                       struct error *error)
 {
     enum task_kind kind = call->collective == SEND_RECV ? TASK_MESSAGE : TASK_COLLECTIVE;
+    if (kind == TASK_COLLECTIVE && team->device)
+        device_hold_host(team->device);
     if (!request) {
         ct_request task;
         task_init(&task, team, kind);
@@ -108,7 +111,7 @@ ct_status team_submit(ct_group *team, const struct call *call, ct_request **requ
             request_recycle(made);
         return fail_for_memory(team, call, error);
     }
-    start(*request = made);
+    request_start(*request = made);
     return CT_OK;
 }
 
@@ -143,7 +146,7 @@ ct_request *team_reserve_turn(ct_group *team)
 {
     ct_request *turn = request_create(team, TASK_TURN);
     if (turn)
-        start(turn);
+        request_start(turn);
     else
         health_fail_here(&team->health, "is out of memory");
     return turn;
@@ -151,15 +154,29 @@ ct_request *team_reserve_turn(ct_group *team)
 
 static bool has_started(void *task)
 {
-    return ((ct_request *)task)->started;
+    return ((ct_request *)task)->started || is_complete(task);
 }
 
-void team_await_turn(ct_request *turn)
+ct_status team_follow(ct_group *team, const struct call *call, bool records,
+                      void (*await)(void *argument), void *argument)
 {
-    struct progress *progress = world_progress(turn->team->world);
+    struct progress *progress = world_progress(team->world);
+    ct_request task;
+    task_init(&task, team, TASK_FOLLOWED);
+    task.call = *call;
+    task.whole = call;
     progress_lock(progress);
-    progress_wait(progress, has_started, turn, (struct idle_work){0});
+    task_post_before_turns(&task);
+    progress_wait(progress, has_started, &task, (struct idle_work){0});
+    if (task.started && await) {
+        progress_unlock(progress);
+        await(argument);
+        progress_lock(progress);
+    }
+    if (task.started)
+        task_end_followed(&task, records);
     progress_unlock(progress);
+    return task.status;
 }
 
 ct_status team_run_part(ct_group *team, const struct call *whole, const struct call *part,
@@ -170,7 +187,7 @@ ct_status team_run_part(ct_group *team, const struct call *whole, const struct c
     task.call = *part;
     task.whole = whole;
     task.subset = subset;
-    return await_task(&task, task_post_within_turn, (struct idle_work){0});
+    return await_task(&task, task_post_before_turns, (struct idle_work){0});
 }
 
 bool team_registers_memory(const ct_group *team)

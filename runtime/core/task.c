@@ -127,15 +127,22 @@ static void post_message(ct_request *task)
         .bytes = MAX(bytes, 1),
         .rails = ALL_RAILS,
         .complete = complete_message};
+    if (task->whole) {
+        task->transfer.signature.count = task->whole->count;
+        task->transfer.signature.type = task->whole->type;
+        task->transfer.signature.on_device = true;
+        task->transfer.opaque = call->opaque;
+        task->transfer.rails = task->subset ? task->subset->rails : ALL_RAILS;
+    }
     task->token = 0;
     (call->sending ? tag_space_send : tag_space_receive)(&task->team->message_space, call->root,
                                                          &task->transfer);
 }
 
-void task_post(ct_request *task)
+static void post_at(ct_request *task, ct_request **link)
 {
     ct_group *team = task->team;
-    insert(queue_of(task), queue_of(task)->end, task);
+    insert(queue_of(task), link, task);
     if (!team->busy) {
         team->busy = true;
         team->next_busy = team->world->context->busy_teams;
@@ -145,9 +152,17 @@ void task_post(ct_request *task)
         post_message(task);
 }
 
-void task_post_within_turn(ct_request *task)
+void task_post(ct_request *task)
 {
-    insert(queue_of(task), &queue_of(task)->first, task);
+    post_at(task, queue_of(task)->end);
+}
+
+void task_post_before_turns(ct_request *task)
+{
+    ct_request **link = &queue_of(task)->first;
+    while (*link && (*link)->kind != TASK_TURN)
+        link = &(*link)->next;
+    post_at(task, link);
 }
 
 /* ---- Advancing ---- */
@@ -170,15 +185,27 @@ static void start_collective(ct_group *team, ct_request *task)
     if (team->recorder)
         task->start_time = clock_now();
     health_enter(&team->health, &task->signature);
-    runner_start(&team->runner, &task->call, &task->signature, task->subset);
+    if (task->kind == TASK_FOLLOWED)
+        world_progress(team->world)->has_news = true;
+    else
+        runner_start(&team->runner, &task->call, &task->signature, task->subset);
 }
 
-static void finish_collective(ct_group *team, ct_request *task)
+static void finish_collective(ct_group *team, ct_request *task, bool records)
 {
     atomic_store_explicit(&team->health.finished, task->signature.sequence, memory_order_release);
-    if (team->recorder)
+    if (team->recorder && records)
         recorder_note(team->recorder, &task->call, task->start_time, clock_now());
     task_complete(task, CT_OK);
+}
+
+void task_end_followed(ct_request *task, bool records)
+{
+    const struct health *health = &task->team->health;
+    if (task->signature.sequence < health_cutoff(health))
+        finish_collective(task->team, task, records);
+    else
+        task_complete(task, health_status(health));
 }
 
 /* Returns whether the space's buffers are the program's again. */
@@ -208,11 +235,8 @@ static bool fail_messages(ct_group *team)
 static enum headway advance_collective(ct_group *team, ct_request *task)
 {
     struct health *health = &team->health;
-    if (task->kind == TASK_TURN) {
-        world_progress(team->world)->has_news |= !task->started;
-        task->started = true;
+    if (task->kind == TASK_TURN || (task->kind == TASK_FOLLOWED && task->started))
         return STUCK;
-    }
     if (health_status(health) != CT_OK &&
         (team->collective_space.cancelled || health->finished + 1 >= health_cutoff(health))) {
         if (!cancel(team, &team->collective_space))
@@ -223,9 +247,11 @@ static enum headway advance_collective(ct_group *team, ct_request *task)
     }
     if (!task->started)
         start_collective(team, task);
+    if (task->kind == TASK_FOLLOWED)
+        return MOVED;
     enum headway headway = runner_advance(&team->runner);
     if (headway == DONE)
-        finish_collective(team, task);
+        finish_collective(team, task, true);
     return headway;
 }
 

@@ -10,6 +10,7 @@ enum task_kind {
     TASK_COLLECTIVE,
     TASK_MESSAGE,
     TASK_TURN,     /* holds up the team's later collectives until its maker completes it */
+    TASK_FOLLOWED, /* a collective that a device runs: it gets a number, and its maker ends it */
     TASK_EXTERNAL, /* only its maker knows it */
 };
 
@@ -61,7 +62,10 @@ void *request_spare_room(const ct_request *request);
 void task_post(ct_request *task);
 void task_complete(ct_request *task, ct_status status);
 
-/* Puts a collective ahead of the turn that is at the head of its team's queue. */
-void task_post_within_turn(ct_request *task);
+/* Puts a collective ahead of its team's first turn, and of all that this holds up. */
+void task_post_before_turns(ct_request *task);
+
+/* Ends one of TASK_FOLLOWED that has started. */
+void task_end_followed(ct_request *task, bool records);
 
 #endif

@@ -208,6 +208,7 @@ static void leave_at_exit(ct_group *team)
 {
     struct world *world = team->world;
     struct progress *progress = world_progress(world);
+    device_settle(team->device);
     if (!can_lock(progress))
         return;
     bool idle = !team_has_tasks(team);

@@ -31,7 +31,7 @@ struct ct_group {
     struct recorder *recorder;
     bool records;
     pthread_mutex_t device_lock;
-    struct device *device;
+    struct device *_Atomic device;
     struct request_pool requests;
     pid_t owner; /* a forked child has the memory, but none of the threads or sockets */
     ct_group *next_open, **open_link;
@@ -95,6 +95,9 @@ void team_inspect(ct_group *team, int64_t now);
 ct_status team_submit(ct_group *team, const struct call *call, ct_request **request,
                       struct error *error);
 
+/* Posts a request that its maker has filled in. */
+void request_start(ct_request *request);
+
 /* Waits, recycles the request, and returns its status. */
 ct_status request_wait(ct_request *request, struct error *error);
 
@@ -106,9 +109,15 @@ void request_complete(ct_request *request, ct_status status);
 
 /* Takes a place in the order of the collectives. NULL after failing the team. */
 ct_request *team_reserve_turn(ct_group *team);
-void team_await_turn(ct_request *turn);
 
-/* During a turn: runs `part` under the name of `whole`. All ranks call it at the same point, each
+/* The next two are for a device's collectives, which go ahead of all turns.
+ *
+ * Counts `call` as the team's next collective, which lasts until `await` returns, if there is one.
+ * A failure is in the team's health. */
+ct_status team_follow(ct_group *team, const struct call *call, bool records,
+                      void (*await)(void *argument), void *argument);
+
+/* Runs `part` under the name of `whole`. All ranks call it at the same point, each
  * with its own subset, or all with NULL for the whole team. A failure is in the team's health. */
 ct_status team_run_part(ct_group *team, const struct call *whole, const struct call *part,
                         const struct rank_subset *subset);

@@ -178,6 +178,18 @@ ct_status ct_send(ct_group *group, const void *buffer, size_t count, ct_type typ
 ct_status ct_recv(ct_group *group, void *buffer, size_t count, ct_type type, int peer,
                   const ct_options *options);
 
+typedef struct {
+    void *buffer;
+    size_t count;
+    ct_type type;
+    int peer;
+    int sending; /* or else receiving */
+} ct_message;
+
+/* For CUDA memory: passes the messages together, so that their order cannot deadlock. */
+ct_status ct_batch(ct_group *group, const ct_message *messages, size_t count,
+                   const ct_options *options);
+
 /* ---- Requests ---- */
 
 /* Whether the operation is complete, so that ct_wait() would return at once. */

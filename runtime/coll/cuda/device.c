@@ -2,20 +2,22 @@
 
 #include <stdlib.h>
 
-#include "runtime/coll/cuda/collectives/job.h"
-#include "runtime/coll/cuda/proxy/backoff.h"
+#include "runtime/coll/cuda/launch/collective.h"
+#include "runtime/coll/cuda/launch/messages.h"
 #include "runtime/coll/cuda/proxy/watchdog.h"
 #include "runtime/coll/cuda/screen.h"
 
+#define SETTLING_TIME (10 * SECOND)
+
 struct device {
-    ct_group *group;
     struct device_options options;
     struct gpu gpu;
-    struct proxy proxy;
-    struct message_proxy *messages;
+    struct proxy proxy; /* has the domain from the first collective on: messages need no set-up */
+    struct collective_proxy collectives;
+    struct message_proxy messages;
     struct watchdog *watch;
-    struct bounce_buffer *bounces;
-    struct domain *domain; /* from the first collective on: messages need no other rank's help */
+    struct order order; /* of the collectives */
+    struct channels channels;
 };
 
 /* A refused argument can be put right. Otherwise the other ranks would wait for ever, so they hear
@@ -31,74 +33,90 @@ static ct_status fail(ct_group *group, const struct call *call, ct_status status
     return team_explain(group, call, error);
 }
 
-static ct_status open_device(ct_group *group, CUcontext context, const struct call *call,
-                             struct error *error)
+static ct_status open_device(ct_group *group, CUcontext context, struct error *error)
 {
     struct device_options options;
     if (device_options_read(&options, error))
         return CT_ERROR_ARGUMENT;
-    struct device *device = group->device = calloc(1, sizeof *device);
+    struct device *device = calloc(1, sizeof *device);
     if (!device) {
         error_format(error, "out of memory");
-        return fail(group, call, CT_ERROR_SYSTEM, error);
+        return CT_ERROR_SYSTEM;
     }
-    device->group = device->proxy.group = group;
     device->options = options;
+    device->proxy.group = group;
     device->proxy.gpu = &device->gpu;
-    if (gpu_open(&device->gpu, context, error) || proxy_start(&device->proxy, error) ||
-        !(device->messages = message_proxy_create(group, error)) ||
-        !(device->watch = watchdog_create(&device->proxy, device->messages, error)))
-        return fail(group, call, CT_ERROR_SYSTEM, error);
+    if (gpu_open(&device->gpu, context, error) || order_open(&device->order, error) ||
+        channels_open(&device->channels, group->members.size, error) ||
+        collective_proxy_start(&device->collectives, &device->proxy, error) ||
+        message_proxy_start(&device->messages, &device->proxy, error) ||
+        !(device->watch = watchdog_create(&device->collectives, &device->messages, error))) {
+        device_destroy(device);
+        return CT_ERROR_SYSTEM;
+    }
+    device->channels.blocks = MAX(2, MIN(options.blocks, device->gpu.multiprocessors));
+    group->device = device;
     return CT_OK;
 }
 
-static ct_status queue(struct device *device, const struct call *call, const ct_options *options,
+/* The ranks' last exchange comes after all their allocations, which a running kernel could block.
+ */
+static int set_up(struct device *device)
+{
+    ct_group *group = device->proxy.group;
+    device->proxy.domain = domain_create(group, &device->gpu, &device->options);
+    return device->proxy.domain ? channels_agree(&device->channels, group, device->proxy.domain)
+                                : -1;
+}
+
+static ct_status queue(struct device *device, const struct call *call, const ct_message *messages,
+                       size_t count, const struct gpu_stream *stream, ct_request **wanted,
                        struct error *error)
 {
-    ct_group *group = device->group;
-    struct gpu *gpu = &device->gpu;
-    ct_request *request = NULL, **wanted = options->request ? &request : NULL;
-    gpu->stream = options->stream;
-    if (call->collective == SEND_RECV) {
-        message_proxy_submit(device->messages, gpu, &device->bounces, call, wanted);
-    } else {
-        if (!device->domain && group->members.size > 1 &&
-            !(device->domain = domain_create(group, gpu, &device->options)))
-            return team_explain(group, call, error);
-        struct job job = {.proxy = &device->proxy,
-                          .gpu = gpu,
-                          .domain = device->domain,
-                          .bounces = &device->bounces,
-                          .call = *call};
-        job_submit(&job, wanted);
+    ct_group *group = device->proxy.group;
+    bool is_collective = call->collective != SEND_RECV;
+    if (is_collective && !device->proxy.domain && set_up(device))
+        return team_explain(group, call, error);
+    ct_request *request = wanted ? request_create(group, TASK_EXTERNAL) : NULL;
+    if (wanted && !request) {
+        error_format(error, "out of memory");
+        return fail(group, call, CT_ERROR_SYSTEM, error);
+    }
+    if (request) /* to name it, should it fail */
+        request->call = (struct call){
+            .collective = call->collective, .root = call->root, .sending = call->sending};
+    if (is_collective
+            ? collective_launch(&device->collectives, &device->order, call, stream, request, error)
+            : messages_launch(&device->messages, &device->channels, messages, (int)count, stream,
+                              request, error)) {
         if (request)
-            request->call.collective = call->collective; /* to name it, should it fail */
+            request_recycle(request);
+        return fail(group, call, CT_ERROR_SYSTEM, error);
     }
-    if (!gpu->failed) {
-        if (wanted)
-            *options->request = request;
-        return CT_OK;
-    }
-    *error = gpu->error;
-    ct_status status = fail(group, call, CT_ERROR_SYSTEM, error);
-    if (request)
-        ct_wait(request);
-    return status;
+    if (wanted)
+        *wanted = request;
+    return CT_OK;
 }
 
 static ct_status submit_in_context(ct_group *group, CUcontext context, const struct call *call,
+                                   const ct_message *messages, size_t count,
                                    const ct_options *options, struct error *error)
 {
-    ct_status status = screen_call(call, &group->members, options->stream, error);
+    struct gpu_stream stream = {.handle = options->stream};
+    bool is_set_up = group->device && group->device->proxy.domain;
+    ct_status status = screen_stream(&stream, is_set_up, options->request != NULL, error);
+    if (status == CT_OK)
+        status = call->collective == SEND_RECV ? screen_messages(messages, count, error)
+                                               : screen_call(call, &group->members, error);
+    if (status == CT_OK && !group->device)
+        status = open_device(group, context, error);
     if (status != CT_OK)
         return fail(group, call, status, error);
-    if (!group->device)
-        status = open_device(group, context, call, error);
-    return status == CT_OK ? queue(group->device, call, options, error) : status;
+    return queue(group->device, call, messages, count, &stream, options->request, error);
 }
 
-ct_status device_submit(ct_group *group, const struct call *call, const ct_options *options,
-                        struct error *error)
+ct_status device_submit(ct_group *group, const struct call *call, const ct_message *messages,
+                        size_t count, const ct_options *options, struct error *error)
 {
     CUcontext context, bound = group->device ? group->device->gpu.context : NULL;
     if (health_status(&group->health) != CT_OK)
@@ -110,35 +128,47 @@ ct_status device_submit(ct_group *group, const struct call *call, const ct_optio
         return fail(group, call, status, error);
     if (DRIVER_CALL(error, cuCtxPushCurrent, context))
         return fail(group, call, CT_ERROR_SYSTEM, error);
-    status = submit_in_context(group, context, call, options, error);
+    status = submit_in_context(group, context, call, messages, count, options, error);
     driver.cuCtxPopCurrent(&context);
     return status;
 }
 
-/* After a failure the stream may still be on its way through work that names this memory. All our
- * waits have been released, so it gets through. */
-static void free_gpu_memory(struct device *device)
+void device_hold_host(struct device *device)
 {
-    CUcontext context = device->gpu.context;
-    bool pushed = driver.cuCtxPushCurrent(context) == CUDA_SUCCESS;
-    driver.cuCtxSynchronize();
-    domain_destroy(device->domain, device->group, &device->gpu);
-    bounce_destroy_all(device->bounces);
-    gpu_close(&device->gpu);
-    if (pushed)
-        driver.cuCtxPopCurrent(&context);
+    collective_proxy_hold_host(&device->collectives);
 }
 
+void device_settle(struct device *device)
+{
+    for (int64_t since = clock_now();
+         device && health_status(&device->proxy.group->health) == CT_OK &&
+         (collective_proxy_lags(&device->collectives) || message_proxy_lags(&device->messages)) &&
+         clock_now() - since < SETTLING_TIME;)
+        back_off(since);
+}
+
+/* Kernels that are still on their way name this memory, and may need the proxy. After a failure it
+ * aborts them. */
 void device_destroy(struct device *device)
 {
     if (!device)
         return;
-    for (int64_t since = clock_now(); device->watch && (proxy_pending(&device->proxy) ||
-                                                        message_proxy_pending(device->messages));)
-        back_off(since);
+    ct_group *group = device->proxy.group;
+    CUcontext context = device->gpu.context;
+    bool pushed = driver.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+    struct error error;
+    if (DRIVER_CALL(&error, cuCtxSynchronize) && device->watch &&
+        (collective_proxy_is_busy(&device->collectives) ||
+         message_proxy_is_busy(&device->messages)))
+        health_fail_here(&group->health, "lost its GPU: %s", error.text);
     watchdog_destroy(device->watch);
-    proxy_stop(&device->proxy);
-    message_proxy_destroy(device->messages);
-    free_gpu_memory(device);
+    proxy_thread_stop(&device->collectives.thread);
+    proxy_thread_stop(&device->messages.thread);
+    domain_destroy(device->proxy.domain, group, &device->gpu);
+    channels_close(&device->channels);
+    order_close(&device->order);
+    gpu_close(&device->gpu);
+    if (pushed)
+        driver.cuCtxPopCurrent(&context);
     free(device);
 }

@@ -4,23 +4,43 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BUFFER_VARIABLE "COLL_TOPO_CUDA_BUFFER"
-#define DEFAULT_SLOT ((size_t)32 << 20)
-#define SMALLEST_SLOT ((size_t)16 << 10)
-#define LARGEST_SLOT ((size_t)1 << 30)
+#include "runtime/coll/cuda/kernels/shared.h"
 
-static int read_switch(const char *name, bool *value, struct error *error)
+#define BLOCKS_VARIABLE "COLL_TOPO_CUDA_BLOCKS"
+#define BUFFER_VARIABLE "COLL_TOPO_CUDA_BUFFER"
+#define DEFAULT_BUFFER ((size_t)32 << 20)
+#define SMALLEST_BUFFER ((size_t)16 << 10)
+#define LARGEST_BUFFER ((size_t)1 << 30)
+
+static int read_wish(const char *name, const char *always, enum wish *wish, struct error *error)
 {
     const char *text = getenv(name);
-    if (!text || !*text)
-        return 0;
-    if (strcmp(text, "0") != 0 && strcmp(text, "1") != 0)
-        return error_set(error, "%s is \"%s\", but must be 0 or 1", name, text);
-    *value = *text == '1';
+    *wish = WISH_WHERE_SUITED;
+    if (text && strcmp(text, always) == 0)
+        *wish = WISH_ALWAYS;
+    else if (text && strcmp(text, "0") == 0)
+        *wish = WISH_NEVER;
+    else if (text && *text && strcmp(text, "1") != 0)
+        return error_set(error, "%s is \"%s\", but must be 0%s%s", name, text,
+                         *always == '1' ? " or " : ", 1 or ", always);
     return 0;
 }
 
-static int read_slot(size_t *bytes, struct error *error)
+static int read_blocks(int *blocks, struct error *error)
+{
+    const char *text = getenv(BLOCKS_VARIABLE);
+    char *end;
+    if (!text || !*text)
+        return 0;
+    long value = strtol(text, &end, 10);
+    if (*end || value < 2 || value > MAX_BLOCKS)
+        return error_set(error, "%s is \"%s\", but must be a number from 2 to %d", BLOCKS_VARIABLE,
+                         text, MAX_BLOCKS);
+    *blocks = (int)value;
+    return 0;
+}
+
+static int read_buffer(size_t *bytes, struct error *error)
 {
     static const char units[] = "KMG";
     const char *text = getenv(BUFFER_VARIABLE);
@@ -33,7 +53,7 @@ static int read_slot(size_t *bytes, struct error *error)
         value *= 1 << 10 * (unit - units + 1);
         end++;
     }
-    if (*end || !(value >= SMALLEST_SLOT && value <= LARGEST_SLOT))
+    if (*end || !(value >= SMALLEST_BUFFER && value <= LARGEST_BUFFER))
         return error_set(error, "%s is \"%s\", but must be a size from 16K to 1G, such as 64M",
                          BUFFER_VARIABLE, text);
     *bytes = (size_t)value;
@@ -42,10 +62,10 @@ static int read_slot(size_t *bytes, struct error *error)
 
 int device_options_read(struct device_options *options, struct error *error)
 {
-    *options = (struct device_options){.slot_bytes = DEFAULT_SLOT, .peers = true, .rdma = true};
-    if (read_slot(&options->slot_bytes, error) ||
-        read_switch("COLL_TOPO_CUDA_PEERS", &options->peers, error) ||
-        read_switch("COLL_TOPO_CUDA_NVLS", &options->nvls, error))
+    *options = (struct device_options){.buffer_bytes = DEFAULT_BUFFER, .blocks = MAX_BLOCKS};
+    if (read_buffer(&options->buffer_bytes, error) || read_blocks(&options->blocks, error) ||
+        read_wish("COLL_TOPO_CUDA_PEERS", "far", &options->peers, error) ||
+        read_wish("COLL_TOPO_CUDA_NVLS", "1", &options->nvls, error))
         return -1;
-    return read_switch("COLL_TOPO_CUDA_RDMA", &options->rdma, error);
+    return read_wish("COLL_TOPO_CUDA_RDMA", "far", &options->rdma, error);
 }

@@ -61,8 +61,8 @@ static bool reads_input(const struct call *call, const struct members *members)
         return any_count(call->input_counts, members->size);
     if (call->collective == BARRIER || call->count == 0)
         return false;
-    if (call->collective == SEND_RECV)
-        return call->sending;
+    if (call->output_counts)
+        return call->output_counts[members->rank] > 0;
     return call->collective != SCATTER || members->rank == call->root;
 }
 
@@ -74,23 +74,55 @@ static bool writes_output(const struct call *call, const struct members *members
         return call->input_counts[members->rank] > 0;
     if (call->collective == BARRIER || call->count == 0)
         return false;
-    if (call->collective == SEND_RECV)
-        return !call->sending;
     return (call->collective != REDUCE && call->collective != GATHER) ||
            members->rank == call->root;
 }
 
-ct_status screen_call(const struct call *call, const struct members *members, CUstream stream,
-                      struct error *error)
+ct_status screen_stream(struct gpu_stream *stream, bool is_set_up, bool has_request,
+                        struct error *error)
 {
     CUstreamCaptureStatus capture;
-    ct_status status =
-        blame(driver.cuStreamIsCapturing(stream, &capture), "cuStreamIsCapturing", error);
-    if (status == CT_OK && capture != CU_STREAM_CAPTURE_STATUS_NONE)
-        return REFUSE(error, "the stream is capturing a CUDA graph, which cannot hold this call");
-    if (status == CT_OK && reads_input(call, members))
+#if CUDA_VERSION >= 13000
+    CUresult result = driver.cuStreamGetCaptureInfo(stream->handle, &capture, &stream->capture,
+                                                    NULL, NULL, NULL, NULL);
+#else
+    CUresult result =
+        driver.cuStreamGetCaptureInfo(stream->handle, &capture, &stream->capture, NULL, NULL, NULL);
+#endif
+    if (result != CUDA_SUCCESS)
+        return blame(result, "cuStreamGetCaptureInfo", error);
+    stream->captures = capture != CU_STREAM_CAPTURE_STATUS_NONE;
+    if (capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
+        return REFUSE(error, "the stream's capture of a CUDA graph has already failed");
+    if (stream->captures && !is_set_up)
+        return REFUSE(error, "a CUDA graph cannot hold a group's set-up; first run a collective on "
+                             "CUDA memory outside the capture");
+    if (stream->captures && has_request)
+        return REFUSE(error, "a call in a CUDA graph cannot have a request");
+    return CT_OK;
+}
+
+ct_status screen_call(const struct call *call, const struct members *members, struct error *error)
+{
+    if (call_is_uneven(call) && members->size > MAX_TABLE)
+        return REFUSE(error, "on CUDA memory, parts of different lengths need at most %d ranks",
+                      MAX_TABLE);
+    ct_status status = CT_OK;
+    if (reads_input(call, members))
         status = screen_buffer(call->input, "input", error);
     if (status == CT_OK && writes_output(call, members))
         status = screen_buffer(call->output, "output", error);
+    return status;
+}
+
+ct_status screen_messages(const ct_message *messages, size_t count, struct error *error)
+{
+    if (count > MAX_TABLE)
+        return REFUSE(error, "a batch has at most %d messages", MAX_TABLE);
+    ct_status status = CT_OK;
+    for (size_t i = 0; status == CT_OK && i < count; i++)
+        if (messages[i].count > 0)
+            status =
+                screen_buffer(messages[i].buffer, messages[i].sending ? "input" : "output", error);
     return status;
 }

@@ -23,7 +23,7 @@ static struct team_statistics *newest;
 static uint64_t size_of_call(const struct call *call, int ranks)
 {
     uint64_t count = 0;
-    if (call->collective == REDUCE_SCATTERV || call->collective == ALLTOALLV)
+    if (call->input_counts)
         for (int rank = 0; rank < ranks; rank++)
             count += call->input_counts[rank];
     else if (call->collective != BARRIER)

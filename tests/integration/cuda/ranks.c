@@ -1,6 +1,8 @@
 #include "tests/integration/cuda/ranks.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -8,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -94,14 +97,15 @@ static int take_location(const struct cluster *cluster, int rank)
 
 static void be_rank(const struct cluster *cluster, void (*body)(struct rank *), struct rank *rank)
 {
-    int gpus, place = take_location(cluster, own_rank = rank->rank);
+    own_rank = rank->rank;
+    int gpus, place = rank->is_thread ? 0 : take_location(cluster, rank->rank);
     CUcontext context;
     CU(cuInit(0));
     CU(cuDeviceGetCount(&gpus));
     /* On real GPUs the hosts are all this one, so the ranks spread over what it has. */
     if (!standin_function("standin_fail"))
         place = rank->rank;
-    CU(cuDeviceGet(&rank->gpu, cluster->one_gpu ? 0 : place % gpus));
+    CU(cuDeviceGet(&rank->gpu, cluster->one_gpu || rank->is_thread ? 0 : place % gpus));
     CU(cuDevicePrimaryCtxRetain(&context, rank->gpu));
     CU(cuCtxSetCurrent(context));
     CU(cuStreamCreate(&rank->stream, CU_STREAM_NON_BLOCKING));
@@ -109,7 +113,65 @@ static void be_rank(const struct cluster *cluster, void (*body)(struct rank *), 
         .rank = rank->rank, .size = rank->size, .allgather = ranks_allgather, .context = rank};
     CT(ct_group_create(&config, &rank->group));
     body(rank);
+    if (rank->is_thread) /* freeing waits for the whole GPU */
+        ranks_meet();
     ct_group_destroy(rank->group);
+}
+
+/* ---- Ranks as threads. Kernels of one process run side by side, so one GPU can test them against
+ * each other. The runtime takes a process for one rank, so each thread loads its own copy. ---- */
+
+struct thread_rank {
+    const struct cluster *cluster;
+    void (*body)(struct rank *);
+    struct board *board;
+    struct rank rank;
+};
+
+void *ranks_be_thread(void *argument)
+{
+    struct thread_rank *self = argument;
+    board = self->board;
+    be_rank(self->cluster, self->body, &self->rank);
+    return NULL;
+}
+
+static void *load_copy(void)
+{
+    char program[PATH_MAX] = "", path[PATH_MAX + 16];
+    EXPECT(readlink("/proc/self/exe", program, sizeof program - 1) > 0);
+    snprintf(path, sizeof path, "%.*srank.so", (int)(basename(program) - program), program);
+    int file = open(path, O_RDONLY), copy = memfd_create("rank", 0);
+    EXPECT(file >= 0 && copy >= 0 && sendfile(copy, file, NULL, INT_MAX) > 0);
+    close(file);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
+    void *library = dlopen(path, RTLD_NOW);
+    if (!library)
+        rank_fail(__FILE__, __LINE__, "%s", dlerror());
+    return library;
+}
+
+static void run_threads(const struct cluster *cluster, void (*body)(struct rank *))
+{
+    struct thread_rank ranks[MAX_RANKS];
+    pthread_t threads[MAX_RANKS];
+    Dl_info symbol;
+    EXPECT(dladdr(body, &symbol) && symbol.dli_sname);
+    take_location(cluster, 0);
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1); /* no stream may queue behind another's */
+    CU(cuInit(0));
+    for (int rank = 0; rank < cluster->ranks; rank++) {
+        void *copy = load_copy();
+        ranks[rank] =
+            (struct thread_rank){cluster,
+                                 dlsym(copy, symbol.dli_sname),
+                                 board,
+                                 {.rank = rank, .size = cluster->ranks, .is_thread = true}};
+        EXPECT(pthread_create(&threads[rank], NULL, dlsym(copy, "ranks_be_thread"), &ranks[rank]) ==
+               0);
+    }
+    for (int rank = 0; rank < cluster->ranks; rank++)
+        pthread_join(threads[rank], NULL);
 }
 
 /* A rank that fails ends the others, which may be waiting for it. */
@@ -140,7 +202,8 @@ int ranks_run(const struct cluster *cluster, void (*body)(struct rank *), int at
     pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
     pthread_barrier_init(&board->barrier, &shared, cluster->ranks);
     fflush(NULL);
-    for (int rank = 0; rank < cluster->ranks; rank++) {
+    int processes = cluster->as_threads ? 1 : cluster->ranks;
+    for (int rank = 0; rank < processes; rank++) {
         EXPECT((children[rank] = fork()) >= 0);
         if (children[rank] > 0)
             continue;
@@ -149,11 +212,14 @@ int ranks_run(const struct cluster *cluster, void (*body)(struct rank *), int at
         dup2(fileno(output), STDERR_FILENO);
         for (int i = 0; i < setting_count && settings[i]; i++)
             putenv((char *)settings[i]);
-        be_rank(cluster, body,
-                &(struct rank){.rank = rank, .size = cluster->ranks, .attempt = attempt});
+        if (cluster->as_threads)
+            run_threads(cluster, body);
+        else
+            be_rank(cluster, body,
+                    &(struct rank){.rank = rank, .size = cluster->ranks, .attempt = attempt});
         exit(0);
     }
-    int result = collect(children, cluster->ranks);
+    int result = collect(children, processes);
     munmap(board, sizeof *board);
     return result;
 }

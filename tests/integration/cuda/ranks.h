@@ -1,4 +1,5 @@
-/* Runs a function as the ranks of a job on this machine, each in a process with a GPU. */
+/* Runs a function as the ranks of a job on this machine, each in a process or a thread with a GPU.
+ */
 #ifndef TESTS_INTEGRATION_CUDA_RANKS_H
 #define TESTS_INTEGRATION_CUDA_RANKS_H
 
@@ -19,6 +20,7 @@ struct cluster {
     int block_hosts;  /* hosts per block of the plan; 0 for no blocks */
     int rack_hosts;   /* hosts per NVLink rack of the stand-in; 0 for no fabric handles */
     bool one_gpu;     /* all ranks of a host use its first */
+    bool as_threads;  /* one process has all ranks, each with a stream on that GPU */
     int lag_us;       /* how late each piece of work is on the stand-in GPU of the last rank */
     int seconds;      /* the time limit; 0 for the usual */
 };
@@ -26,6 +28,7 @@ struct cluster {
 struct rank {
     int rank, size;
     int attempt;
+    bool is_thread;
     int calls_until_failure; /* of the stand-in, within trials; 0 for never */
     ct_group *group;
     CUdevice gpu;

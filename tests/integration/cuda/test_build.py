@@ -83,7 +83,7 @@ def test_each_driver_function_is_one_of_nvidias():
     stub = next(nvcc.parent.parent.glob("lib*/**/stubs/libcuda.so"))
     offered = set(re.findall(r"\bcu[A-Z]\w+", output_of("nm", "-D", "--defined-only", stub)))
     wanted = set(re.findall(r"^cu[A-Z]\w+$", output_of("strings", LIBRARY), re.MULTILINE))
-    assert "cuStreamWaitValue32_v2" in wanted
+    assert "cuMemHostRegister_v2" in wanted
     assert wanted <= offered
 
 

@@ -10,6 +10,7 @@
 #define STACK_DEPTH 16
 
 struct machine machine;
+struct standin_counts counts;
 static struct CUctx_st contexts[MAX_GPUS];
 static _Atomic bool initialised, broken;
 static _Atomic int resources;
@@ -39,9 +40,19 @@ int standin_resources(void)
     return resources;
 }
 
+struct standin_counts standin_take_counts(void)
+{
+    struct standin_counts taken;
+    size_t *from = (size_t *)&counts, *to = (size_t *)&taken;
+    for (size_t i = 0; i < sizeof taken / sizeof *to; i++)
+        to[i] = __atomic_exchange_n(&from[i], 0, __ATOMIC_RELAXED);
+    return taken;
+}
+
 void resources_add(int count)
 {
     resources += count;
+    COUNT(allocations, count > 0);
 }
 
 CUresult call_enter(void)
@@ -90,7 +101,12 @@ CUresult cuInit(unsigned Flags)
                                    .island = setting("STANDIN_ISLAND", MAX_GPUS),
                                    .multicast = setting("STANDIN_MULTICAST", 0),
                                    .delay_us = setting("STANDIN_DELAY_US", 0),
-                                   .one_queue = setting("STANDIN_ONE_QUEUE", 0)};
+                                   .one_queue = setting("STANDIN_ONE_QUEUE", 0),
+                                   .pcie = setting("STANDIN_PCIE", 0),
+                                   .grace = setting("STANDIN_GRACE", 0),
+                                   .lossy_peers = setting("STANDIN_LOSSY_PEERS", 0),
+                                   .lossy_switch = setting("STANDIN_LOSSY_SWITCH", 0),
+                                   .multiprocessors = setting("STANDIN_SMS", 4)};
         REQUIRE(machine.gpus <= MAX_GPUS && machine.island > 0);
         for (int gpu = 0; gpu < MAX_GPUS; gpu++)
             contexts[gpu].gpu = gpu;
@@ -156,12 +172,18 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
     REQUIRE(dev >= 0 && dev < machine.gpus);
     switch (attrib) {
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+        *pi = machine.multiprocessors;
+        return CUDA_SUCCESS;
+    case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
+        *pi = machine.grace;
+        return CUDA_SUCCESS;
     case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
-    case CU_DEVICE_ATTRIBUTE_CAN_FLUSH_REMOTE_WRITES:
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS:
         *pi = 1;
         return CUDA_SUCCESS;
     case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING:
-        *pi = CU_GPU_DIRECT_RDMA_WRITES_ORDERING_NONE;
+        *pi = machine.grace ? CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER
+                            : CU_GPU_DIRECT_RDMA_WRITES_ORDERING_NONE;
         return CUDA_SUCCESS;
     case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED:
         *pi = 1; /* as on an H100 without an IMEX channel, where only allocating fails */
@@ -172,6 +194,41 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
     default:
         violation("attribute %d is not modelled", attrib);
     }
+}
+
+CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
+{
+    ENTER();
+    snprintf(pciBusId, len, "0000:%02X:00.0", dev);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)
+{
+    ENTER();
+    if (strncmp(pciBusId, "0000:", 5) != 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    *dev = (int)strtol(pciBusId + 5, NULL, 16);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib, CUdevice srcDevice,
+                                 CUdevice dstDevice)
+{
+    ENTER();
+    REQUIRE(attrib == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED && srcDevice != dstDevice);
+    *value = !machine.pcie;
+    return CUDA_SUCCESS;
+}
+
+/* A scope that the GPU orders by itself is not flushed. */
+CUresult cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
+                                    CUflushGPUDirectRDMAWritesScope scope)
+{
+    ENTER();
+    REQUIRE(target == CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX && context_current());
+    COUNT(flushes, !machine.grace || scope > CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
@@ -222,13 +279,4 @@ CUresult cuCtxSynchronize(void)
     REQUIRE(context_current());
     streams_drain();
     return broken ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
-{
-    static _Thread_local CUstreamCaptureMode current;
-    CUstreamCaptureMode previous = current;
-    current = *mode;
-    *mode = previous;
-    return CUDA_SUCCESS;
 }

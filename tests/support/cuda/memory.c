@@ -17,6 +17,8 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t arena;
 static uint64_t unused;
+static struct region *registrations;
+static _Atomic bool host_is_hidden;
 static struct region *_Atomic regions[ARENA_BYTES / GRANULE];
 
 static void enter_region(const struct region *region, struct region *entry)
@@ -66,6 +68,8 @@ struct region *region_find(uint64_t address)
 
 static char *host_view(const struct region *region, uint64_t address)
 {
+    if (region->registered)
+        return region->registered + (address - region->base);
     return (char *)(region->kind == REGION_PINNED ? address : address + ARENA_BYTES);
 }
 
@@ -108,15 +112,25 @@ int memory_behind(uint64_t address, void **copies)
     return region->copy_count;
 }
 
-void memory_check_signal(uint64_t address)
+bool memory_is_host(uint64_t address)
 {
     const struct region *region = region_find(address);
-    if (region && region->is_rival)
-        violation("a kernel waits for a process that shares its GPU");
+    return region && region->kind == REGION_PINNED;
+}
+
+void standin_hide_host(bool hidden)
+{
+    host_is_hidden = hidden;
+}
+
+bool memory_is_hidden(uint64_t address)
+{
+    return host_is_hidden && memory_is_host(address);
 }
 
 static uint64_t allocate(enum region_kind kind, size_t bytes)
 {
+    streams_drain();
     struct region *region = region_create(kind, bytes, 0);
     region->fd = backing_create(bytes);
     region_back(region, region->fd, 0);
@@ -159,13 +173,59 @@ CUresult cuMemFreeHost(void *p)
     return release(REGION_PINNED, (uint64_t)p);
 }
 
+/* The GPU gets an address of its own for it, as it may. */
+CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
+{
+    ENTER();
+    REQUIRE(Flags == CU_MEMHOSTREGISTER_DEVICEMAP);
+    streams_drain();
+    struct region *region = region_create(REGION_PINNED, bytesize, 0);
+    region->registered = p;
+    pthread_mutex_lock(&lock);
+    region->next_registered = registrations;
+    registrations = region;
+    pthread_mutex_unlock(&lock);
+    return CUDA_SUCCESS;
+}
+
+static struct region *find_registered(const void *memory, bool removes)
+{
+    pthread_mutex_lock(&lock);
+    struct region **link = &registrations, *region;
+    while ((region = *link) && region->registered != memory)
+        link = &region->next_registered;
+    REQUIRE(region);
+    if (removes)
+        *link = region->next_registered;
+    pthread_mutex_unlock(&lock);
+    return region;
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *pdptr, void *p, unsigned Flags)
+{
+    ENTER();
+    REQUIRE(Flags == 0);
+    *pdptr = find_registered(p, false)->base;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostUnregister(void *p)
+{
+    streams_drain();
+    region_destroy(find_registered(p, true));
+    return CUDA_SUCCESS;
+}
+
 /* A file that holds the range from its start stands in for the dma-buf. */
 CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
                                        CUmemRangeHandleType handleType, unsigned long long flags)
 {
     ENTER();
     const struct region *region = region_find(dptr);
-    REQUIRE(handleType == CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD && flags == 0);
+    REQUIRE(handleType == CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD);
+    /* The flag's name is newer than the oldest toolkit. */
+    if (flags != (machine.grace && !getenv("STANDIN_FAR_NIC")))
+        return CUDA_ERROR_NOT_SUPPORTED;
     REQUIRE(region && region->kind == REGION_DEVICE && dptr == region->base);
     REQUIRE(size <= region->bytes && size % sysconf(_SC_PAGESIZE) == 0);
     *(int *)handle = dup(region->fd);

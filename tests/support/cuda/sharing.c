@@ -213,8 +213,9 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
     if (is_local && label->gpu / machine.island != context_gpu() / machine.island)
         return CUDA_ERROR_INVALID_DEVICE;
     region->kind = REGION_SHARED;
-    region->is_rival = is_local && label->gpu == context_gpu() && label->pid != getpid();
-    region_back(region, region->object->fd, 0);
+    if (machine.lossy_peers && label->pid != getpid())
+        region->fd = backing_create(size);
+    region_back(region, region->fd >= 0 ? region->fd : region->object->fd, 0);
     return CUDA_SUCCESS;
 }
 

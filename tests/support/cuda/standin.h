@@ -1,6 +1,7 @@
 /* A stand-in for libcuda.so.1, stricter than the real one: what cuda.h leaves undefined ends the
  * process with a message. Device addresses are inaccessible to the host, streams run on threads and
- * start late, and the kernels are the product's own source, with every access checked.
+ * start late, and the kernels are the product's own source, with every access checked. Calls
+ * that CUDA says may wait for the whole GPU do so: allocating, pinning, loading and freeing.
  *
  * cuInit() reads these:
  *   STANDIN_GPUS        how many this host has (default 8)
@@ -8,6 +9,10 @@
  *   STANDIN_RACK        with it there are fabric handles, which stay within that rack
  *   STANDIN_ISLAND      GPUs reach each other only in runs of this many
  *   STANDIN_MULTICAST   1: the switch can reduce
+ *   STANDIN_PCIE        1: there is no NVLink, and each pair of GPUs has a PCI switch
+ *   STANDIN_GRACE       1: the GPU is coherent with the host, and its NIC needs a PCIe mapping
+ *   STANDIN_LOSSY_PEERS, STANDIN_LOSSY_SWITCH   1: writes that go that way are lost
+ *   STANDIN_SMS         multiprocessors (default 4); a block has 4 threads
  *   STANDIN_DELAY_US    how long each piece of work waits before it runs
  *   STANDIN_ONE_QUEUE   1: all streams run in order of submission, as with one hardware queue */
 #ifndef TESTS_SUPPORT_CUDA_STANDIN_H
@@ -33,7 +38,26 @@ void standin_fault(CUstream stream);
 /* How many allocations, handles, streams, events and modules exist. */
 int standin_resources(void);
 
+struct standin_counts {
+    size_t launches, largest_grid;
+    size_t host_callbacks; /* and stream operations that write or await a flag */
+    size_t allocations, loads, synchronizations, flushes;
+    size_t host_bytes; /* of data that the GPU has read or written there */
+};
+
+/* Since the last time. */
+struct standin_counts standin_take_counts(void);
+
+/* While hidden, all flags in host memory read as 0 to a kernel. */
+void standin_hide_host(bool hidden);
+
 /* ---- For the kernels ---- */
+
+extern struct standin_counts counts;
+#define COUNT(what, amount) __atomic_fetch_add(&counts.what, amount, __ATOMIC_RELAXED)
+
+bool memory_is_host(uint64_t address);
+bool memory_is_hidden(uint64_t address);
 
 /* Where the host finds `bytes` of memory that the GPU has at `address`. */
 void *memory_at(uint64_t address, size_t bytes);
@@ -41,13 +65,10 @@ void *memory_at(uint64_t address, size_t bytes);
 /* The same for each memory behind a multicast address. Returns their number. */
 int memory_behind(uint64_t address, void **copies);
 
-/* A kernel that signals a peer on its own GPU will next spin while that peer cannot run. */
-void memory_check_signal(uint64_t address);
-
 struct kernel {
     const char *name;
     size_t argument_bytes;
-    void (*run)(const void *arguments, unsigned blocks, unsigned rows, unsigned threads);
+    void (*run)(const void *arguments, unsigned blocks, unsigned threads);
 };
 
 extern const struct kernel standin_kernels[]; /* ends with a NULL name */
@@ -59,6 +80,7 @@ extern const struct kernel standin_kernels[]; /* ends with a NULL name */
 
 struct machine {
     int gpus, host, rack, island, multicast, delay_us, one_queue;
+    int pcie, grace, lossy_peers, lossy_switch, multiprocessors;
 };
 
 extern struct machine machine;
@@ -88,6 +110,9 @@ void resources_add(int count);
 /* Waits for all streams. */
 void streams_drain(void);
 
+/* For calls that are forbidden while a graph is being captured. */
+void capture_forbid(const char *call);
+
 enum region_kind {
     REGION_DEVICE,
     REGION_PINNED,
@@ -104,7 +129,8 @@ struct region {
     CUdevice gpu;
     int fd;
     struct object *object; /* what is mapped */
-    bool is_rival;         /* it belongs to another process on this GPU */
+    char *registered;      /* the host's own memory behind it, or NULL */
+    struct region *next_registered;
     int copy_count;
     char *copies[MAX_GPUS];
 };

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch.distributed as dist
 from torch import Tensor
 
-from ._library import library, sizes
+from ._library import Message, library, sizes
 from ._tensors import apart, element, joined, readable, reduction, require, scratch, writable
 
 Side = Tensor | list[Tensor]
@@ -22,6 +22,7 @@ class Call(NamedTuple):
     target: Tensor | None = None  # what it writes
     outputs: list[Tensor] = []  # the caller's, to be filled from `target` unless they are it
     scale: float | None = None
+    parts: "list[Call]" = []  # of a batch
 
     @property
     def tensor(self) -> Tensor | None:
@@ -207,6 +208,9 @@ def receive(tensor: Tensor, peer: int) -> Call:
     return Call(library.ct_recv, arguments, data, data, [tensor])
 
 
-def batch(messages: list[Call]) -> list[Call]:
-    """A send does not hold its stream for the receiver, so those go first."""
-    return sorted(messages, key=lambda message: message.target is not None)
+def batch(messages: list[Call]) -> Call:
+    """Of sends and receives on CUDA tensors."""
+    entries = [Message(*message.arguments, message.target is None) for message in messages]
+    arguments = ((Message * len(entries))(*entries), len(entries))
+    outputs = [output for message in messages for output in message.outputs]
+    return Call(library.ct_batch, arguments, messages[0].source, None, outputs, parts=messages)

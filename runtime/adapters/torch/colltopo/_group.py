@@ -25,6 +25,8 @@ _open_groups: set["Group"] = set()
 def _deliver(call: Call) -> None:
     if call.target is not None and call.target is not call.outputs[0]:
         distribute(call.target, call.outputs)
+    for part in call.parts:
+        _deliver(part)
 
 
 def _outputs(calls: Sequence[Call]) -> list[torch.Tensor]:
@@ -104,7 +106,7 @@ class Group:
                 self._streams[queue] = torch.cuda.Stream(priority=-1)
             stream = self._streams[queue]
             stream.wait_stream(torch.cuda.current_stream())
-            for call in calls:
+            for call in (part for whole in calls for part in whole.parts or [whole]):
                 for tensor in call.source, call.target, *call.outputs:
                     if tensor is not None and not tensor.is_sparse:
                         tensor.record_stream(stream)

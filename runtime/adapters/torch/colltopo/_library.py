@@ -51,6 +51,16 @@ class Options(ctypes.Structure):
     )
 
 
+class Message(ctypes.Structure):
+    _fields_ = (
+        ("buffer", c_void_p),
+        ("count", c_size_t),
+        ("type", c_int),
+        ("peer", c_int),
+        ("sending", c_int),
+    )
+
+
 class GroupConfig(ctypes.Structure):
     _fields_ = (
         ("rank", c_int),
@@ -97,6 +107,7 @@ def _load() -> ctypes.CDLL:
         "alltoallv": "ipppppppip",
         "send": "ippniip",
         "recv": "ippniip",
+        "batch": "ippnp",
         "wait": "ip",
         "last_error": "s",
         "version": "s",

@@ -70,6 +70,9 @@ class Messages:
     def start_batch(self) -> None:
         self._batch = _Batch()
 
+    def drop_batch(self) -> None:
+        self._batch = None
+
     def join_batch(self, work: Work) -> Work:
         if self._batch:
             self._batch.works.append(work)
@@ -78,7 +81,7 @@ class Messages:
     def end_batch(self) -> Work:
         batch, self._batch = self._batch or _Batch(), None
         if batch.on_gpu:
-            work = self._group.start(_calls.batch(batch.on_gpu), "batches")
+            work = self._group.start([_calls.batch(batch.on_gpu)], "batches")
             batch.works.append(self._limited(work, "a batch of messages"))
         return JointWork(batch.works)
 

@@ -1,5 +1,6 @@
 """The operations that torch.distributed calls, under the names that it uses."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -56,10 +57,10 @@ class Operations:
     def shutdown(self) -> None:
         shut_down(self._group, self._messages)
 
-    def startCoalescing(self) -> None:
+    def start_coalescing(self) -> None:
         self._messages.start_batch()
 
-    def endCoalescing(self) -> Work:
+    def end_coalescing(self) -> Work:
         return self._messages.end_batch()
 
     def _admit(self, tensor: Tensor | None) -> None:
@@ -164,13 +165,21 @@ class Operations:
         timeout = opts if isinstance(opts, timedelta) else opts.timeout
         self._group.start([_calls.barrier()]).wait(timeout)
 
+    def _message(
+        self, start: Callable[[Tensor, int, int], Work], tensors: list[Tensor], peer: int, tag: int
+    ) -> Work:
+        try:
+            self._admit(tensor := _only(tensors))
+            return start(tensor, peer, tag)
+        except BaseException:
+            self._messages.drop_batch()  # PyTorch will not end it
+            raise
+
     def send(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
-        self._admit(_only(tensors))
-        return self._messages.send(_only(tensors), peer, tag)
+        return self._message(self._messages.send, tensors, peer, tag)
 
     def recv(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
-        self._admit(_only(tensors))
-        return self._messages.receive(_only(tensors), peer, tag)
+        return self._message(self._messages.receive, tensors, peer, tag)
 
     def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work:
         raise NotImplementedError("coll-topo: a receive must name its source; pass src=RANK")

@@ -66,10 +66,10 @@ class ProcessGroup(Operations, dist.ProcessGroup):
     group_desc = property(getGroupDesc)
 
     def _start_coalescing(self, device: torch.device) -> None:
-        self.startCoalescing()
+        self.start_coalescing()
 
     def _end_coalescing(self, device: torch.device) -> Work:
-        return self.endCoalescing()
+        return self.end_coalescing()
 
     def _admit(self, tensor: torch.Tensor | None) -> None:
         """A process group is shown all tensors, not only those of the devices that it was given."""

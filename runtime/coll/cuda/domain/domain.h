@@ -1,49 +1,41 @@
-/* What a group's ranks set up together for collectives on CUDA memory. */
+/* What a group's ranks set up together for operations on CUDA memory. */
 #ifndef RUNTIME_COLL_CUDA_DOMAIN_DOMAIN_H
 #define RUNTIME_COLL_CUDA_DOMAIN_DOMAIN_H
+
+#include <sys/param.h>
 
 #include "runtime/coll/cuda/domain/grid.h"
 #include "runtime/coll/cuda/gpu/memory.h"
 #include "runtime/coll/cuda/options.h"
 
-/* A window is the memory that a rank shows its domain: an inbox with a word for each peer's
- * barriers, and then two slots.
- *
- * A round takes the other slot than the last one did: each rank fills its own, all pass a barrier,
- * and each reads its peers'. Whoever has passed a round's barrier knows that all have finished the
- * round before, so the next slot is free and no round needs a barrier at its end. */
-#define INBOX_STRIDE 128
-#define INBOX_BYTES 16384
-_Static_assert(INBOX_BYTES >= INBOX_STRIDE * MAX_DOMAIN, "an inbox has room for all peers");
-
-/* Data crosses between domains through stages, of which this many are under way at once. */
-#define STAGE_COUNT 3
-
-/* Stage i has its data at base + 2 * i * stage_bytes, and after that as much room for arrivals. */
-struct stages {
-    CUdeviceptr base; /* 0 if there are none */
-    bool registered;
-};
+#define COUNTS_A_RANK 6
 
 struct domain {
     struct device_options options;
-    size_t slot_bytes, stage_bytes;
+    int blocks; /* the most of any launch */
     struct grid *grid;
     struct grid *flat; /* for what the host does alone */
+    CUdeviceptr ranks; /* grid->ranks, or 0 if those are in order */
 
+    struct windows layout;
+    size_t window_bytes;
     struct mapping windows[MAX_DOMAIN]; /* by column */
-    struct mapping multicast;           /* all of them at one address, if it is mapped */
+    struct mapping multicast;
     bool multicast_bound;
-    bool spans_hosts;
-    bool shares_gpus; /* some ranks take turns on a GPU, so no kernel may wait for a peer */
-    unsigned round;
-    uint32_t epochs[MAX_DOMAIN]; /* barriers passed with each peer */
+    bool spans_hosts, shares_gpus;
 
-    struct stages pinned;
-    struct stages direct; /* on the GPU, where the NICs reach it */
+    /* With several domains: the stages, and after those on the GPU the lanes. */
+    size_t stage_bytes;
+    struct gpu_buffer pinned, direct;
     CUdeviceptr direct_allocation;
-    unsigned direct_wait_flags;
-    size_t *direct_counts; /* four per domain, for the proxy's thread */
+    bool pinned_is_registered, direct_is_registered;
+    bool may_fold; /* reductions and gathers use `direct` too */
+    bool must_flush;
+    CUflushGPUDirectRDMAWritesScope flush_scope;
+
+    /* Room to work in, so that no call allocates. */
+    uint64_t *counts; /* COUNTS_A_RANK for each */
+    size_t *lengths;  /* four for each domain */
 };
 
 /* Collective, and blocking. A failure is in group->health. */
@@ -53,12 +45,12 @@ struct domain *domain_create(ct_group *group, struct gpu *gpu,
 /* Once the GPU is idle. Accepts NULL. */
 void domain_destroy(struct domain *domain, ct_group *group, struct gpu *gpu);
 
-/* Queues a barrier with the columns that are true in `peers`, or with all if it is NULL. */
-void domain_barrier(struct domain *domain, struct gpu *gpu, const bool *peers);
+/* Makes what the NICs wrote to `direct` visible to the kernels. */
+int domain_flush(const struct domain *domain, struct error *error);
 
-static inline size_t domain_slot_offset(const struct domain *domain, unsigned round)
+static inline size_t domain_stages_bytes(const struct domain *domain)
 {
-    return INBOX_BYTES + round % 2 * domain->slot_bytes;
+    return 2 * domain->stage_bytes * STAGE_COUNT;
 }
 
 #endif

@@ -34,6 +34,9 @@ static int create(struct survey *survey, struct report *report, int *fd, struct 
     struct domain *domain = survey->domain;
     struct mapping *multicast = &domain->multicast;
     int width = domain->grid->width;
+    if (domain->options.nvls != WISH_ALWAYS &&
+        (domain->shares_gpus || multicast_granularity(survey->gpu, width) == 0))
+        return -1;
     if (domain->shares_gpus)
         return error_set(error, "ranks share a GPU");
     if (multicast_granularity(survey->gpu, width) == 0)
@@ -89,6 +92,41 @@ static int bind_window(struct survey *survey, struct error *error)
                        multicast_granularity(survey->gpu, domain->grid->width), error);
 }
 
+static uint32_t bits_of(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* Each rank has the switch add up all ranks' terms, and spread the sum to a cell of its own. */
+static int test_switch(struct survey *survey)
+{
+    const struct domain *domain = survey->domain;
+    int width = domain->grid->width, column = domain->grid->column;
+    CUdeviceptr own = domain->windows[column].address + domain->layout.pieces_at;
+    CUdeviceptr all = domain->multicast.address + domain->layout.pieces_at;
+    struct probe_arguments sum = {.to = all + (1 + column) * VECTOR_BYTES,
+                                  .from = all,
+                                  .bytes = VECTOR_BYTES,
+                                  .arithmetic.type = CT_FLOAT32,
+                                  .in_switch = true};
+    struct error cause = {""}, none = {""};
+    struct report report = {0};
+    gpu_fill(survey->gpu, own, bits_of((float)column + 1), VECTOR_BYTES, &cause);
+    if (survey_report(survey, report, &none, NO_SWITCH))
+        return -1;
+    gpu_probe(survey->gpu, sum, &cause);
+    if (survey_report(survey, report, &none, NO_SWITCH))
+        return -1;
+    report.ok = !cause.text[0] &&
+                gpu_holds(survey->gpu, own + VECTOR_BYTES,
+                          bits_of((float)(width * (width + 1)) / 2), (size_t)width * VECTOR_BYTES);
+    if (!report.ok && !cause.text[0])
+        error_format(&cause, "a test sum came out wrong");
+    return survey_report(survey, report, &cause, NO_SWITCH);
+}
+
 static int take_steps(struct survey *survey, int *fd)
 {
     struct error cause = {""};
@@ -106,19 +144,24 @@ static int take_steps(struct survey *survey, int *fd)
     if (!survey_all_ok(survey))
         return 0;
     report.ok = bind_window(survey, &cause) == 0;
-    return survey_report(survey, report, &cause, NO_SWITCH);
+    if (survey_report(survey, report, &cause, NO_SWITCH))
+        return -1;
+    return survey_all_ok(survey) ? test_switch(survey) : 0;
 }
 
 int multicast_set_up(struct survey *survey)
 {
     struct domain *domain = survey->domain;
-    if (!domain->options.nvls || domain->grid->width == 1)
+    /* Two GPUs send as much through the switch as straight to each other. */
+    if (domain->options.nvls == WISH_NEVER ||
+        domain->grid->width < (domain->options.nvls == WISH_ALWAYS ? 2 : 3))
         return 0;
     int fd = -1, result = take_steps(survey, &fd);
     if (fd >= 0)
         close(fd);
     if (result || !survey_all_ok(survey))
         multicast_release(domain, survey->gpu);
+    domain->layout.multicast = domain->multicast.address;
     return result;
 }
 

@@ -4,6 +4,15 @@
 #define RUNTIME_COLL_CUDA_DOMAIN_SURVEY_H
 
 #include "runtime/coll/cuda/domain/domain.h"
+#include "runtime/coll/cuda/gpu/pci.h"
+
+/* A path can be offered and yet lose data, as behind some IOMMUs. Each is tried with this much. */
+#define PROBE_BYTES 128
+
+static inline uint32_t survey_pattern(int rank)
+{
+    return 0xc0000000 + rank;
+}
 
 /* What a rank reports after a step. */
 struct report {
@@ -11,6 +20,8 @@ struct report {
     bool has_fabric;
     CUmemFabricHandle fabric;
     CUuuid gpu;
+    char pci_address[PCI_ADDRESS_SIZE];
+    rail_mask rails;
     char cause[160]; /* or "" */
 };
 
@@ -19,6 +30,7 @@ struct survey {
     const struct hierarchy *hierarchy;
     int rank, size;
     struct gpu *gpu;
+    char pci_address[PCI_ADDRESS_SIZE]; /* or "" */
     struct domain *domain;
     struct report *reports; /* the latest, by rank */
 };

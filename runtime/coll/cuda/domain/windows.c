@@ -32,7 +32,7 @@ static int create_own(struct attempt *attempt, unsigned types, struct report *re
     report->has_fabric = types & CU_MEM_HANDLE_TYPE_FABRIC;
     if (error->text[0] || mapping_create(own, gpu, attempt->bytes, types, error) ||
         mapping_map(own, gpu, attempt->bytes, attempt->alignment, error) ||
-        gpu_clear(gpu, own->address, INBOX_BYTES, error) ||
+        gpu_fill(gpu, own->address, 0, attempt->survey->domain->layout.slots_at, error) ||
         (report->has_fabric && mapping_export_fabric(own, &report->fabric, error)) ||
         mapping_export_descriptor(own, &attempt->fd, error)) {
         mapping_release(own);
@@ -52,11 +52,27 @@ static int offer_own(struct attempt *attempt)
     bool beyond = hierarchy->host_count > 1 && host->location.block >= 0 &&
                   gpu_attribute(survey->gpu, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED);
     struct report report = {0};
+    memcpy(report.pci_address, survey->pci_address, sizeof report.pci_address);
     if (DRIVER_CALL(&attempt->cause, cuDeviceGetUuid, &report.gpu, survey->gpu->ordinal))
         return survey_fail(survey, attempt->cause.text);
     if (!beyond || create_own(attempt, local | CU_MEM_HANDLE_TYPE_FABRIC, &report))
         create_own(attempt, local, &report);
     return survey_report(survey, report, &attempt->cause, STAGING);
+}
+
+/* Of the links between GPUs, only NVLink has native atomics. A GPU that is hidden from this process
+ * is left to the test. */
+static bool is_too_far(const struct survey *survey, int peer)
+{
+    const char *address = survey->reports[peer].pci_address;
+    CUdevice other;
+    int has_atomics = 0;
+    if (survey->domain->options.peers == WISH_ALWAYS ||
+        DRIVER_CALL(NULL, cuDeviceGetByPCIBusId, &other, address) || other == survey->gpu->ordinal)
+        return false;
+    DRIVER_CALL(NULL, cuDeviceGetP2PAttribute, &has_atomics,
+                CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, survey->gpu->ordinal, other);
+    return !has_atomics && !pci_gpus_share_switch(survey->pci_address, address);
 }
 
 static void map_peer(struct attempt *attempt, int peer, int fd)
@@ -65,6 +81,11 @@ static void map_peer(struct attempt *attempt, int peer, int fd)
     int place = attempt->circles[peer].place;
     struct mapping *mapping = &attempt->peers[place];
     struct error error;
+    if (fd >= 0 && is_too_far(survey, peer)) {
+        error_format(&attempt->cause,
+                     "the GPU of rank %d is on neither its NVLink nor its PCI switch", peer);
+        return;
+    }
     int failed = fd >= 0 ? mapping_import_descriptor(mapping, fd, &error)
                          : mapping_import_fabric(mapping, survey->reports[peer].fabric, &error);
     if (failed || mapping_map(mapping, survey->gpu, attempt->bytes, attempt->alignment, &error))
@@ -99,6 +120,39 @@ static int map_circle(struct attempt *attempt)
     return 0;
 }
 
+static CUdeviceptr probe_cell(const struct attempt *attempt, const struct mapping *window,
+                              int place)
+{
+    return window->address + attempt->survey->domain->layout.pieces_at + place * PROBE_BYTES;
+}
+
+/* Each rank writes to all that it has mapped, and keeps those whose data has reached it. */
+static int test_peers(struct attempt *attempt)
+{
+    struct survey *survey = attempt->survey;
+    const struct circle *circle = &attempt->circles[survey->rank];
+    bool *maps = attempt->reach[survey->rank].maps;
+    CUdeviceptr source = probe_cell(attempt, &attempt->own, circle->place);
+    if (attempt->own.mapped)
+        gpu_fill(survey->gpu, source, survey_pattern(survey->rank), PROBE_BYTES, &attempt->cause);
+    for (int place = 0; place < circle->count; place++) {
+        struct probe_arguments copy = {probe_cell(attempt, &attempt->peers[place], circle->place),
+                                       source, .bytes = PROBE_BYTES};
+        maps[place] = maps[place] && gpu_probe(survey->gpu, copy, &attempt->cause) == 0;
+    }
+    if (survey_report(survey, (struct report){0}, &(struct error){""}, STAGING))
+        return -1;
+    for (int place = 0; place < circle->count; place++) {
+        int peer = survey->hierarchy->ranks[circle->first + place];
+        if (!maps[place] || gpu_holds(survey->gpu, probe_cell(attempt, &attempt->own, place),
+                                      survey_pattern(peer), PROBE_BYTES))
+            continue;
+        maps[place] = false;
+        error_format(&attempt->cause, "test data from the GPU of rank %d did not arrive", peer);
+    }
+    return 0;
+}
+
 static bool any_share_a_gpu(const struct survey *survey)
 {
     const struct hierarchy *hierarchy = survey->hierarchy;
@@ -124,6 +178,8 @@ static int try_peers(struct attempt *attempt)
     circles_draw(attempt->circles, survey->hierarchy, attempt->has_fabric);
     attempt->cause.text[0] = '\0';
     if (survey->reports[survey->rank].ok && map_circle(attempt))
+        return -1;
+    if (test_peers(attempt))
         return -1;
     struct reach_set mine = attempt->reach[survey->rank];
     if (survey_gather(survey, &mine, attempt->reach, sizeof mine))
@@ -152,7 +208,7 @@ static int agree_on_size(struct attempt *attempt)
     struct survey *survey = attempt->survey;
     size_t grain = 0, multicast_grain = 0;
     mapping_granularity(survey->gpu, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, &grain, NULL);
-    if (survey->domain->options.nvls)
+    if (survey->domain->options.nvls != WISH_NEVER)
         multicast_grain = multicast_granularity(survey->gpu, 2);
     size_t mine = MAX(grain, multicast_grain), *all = calloc(survey->size, sizeof *all);
     if (!all)
@@ -161,7 +217,7 @@ static int agree_on_size(struct attempt *attempt)
     attempt->alignment = (size_t)sysconf(_SC_PAGESIZE);
     for (int rank = 0; rank < survey->size; rank++)
         attempt->alignment = MAX(attempt->alignment, all[rank]);
-    attempt->bytes = roundup(INBOX_BYTES + 2 * survey->domain->slot_bytes, attempt->alignment);
+    attempt->bytes = roundup(survey->domain->window_bytes, attempt->alignment);
     free(all);
     return result;
 }
@@ -173,7 +229,7 @@ static int find_layout(struct attempt *attempt)
     if (!attempt->has_fabric || !attempt->circles || !attempt->reach)
         return survey_fail(survey, "out of memory");
     circles_draw(attempt->circles, survey->hierarchy, attempt->has_fabric);
-    if (domain->options.peers && (agree_on_size(attempt) || try_peers(attempt)))
+    if (domain->options.peers != WISH_NEVER && (agree_on_size(attempt) || try_peers(attempt)))
         return -1;
     domain->grid = grid_create(survey->hierarchy, survey->rank, attempt->circles, attempt->reach);
     if (!domain->grid)

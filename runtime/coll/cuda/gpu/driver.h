@@ -13,12 +13,17 @@
     X(cuCtxPushCurrent)                                                                            \
     X(cuCtxSynchronize)                                                                            \
     X(cuDeviceGetAttribute)                                                                        \
+    X(cuDeviceGetByPCIBusId)                                                                       \
     X(cuDeviceGetCount)                                                                            \
+    X(cuDeviceGetP2PAttribute)                                                                     \
+    X(cuDeviceGetPCIBusId)                                                                         \
     X(cuDeviceGetUuid)                                                                             \
     X(cuEventCreate)                                                                               \
     X(cuEventDestroy)                                                                              \
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
+    X(cuFlushGPUDirectRDMAWrites)                                                                  \
+    X(cuFuncGetAttribute)                                                                          \
     X(cuGetErrorName)                                                                              \
     X(cuInit)                                                                                      \
     X(cuLaunchKernel)                                                                              \
@@ -28,16 +33,17 @@
     X(cuMemCreate)                                                                                 \
     X(cuMemExportToShareableHandle)                                                                \
     X(cuMemFree)                                                                                   \
-    X(cuMemFreeHost)                                                                               \
     X(cuMemGetAllocationGranularity)                                                               \
     X(cuMemGetHandleForAddressRange)                                                               \
-    X(cuMemHostAlloc)                                                                              \
+    X(cuMemHostGetDevicePointer)                                                                   \
+    X(cuMemHostRegister)                                                                           \
+    X(cuMemHostUnregister)                                                                         \
     X(cuMemImportFromShareableHandle)                                                              \
     X(cuMemMap)                                                                                    \
     X(cuMemRelease)                                                                                \
     X(cuMemSetAccess)                                                                              \
     X(cuMemUnmap)                                                                                  \
-    X(cuMemcpyAsync)                                                                               \
+    X(cuMemcpyHtoDAsync)                                                                           \
     X(cuMemsetD32Async)                                                                            \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleLoadData)                                                                            \
@@ -50,12 +56,10 @@
     X(cuPointerGetAttributes)                                                                      \
     X(cuStreamCreate)                                                                              \
     X(cuStreamDestroy)                                                                             \
+    X(cuStreamGetCaptureInfo)                                                                      \
     X(cuStreamGetCtx)                                                                              \
-    X(cuStreamIsCapturing)                                                                         \
     X(cuStreamSynchronize)                                                                         \
     X(cuStreamWaitEvent)                                                                           \
-    X(cuStreamWaitValue32)                                                                         \
-    X(cuStreamWriteValue32)                                                                        \
     X(cuThreadExchangeStreamCaptureMode)
 
 struct driver {

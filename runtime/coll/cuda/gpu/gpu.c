@@ -1,57 +1,72 @@
 #include "runtime/coll/cuda/gpu/gpu.h"
 
-#include "topo/base/array.h"
+#include <errno.h>
+#include <sys/mman.h>
 
-#define BLOCKS_ACROSS_PCIE 32
+#include "topo/base/array.h"
 
 extern const char kernel_image[];
 
 static int load_kernels(struct gpu *gpu, struct error *error)
 {
-    static const char *const names[KERNEL_COUNT] = {"move", "reduce", "reduce_in_switch", "barrier",
-                                                    "latch"};
+    static const char *const names[KERNEL_COUNT] = {"collective_short",
+                                                    "collective_medium",
+                                                    "collective_long",
+                                                    "messages_short",
+                                                    "messages_medium",
+                                                    "messages_long",
+                                                    "probe"};
     if (DRIVER_CALL(error, cuModuleLoadData, &gpu->module, kernel_image))
         return error_prefix(error, "the kernels need sm_80 or later and a driver for CUDA %d: ",
                             CUDA_VERSION / 1000);
-    /* This also loads them. Left to their first launch, that could wait for a stream that is held.
-     */
-    for (int kernel = 0; kernel < KERNEL_COUNT; kernel++)
+    gpu->threads = BLOCK_THREADS;
+    for (int kernel = 0, most; kernel < KERNEL_COUNT; kernel++) {
         if (DRIVER_CALL(error, cuModuleGetFunction, &gpu->kernels[kernel], gpu->module,
-                        names[kernel]))
+                        names[kernel]) ||
+            DRIVER_CALL(error, cuFuncGetAttribute, &most, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                        gpu->kernels[kernel]))
+            return -1;
+        gpu->threads = MIN(gpu->threads, most);
+    }
+    /* A first launch may load the kernel or enlarge its stacks, and waits for the GPU to do so. */
+    for (enum kernel kernel = 0; kernel < KERNEL_COUNT; kernel++)
+        if (gpu_launch(gpu, kernel, 0, 1, gpu->own_stream, error))
             return -1;
     return 0;
 }
 
 int gpu_open(struct gpu *gpu, CUcontext context, struct error *error)
 {
-    *gpu = (struct gpu){.context = context};
-    if (DRIVER_CALL(error, cuCtxGetDevice, &gpu->ordinal) || load_kernels(gpu, error) ||
+    gpu->context = context;
+    if (DRIVER_CALL(error, cuCtxGetDevice, &gpu->ordinal) ||
+        DRIVER_CALL(error, cuDeviceGetAttribute, &gpu->multiprocessors,
+                    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu->ordinal) ||
         DRIVER_CALL(error, cuStreamCreate, &gpu->own_stream, CU_STREAM_NON_BLOCKING) ||
-        DRIVER_CALL(error, cuEventCreate, &gpu->last_collective, CU_EVENT_DISABLE_TIMING) ||
-        DRIVER_CALL(error, cuEventCreate, &gpu->last_message, CU_EVENT_DISABLE_TIMING) ||
-        DRIVER_CALL(error, cuMemAlloc, &gpu->stopped, sizeof(uint32_t)) ||
-        gpu_clear(gpu, gpu->stopped, sizeof(uint32_t), error) ||
-        !(gpu->flags = gpu_pin(sizeof *gpu->flags, error)))
+        load_kernels(gpu, error) ||
+        DRIVER_CALL(error, cuMemAlloc, &gpu->state, sizeof(struct device_state)) ||
+        buffer_pin(&gpu->mailbox, sizeof(struct mailbox), error) ||
+        buffer_pin(&gpu->lanes, LANES_BYTES, error))
         return -1;
-    memset(gpu->flags, 0, sizeof *gpu->flags);
-    gpu->multiprocessors = MAX(1, gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
-    return 0;
+    return gpu_fill(gpu, gpu->state, 0, sizeof(struct device_state), error);
 }
 
 void gpu_close(struct gpu *gpu)
 {
-    if (gpu->flags)
-        driver.cuMemFreeHost(gpu->flags);
-    if (gpu->stopped)
-        driver.cuMemFree(gpu->stopped);
-    if (gpu->last_message)
-        driver.cuEventDestroy(gpu->last_message);
-    if (gpu->last_collective)
-        driver.cuEventDestroy(gpu->last_collective);
+    buffer_unpin(&gpu->lanes);
+    buffer_unpin(&gpu->mailbox);
+    if (gpu->state)
+        driver.cuMemFree(gpu->state);
     if (gpu->own_stream)
         driver.cuStreamDestroy(gpu->own_stream);
     if (gpu->module)
         driver.cuModuleUnload(gpu->module);
+}
+
+void gpu_attach_thread(const struct gpu *gpu)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver.cuCtxPushCurrent(gpu->context);
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
 }
 
 int gpu_attribute(const struct gpu *gpu, CUdevice_attribute attribute)
@@ -60,104 +75,75 @@ int gpu_attribute(const struct gpu *gpu, CUdevice_attribute attribute)
     return driver.cuDeviceGetAttribute(&value, attribute, gpu->ordinal) == CUDA_SUCCESS ? value : 0;
 }
 
-int gpu_clear(struct gpu *gpu, CUdeviceptr address, size_t bytes, struct error *error)
+int gpu_launch(struct gpu *gpu, enum kernel kernel, int entries, int blocks, CUstream stream,
+               struct error *error)
 {
-    if (DRIVER_CALL(error, cuMemsetD32Async, address, 0, bytes / sizeof(uint32_t), gpu->own_stream))
+    void *arguments = &gpu->launch;
+    CUfunction function = gpu->kernels[kernel + (entries > SHORT_TABLE) + (entries > MEDIUM_TABLE)];
+    return DRIVER_CALL(error, cuLaunchKernel, function, blocks, 1, 1, gpu->threads, 1, 1, 0, stream,
+                       &arguments, NULL);
+}
+
+int buffer_pin(struct gpu_buffer *buffer, size_t bytes, struct error *error)
+{
+    void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return error_set(error, "cannot map %zu bytes: %s", bytes, strerror(errno));
+    /* After a fork, a write would otherwise move the parent away from the pages that are pinned. */
+    madvise(data, bytes, MADV_DONTFORK);
+    if (DRIVER_CALL(error, cuMemHostRegister, data, bytes, CU_MEMHOSTREGISTER_DEVICEMAP)) {
+        munmap(data, bytes);
         return -1;
-    return DRIVER_CALL(error, cuStreamSynchronize, gpu->own_stream);
-}
-
-void *gpu_pin(size_t bytes, struct error *error)
-{
-    void *memory;
-    if (DRIVER_CALL(error, cuMemHostAlloc, &memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP))
-        return NULL;
-    return memory;
-}
-
-void gpu_post(struct gpu *gpu, struct handshake *handshake, uint32_t ticket)
-{
-    GPU_QUEUE(gpu, cuStreamWriteValue32, gpu->stream, (CUdeviceptr)&handshake->posted, ticket,
-              CU_STREAM_WRITE_VALUE_DEFAULT);
-}
-
-void gpu_await(struct gpu *gpu, struct handshake *handshake, uint32_t ticket, unsigned flags)
-{
-    GPU_QUEUE(gpu, cuStreamWaitValue32, gpu->stream, (CUdeviceptr)&handshake->released, ticket,
-              CU_STREAM_WAIT_VALUE_GEQ | flags);
-}
-
-static void launch(struct gpu *gpu, enum kernel kernel, unsigned blocks, unsigned rows,
-                   unsigned threads, void *arguments)
-{
-    GPU_QUEUE(gpu, cuLaunchKernel, gpu->kernels[kernel], blocks, rows, 1, threads, 1, 1, 0,
-              gpu->stream, &arguments, NULL);
-}
-
-/* Blocks per row: enough for the work, but no more than can run at once. */
-static unsigned block_count(const struct gpu *gpu, size_t vectors, int rows, enum reach reach)
-{
-    size_t most = reach == REACH_HOST ? BLOCKS_ACROSS_PCIE : gpu->multiprocessors * RESIDENT_BLOCKS;
-    return MAX(1, MIN(howmany(vectors, BLOCK_THREADS), most / rows));
-}
-
-void moves_add(struct moves *moves, CUdeviceptr to, CUdeviceptr from, size_t bytes)
-{
-    if (bytes == 0)
-        return;
-    if (moves->count == MAX_DOMAIN)
-        moves_flush(moves);
-    moves->arguments.pieces[moves->count++] = (struct piece){to, from, bytes};
-}
-
-void moves_flush(struct moves *moves)
-{
-    struct gpu *gpu = moves->gpu;
-    struct move_arguments *arguments = &moves->arguments;
-    const struct piece *pieces = arguments->pieces;
-    bool plain = !arguments->scales && arguments->divisor == 0;
-    if (moves->count == 1 && plain && moves->may_use_engine) {
-        GPU_QUEUE(gpu, cuMemcpyAsync, pieces->to, pieces->from, pieces->bytes, gpu->stream);
-    } else if (moves->count > 0) {
-        size_t longest = 0;
-        for (int i = 0; i < moves->count; i++)
-            longest = MAX(longest, pieces[i].bytes);
-        size_t vectors = howmany(longest, VECTOR_BYTES * (plain ? COPY_UNROLL : 1));
-        arguments->stopped = gpu->stopped;
-        launch(gpu, KERNEL_MOVE, block_count(gpu, vectors, moves->count, moves->reach),
-               moves->count, BLOCK_THREADS, arguments);
     }
-    moves->count = 0;
+    *buffer = (struct gpu_buffer){.data = data, .bytes = bytes};
+    return DRIVER_CALL(error, cuMemHostGetDevicePointer, &buffer->address, data, 0);
 }
 
-void gpu_reduce(struct gpu *gpu, struct reduce_arguments *arguments, enum reach reach)
+void buffer_unpin(struct gpu_buffer *buffer)
 {
-    size_t vectors = howmany(arguments->bytes, VECTOR_BYTES);
-    arguments->stopped = gpu->stopped;
-    if (vectors > 0)
-        launch(gpu, KERNEL_REDUCE, block_count(gpu, vectors, 1, reach), 1, BLOCK_THREADS,
-               arguments);
+    if (buffer->data) {
+        driver.cuMemHostUnregister(buffer->data);
+        munmap(buffer->data, buffer->bytes);
+    }
+    *buffer = (struct gpu_buffer){0};
 }
 
-void gpu_reduce_in_switch(struct gpu *gpu, struct switch_arguments *arguments)
+static int finish(struct gpu *gpu, int queued, struct error *error)
 {
-    size_t vectors = howmany(arguments->bytes, VECTOR_BYTES);
-    arguments->stopped = gpu->stopped;
-    if (vectors > 0)
-        launch(gpu, KERNEL_SWITCH, block_count(gpu, vectors, 1, REACH_GPUS), 1, BLOCK_THREADS,
-               arguments);
+    return queued ? -1 : DRIVER_CALL(error, cuStreamSynchronize, gpu->own_stream);
 }
 
-void gpu_barrier(struct gpu *gpu, struct barrier_arguments *arguments)
+int gpu_fill(struct gpu *gpu, CUdeviceptr address, uint32_t word, size_t bytes, struct error *error)
 {
-    arguments->stopped = gpu->stopped;
-    arguments->aborted = (CUdeviceptr)&gpu->flags->aborted;
-    if (arguments->count > 0)
-        launch(gpu, KERNEL_BARRIER, 1, 1, arguments->count, arguments);
+    size_t words = bytes / sizeof word;
+    return finish(gpu, DRIVER_CALL(error, cuMemsetD32Async, address, word, words, gpu->own_stream),
+                  error);
 }
 
-void gpu_latch(struct gpu *gpu)
+int gpu_write(struct gpu *gpu, CUdeviceptr address, const void *data, size_t bytes,
+              struct error *error)
 {
-    struct latch_arguments arguments = {gpu->stopped, (CUdeviceptr)&gpu->flags->aborted};
-    launch(gpu, KERNEL_LATCH, 1, 1, 1, &arguments);
+    return finish(gpu, DRIVER_CALL(error, cuMemcpyHtoDAsync, address, data, bytes, gpu->own_stream),
+                  error);
+}
+
+int gpu_probe(struct gpu *gpu, struct probe_arguments probe, struct error *error)
+{
+    gpu->launch.probe = probe;
+    return finish(gpu, gpu_launch(gpu, KERNEL_PROBE, 0, 1, gpu->own_stream, error), error);
+}
+
+/* A kernel reads it, as one will later. The mailbox's tables are free until set-up is over. */
+bool gpu_holds(struct gpu *gpu, CUdeviceptr address, uint32_t word, size_t bytes)
+{
+    struct mailbox *mailbox = gpu_mailbox(gpu);
+    struct probe_arguments copy = {.to = gpu->mailbox.address + offsetof(struct mailbox, sent),
+                                   .from = address,
+                                   .bytes = bytes};
+    if (bytes > sizeof mailbox->sent || gpu_probe(gpu, copy, NULL))
+        return false;
+    for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)
+        if (mailbox->sent[i] != ((uint64_t)word << 32 | word))
+            return false;
+    return true;
 }

@@ -8,8 +8,13 @@
 #define SHARED_CODE static __device__ __noinline__
 #define UNROLL _Pragma("unroll")
 #define KERNEL(name, type)                                                                         \
-    extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, RESIDENT_BLOCKS)                   \
+    extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1)                                 \
         name(const __grid_constant__ type arguments)
+
+#define WARP_THREADS 32
+
+/* The mailbox lies across PCIe, so a wait looks at it only now and then. */
+#define POLLS_PER_LOOK 4096
 
 using Vector = uint4;
 
@@ -32,9 +37,83 @@ INLINE void store_release(uint64_t address, uint32_t value)
     asm volatile("st.release.sys.global.u32 [%0], %1;" : : "l"(address), "r"(value) : "memory");
 }
 
+INLINE uint64_t load_word(uint64_t address)
+{
+    uint64_t value;
+    asm volatile("ld.relaxed.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+    return value;
+}
+
+INLINE void store_word(uint64_t address, uint64_t value)
+{
+    asm volatile("st.relaxed.sys.global.u64 [%0], %1;" : : "l"(address), "l"(value) : "memory");
+}
+
+/* Two words in one access, though only each by itself is sure to arrive whole. */
+INLINE void load_words(uint64_t address, uint64_t &first, uint64_t &second)
+{
+    asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(first), "=l"(second)
+                 : "l"(address)
+                 : "memory");
+}
+
+INLINE void store_words(uint64_t address, uint64_t first, uint64_t second)
+{
+    asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};"
+                 :
+                 : "l"(address), "l"(first), "l"(second)
+                 : "memory");
+}
+
+/* These two acquire and release, among the blocks of this GPU. They return the old value. */
+INLINE uint32_t fetch_add(uint64_t address, uint32_t value)
+{
+    asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], %0;"
+                 : "+r"(value)
+                 : "l"(address)
+                 : "memory");
+    return value;
+}
+
+INLINE uint32_t exchange(uint64_t address, uint32_t value)
+{
+    asm volatile("atom.acq_rel.gpu.global.exch.b32 %0, [%1], %0;"
+                 : "+r"(value)
+                 : "l"(address)
+                 : "memory");
+    return value;
+}
+
+INLINE void fence_system()
+{
+    __threadfence_system();
+}
+
+/* All threads of the block meet, and learn whether all said yes. */
+INLINE bool block_all(bool yes)
+{
+    return __syncthreads_and(yes);
+}
+
+/* They meet, and get the largest of their values. */
+INLINE uint64_t block_max(uint64_t value)
+{
+    __shared__ unsigned long long largest;
+    if (threadIdx.x == 0)
+        largest = 0;
+    __syncthreads();
+    if (value)
+        atomicMax(&largest, value);
+    __syncthreads();
+    value = largest;
+    __syncthreads();
+    return value;
+}
+
+/* A poll takes as long as its load, which is pause enough. */
 INLINE void relax()
 {
-    __nanosleep(20);
 }
 
 INLINE float float_of_half(uint16_t half)

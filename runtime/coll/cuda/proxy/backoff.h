@@ -10,7 +10,7 @@
 #include "topo/base/clock.h"
 
 #define BACKOFF_SPIN (200 * MICROSECOND)
-#define BACKOFF_LONGEST MILLISECOND
+#define BACKOFF_LONGEST (200 * MICROSECOND)
 
 /* Pauses a wait that began at `since`: at first hardly, then for a 16th of its age. */
 static inline void back_off(int64_t since)
@@ -23,9 +23,13 @@ static inline void back_off(int64_t since)
 }
 
 /* Counters wrap, as they do for the GPU. */
-static inline bool has_reached(const _Atomic uint32_t *counter, uint32_t ticket)
+static inline bool has_reached(uint32_t counter, uint32_t mark)
 {
-    return (int32_t)(atomic_load_explicit(counter, memory_order_acquire) - ticket) >= 0;
+    return (int32_t)(counter - mark) >= 0;
 }
+
+/* The mailbox is declared for the kernels too, so its words are not _Atomic. */
+#define mailbox_load(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)
+#define mailbox_store(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)
 
 #endif

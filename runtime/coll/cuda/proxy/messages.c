@@ -1,207 +1,175 @@
 #include "runtime/coll/cuda/proxy/messages.h"
 
-#include <stdlib.h>
-
-#include "runtime/coll/cuda/proxy/backoff.h"
-#include "runtime/reduce/reduce.h"
-#include "runtime/thread.h"
-
-struct delivery {
-    struct delivery *next;
-    struct call call; /* on the bounce buffer */
-    struct bounce_buffer *bounce;
-    bool started;
-    ct_request *transfer; /* on the team's streams, while that lasts */
-    ct_request *request;  /* the program's, or NULL */
-};
-
-struct message_proxy {
-    ct_group *group;
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t work;
-    struct delivery *first, **end; /* in the order of the calls */
-    struct delivery *spare;
-    _Atomic int pending;
-    bool closing;
-    bool *held; /* by rank: an earlier send to it has not started, so a later one must not */
-};
-
-static bool is_copied(const struct message_proxy *messages, const struct delivery *delivery)
+bool message_proxy_is_busy(void *argument)
 {
-    return has_reached(&delivery->bounce->handshake->posted, 1) ||
-           health_status(&messages->group->health) != CT_OK;
+    const struct message_proxy *messages = argument;
+    return messages->launches_under_way > 0 || messages->pieces_under_way > 0 ||
+           (messages->thread.has_graphs && !messages->thread.proxy->has_aborted);
 }
 
-static void start(struct message_proxy *messages, struct delivery *delivery)
+bool message_proxy_lags(const struct message_proxy *messages)
 {
+    struct note note;
+    return proxy_thread_peek(&messages->thread, &note) ||
+           (messages->pieces_under_way > 0 && messages->launches_under_way == 0);
+}
+
+/* ---- Launches ---- */
+
+uint32_t message_proxy_reserve(struct message_proxy *messages)
+{
+    for (int64_t since = 0; messages->launches_under_way == PROXY_CAPACITY;)
+        back_off(since = since ? since : clock_now());
+    while (messages->launches[messages->next_launch].is_reserved)
+        messages->next_launch = (messages->next_launch + 1) % PROXY_CAPACITY;
+    messages->launches[messages->next_launch].is_reserved = true;
+    messages->launches_under_way++;
+    return messages->next_launch + 1;
+}
+
+void message_proxy_expect(struct message_proxy *messages, uint32_t number, int blocks,
+                          ct_request *request)
+{
+    if (number) {
+        struct message_launch *launch = &messages->launches[number - 1];
+        launch->blocks_left = blocks;
+        launch->request = request;
+        launch->is_expected = true;
+    } else {
+        messages->thread.has_graphs = true;
+    }
+    proxy_thread_wake(&messages->thread);
+}
+
+static void end_launch(struct message_proxy *messages, struct message_launch *launch,
+                       ct_status status)
+{
+    ct_request *request = launch->request;
+    launch->is_expected = false;
+    launch->is_reserved = false;
+    messages->launches_under_way--;
+    if (request)
+        request_complete(request, status);
+}
+
+/* Returns false if the caller has yet to say what it launched. */
+static bool end_block(struct message_proxy *messages, const struct note *note)
+{
+    struct message_launch *launch = &messages->launches[note->number - 1];
+    if (!launch->is_expected)
+        return false;
+    if (--launch->blocks_left == 0)
+        end_launch(messages, launch, CT_OK);
+    return true;
+}
+
+static void fail_launches(struct message_proxy *messages)
+{
+    for (int i = 0; messages->launches_under_way > 0 && i < PROXY_CAPACITY; i++)
+        if (messages->launches[i].is_expected)
+            end_launch(messages, &messages->launches[i],
+                       health_status(&messages->thread.proxy->group->health));
+}
+
+/* ---- Pieces ---- */
+
+static void start_piece(struct message_proxy *messages, const struct note *note)
+{
+    struct proxy *proxy = messages->thread.proxy;
+    const struct domain *domain = proxy->domain;
+    struct piece *piece = &messages->pieces[note->number];
+    char *lanes =
+        note->direct ? domain->direct.data + domain_stages_bytes(domain) : proxy->gpu->lanes.data;
+    char *data = lanes + (size_t)note->number * LANE_PIECE;
+    if (!(piece->transfer = request_create(proxy->group, TASK_MESSAGE))) {
+        health_fail_here(&proxy->group->health, "is out of memory");
+        return;
+    }
+    piece->whole = call_from_words(note->call);
+    piece->transfer->whole = &piece->whole;
+    piece->transfer->subset = note->direct ? &domain->grid->subset : NULL;
+    piece->transfer->call = (struct call){.collective = SEND_RECV,
+                                          .type = CT_UINT8,
+                                          .root = piece->whole.root,
+                                          .sending = note->number < LANE_COUNT,
+                                          .opaque = note->direct,
+                                          .count = note->bytes,
+                                          .input = data,
+                                          .output = data};
+    messages->pieces_under_way++;
+    request_start(piece->transfer);
+}
+
+/* A lane's pieces end in order. Returns whether one did. */
+static bool finish_piece(struct message_proxy *messages, int lane, const ct_request **open)
+{
+    struct proxy *proxy = messages->thread.proxy;
+    uint32_t *done = &gpu_mailbox(proxy->gpu)->pieces_done[lane];
+    struct piece *piece = &messages->pieces[2 * lane + *done % 2];
+    if (!piece->transfer && proxy->has_aborted) /* the count has stopped */
+        piece = &messages->pieces[2 * lane + (*done + 1) % 2];
+    if (!piece->transfer)
+        return false;
+    if (!piece->transfer->complete) {
+        *open = piece->transfer;
+        return false;
+    }
     struct error error;
-    delivery->started = true;
-    if (team_submit(messages->group, &delivery->call, &delivery->transfer, &error) != CT_OK) {
-        health_fail_here(&messages->group->health, "cannot pass on a message: %s", error.text);
-        delivery->transfer = NULL;
-    }
+    if (piece->transfer->call.opaque && !piece->transfer->call.sending)
+        proxy_flush(proxy);
+    /* The kernel cannot be told of a piece that failed, other than by ending all its waits. */
+    if (request_wait(piece->transfer, &error) != CT_OK)
+        health_fail_here(&proxy->group->health, "cannot pass on a message: %s", error.text);
+    if (!proxy_is_doomed(proxy))
+        mailbox_store(done, *done + 1);
+    piece->transfer = NULL;
+    messages->pieces_under_way--;
+    return true;
 }
 
-/* Returns whether the delivery is over. */
-static bool advance(struct message_proxy *messages, struct delivery *delivery)
+/* Returns whether anything happened. */
+static bool advance(struct message_proxy *messages)
 {
-    if (!delivery->started) {
-        bool *held = &messages->held[delivery->call.root];
-        *held = *held || !is_copied(messages, delivery);
-        if (*held)
-            return false;
-        start(messages, delivery);
+    struct proxy *proxy = messages->thread.proxy;
+    const ct_request *open = NULL;
+    struct note note;
+    bool moved = false;
+    if (!proxy->has_aborted && proxy_fault(proxy) >= FAULT_MESSAGES_DIFFER)
+        proxy_declare_fault(proxy, proxy_fault(proxy));
+    bool doomed = proxy_is_doomed(proxy);
+    while (proxy_thread_peek(&messages->thread, &note) &&
+           (note.kind == NOTE_PIECE || end_block(messages, &note) || doomed)) {
+        if (note.kind == NOTE_PIECE && !doomed)
+            start_piece(messages, &note);
+        proxy_thread_pass(&messages->thread);
+        moved = true;
     }
-    if (delivery->transfer) {
-        if (!ct_test(delivery->transfer))
-            return false;
-        ct_wait(delivery->transfer);
-        delivery->transfer = NULL;
-    }
-    atomic_store(&delivery->bounce->handshake->released, 1);
-    return is_copied(messages, delivery);
+    for (int lane = 0; messages->pieces_under_way > 0 && lane < LANE_COUNT; lane++)
+        moved |= finish_piece(messages, lane, &open);
+    if (open)
+        request_advance(open);
+    if (doomed)
+        fail_launches(messages);
+    return moved;
 }
 
-static void retire(struct message_proxy *messages, struct delivery **link)
-{
-    struct delivery *delivery = *link;
-    ct_status status = health_status(&messages->group->health);
-    if (!(*link = delivery->next))
-        messages->end = link;
-    /* After a failure the stream may still be on its way to the bounce buffer. */
-    atomic_store(&delivery->bounce->busy, status != CT_OK);
-    if (delivery->request)
-        request_complete(delivery->request, status);
-    delivery->next = messages->spare;
-    messages->spare = delivery;
-    messages->pending--;
-}
-
-/* Returns whether any delivery ended. */
-static bool advance_all(struct message_proxy *messages)
-{
-    int before = messages->pending;
-    for (struct delivery **link = &messages->first; *link;)
-        if (advance(messages, *link))
-            retire(messages, link);
-        else
-            link = &(*link)->next;
-    for (struct delivery *delivery = messages->first; delivery; delivery = delivery->next)
-        messages->held[delivery->call.root] = false;
-    return messages->pending < before;
-}
-
-static void *carry(void *argument)
+static void *serve(void *argument)
 {
     struct message_proxy *messages = argument;
-    int64_t since = clock_now();
-    pthread_mutex_lock(&messages->lock);
-    while (messages->first || !messages->closing) {
-        if (!messages->first) {
-            pthread_cond_wait(&messages->work, &messages->lock);
+    gpu_attach_thread(messages->thread.proxy->gpu);
+    for (int64_t since = clock_now();;) {
+        bool closing = messages->thread.closing;
+        if (advance(messages))
             since = clock_now();
-        } else if (advance_all(messages)) {
-            since = clock_now();
-        } else {
-            pthread_mutex_unlock(&messages->lock);
-            back_off(since);
-            pthread_mutex_lock(&messages->lock);
-        }
+        else if (closing && messages->pieces_under_way == 0)
+            return NULL;
+        else
+            proxy_thread_idle(&messages->thread, since, message_proxy_is_busy);
     }
-    pthread_mutex_unlock(&messages->lock);
-    return NULL;
 }
 
-struct message_proxy *message_proxy_create(ct_group *group, struct error *error)
+int message_proxy_start(struct message_proxy *messages, struct proxy *proxy, struct error *error)
 {
-    struct message_proxy *messages = malloc(sizeof *messages);
-    bool *held = calloc(group->members.size, sizeof *held);
-    if (!messages || !held) {
-        error_format(error, "out of memory");
-    } else {
-        *messages = (struct message_proxy){.group = group,
-                                           .lock = PTHREAD_MUTEX_INITIALIZER,
-                                           .work = PTHREAD_COND_INITIALIZER,
-                                           .end = &messages->first,
-                                           .held = held};
-        if (thread_start(&messages->thread, "ct-gpu-messages", carry, messages, error) == 0)
-            return messages;
-    }
-    free(held);
-    free(messages);
-    return NULL;
-}
-
-static int hand_over(struct message_proxy *messages, const struct call *call,
-                     struct bounce_buffer *bounce, ct_request **request)
-{
-    pthread_mutex_lock(&messages->lock);
-    if (!messages->spare)
-        messages->spare = calloc(1, sizeof *messages->spare);
-    struct delivery *delivery = messages->spare;
-    bool accepted =
-        delivery && (!request || (*request = request_create(messages->group, TASK_EXTERNAL)));
-    if (accepted) {
-        messages->spare = delivery->next;
-        *delivery = (struct delivery){
-            .call = *call, .bounce = bounce, .request = request ? *request : NULL};
-        delivery->call.input = delivery->call.output = bounce->data;
-        if (!call->sending)
-            start(messages, delivery);
-        *messages->end = delivery;
-        messages->end = &delivery->next;
-        messages->pending++;
-        pthread_cond_signal(&messages->work);
-    }
-    pthread_mutex_unlock(&messages->lock);
-    return accepted ? 0 : -1;
-}
-
-void message_proxy_submit(struct message_proxy *messages, struct gpu *gpu,
-                          struct bounce_buffer **bounces, const struct call *call,
-                          ct_request **request)
-{
-    size_t bytes = call->count * type_size(call->type);
-    struct bounce_buffer *bounce = bounce_take(bounces, bytes, &gpu->error);
-    if (!bounce) {
-        gpu->failed = true;
-        return;
-    }
-    struct moves moves = {.gpu = gpu, .may_use_engine = true};
-    if (call->sending) {
-        moves_add(&moves, (CUdeviceptr)bounce->data, (CUdeviceptr)call->input, bytes);
-    } else {
-        gpu_await(gpu, bounce->handshake, 1, 0);
-        moves_add(&moves, (CUdeviceptr)call->output, (CUdeviceptr)bounce->data, bytes);
-    }
-    moves_flush(&moves);
-    gpu_post(gpu, bounce->handshake, 1);
-    GPU_QUEUE(gpu, cuEventRecord, gpu->last_message, gpu->stream);
-    if (!gpu->failed && hand_over(messages, call, bounce, request))
-        gpu->failed = error_no_memory(&gpu->error);
-    if (gpu->failed)
-        atomic_store(&bounce->handshake->released, 1);
-}
-
-bool message_proxy_pending(const struct message_proxy *messages)
-{
-    return messages->pending > 0;
-}
-
-void message_proxy_destroy(struct message_proxy *messages)
-{
-    if (!messages)
-        return;
-    pthread_mutex_lock(&messages->lock);
-    messages->closing = true;
-    pthread_cond_signal(&messages->work);
-    pthread_mutex_unlock(&messages->lock);
-    pthread_join(messages->thread, NULL);
-    for (struct delivery *next; messages->spare; messages->spare = next) {
-        next = messages->spare->next;
-        free(messages->spare);
-    }
-    free(messages->held);
-    free(messages);
+    return proxy_thread_start(&messages->thread, proxy, &gpu_mailbox(proxy->gpu)->messages,
+                              "ct-gpu-messages", serve, error);
 }

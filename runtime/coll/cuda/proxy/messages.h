@@ -1,24 +1,41 @@
-/* Sends and receives of CUDA memory. A message passes whole through a bounce buffer, so a send
- * never holds its stream for the receiver, and the other end may use host memory. A thread carries
- * bounces between the streams and the team's messages, and never calls CUDA. */
+/* Carries the pieces of messages between the lanes and the team's streams. */
 #ifndef RUNTIME_COLL_CUDA_PROXY_MESSAGES_H
 #define RUNTIME_COLL_CUDA_PROXY_MESSAGES_H
 
-#include "runtime/coll/cuda/proxy/bounce.h"
-#include "runtime/core/team.h"
+#include "runtime/coll/cuda/proxy/proxy.h"
 
-struct message_proxy;
+struct piece {
+    ct_request *transfer; /* NULL if the buffer is idle */
+    struct call whole;
+};
 
-struct message_proxy *message_proxy_create(ct_group *group, struct error *error);
+struct message_launch {
+    _Atomic bool is_expected;
+    _Atomic bool is_reserved;
+    int blocks_left;
+    ct_request *request;
+};
 
-/* Queues `call` on gpu->stream. A failure is the GPU's. */
-void message_proxy_submit(struct message_proxy *messages, struct gpu *gpu,
-                          struct bounce_buffer **bounces, const struct call *call,
-                          ct_request **request);
+struct message_proxy {
+    struct proxy_thread thread;
+    struct piece pieces[2 * LANE_COUNT];
+    _Atomic int pieces_under_way, launches_under_way;
+    int next_launch;
+    struct message_launch launches[PROXY_CAPACITY];
+};
 
-bool message_proxy_pending(const struct message_proxy *messages);
+/* `messages` starts zeroed. */
+int message_proxy_start(struct message_proxy *messages, struct proxy *proxy, struct error *error);
 
-/* Waits for what is pending. Accepts NULL. */
-void message_proxy_destroy(struct message_proxy *messages);
+/* The number of a launch to come. */
+uint32_t message_proxy_reserve(struct message_proxy *messages);
+
+/* After that launch, or with `number` 0 a capture. `request` may be NULL. */
+void message_proxy_expect(struct message_proxy *messages, uint32_t number, int blocks,
+                          ct_request *request);
+
+/* Whether a kernel may be running, and whether data that one has left is yet to be sent. */
+bool message_proxy_is_busy(void *messages);
+bool message_proxy_lags(const struct message_proxy *messages);
 
 #endif

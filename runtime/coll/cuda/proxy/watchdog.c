@@ -11,46 +11,57 @@
 #define WATCH_PERIOD (200 * MILLISECOND)
 
 struct watchdog {
-    const struct proxy *proxy;
-    const struct message_proxy *messages;
+    struct collective_proxy *collectives;
+    struct message_proxy *messages;
     pthread_t thread;
     int stop;
 };
 
-static void check(const struct watchdog *watch, CUevent event)
+static void check_gpu(const struct proxy *proxy)
 {
     struct error error;
-    CUresult result = driver.cuEventQuery(event);
-    if (result != CUDA_ERROR_NOT_READY && driver_check(result, "cuEventQuery", &error))
-        health_fail_here(&watch->proxy->group->health, "lost its GPU: %s", error.text);
+    CUevent event = proxy->gpu->latest_launch;
+    CUresult result = event ? driver.cuEventQuery(event) : CUDA_SUCCESS;
+    bool is_exiting =
+        result == CUDA_ERROR_DEINITIALIZED || result == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    if (result != CUDA_ERROR_NOT_READY && !is_exiting &&
+        driver_check(result, "cuEventQuery", &error))
+        health_fail_here(&proxy->group->health, "lost its GPU: %s", error.text);
+}
+
+static void check_peers(const struct proxy *proxy)
+{
+    const struct domain *domain = proxy->domain;
+    for (int column = 0; domain && column < domain->grid->width; column++)
+        if (watch_has_left(proxy->group->watch, grid_rank(domain->grid, domain->grid->row, column),
+                           false))
+            mailbox_store(&gpu_mailbox(proxy->gpu)->left[column], 1);
 }
 
 static void *keep_watch(void *argument)
 {
     const struct watchdog *watch = argument;
-    const struct gpu *gpu = watch->proxy->gpu;
-    /* Otherwise a query would spoil a graph that another thread is capturing. */
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    driver.cuCtxPushCurrent(gpu->context);
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    const struct proxy *proxy = watch->messages->thread.proxy;
+    gpu_attach_thread(proxy->gpu);
     while (descriptor_await(watch->stop, POLLIN, clock_now() + WATCH_PERIOD) != 0) {
-        if (proxy_pending(watch->proxy))
-            check(watch, gpu->last_collective);
-        if (message_proxy_pending(watch->messages))
-            check(watch, gpu->last_message);
+        bool has_messages = message_proxy_is_busy(watch->messages);
+        if (has_messages)
+            check_peers(proxy);
+        if (has_messages || collective_proxy_is_busy(watch->collectives))
+            check_gpu(proxy);
     }
     return NULL;
 }
 
-struct watchdog *watchdog_create(const struct proxy *proxy, const struct message_proxy *messages,
-                                 struct error *error)
+struct watchdog *watchdog_create(struct collective_proxy *collectives,
+                                 struct message_proxy *messages, struct error *error)
 {
     struct watchdog *watch = malloc(sizeof *watch);
     int stop = event_create();
     if (!watch || stop < 0) {
         error_format(error, "%s", descriptor_strerror(errno));
     } else {
-        *watch = (struct watchdog){.proxy = proxy, .messages = messages, .stop = stop};
+        *watch = (struct watchdog){.collectives = collectives, .messages = messages, .stop = stop};
         if (thread_start(&watch->thread, "ct-gpu-watch", keep_watch, watch, error) == 0)
             return watch;
     }

@@ -3,14 +3,15 @@
 #ifndef RUNTIME_COLL_CUDA_PROXY_WATCHDOG_H
 #define RUNTIME_COLL_CUDA_PROXY_WATCHDOG_H
 
+#include "runtime/coll/cuda/proxy/collectives.h"
 #include "runtime/coll/cuda/proxy/messages.h"
-#include "runtime/coll/cuda/proxy/operations.h"
 
 struct watchdog;
 
-/* Fails the group if the GPU faults while `proxy` or `messages` have work pending. */
-struct watchdog *watchdog_create(const struct proxy *proxy, const struct message_proxy *messages,
-                                 struct error *error);
+/* Fails the group if the GPU faults while either has work pending. It also tells the kernels which
+ * ranks of the domain have left, as their messages will never come. */
+struct watchdog *watchdog_create(struct collective_proxy *collectives,
+                                 struct message_proxy *messages, struct error *error);
 
 /* Accepts NULL. */
 void watchdog_destroy(struct watchdog *watch);

@@ -2,6 +2,9 @@
 #include <dlfcn.h>
 
 #include "tests/integration/cuda/bench/bench.h"
+#include "topo/base/clock.h"
+
+#define ENQUEUE_TARGET_US 10
 
 struct setup {
     struct rank *rank;
@@ -55,6 +58,26 @@ static void expect_sum(const struct setup *setup)
     float last;
     CU(cuMemcpyDtoH(&last, (CUdeviceptr)((float *)setup->output + setup->count - 1), sizeof last));
     EXPECT(last == (float)setup->rank->size);
+}
+
+/* Too few calls to fill the driver's queue, so only the host's time counts. */
+void bench_enqueue(struct rank *rank)
+{
+    const int calls = 200;
+    CUdeviceptr memory;
+    CU(cuMemAlloc(&memory, sizeof(float)));
+    struct setup setup = {rank, (void *)memory, (void *)memory, 1};
+    queue_ours(&setup);
+    CU(cuStreamSynchronize(rank->stream));
+    int64_t start = clock_now();
+    for (int call = 0; call < calls; call++)
+        queue_ours(&setup);
+    double microseconds = (double)(clock_now() - start) / MICROSECOND / calls;
+    CU(cuStreamSynchronize(rank->stream));
+    if (rank->rank == 0)
+        printf("\nEnqueueing a call takes %.1f us. Target: %d us%s.\n", microseconds,
+               ENQUEUE_TARGET_US,
+               standin_function("standin_fail") ? " (stand-in: means nothing)" : "");
 }
 
 void bench_allreduce(struct rank *rank)

@@ -16,6 +16,7 @@ struct contestant {
 void race(struct rank *rank, struct contestant *contestants, int count, int calls);
 
 void bench_kernels(struct rank *rank);
+void bench_enqueue(struct rank *rank);
 void bench_allreduce(struct rank *rank);
 
 #endif

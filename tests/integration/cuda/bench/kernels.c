@@ -1,4 +1,5 @@
-/* The kernels on one GPU's own memory, beside the driver's copy. All count bytes read and written.
+/* The kernels' loops on all multiprocessors and one GPU's own memory, beside the driver's copy. All
+ * count bytes read and written.
  */
 #include "runtime/coll/cuda/gpu/gpu.h"
 #include "runtime/reduce/reduce.h"
@@ -11,35 +12,29 @@
 struct setup {
     struct gpu gpu;
     size_t bytes;
-    struct reduce_arguments reduce; /* with no sources, the move kernel runs instead */
+    CUstream stream;
 };
 
 static void queue_copy(void *context)
 {
     struct setup *setup = context;
-    CU(cuMemcpyAsync(setup->reduce.to, setup->reduce.from[0], setup->bytes, setup->gpu.stream));
+    CU(cuMemcpyAsync(setup->gpu.launch.probe.to, setup->gpu.launch.probe.from, setup->bytes,
+                     setup->stream));
 }
 
 static void queue_kernel(void *context)
 {
     struct setup *setup = context;
-    struct moves moves = {.gpu = &setup->gpu};
-    if (setup->reduce.count > 0) {
-        gpu_reduce(&setup->gpu, &setup->reduce, REACH_GPUS);
-    } else {
-        moves_add(&moves, setup->reduce.to, setup->reduce.from[0], setup->bytes);
-        moves_flush(&moves);
-    }
-    if (setup->gpu.failed)
-        rank_fail(__FILE__, __LINE__, "%s", setup->gpu.error.text);
+    struct error error;
+    if (gpu_launch(&setup->gpu, KERNEL_PROBE, 0, setup->gpu.multiprocessors, setup->stream, &error))
+        rank_fail(__FILE__, __LINE__, "%s", error.text);
 }
 
 static void measure(struct rank *rank, struct setup *setup, int sources, ct_type type, ct_op op)
 {
     struct contestant pair[] = {{queue_kernel, setup}, {queue_copy, setup}};
-    setup->reduce.count = sources;
-    setup->reduce.type = type;
-    setup->reduce.op = op;
+    setup->gpu.launch.probe.sources = sources;
+    setup->gpu.launch.probe.arithmetic = (struct reduction_rules){.type = type, .op = op};
     race(rank, pair, 2, CALLS);
     double kernel = (sources ? sources + 1 : 2) * (double)setup->bytes / pair[0].seconds / 1e9;
     double copy = 2 * (double)setup->bytes / pair[1].seconds / 1e9, percent = 100 * kernel / copy;
@@ -61,13 +56,11 @@ void bench_kernels(struct rank *rank)
     CU(cuCtxGetCurrent(&context));
     if (driver_open(&error) || gpu_open(&setup.gpu, context, &error))
         rank_fail(__FILE__, __LINE__, "%s", error.text);
-    setup.gpu.stream = rank->stream;
+    setup.stream = rank->stream;
     CU(cuMemAlloc(&memory, (MOST_SOURCES + 1) * setup.bytes));
     CU(cuMemsetD32Async(memory, 0x3c013c02, MOST_SOURCES * setup.bytes / 4, rank->stream));
-    for (int source = 0; source < MOST_SOURCES; source++)
-        setup.reduce.from[source] = memory + source * setup.bytes;
-    setup.reduce.to = memory + MOST_SOURCES * setup.bytes;
-    setup.reduce.bytes = setup.bytes;
+    setup.gpu.launch.probe = (struct probe_arguments){memory + MOST_SOURCES * setup.bytes, memory,
+                                                      .stride = setup.bytes, .bytes = setup.bytes};
 
     printf("\nKernels on %s, %zu bytes a buffer. Target: %d%% of a device-to-device copy.\n", name,
            setup.bytes, TARGET_PERCENT);

@@ -57,10 +57,12 @@ int main(void)
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (ranks_run(&cluster, bench_kernels, 0, NULL, 0, stderr))
         return 1;
+    cluster.ranks = gpus;
+    if (ranks_run(&cluster, bench_enqueue, 0, NULL, 0, stderr))
+        return 1;
     if (gpus < 2) {
         puts("\nThe allreduce benchmark needs several GPUs.");
         return 0;
     }
-    cluster.ranks = gpus;
     return ranks_run(&cluster, bench_allreduce, 0, settings, 1, stderr) != 0;
 }

@@ -43,6 +43,20 @@ struct trial {
 ct_status trial_queue(struct rank *rank, struct trial trial, CUstream stream, ct_request **request);
 void trials_check(void);
 
+/* The three steps of trial_queue(), on device memory of trial_bytes(). */
+size_t trial_bytes(const struct rank *rank, struct trial trial);
+size_t trial_fill(struct rank *rank, struct trial trial, char *memory, CUstream stream);
+ct_status trial_run(struct rank *rank, struct trial trial, char *memory);
+void trial_collect(size_t number, char *memory, CUstream stream);
+
+/* Sets the group up, and meets. */
+void warm_up(struct rank *rank);
+
+void expect_error(ct_status status, ct_status expected, const char *text);
+
+/* All are `value`, or if its top bit is set they count up from it. */
+void expect_words(const uint32_t *words, size_t count, uint32_t value);
+
 /* Buffers that last until trials_check(). */
 void *pinned_take(size_t bytes);
 void *device_take(size_t bytes);
@@ -56,9 +70,20 @@ void test_two_groups(struct rank *rank);
 void test_leaving_at_once(struct rank *rank);
 void test_far_ahead(struct rank *rank);
 void test_average_of_large_halves(struct rank *rank);
-void test_messages(struct rank *rank);
 void test_returns_before_peers(struct rank *rank);
 
+void test_host_after_device(struct rank *rank);
+void test_exit_without_destroying(struct rank *rank);
+void test_messages(struct rank *rank);
+void test_messages_on_streams(struct rank *rank);
+void test_message_of_another_size(struct rank *rank);
+void test_sender_leaves(struct rank *rank);
+void test_costs_in_a_domain(struct rank *rank);
+void test_costs_with_staging(struct rank *rank);
+void test_costs_with_gpudirect(struct rank *rank);
+void test_graph(struct rank *rank);
+
+void test_unordered_graph(struct rank *rank);
 void test_abort(struct rank *rank);
 void test_abort_spoils_no_result(struct rank *rank);
 void test_death(struct rank *rank);

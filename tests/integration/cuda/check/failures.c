@@ -8,7 +8,7 @@
 
 static const struct trial usual = {ALLREDUCE, CT_FLOAT32, CT_SUM, .count = 3000};
 
-static void warm_up(struct rank *rank)
+void warm_up(struct rank *rank)
 {
     CT(trial_queue(rank, usual, rank->stream, NULL));
     trials_check();
@@ -22,7 +22,7 @@ static ct_status outcome(struct rank *rank, struct trial trial)
     return status == CT_OK ? ct_wait(request) : status;
 }
 
-static void expect_error(ct_status status, ct_status expected, const char *text)
+void expect_error(ct_status status, ct_status expected, const char *text)
 {
     if (status != expected || !strstr(ct_last_error(), text))
         rank_fail(__FILE__, __LINE__, "status %d (%s), but expected %d (%s)", status,
@@ -145,6 +145,28 @@ void test_uneven_alltoallv(struct rank *rank)
     end_together(rank);
 }
 
+/* Rank 0 launches a graph on two streams at once, and its peer comes to neither. */
+void test_unordered_graph(struct rank *rank)
+{
+    ct_options options = {.memory = CT_CUDA_MEMORY, .stream = rank->stream};
+    CUgraph graph;
+    CUgraphExec runnable[2];
+    warm_up(rank);
+    if (rank->rank == 0) {
+        CU(cuStreamBeginCapture(rank->stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        CT(ct_barrier(rank->group, &options));
+        CU(cuStreamEndCapture(rank->stream, &graph));
+        for (int i = 0; i < 2; i++)
+            CU(cuGraphInstantiate(&runnable[i], graph, 0));
+        CU(cuGraphLaunch(runnable[0], rank->stream));
+        CU(cuGraphLaunch(runnable[1], NULL));
+        CU(cuCtxSynchronize());
+        expect_error(ct_barrier(rank->group, &options), CT_ERROR_MISMATCH,
+                     "two collectives of one");
+    }
+    ranks_meet();
+}
+
 /* The program's own kernel faults, so the stream never gets to the collective. */
 void test_gpu_fault(struct rank *rank)
 {
@@ -221,6 +243,10 @@ static void refuse_another_gpu(struct rank *rank, void *device)
 void test_bad_arguments(struct rank *rank)
 {
     static const char *const bad_sizes[] = {"lots", "-1M", "2G", "1K", "nan", "32KK"};
+    static const char *const bad_settings[][2] = {{"COLL_TOPO_CUDA_BLOCKS", "33"},
+                                                  {"COLL_TOPO_CUDA_BLOCKS", "1"},
+                                                  {"COLL_TOPO_CUDA_PEERS", "yes"},
+                                                  {"COLL_TOPO_CUDA_NVLS", "far"}};
     int host = 0;
     void *device = device_take(4);
     CUcontext context;
@@ -232,6 +258,15 @@ void test_bad_arguments(struct rank *rank)
         setenv("COLL_TOPO_CUDA_BUFFER", bad_sizes[i], 1);
         expect_refusal(rank, device, device, rank->stream, "COLL_TOPO_CUDA_BUFFER");
     }
+    setenv("COLL_TOPO_CUDA_BUFFER", "", 1);
+    for (size_t i = 0; i < ARRAY_LENGTH(bad_settings); i++) {
+        setenv(bad_settings[i][0], bad_settings[i][1], 1);
+        expect_refusal(rank, device, device, rank->stream, bad_settings[i][0]);
+        unsetenv(bad_settings[i][0]);
+    }
+    CU(cuStreamBeginCapture(rank->stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    expect_refusal(rank, device, device, rank->stream, "cannot hold a group's set-up");
+    CU(cuStreamEndCapture(rank->stream, &graph));
     /* Rank 0's value holds. */
     setenv("COLL_TOPO_CUDA_BUFFER", rank->rank == 0 ? "16k" : "0.5M", 1);
     warm_up(rank);
@@ -239,8 +274,13 @@ void test_bad_arguments(struct rank *rank)
     expect_refusal(rank, device, &host, rank->stream, "is not CUDA memory");
     refuse_another_gpu(rank, device);
     CU(cuStreamBeginCapture(rank->stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    expect_refusal(rank, device, device, rank->stream, "CUDA graph");
+    ct_request *request;
+    ct_options options = {.memory = CT_CUDA_MEMORY, .stream = rank->stream, .request = &request};
+    expect_error(ct_barrier(rank->group, &options), CT_ERROR_ARGUMENT, "cannot have a request");
     CU(cuStreamEndCapture(rank->stream, &graph));
+    ct_message messages[] = {{device, 1, CT_INT32}, {device, 1, CT_INT32, .peer = rank->size}};
+    expect_error(ct_batch(rank->group, messages, 2, &options), CT_ERROR_ARGUMENT, "no rank 2");
+    expect_error(ct_batch(rank->group, messages, 1, NULL), CT_ERROR_ARGUMENT, "takes CUDA memory");
     warm_up(rank);
 }
 

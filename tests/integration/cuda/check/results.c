@@ -1,4 +1,5 @@
 /* Calls that succeed. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -169,41 +170,42 @@ void test_average_of_large_halves(struct rank *rank)
     EXPECT(values[1] == large);
 }
 
-static void expect_words(const uint32_t *words, size_t count, uint32_t value)
+/* The call on the host returns at once, but runs after one that its stream has not yet reached. */
+void test_host_after_device(struct rank *rank)
 {
-    for (size_t i = 0; i < count; i++)
-        if (words[i] != value)
-            rank_fail(__FILE__, __LINE__, "wrong result: word %zu of a message", i);
+    uint32_t *go = pinned_take(sizeof *go), sum = 1;
+    ct_request *request;
+    struct trial trial = {ALLREDUCE, CT_FLOAT32, CT_SUM, .count = 3000};
+    CT(trial_queue(rank, trial, rank->stream, NULL));
+    *go = rank->rank > 0;
+    CU(cuStreamWaitValue32(rank->stream, (CUdeviceptr)go, 1, 0));
+    CT(trial_queue(rank, trial, rank->stream, NULL));
+    CT(ct_allreduce(rank->group, &sum, &sum, 1, CT_UINT32, CT_SUM,
+                    &(ct_options){.request = &request}));
+    CT(trial_queue(rank, trial, rank->stream, NULL));
+    ranks_meet();
+    __atomic_store_n(go, 1, __ATOMIC_RELEASE);
+    CT(ct_wait(request));
+    EXPECT(sum == (uint32_t)rank->size);
+    trials_check();
 }
 
-/* All send before any receives, and overwrite each message at once. The last goes to host memory.
- */
-void test_messages(struct rank *rank)
+/* No peer may take the exit for one in the middle of a collective. */
+void test_exit_without_destroying(struct rank *rank)
 {
-    static const size_t counts[] = {300000, 1, 0, 5000, 5000};
-    const size_t last = ARRAY_LENGTH(counts) - 1;
+    ct_request *request;
     ct_options options = {.memory = CT_CUDA_MEMORY, .stream = rank->stream};
-    int next = (rank->rank + 1) % rank->size, previous = (rank->rank + rank->size - 1) % rank->size;
-    uint32_t *out = device_take(counts[0] * 4), *in = device_take(counts[0] * 4);
-    uint32_t *seen[ARRAY_LENGTH(counts)];
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i <= last; i++) {
-            CU(cuMemsetD32Async((CUdeviceptr)out, 100 * rank->rank + 10 * pass + i, counts[0],
-                                rank->stream));
-            CT(ct_send(rank->group, out, counts[i], CT_UINT32, next, &options));
-        }
-        for (size_t i = 0; i < last; i++) {
-            CT(ct_recv(rank->group, in, counts[i], CT_UINT32, previous, &options));
-            seen[i] = pinned_take(counts[i] * 4 + 4);
-            CU(cuMemcpyAsync((CUdeviceptr)seen[i], (CUdeviceptr)in, counts[i] * 4 + 4 * !counts[i],
-                             rank->stream));
-        }
-        seen[last] = pinned_take(counts[last] * 4);
-        CT(ct_recv(rank->group, seen[last], counts[last], CT_UINT32, previous, NULL));
-        CU(cuStreamSynchronize(rank->stream));
-        for (size_t i = 0; i <= last; i++)
-            expect_words(seen[i], counts[i], 100 * previous + 10 * pass + i);
+    void *data = device_take(sizeof(int32_t));
+    for (int turn = 0; turn < 20; turn++) {
+        options.request = turn == 19 && rank->rank > 0 ? &request : NULL;
+        CT(ct_allreduce(rank->group, data, data, 1, CT_INT32, CT_SUM, &options));
     }
+    CU(cuStreamSynchronize(rank->stream));
+    if (rank->rank == 0)
+        exit(0);
+    CT(ct_wait(request));
+    usleep(300000);
+    EXPECT(ct_group_failed_rank(rank->group) == -1);
 }
 
 /* Rank 0's call returns, with its request open, before any other rank makes its own. */

@@ -5,6 +5,7 @@
 #define RDMA "STANDIN_RDMA=1"
 #define ONE_QUEUE "STANDIN_ONE_QUEUE=1"
 #define REPRODUCIBLE "COLL_TOPO_REPRODUCIBLE=1"
+#define THREADS .as_threads = true
 #define GRID(domains, width) "CUDA: " #domains " x " #width " ranks (domains x width)"
 
 /* clang-format off */
@@ -28,6 +29,7 @@ const struct scenario scenarios[] = {
      .says = {GRID(1, 4) ", fabric handles\n"}},
     {"block-of-two-racks", test_collectives, {4, 4, .block_hosts = 4, .rack_hosts = 2},
      .needs_standin = true, .says = {GRID(2, 2) ", fabric handles, staging\n"}},
+    {"threads", test_collectives, {3, THREADS}, .says = {GRID(1, 3) ", shared GPUs\n"}},
     {"block-without-fabric", test_average_of_large_halves, {4, 2, .block_hosts = 2},
      .needs_standin = true, .says = {GRID(2, 2) ", staging\n"}},
 
@@ -35,8 +37,10 @@ const struct scenario scenarios[] = {
     {"nvls-arithmetic", test_arithmetic, {4}, {NVLS}, .says = {"NVLS"}},
     {"nvls-racks", test_arithmetic, {4, 4, .block_hosts = 2, .rack_hosts = 2}, {NVLS}, true,
      .says = {GRID(2, 2) ", fabric handles, NVLS, staging\n"}},
-    {"nvls-is-opt-in", test_average_of_large_halves, {3}, {"STANDIN_MULTICAST=1"}, true,
-     .says = {GRID(1, 3) "\n"}},
+    {"nvls-by-default", test_average_of_large_halves, {3}, {"STANDIN_MULTICAST=1"}, true,
+     .says = {GRID(1, 3) ", NVLS\n"}},
+    {"nvls-off", test_average_of_large_halves, {3}, {"STANDIN_MULTICAST=1", "COLL_TOPO_CUDA_NVLS=0"},
+     true, .says = {GRID(1, 3) "\n"}},
     {"nvls-not-offered", test_average_of_large_halves, {3}, {"COLL_TOPO_CUDA_NVLS=1"}, true,
      .says = {GRID(1, 3) "\n", "its GPU has no multicast"}},
 
@@ -50,8 +54,51 @@ const struct scenario scenarios[] = {
     {"gpudirect-needs-columns-apart", test_arithmetic, {3, 2}, {RDMA}, true,
      .says = {GRID(3, 1) ", staging\n"}},
 
+    /* Paths that are offered, but must not be used. */
+    {"pcie-pairs", test_average_of_large_halves, {4}, {"STANDIN_PCIE=1"}, true,
+     .says = {GRID(2, 2), " is on neither its NVLink nor its PCI switch"}},
+    {"pcie-far-on-request", test_average_of_large_halves, {4},
+     {"STANDIN_PCIE=1", "COLL_TOPO_CUDA_PEERS=far"}, true, .says = {GRID(1, 4)}},
+    {"lossy-peers", test_average_of_large_halves, {2}, {"STANDIN_LOSSY_PEERS=1"}, true,
+     .says = {GRID(2, 1), "test data from the GPU of rank 1 did not arrive"}},
+    {"lossy-switch", test_average_of_large_halves, {3}, {NVLS, "STANDIN_LOSSY_SWITCH=1"}, true,
+     .says = {GRID(1, 3) "\n", "a test sum came out wrong"}},
+    {"lossy-nic", test_average_of_large_halves, {2, 2}, {RDMA, "STANDIN_LOSSY_NIC=1"}, true,
+     .says = {GRID(2, 1) ", staging\n", "test data from the GPU of rank 1 did not arrive"}},
+    {"far-nic", test_average_of_large_halves, {2, 2}, {RDMA, "STANDIN_FAR_NIC=1"}, true,
+     .says = {GRID(2, 1) ", staging\n", "no NIC is under its GPU's PCI switch"}},
+    {"far-nic-on-request", test_average_of_large_halves, {2, 2},
+     {RDMA, "STANDIN_FAR_NIC=1", "COLL_TOPO_CUDA_RDMA=far"}, true, .says = {"GPUDirect"}},
+    {"far-nic-on-grace", test_average_of_large_halves, {2, 2},
+     {RDMA, "STANDIN_FAR_NIC=1", "STANDIN_GRACE=1"}, true, .says = {"GPUDirect"}},
+
+    /* What a call costs, and graphs. */
+    {"costs-in-a-domain", test_costs_in_a_domain, {3}, {"STANDIN_SMS=132"}, .needs_standin = true},
+    {"costs-with-staging", test_costs_with_staging, {4, 2}, .needs_standin = true},
+    {"costs-with-gpudirect", test_costs_with_gpudirect, {4, 2}, {RDMA}, .needs_standin = true},
+    {"costs-on-grace", test_costs_with_gpudirect, {4, 2}, {RDMA, "STANDIN_GRACE=1"},
+     .needs_standin = true},
+    {"graph", test_graph, .cluster = {3}},
+    {"graph-in-threads", test_graph, .cluster = {2, THREADS}},
+    {"graph-on-two-hosts", test_graph, {4, 2}, .settings = {ONE_QUEUE}},
+
+    /* Messages. */
+    {"messages", test_messages, {3, 2}, .settings = {ONE_QUEUE}},
+    {"messages-in-a-domain", test_messages, {3}, .settings = {ONE_QUEUE, "STANDIN_SMS=16"}},
+    {"messages-in-threads", test_messages, .cluster = {2, THREADS}},
+    {"messages-in-a-rack", test_messages, {2, 2, .block_hosts = 2, .rack_hosts = 2},
+     .needs_standin = true, .says = {"fabric handles"}},
+    {"messages-with-gpudirect", test_messages, {4, 2}, {RDMA}, true, .says = {"GPUDirect"}},
+    {"messages-on-streams", test_messages_on_streams, .cluster = {4, 2}},
+    {"message-of-another-size", test_message_of_another_size, .cluster = {2}},
+    {"message-of-another-size-on-two-hosts", test_message_of_another_size, .cluster = {2, 2}},
+    {"sender-leaves", test_sender_leaves, .cluster = {2}},
+    {"sender-leaves-on-two-hosts", test_sender_leaves, .cluster = {2, 2}},
+
     /* Every type and operation. */
     {"arithmetic", test_arithmetic, .cluster = {3}},
+    {"arithmetic-inline", test_arithmetic, {3}, .settings = {"COLL_TOPO_CUDA_BUFFER=2M"}},
+    {"arithmetic-in-threads", test_arithmetic, .cluster = {3, THREADS}},
     {"arithmetic-on-two-hosts", test_arithmetic, .cluster = {4, 2}},
     {"reproducible", test_reproducible, {3}, .settings = {REPRODUCIBLE, NVLS}},
     {"reproducible-deep-tree", test_reproducible, {19}, {REPRODUCIBLE}, true, .says = {GRID(1, 19)}},
@@ -66,14 +113,16 @@ const struct scenario scenarios[] = {
     {"leaving-at-once", test_leaving_at_once, .cluster = {3, .lag_us = 50000}},
     {"leaving-the-switch-at-once", test_leaving_at_once, {3, .lag_us = 50000}, .settings = {NVLS}},
     {"returns-before-peers", test_returns_before_peers, .cluster = {4, 2}},
-    {"messages", test_messages, {3, 2, LAGGARD}, .settings = {ONE_QUEUE}},
+    {"host-after-device", test_host_after_device, .cluster = {2}},
+    {"host-after-device-on-two-hosts", test_host_after_device, .cluster = {4, 2}},
+    {"exit-without-destroying", test_exit_without_destroying, .cluster = {2}},
 
     /* Failure. */
     {"abort", test_abort, .cluster = {3}},
     {"abort-on-shared-gpu", test_abort, .cluster = {3, .one_gpu = true}},
     {"abort-on-two-hosts", test_abort, .cluster = {4, 2}},
     {"abort-spoils-no-result", test_abort_spoils_no_result, .cluster = {3}},
-    {"abort-spoils-no-result-on-shared-gpu", test_abort_spoils_no_result, .cluster = {3, .one_gpu = true}},
+    {"abort-spoils-no-result-on-two-hosts", test_abort_spoils_no_result, .cluster = {4, 2}},
     {"death", test_death, .cluster = {3}},
     {"death-on-two-hosts", test_death, .cluster = {4, 2}},
     {"deadline", test_deadline, {3}, {"COLL_TOPO_DEADLINE=2"}, .needs_standin = true},
@@ -81,6 +130,8 @@ const struct scenario scenarios[] = {
     {"mismatch-on-two-hosts", test_mismatch, .cluster = {4, 2}},
     {"host-against-device", test_host_against_device, .cluster = {2}},
     {"uneven-alltoallv", test_uneven_alltoallv, .cluster = {3}},
+    {"uneven-alltoallv-on-two-hosts", test_uneven_alltoallv, .cluster = {4, 2}},
+    {"unordered-graph", test_unordered_graph, .cluster = {2}},
     {"gpu-fault", test_gpu_fault, {3}, .needs_standin = true},
     {"bad-arguments", test_bad_arguments, .cluster = {2}},
     {"unusable-driver", test_unusable_driver, {2}, .needs_standin = true},

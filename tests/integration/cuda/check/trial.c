@@ -188,15 +188,39 @@ static ct_status call(ct_group *group, const struct trial *trial, char *memory, 
     }
 }
 
-ct_status trial_queue(struct rank *rank, struct trial trial, CUstream stream, ct_request **request)
+size_t trial_bytes(const struct rank *rank, struct trial trial)
 {
-    size_t bytes = shape_of(&trial, rank->group).bytes;
+    return shape_of(&trial, rank->group).bytes;
+}
+
+size_t trial_fill(struct rank *rank, struct trial trial, char *memory, CUstream stream)
+{
+    size_t bytes = trial_bytes(rank, trial);
     EXPECT(pending_count < MAX_PENDING);
-    struct pending *entry = &pending[pending_count++];
+    struct pending *entry = &pending[pending_count];
     *entry = (struct pending){trial, rank->group, pinned_take(bytes), pinned_take(bytes)};
-    char *memory = device_take(bytes);
     fill(entry->before, bytes, &trial, rank->rank);
     CU(cuMemcpyAsync((CUdeviceptr)memory, (CUdeviceptr)entry->before, bytes, stream));
+    return pending_count++;
+}
+
+ct_status trial_run(struct rank *rank, struct trial trial, char *memory)
+{
+    return call(rank->group, &trial, memory,
+                (ct_options){.memory = CT_CUDA_MEMORY, .stream = rank->stream});
+}
+
+void trial_collect(size_t number, char *memory, CUstream stream)
+{
+    const struct pending *entry = &pending[number];
+    CU(cuMemcpyAsync((CUdeviceptr)entry->after, (CUdeviceptr)memory,
+                     shape_of(&entry->trial, entry->group).bytes, stream));
+}
+
+ct_status trial_queue(struct rank *rank, struct trial trial, CUstream stream, ct_request **request)
+{
+    char *memory = device_take(trial_bytes(rank, trial));
+    size_t number = trial_fill(rank, trial, memory, stream);
     int (*fail)(int) = standin_function("standin_fail");
     if (fail)
         fail(rank->calls_until_failure);
@@ -205,8 +229,8 @@ ct_status trial_queue(struct rank *rank, struct trial trial, CUstream stream, ct
              (ct_options){.memory = CT_CUDA_MEMORY, .stream = stream, .request = request});
     if (fail)
         rank->calls_until_failure = fail(0);
+    trial_collect(number, memory, stream);
     pending_count -= status != CT_OK;
-    CU(cuMemcpyAsync((CUdeviceptr)entry->after, (CUdeviceptr)memory, bytes, stream));
     return status;
 }
 

@@ -24,18 +24,22 @@ benchmarks = $(call objects_in,tests/integration/cuda/bench) tests/integration/c
 # The programs name both libraries only by soname, so LD_LIBRARY_PATH picks what they run on.
 libraries = lib/libcolltopo.so.0 driver/libcuda.so.1
 link_runtime = mkdir -p $(@D) && $(CC) $(CFLAGS) -shared -Wl,-soname,$(@F),-z,defs,-z,nodelete \
-	-Wl,--wrap=tag_space_send,--wrap=tag_space_receive -o $@ $^ -pthread -ldl -lm
+	-Wl,--wrap=tag_space_send,--wrap=tag_space_receive,--wrap=realpath -o $@ $^ -pthread -ldl -lm
 
 vpath %.c $(SOURCE)
 vpath %.cc $(SOURCE)
 
 all: check bench
 
-check: $(checks) $(libraries)
+check: $(checks) $(libraries) | rank.so
 bench: $(benchmarks) $(libraries)
 # The run path lets the benchmark find an NCCL in the toolkit.
 check bench:
-	$(CC) $(CFLAGS) -o $@ $^ -pthread -ldl $(if $(toolkit),-Xlinker -rpath=$(toolkit)/lib64)
+	$(CC) $(CFLAGS) -rdynamic -o $@ $^ -pthread -ldl $(if $(toolkit),-Xlinker -rpath=$(toolkit)/lib64)
+
+# Ranks that are threads each load a copy of this.
+rank.so: $(filter-out %/main.o,$(checks)) $(runtime) driver/libcuda.so.1
+	$(link_runtime) -Wl,-Bsymbolic
 
 lib/libcolltopo.so.0: $(runtime)
 	$(link_runtime)
@@ -45,6 +49,13 @@ driver/libcuda.so.1: $(standin)
 
 without-toolkit/libcolltopo.so.0: $(filter-out runtime/coll/cuda/%,$(runtime)) runtime/coll/cuda/absent.o
 	$(link_runtime)
+
+# mutants/NAME has a changed copy of a kernel's header, which is found first.
+mutants/%/libcuda.so.1: $(standin) FORCE
+	$(CXX) -std=c++17 -fno-strict-aliasing -Imutants/$* $(includes) -fPIC -pthread -w -shared \
+		-Wl,-soname,$(@F),-Bsymbolic -o $@ $(SOURCE)/tests/support/cuda/kernels.cc \
+		$(filter-out %/kernels.o,$(standin))
+FORCE:
 
 # mutants/NAME/changed.c takes the place of REPLACED.
 mutants/%/libcolltopo.so.0: mutants/%/changed.o $(filter-out $(REPLACED:.c=.o),$(runtime))

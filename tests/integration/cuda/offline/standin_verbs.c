@@ -1,6 +1,12 @@
 /* In place of the RDMA transport. With STANDIN_RDMA set, it is TCP that can register a dma-buf: it
- * alone reaches the stand-in driver's device memory, through the dma-buf's file. */
+ * alone reaches the stand-in driver's device memory, through the dma-buf's file. With
+ * STANDIN_LOSSY_NIC what it writes there is lost. Its NIC is under the first PCI switch, or with
+ * STANDIN_FAR_NIC under none of the GPUs'. */
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "runtime/transport/stream.h"
@@ -38,6 +44,25 @@ void __wrap_tag_space_receive(struct tag_space *space, int rank, struct transfer
 {
     __real_tag_space_receive(space, rank, through_nic(transfer));
 }
+
+char *__real_realpath(const char *path, char *resolved);
+
+/* The stand-in's devices, as sysfs would show them. */
+char *__wrap_realpath(const char *path, char *resolved)
+{
+    static const char gpus[] = "/sys/bus/pci/devices/0000:";
+    int port;
+    if (!dlsym(RTLD_DEFAULT, "standin_fail"))
+        return __real_realpath(path, resolved);
+    if (strncmp(path, gpus, sizeof gpus - 1) == 0)
+        port = getenv("STANDIN_PCIE") ? (int)strtol(path + sizeof gpus - 1, NULL, 16) / 2 : 0;
+    else if (strcmp(path, "/sys/class/net/lo/device") == 0)
+        port = getenv("STANDIN_FAR_NIC") ? 0x1f : 0;
+    else
+        return __real_realpath(path, resolved);
+    snprintf(resolved, PATH_MAX, "/sys/devices/pci0000:00/0000:00:%02x.0/switch/device", port);
+    return resolved;
+}
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 static int register_memory(struct transport *transport, const struct registration *wish,
@@ -46,7 +71,8 @@ static int register_memory(struct transport *transport, const struct registratio
     (void)transport;
     if (wish->dmabuf < 0)
         return error_set(error, "the stand-in registers only device memory");
-    nic.view = mmap(NULL, wish->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, wish->dmabuf, 0);
+    nic.view = mmap(NULL, wish->bytes, PROT_READ | PROT_WRITE,
+                    getenv("STANDIN_LOSSY_NIC") ? MAP_PRIVATE : MAP_SHARED, wish->dmabuf, 0);
     if (nic.view == MAP_FAILED)
         return error_set(error, "cannot map the dma-buf");
     nic.bytes = wish->bytes;
