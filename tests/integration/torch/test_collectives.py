@@ -259,6 +259,14 @@ def test_a_shape_that_does_not_fit(rank, size):
 
 
 @on_ranks(2)
+def test_a_groups_own_methods(rank, size):
+    dist.group.WORLD.allreduce([total := torch.ones(1)]).wait()
+    dist.group.WORLD.broadcast(copy := torch.tensor(rank), 1).wait()
+    dist.group.WORLD.barrier().wait()
+    assert (total, copy) == (2, 1)
+
+
+@on_ranks(2)
 def test_a_work_that_only_cpp_holds(rank, size):
     first = torch.ops._c10d_functional.all_reduce(torch.ones(1), "sum", dist.group.WORLD.group_name)
     dist.barrier()

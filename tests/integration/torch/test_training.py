@@ -19,7 +19,9 @@ def ddp(model):
 
 
 def lend_fsdp_the_cpus_streams():
-    """PyTorch 2.5 names CUDA's, whatever the device."""
+    """PyTorch 2.5 names CUDA's, whatever the device. Its copies on the CPU also count as changes
+    of the weights, which hooks on saved tensors keep autograd from checking."""
+    torch.autograd.graph.saved_tensors_hooks(lambda saved: saved, lambda saved: saved).__enter__()
     torch.cuda.is_available = lambda: True
     torch.cuda.current_stream, torch.cuda.stream = torch.cpu.current_stream, torch.cpu.stream
     torch.cuda.Stream, torch.cuda.Event = torch.cpu.Stream, torch.cpu.Event

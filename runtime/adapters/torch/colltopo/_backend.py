@@ -25,8 +25,8 @@ class Backend(Operations, TorchBackend):
     def options(self) -> "TorchBackend.Options":
         return self._options
 
-    def eager_connect_single_device(self, device: torch.device) -> None:
-        if device.type == "cuda":
+    def eager_connect_single_device(self, device: torch.device | None) -> None:
+        if device and device.type == "cuda":
             self._group.run(_calls.barrier(torch.empty(0, device=device)))
 
     def split(

@@ -103,7 +103,7 @@ class Group:
         """Each queue has a stream of its own, so that the program's goes on computing."""
         with self._lock:
             if queue not in self._streams:
-                self._streams[queue] = torch.cuda.Stream(priority=-1)
+                self._streams[queue] = torch.cuda.Stream(priority=-1)  # type: ignore[no-untyped-call]
             stream = self._streams[queue]
             stream.wait_stream(torch.cuda.current_stream())
             for call in (part for whole in calls for part in whole.parts or [whole]):

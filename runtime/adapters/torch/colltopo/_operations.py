@@ -42,7 +42,7 @@ class Operations:
     @property
     def supports_coalescing(self) -> bool:
         """Only a GPU needs its messages in one batch."""
-        return bool(torch.cuda.is_initialized())
+        return bool(torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
 
     def getBackendName(self) -> str:
         return NAME

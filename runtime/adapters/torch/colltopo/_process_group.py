@@ -1,11 +1,19 @@
 """The operations as a whole process group, for releases that cannot take a backend."""
 
+# PyTorch declares many forms of each operation.
+# mypy: disable-error-code="assignment, misc, override"
+
 import weakref
 from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._C._distributed_c10d import _create_work_from_future
+from torch._C._distributed_c10d import (
+    AllreduceOptions,
+    BroadcastOptions,
+    Store,
+    _create_work_from_future,
+)
 
 from ._backend import Backend
 from ._calls import Call
@@ -25,9 +33,10 @@ class ProcessGroup(Operations, dist.ProcessGroup):
     reduce_scatter_tensor_coalesced = Operations.reduce_scatter_single_coalesced
     alltoall_base = Operations.all_to_all_single
 
-    def __init__(self, group: Group, store: dist.Store | None = None) -> None:
+    def __init__(self, group: Group, store: Store | None = None) -> None:
         place: tuple[Any, ...] = (group.rank, group.size)
-        dist.ProcessGroup.__init__(self, *(place if store is None else (store, *place)))
+        place = place if store is None else (store, *place)
+        dist.ProcessGroup.__init__(self, *place)
         self._attach(group)
         self._name = self._description = ""
         self._backend: Backend | None = None
@@ -36,7 +45,7 @@ class ProcessGroup(Operations, dist.ProcessGroup):
             weakref.finalize(self, shut_down, group, self._messages).atexit = False
 
     @classmethod
-    def around(cls, backend: Backend, store: dist.Store) -> "ProcessGroup":
+    def around(cls, backend: Backend, store: Store) -> "ProcessGroup":
         """PyTorch splits and shrinks a process group by way of its backend."""
         whole = cls(backend._group, store)
         whole._backend = backend
@@ -64,6 +73,20 @@ class ProcessGroup(Operations, dist.ProcessGroup):
 
     group_name = property(getGroupName)
     group_desc = property(getGroupDesc)
+
+    # Programs call these two directly, also in their short forms.
+
+    def allreduce(self, tensors: Any, opts: Options = dist.ReduceOp.SUM) -> Work | None:
+        if not isinstance(opts, AllreduceOptions):
+            reduce_op, opts = opts, AllreduceOptions()
+            opts.reduceOp = reduce_op
+        return super().allreduce(tensors if isinstance(tensors, list) else [tensors], opts)
+
+    def broadcast(self, tensors: Any, opts: Options = 0) -> Work | None:
+        if not isinstance(opts, BroadcastOptions):
+            root, opts = opts, BroadcastOptions()
+            opts.rootRank = root
+        return super().broadcast(tensors if isinstance(tensors, list) else [tensors], opts)
 
     def _start_coalescing(self, device: torch.device) -> None:
         self.start_coalescing()

@@ -5,13 +5,13 @@ from typing import Any
 import torch.distributed as dist
 
 from ._backend import Backend
-from ._operations import NAME, Operations
+from ._operations import NAME
 from ._process_group import ProcessGroup
 from ._release import RELEASE
 from ._rendezvous import create_group
 
 
-def _create(terms: Any, _options: object) -> Operations:
+def _create(terms: Any, _options: object) -> Backend | ProcessGroup:
     group = create_group(terms.store, terms.group_rank, terms.group_size, terms.timeout)
     if RELEASE < (2, 14):  # Python cannot subclass Backend
         return ProcessGroup(group)

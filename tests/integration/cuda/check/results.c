@@ -173,16 +173,19 @@ void test_average_of_large_halves(struct rank *rank)
 /* The call on the host returns at once, but runs after one that its stream has not yet reached. */
 void test_host_after_device(struct rank *rank)
 {
-    uint32_t *go = pinned_take(sizeof *go), sum = 1;
     ct_request *request;
     struct trial trial = {ALLREDUCE, CT_FLOAT32, CT_SUM, .count = 3000};
-    CT(trial_queue(rank, trial, rank->stream, NULL));
+    warm_up(rank);
+    uint32_t *go = pinned_take(sizeof *go), sum = 1;
     *go = rank->rank > 0;
     CU(cuStreamWaitValue32(rank->stream, (CUdeviceptr)go, 1, 0));
     CT(trial_queue(rank, trial, rank->stream, NULL));
     CT(ct_allreduce(rank->group, &sum, &sum, 1, CT_UINT32, CT_SUM,
                     &(ct_options){.request = &request}));
     CT(trial_queue(rank, trial, rank->stream, NULL));
+    ranks_meet();
+    usleep(200000);
+    EXPECT(!ct_test(request));
     ranks_meet();
     __atomic_store_n(go, 1, __ATOMIC_RELEASE);
     CT(ct_wait(request));
