@@ -30,10 +30,27 @@ def lend_fsdp_the_cpus_streams():
     torch.cuda.is_current_stream_capturing = lambda: False
 
 
+def teach_gloo_to_average():
+    """In PyTorch 2.5 it refuses ReduceOp.AVG, or takes it for a sum."""
+
+    def averaging(collective):
+        def call(*tensors, group, op, **named):
+            assert op == dist.ReduceOp.AVG
+            collective(*tensors, group=group, **named)
+            (tensors[0] if tensors else named["output"]).div_(group.size())
+
+        return call
+
+    dist.all_reduce = averaging(dist.all_reduce)
+    dist.reduce_scatter_tensor = averaging(dist.reduce_scatter_tensor)
+
+
 def fsdp(model, shape=(4,)):
     mesh = init_device_mesh("cpu", shape, mesh_dim_names=("replicate", "shard")[-len(shape) :])
     if RELEASE < (2, 6):
         lend_fsdp_the_cpus_streams()
+        if dist.get_backend() == "gloo":
+            teach_gloo_to_average()
     for part in model[0], model[3], model:
         fully_shard(part, mesh=mesh)
     return model
