@@ -29,7 +29,7 @@ library.ct_group_destroy(group)
 """
 
 ON_STANDIN = """
-import ctypes, sys
+import ctypes, signal, sys
 from ctypes import byref, c_size_t, c_void_p
 cuda = ctypes.CDLL(sys.argv[1])
 context, device, pinned = c_void_p(), c_void_p(), c_void_p()
@@ -37,6 +37,10 @@ assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(byref(context), 0) == 0
 assert cuda.cuCtxSetCurrent(context) == cuda.cuMemAlloc_v2(byref(device), c_size_t(64)) == 0
 assert cuda.cuMemHostAlloc(byref(pinned), c_size_t(64), 0) == 0
 """
+
+STREAM = "cuda.cuStreamCreate(byref(stream := c_void_p()), 1)"
+CAPTURING = f"{STREAM}; cuda.cuStreamBeginCapture_v2(stream, 0)"
+PARKED = f"{STREAM}; cuda.cuStreamWaitValue32_v2(stream, pinned, 0x5b5b5b5b, 0); signal.alarm(1)"
 
 
 def python(program, argument, **environment):
@@ -108,9 +112,12 @@ def test_the_kernels_are_built_for_each_architecture():
         ("cuda.cuMemcpyAsync(device, pinned, c_size_t(65), None)", signal.SIGABRT),
         ("cuda.cuMemcpyAsync(device, b'pageable', c_size_t(8), None)", signal.SIGABRT),
         ("cuda.cuMemFree_v2(device); cuda.cuMemFree_v2(device)", signal.SIGABRT),
+        (f"{CAPTURING}; cuda.cuMemAlloc_v2(byref(device), c_size_t(64))", signal.SIGABRT),
+        (f"{PARKED}; cuda.cuMemAlloc_v2(byref(device), c_size_t(64))", signal.SIGALRM),
         ("cuda.cuMemcpyAsync(device, pinned, c_size_t(64), None)", 0),
     ],
 )
 def test_the_standin_punishes_misuse(misuse, end):
-    program = f"{ON_STANDIN}{misuse}\ncuda.cuCtxSynchronize()"
+    ending = "" if "stream" in misuse else "cuda.cuCtxSynchronize()"
+    program = f"{ON_STANDIN}{misuse}\n{ending}"
     assert python(program, BUILT / "driver/libcuda.so.1").returncode == -end

@@ -64,6 +64,7 @@ void *device_take(size_t bytes);
 void test_collectives(struct rank *rank);
 void test_arithmetic(struct rank *rank);
 void test_reproducible(struct rank *rank);
+void test_uneven_allgather(struct rank *rank);
 void test_large(struct rank *rank);
 void test_two_streams(struct rank *rank);
 void test_two_groups(struct rank *rank);
@@ -74,6 +75,7 @@ void test_returns_before_peers(struct rank *rank);
 
 void test_host_after_device(struct rank *rank);
 void test_exit_without_destroying(struct rank *rank);
+void test_many_messages(struct rank *rank);
 void test_messages(struct rank *rank);
 void test_messages_on_streams(struct rank *rank);
 void test_message_of_another_size(struct rank *rank);

@@ -63,6 +63,26 @@ static void pass_in_one_batch(struct rank *rank)
         expect_message(rank, &batch[i], i % ARRAY_LENGTH(counts));
 }
 
+/* The longest batch, with more pieces than the proxy's queue holds. */
+void test_many_messages(struct rank *rank)
+{
+    enum {
+        MOST = 960
+    };
+    static ct_message batch[MOST + 1];
+    ct_options options = on_stream(rank);
+    warm_up(rank);
+    for (size_t i = 0; i <= MOST; i++)
+        batch[i] = prepare(rank, !rank->rank, i % 2, i / 2 % 8, 1 + i / 2);
+    expect_error(ct_batch(rank->group, batch, MOST + 1, &options), CT_ERROR_ARGUMENT,
+                 "at most 960");
+    for (int turn = 0; turn < 2; turn++)
+        CT(ct_batch(rank->group, batch, MOST, &options));
+    CU(cuStreamSynchronize(rank->stream));
+    for (size_t i = 0; i < MOST; i++)
+        expect_message(rank, &batch[i], i / 2 % 8);
+}
+
 /* Before the group's set-up, across it, and after it. A small send does not wait for its receive.
  */
 void test_messages(struct rank *rank)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/api/adapter.h"
 #include "runtime/reduce/reduce.h"
 #include "tests/integration/cuda/check/check.h"
 #include "topo/base/array.h"
@@ -155,6 +156,42 @@ void test_leaving_at_once(struct rank *rank)
     CU(cuStreamSynchronize(rank->stream));
     for (int i = 0; i < PART; i++)
         EXPECT(output[i] == (float)rank->size);
+}
+
+/* Only the MPI adapter makes this call. The parts lie in reverse order, and one is empty. */
+void test_uneven_allgather(struct rank *rank)
+{
+    struct adapter_group adapter = {0};
+    ct_group_config config = {rank->rank,
+                              rank->size,
+                              ranks_allgather,
+                              .context = rank,
+                              .flags = CT_GROUP_UNDER_MPI,
+                              .reserved = {&adapter}};
+    ct_group *group;
+    CT(ct_group_create(&config, &group));
+    for (size_t unit = 1; unit < 5000; unit += 3000) {
+        size_t counts[MAX_RANKS], offsets[MAX_RANKS], total = 0;
+        for (int peer = rank->size; peer-- > 0; total += counts[peer]) {
+            counts[peer] = peer * unit;
+            offsets[peer] = total;
+        }
+        uint32_t *input = pinned_take(total * sizeof *input),
+                 *all = pinned_take(total * sizeof *all);
+        for (size_t i = 0; i < counts[rank->rank]; i++)
+            input[i] = (1U << 31) + offsets[rank->rank] + i;
+        struct call call = {ALLGATHER,
+                            CT_UINT32,
+                            .input = input,
+                            .output = all,
+                            .output_counts = counts,
+                            .output_offsets = offsets};
+        CT(adapter.submit(group, &call,
+                          &(ct_options){.memory = CT_CUDA_MEMORY, .stream = rank->stream}));
+        CU(cuStreamSynchronize(rank->stream));
+        expect_words(all, total, 1U << 31);
+    }
+    ct_group_destroy(group);
 }
 
 /* Pinned memory is CUDA memory too. */
