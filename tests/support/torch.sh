@@ -42,7 +42,9 @@ install_previous_torch() {
 
 # earlier_torch RELEASE: prints the path of an environment with conda-forge's small CPU build.
 earlier_torch() {
-    conda_env "torch-$1" "pytorch-cpu=$1" python=3.11 'libblas=*=*openblas' numpy pytest
+    local lean=()
+    [[ $1 != 2.[5-9] ]] || lean=(python=3.11 'libblas=*=*openblas') # later ones may lack this build
+    conda_env "torch-$1" "pytorch-cpu=$1" "${lean[@]}" numpy pytest
 }
 
 install_colltopo() {

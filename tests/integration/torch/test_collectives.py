@@ -228,7 +228,7 @@ def test_groups_and_meshes(rank, size):
     for ranks in [1, 3], [0, 2, 3], [2]:
         group = dist.new_group(ranks)
         assert rank not in ranks or members(group) == ranks
-    if RELEASE >= (2, 14):
+    if RELEASE >= (2, 15):  # earlier ones split only a group that is bound to a GPU
         assert members(dist.split_group(split_ranks=[[0, 3], [1, 2]])) == sorted([rank, 3 - rank])
     mesh = init_device_mesh("cpu", (2, 2), mesh_dim_names=("dp", "tp"))
     assert members(mesh.get_group("tp")) == sorted([rank, rank ^ 1])
