@@ -51,6 +51,16 @@ class Options(ctypes.Structure):
     )
 
 
+class Message(ctypes.Structure):
+    _fields_ = (
+        ("buffer", c_void_p),
+        ("count", c_size_t),
+        ("type", c_int),
+        ("peer", c_int),
+        ("sending", c_int),
+    )
+
+
 class GroupConfig(ctypes.Structure):
     _fields_ = (
         ("rank", c_int),
@@ -74,11 +84,12 @@ class CollectiveError(dist.DistBackendError):
 
 def _load() -> ctypes.CDLL:
     loaded = ctypes.CDLL(str(Path(__file__).with_name("libcolltopo.so")))
-    kinds = {"p": c_void_p, "n": c_size_t, "i": c_int, "s": c_char_p, "-": None}
+    kinds = {"p": c_void_p, "n": c_size_t, "d": c_double, "i": c_int, "s": c_char_p, "-": None}
     signatures = {  # result, then arguments
         "group_create": "ipp",
         "group_shrink": "ipp",
         "group_abort": "-ps",
+        "group_set_deadline": "ipd",
         "group_destroy": "-p",
         "group_rank": "ip",
         "group_size": "ip",
@@ -96,6 +107,7 @@ def _load() -> ctypes.CDLL:
         "alltoallv": "ipppppppip",
         "send": "ippniip",
         "recv": "ippniip",
+        "batch": "ippnp",
         "wait": "ip",
         "last_error": "s",
         "version": "s",
