@@ -1,6 +1,5 @@
 /* `step plan`: from a step that Slurm has laid out to its order and its serialized plan. */
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -310,11 +309,15 @@ static void reply_order(const struct step *step, const struct plan *plan)
     putchar('\0');
 }
 
-/* One that an enclosing step has left comes with a layout. */
-static bool has_users_report(void)
+/* For a SPEC that names none. A variable that an enclosing step has left comes with a layout. */
+static const char *default_report(const struct policy *policy)
 {
     const char *path = getenv(REPORT_VARIABLE);
-    return path && *path && !getenv(LAYOUT_VARIABLE);
+    if (!path || !*path || getenv(LAYOUT_VARIABLE))
+        return policy->report;
+    bool is_locked =
+        policy->locked & LOCK_ENVIRONMENT && json_object_get(policy->environment, REPORT_VARIABLE);
+    return is_locked || strcmp(path, "-") == 0 ? NULL : path;
 }
 
 /* A path such as /dev/stdout means something else beside srun, so the ranks write it. */
@@ -323,11 +326,13 @@ static void reply_report(const struct step *step, const struct plan *plan,
 {
     json_t *pattern = plan_report_pattern(plan, options);
     const char *path = json_string_value(pattern);
-    if (path && fnmatch("/dev/std*", path, 0) != 0 && fnmatch("/dev/fd/*", path, 0) != 0) {
+    char *file = path ? report_path_expand(path, NULL, NULL) : NULL;
+    if (file && !file_is_descriptor(file)) {
         step_reply(REPLY_REPORT, "%s", path);
         if (step->policy.metrics)
             step_reply(REPLY_METRICS, "%s", step->policy.metrics);
     }
+    free(file);
     json_decref(pattern);
 }
 
@@ -347,7 +352,7 @@ static int reply_plan(const struct step *step, const struct plan *plan, struct e
     const char *threads = step->request->threads_per_core;
     struct serialize_options options = {
         .master_address = step->hosts[step->by_rank[0]].address,
-        .site_report = has_users_report() ? NULL : step->policy.report,
+        .site_report = default_report(&step->policy),
         .variables = step->frameworks.variables,
         .threads_per_core = threads ? (int)strtol(threads, NULL, 10) : 0,
     };

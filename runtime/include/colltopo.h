@@ -199,7 +199,7 @@ ct_status ct_deregister(ct_group *group, void *buffer);
 int ct_record_start(int rank);
 
 /* Brackets a wait for other ranks, which would otherwise count as computation. A poll that found
- * nothing is not done. */
+ * nothing is not done. One thread makes both calls. */
 void ct_record_wait_begin(void);
 void ct_record_wait_end(int is_done);
 

@@ -2,12 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
+
+#define MOST_LINKS 40
 
 static int read_all(int fd, size_t limit, char **text, size_t *length)
 {
@@ -120,6 +125,49 @@ static int replace(const char *path, const struct stat *old, int (*print)(FILE *
     return result;
 }
 
+/* Returns the descriptor that `path` leads to, and its process, or -1. realpath() would pass on to
+ * the file behind it, so the links of the last component are followed here. */
+static int find_descriptor(const char *path, pid_t *process)
+{
+    char at[2 * PATH_MAX], folder[PATH_MAX], target[PATH_MAX];
+    snprintf(at, sizeof at, "%s", path);
+    for (int links = 0; links < MOST_LINKS; links++) {
+        const char *slash = strrchr(at, '/');
+        int fd = (int)strtol(slash ? slash + 1 : at, NULL, 10);
+        ssize_t length = readlink(at, target, sizeof target);
+        if (!realpath(dirname(at), folder))
+            return -1;
+        if (fnmatch("/proc/[0-9]*/fd", folder, 0) == 0) {
+            *process = (pid_t)strtol(folder + strlen("/proc/"), NULL, 10);
+            return fd;
+        }
+        if (length <= 0)
+            return -1;
+        snprintf(at, sizeof at, "%s/%.*s", *target == '/' ? "" : folder, (int)length, target);
+    }
+    return -1;
+}
+
+bool file_is_descriptor(const char *path)
+{
+    pid_t process;
+    return find_descriptor(path, &process) >= 0;
+}
+
+/* A copy shares the descriptor's offset, so what is written there later follows our text. */
+static FILE *open_descriptor(const char *path)
+{
+    pid_t process = 0;
+    int fd = find_descriptor(path, &process);
+    if (process != getpid())
+        return fopen(path, "ae");
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    FILE *out = copy < 0 ? NULL : fdopen(copy, "w");
+    if (!out && copy >= 0)
+        close(copy);
+    return out;
+}
+
 int file_write(const char *path, int (*print)(FILE *out, const void *data), const void *data,
                struct error *error)
 {
@@ -131,6 +179,8 @@ int file_write(const char *path, int (*print)(FILE *out, const void *data), cons
         result = replace(path, NULL, print, data);
     } else if (!S_ISREG(old.st_mode)) {
         result = print_and_close(fopen(path, "we"), print, data, false);
+    } else if (file_is_descriptor(path)) {
+        result = print_and_close(open_descriptor(path), print, data, false);
     } else {
         char *target = realpath(path, NULL); /* a link stays a link */
         result = target ? replace(target, &old, print, data) : -1;

@@ -24,6 +24,7 @@
 #define WRITE_TIME (5 * SECOND)
 #define WRITE_TIME_FOR_A_RANK MILLISECOND
 #define ANSWER_SECONDS 20
+#define CANCELLING_TIME (5 * SECOND) /* from Slurm's first signal until we hear of it */
 
 struct options {
     int64_t job, step, asked_job;
@@ -37,8 +38,11 @@ struct collector {
     struct archive archive;
     char *metrics;
     struct report report;
-    bool group_failed;                       /* the last that ended */
-    char task_failure[sizeof(struct error)]; /* the first */
+    bool group_failed;               /* the last that ended */
+    int64_t failed_at, cancelled_at; /* when a group first failed, and Slurm ended the step */
+    /* Of the first host whose task failed by itself, and the first whose task was killed. */
+    char task_failure[sizeof(struct error)], task_kill[sizeof(struct error)];
+    int killed_hosts;
 
     pid_t srun, writer;
     bool has_warned;
@@ -48,6 +52,52 @@ struct collector {
 };
 
 static volatile sig_atomic_t is_terminated;
+
+static void note_cancellation(struct collector *collector)
+{
+    if (!collector->cancelled_at)
+        collector->cancelled_at = clock_now();
+}
+
+/* Slurm cancels a job with SIGTERM, and ends an aborted or cancelled step with SIGKILL. Hosts tell
+ * of that in any order, so the first need not be the cause. */
+static void note_task_failure(struct collector *collector, const char *failure)
+{
+    const char *words = strstr(failure, ENDED_BY_SIGNAL);
+    long number = words ? strtol(words + strlen(ENDED_BY_SIGNAL), NULL, 10) : 0;
+    if (number == SIGTERM && !collector->task_failure[0])
+        note_cancellation(collector);
+    bool is_killed = number == SIGKILL || number == SIGTERM;
+    char *first = is_killed ? collector->task_kill : collector->task_failure;
+    collector->killed_hosts += is_killed;
+    if (!*first)
+        copy_printable(first, sizeof collector->task_failure, failure);
+}
+
+static struct phrase describe_task_failures(const struct collector *collector)
+{
+    struct phrase cause = {""};
+    phrase_append(&cause, "%s", collector->task_failure);
+    if (collector->killed_hosts == 1)
+        phrase_append(&cause, "%s%s", cause.text[0] ? ", and " : "", collector->task_kill);
+    else if (collector->killed_hosts && !cause.text[0])
+        phrase_append(
+            &cause,
+            "tasks on %d hosts were killed, as when a step is cancelled or one of its ranks aborts",
+            collector->killed_hosts);
+    return cause;
+}
+
+/* Ranks that see each other go as the job is cancelled have found no fault. */
+static bool blame_cancellation(struct collector *collector)
+{
+    if (!collector->cancelled_at ||
+        (collector->group_failed &&
+         collector->failed_at < collector->cancelled_at - CANCELLING_TIME))
+        return false;
+    strcpy(collector->report.failure, "it was cancelled or ran out of time (SIGTERM)");
+    return true;
+}
 
 static int64_t take_delivery(void *context, struct report *part)
 {
@@ -60,11 +110,13 @@ static int64_t take_delivery(void *context, struct report *part)
         part->records[i].taken_ms = milliseconds_since_1970();
         part->records[i].period = (double)period / SECOND;
     }
+    if (part->state == JOB_FAILED && !collector->group_failed)
+        collector->failed_at = clock_now();
     if (part->state != JOB_RUNNING)
         collector->group_failed = part->state == JOB_FAILED;
-    if (part->count == 0 && !collector->task_failure[0])
-        memcpy(collector->task_failure, part->failure, sizeof collector->task_failure);
-    else if (part->count && part->state == JOB_FAILED)
+    if (part->count == 0)
+        note_task_failure(collector, part->failure);
+    else if (part->state == JOB_FAILED)
         memcpy(report->failure, part->failure, sizeof report->failure);
     if (part->count == 0)
         part->failure[0] = '\0';
@@ -191,8 +243,12 @@ static void serve(struct collector *collector)
             review_stall(collector);
             collector->review_due = clock_now() + REVIEW_INTERVAL;
         }
+        if (is_terminated)
+            note_cancellation(collector);
         if (collector->writer <= 0 && (is_terminated || clock_now() >= collector->write_due)) {
             is_terminated = 0;
+            if (collector->group_failed)
+                blame_cancellation(collector);
             start_writer(collector, false);
         }
     }
@@ -206,9 +262,14 @@ static void write_last_report(struct collector *collector)
     /* Its descriptors are closed a moment before its children get another parent. */
     if (report->host_count == 0 && usleep(20000) == 0 && getppid() != collector->srun)
         strcpy(collector->task_failure, "srun was killed");
-    bool task_failed = collector->task_failure[0] && !report->failure[0];
+    if (is_terminated)
+        note_cancellation(collector);
+    struct phrase cause = describe_task_failures(collector);
+    bool task_failed = cause.text[0] && !report->failure[0];
     if (task_failed)
-        memcpy(report->failure, collector->task_failure, sizeof report->failure);
+        copy_printable(report->failure, sizeof report->failure, cause.text);
+    if (cause.text[0] || collector->group_failed)
+        task_failed |= blame_cancellation(collector);
     report->state = task_failed || collector->group_failed ? JOB_FAILED : JOB_FINISHED;
     if (await_writer(collector)) {
         start_writer(collector, false);

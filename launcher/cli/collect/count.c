@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/cli/collect/deliveries.h"
 #include "launcher/cli/flags.h"
 #include "launcher/slurm/counters.h"
 #include "launcher/slurm/protocol.h"
@@ -67,8 +68,8 @@ static void add_nics(struct host_counters *host, const char *before, const char 
 static void describe_failure(struct report *report, const char *host, int status)
 {
     if (WIFSIGNALED(status))
-        snprintf(report->failure, sizeof report->failure, "a task on %s was ended by signal %d",
-                 host, WTERMSIG(status));
+        snprintf(report->failure, sizeof report->failure, "a task on %s" ENDED_BY_SIGNAL "%d", host,
+                 WTERMSIG(status));
     else if (status)
         snprintf(report->failure, sizeof report->failure, "a task on %s exited with status %d",
                  host, WEXITSTATUS(status));

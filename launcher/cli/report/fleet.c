@@ -37,11 +37,12 @@ static void offender_release(struct offender *offender)
 {
     json_decref(offender->hosts);
     json_decref(offender->jobs);
+    json_decref(offender->ranks);
 }
 
 static int add_offender(struct fleet *fleet, struct offender fresh)
 {
-    int result = fresh.hosts && fresh.jobs ? 0 : -1;
+    int result = fresh.hosts && fresh.jobs && fresh.ranks ? 0 : -1;
     for (size_t i = fleet->count; i-- > 0 && result == 0;) {
         struct offender *old = &fleet->offenders[i];
         if (!is_same(&fresh, old))
@@ -52,6 +53,13 @@ static int add_offender(struct fleet *fleet, struct offender fresh)
             if (!json_is_true(json_object_get(fresh.jobs, job)))
                 result |= json_object_set(fresh.jobs, job, is_sure);
         result |= json_object_update(fresh.hosts, old->hosts);
+        const char *rank;
+        json_t *jobs;
+        json_object_foreach (old->ranks, rank, jobs) {
+            json_t *known = json_object_get(fresh.ranks, rank);
+            result |=
+                known ? json_object_update(known, jobs) : json_object_set(fresh.ranks, rank, jobs);
+        }
         fresh.cost += old->cost;
         offender_release(old);
         *old = fleet->offenders[--fleet->count];
@@ -70,8 +78,15 @@ static int add_straggler(struct fleet *fleet, const struct report *report,
     int result = 0;
     for (int i = -1; i < straggler->rival_count && result == 0; i++) {
         const struct part *part = i < 0 ? &straggler->part : &straggler->rivals[i];
-        struct offender fresh = {part->kind, part->rail, .hosts = hosts_of(report, part),
+        char rank[16];
+        snprintf(rank, sizeof rank, "%d", part->record->rank);
+        bool may_be_program = part->kind == PART_RANK && !part->record->throttling[0];
+        struct offender fresh = {part->kind,
+                                 part->rail,
+                                 .hosts = hosts_of(report, part),
                                  .jobs = json_pack("{sb}", job, straggler->rival_count == 0),
+                                 .ranks = may_be_program ? json_pack("{s{sb}}", rank, job, true)
+                                                         : json_object(),
                                  .cost = straggler->cost};
         struct link rails[MAX_RAILS];
         records_sum_rails(part->record, 1, rails);

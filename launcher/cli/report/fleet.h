@@ -14,6 +14,7 @@ struct offender {
     char nic[RECORD_NAME_SIZE];
     json_t *hosts; /* as keys. An uplink has all that were seen behind it, and the others one */
     json_t *jobs;  /* as keys: those that accused it. A value is true if it had no alternative */
+    json_t *ranks; /* for each late rank whose GPU was not throttled, its jobs as keys */
     double cost;
 };
 

@@ -45,6 +45,17 @@ static size_t count_sure_jobs(const struct offender *offender)
     return count;
 }
 
+/* A rank that was late in each of several jobs may have more work, on any host. NULL if none. */
+static const char *constant_rank(const struct offender *offender)
+{
+    const char *rank;
+    json_t *jobs;
+    json_object_foreach (offender->ranks, rank, jobs)
+        if (json_object_size(jobs) >= MAX(REPEATED, json_object_size(offender->jobs)))
+            return rank;
+    return NULL;
+}
+
 /* Reports come from users, and an administrator will paste the command. */
 static bool is_plain_name(const char *name)
 {
@@ -57,7 +68,8 @@ static json_t *drain_command(const struct offender *offender, const char **hosts
 {
     size_t jobs = count_sure_jobs(offender), length;
     char *names = NULL;
-    FILE *out = jobs >= REPEATED ? open_memstream(&names, &length) : NULL;
+    FILE *out =
+        jobs >= REPEATED && !constant_rank(offender) ? open_memstream(&names, &length) : NULL;
     if (!out)
         return NULL;
     bool is_safe = true;
@@ -91,7 +103,10 @@ static struct phrase describe(const struct offender *offender, const char **host
                       offender->kind == PART_RANK ? "host " : "the uplink of the leaf with ");
     for (size_t i = 0; hosts[i] && i <= HOSTS_NAMED; i++)
         phrase_append(&phrase, "%s%s", i ? ", " : "", i < HOSTS_NAMED ? hosts[i] : "...");
-    if (offender->kind == PART_RANK)
+    if (constant_rank(offender))
+        phrase_append(&phrase, " (always rank %s, so it may be the program)",
+                      constant_rank(offender));
+    else if (offender->kind == PART_RANK)
         phrase_append(&phrase, " (late ranks)");
     else
         phrase_append(&phrase, " (rail %d)", offender->rail);

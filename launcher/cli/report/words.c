@@ -244,10 +244,10 @@ static void print_worst(FILE *out, const struct diagnosis *diagnosis,
                         const struct traffic_table *traffic)
 {
     struct ranking ranks = {0}, nics = {0};
-    for (size_t i = 0; i < diagnosis->report->count; i++)
+    for (size_t i = 0; diagnosis->ranks_compared && i < diagnosis->report->count; i++)
         if (diagnosis->lateness[i].seconds > 0)
             ranking_add(&ranks, diagnosis->lateness[i].seconds, i);
-    for (size_t i = 0; i < traffic->host_count; i++)
+    for (size_t i = 0; diagnosis->has_compared_links && i < traffic->host_count; i++)
         for (int rail = 0; rail < traffic->rail_count; rail++)
             if (nic_rate(&traffic->hosts[i], rail) > 0)
                 ranking_add(&nics, -nic_rate(&traffic->hosts[i], rail), i * MAX_RAILS + rail);
@@ -272,7 +272,8 @@ int words_print_status(FILE *out, const void *data)
         fprintf(out, "Job %s is running, and no rank has reported yet.\n", diagnosis->report->job);
     } else if (result == 0) {
         print_heading(out, diagnosis->report, traffic.host_count, true);
-        print_pace(out, diagnosis->report);
+        if (diagnosis->stall.kind == STALL_NONE)
+            print_pace(out, diagnosis->report);
         print_losses(out, &traffic);
         print_findings(out, diagnosis);
         print_worst(out, diagnosis, &traffic);

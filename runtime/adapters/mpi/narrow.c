@@ -116,11 +116,13 @@ int narrow_call(const struct mpi_call *call, uintptr_t caller)
         length ? calloc(1, sizeof *arrays + ARRAYS * sizeof(int) * length) : NULL;
     bool fits = call->send.count <= INT_MAX && call->receive.count <= INT_MAX &&
                 (!length || (arrays && narrow_arrays(call, arguments, length, arrays->numbers)));
+    /* The entry saw a route to nowhere, and so began no wait. */
+    bool records = recording_may_be_on() && recording_begin(route);
     int status = fits ? entry_collective(route, call->kind, call->form, false, arguments)
                       : refuse_count(call, name, caller);
     if (arrays && call->form != BLOCKING && status == MPI_SUCCESS)
         keep_for_request(arrays, call_request(call));
     else
         free(arrays);
-    return status;
+    return records ? recording_end(false, status) : status;
 }

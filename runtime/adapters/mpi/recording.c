@@ -213,10 +213,13 @@ static inline int forward(const struct route *route, const char *name, const str
 {
     typedef int function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
                          uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+    bool records = false;
     if (!route->function && at->narrow) {
         if (a[at->counts[0]] > INT_MAX || a[at->counts[1]] > INT_MAX)
             return MPI_ERR_COUNT;
         route = route_find(at->narrow, route->start);
+        /* The entry saw a route to nowhere, and so began no wait. */
+        records = recording_may_be_on() && recording_begin(route);
     }
     if (!route->function)
         return entry_is_missing(name);
@@ -224,7 +227,7 @@ static inline int forward(const struct route *route, const char *name, const str
                                                a[10], a[11], a[12]);
     if (at->comm && status == MPI_SUCCESS && is_on(route))
         note_send(at, a);
-    return status;
+    return records ? recording_end(false, status) : status;
 }
 
 /* clang-format off */

@@ -12,7 +12,7 @@
 #define SHARE_OF_WINDOW 0.02
 #define TIMES_THE_SPREAD 4
 
-/* It is accused if it stands out for most of the run, again and again, or once for very long. */
+/* It is accused if it stands out for most of the run, or again and again. */
 #define FEWEST_WINDOWS 4
 #define MANY_WINDOWS 8
 #define MOST_WINDOWS_BY_TIME 11
@@ -37,6 +37,8 @@ struct score {
     struct lateness lateness;
     double own, typical;                /* seconds of computation, in all windows */
     double clear_excess, clear_typical; /* in the windows where it stood out */
+    double clear_unsure;                /* the part of that excess that may have been waiting */
+    double episode, longest_episode;    /* of that excess */
     /* Sums over the windows, of its difference from the typical and the greater of the two. */
     double base, difference_squares, products, base_squares;
     int clear_windows;
@@ -81,7 +83,7 @@ static struct mark span_of(const struct timeline *timeline, struct windows windo
     int64_t step = windows.stride / timeline->stride;
     struct mark from = timeline->marks[window * step], to = timeline->marks[(window + 1) * step];
     return (struct mark){to.computing - from.computing, to.elapsed - from.elapsed,
-                         MAX(0, to.preempted - from.preempted)};
+                         MAX(0, to.preempted - from.preempted), MAX(0, to.unsure - from.unsure)};
 }
 
 static void paint(struct lateness *lateness, struct windows windows, int window, double share)
@@ -136,7 +138,15 @@ static void weigh_window(struct search *search, struct comparison *comparison, i
         score->difference_squares += difference * difference;
         score->products += difference * base;
         score->base_squares += base * base;
+        /* One pause lies between two collectives, but may fill many windows by time. */
+        if (excess <= bar || comparison->members->timeline->group != BY_TIME)
+            score->episode = 0;
         if (excess > bar) {
+            struct mark span =
+                span_of(comparison->members[i].timeline, comparison->windows, window);
+            score->clear_unsure += MIN(excess, span.unsure);
+            score->episode += excess;
+            score->longest_episode = MAX(score->longest_episode, score->episode);
             score->clear_excess += excess;
             score->clear_typical += typical;
             score->clear_windows++;
@@ -197,11 +207,13 @@ static const char *doubt_about(const struct comparison *comparison, const struct
         return "it spent that time waiting for a CPU, on a busy host";
     if (comparison->members->timeline->group == BY_TIME && comparison->count == 2)
         return "two ranks without collectives may have different work";
-    if (score->clear_excess >=
+    if (score->clear_unsure > score->clear_excess / 2)
+        return "it may have been waiting then, by polling or in another thread";
+    if (score->clear_excess - (is_steady(score) ? 0 : score->longest_episode) >=
         MAX(LEAST_EPISODE_SECONDS, EPISODE_SHARE_OF_RUN * comparison->seconds))
         return NULL;
     if (!is_steady(score) && score->clear_windows < MANY_WINDOWS)
-        return "that was a short episode, such as work that only this rank does";
+        return "that was an episode, such as a checkpoint or other work that only this rank does";
     return is_beyond_chance(score, comparison->windows.count)
                ? NULL
                : "the ranks' times vary so much that this may be chance";

@@ -23,9 +23,10 @@ struct operation {
 };
 
 /* The rank's clocks at one moment. `computing` stands still while it waits in any of its groups.
- * `preempted` is the part of that for which it was ready to run, but had no CPU. */
+ * `preempted` is the part of that for which it was ready to run, but had no CPU. `unsure` is the
+ * part that may have been waiting: between two polls, or while only a helper thread waited. */
 struct mark {
-    double computing, elapsed, preempted;
+    double computing, elapsed, preempted, unsure;
 };
 
 /* A timeline of this group counts ticks of the rank's own clock, rather than collectives. */

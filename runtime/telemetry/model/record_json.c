@@ -85,8 +85,9 @@ static json_t *write_link(const void *item)
 static json_t *write_mark(const void *item)
 {
     const struct mark *mark = item;
-    return json_pack("[ffo*]", mark->computing, mark->elapsed,
-                     mark->preempted > 0 ? json_real(mark->preempted) : NULL);
+    return json_pack("[ffo*o*]", mark->computing, mark->elapsed,
+                     mark->preempted > 0 || mark->unsure > 0 ? json_real(mark->preempted) : NULL,
+                     mark->unsure > 0 ? json_real(mark->unsure) : NULL);
 }
 
 static json_t *write_timeline(const void *item)
@@ -183,12 +184,15 @@ static bool read_marks(struct timeline *timeline, const json_t *marks)
     for (int i = 0; i < timeline->count; i++) {
         json_t *mark = json_array_get(marks, i), *preempted = json_array_get(mark, 2);
         json_t *computing = json_array_get(mark, 0), *elapsed = json_array_get(mark, 1);
+        json_t *unsure = json_array_get(mark, 3);
         if (!json_is_between(computing, last.computing, MOST_SECONDS) ||
             !json_is_between(elapsed, last.elapsed, MOST_SECONDS) ||
+            (unsure && !json_is_between(unsure, 0, MOST_SECONDS)) ||
             (preempted && !json_is_between(preempted, 0, MOST_SECONDS)))
             return false;
-        timeline->marks[i] = last = (struct mark){
-            json_number_value(computing), json_number_value(elapsed), json_number_value(preempted)};
+        timeline->marks[i] = last =
+            (struct mark){json_number_value(computing), json_number_value(elapsed),
+                          json_number_value(preempted), json_number_value(unsure)};
     }
     return true;
 }

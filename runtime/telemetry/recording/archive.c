@@ -52,7 +52,7 @@ void archive_release(struct archive *archive)
 static bool is_stream(const char *path)
 {
     struct stat status;
-    return strcmp(path, "-") == 0 ||
+    return strcmp(path, "-") == 0 || file_is_descriptor(path) ||
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
@@ -113,6 +113,19 @@ static void adopt_records(const struct archive *archive, struct report *report)
         ((old.job[0] && !archive->is_first) || old.written_ms > started_ms))
         report_absorb(report, &old, false);
     report_release(&old);
+}
+
+/* Steps share a path without %s. One in which no rank was seen leaves the others' report alone. */
+static bool holds_ranks_of_another_step(const struct archive *archive)
+{
+    struct report old;
+    if (!archive->job[0] || report_read(&old, archive->path, NULL) < 0)
+        return false;
+    bool holds = old.count && strcmp(old.job, archive->job) != 0 &&
+                 strncmp(old.job, archive->job, strcspn(archive->job, ".") + 1) == 0 &&
+                 strcmp(strchrnul(old.job, ','), strchrnul(archive->job, ',')) == 0;
+    report_release(&old);
+    return holds;
 }
 
 static bool have_all_ended(const struct report *report)
@@ -179,8 +192,9 @@ int archive_write(struct archive *archive, struct report *report, struct error *
     snprintf(lock_path, sizeof lock_path, "%s.lock", archive->path);
     int lock = take_lock(lock_path);
     adopt_records(archive, report);
-    int result = write_document(archive, report, error);
-    if (result == 0 && stat(archive->path, &archive->last_written) == 0)
+    bool yields = report->count == 0 && holds_ranks_of_another_step(archive);
+    int result = yields ? 0 : write_document(archive, report, error);
+    if (!yields && result == 0 && stat(archive->path, &archive->last_written) == 0)
         archive->last_count = report->count;
     if (lock >= 0) {
         unlink(lock_path);

@@ -43,7 +43,8 @@ static struct mark mark_at(struct kernel_clock *clock, int64_t time)
     int64_t covered = clock->covered, elapsed = MAX(0, time - clock->origin);
     for (size_t i = clock->end; i > clock->first && span_at(clock, i - 1)->end > time; i--)
         covered -= span_at(clock, i - 1)->end - MAX(time, span_at(clock, i - 1)->start);
-    return (struct mark){(double)MAX(0, elapsed - covered) / SECOND, (double)elapsed / SECOND, 0};
+    return (struct mark){(double)MAX(0, elapsed - covered) / SECOND, (double)elapsed / SECOND, 0,
+                         0};
 }
 
 void kernel_clock_add(struct kernel_clock *clock, struct kernel_span kernel, struct mark *mark)

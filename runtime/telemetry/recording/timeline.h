@@ -29,8 +29,9 @@ static inline void timeline_add(struct growing_timeline *growing, struct mark ma
 {
     struct timeline *timeline = &growing->timeline;
     struct mark last = timeline->count ? growing->marks[timeline->count - 1] : (struct mark){0};
-    growing->marks[timeline->count++] = (struct mark){
-        MAX(mark.computing, last.computing), MAX(mark.elapsed, last.elapsed), mark.preempted};
+    growing->marks[timeline->count++] =
+        (struct mark){MAX(mark.computing, last.computing), MAX(mark.elapsed, last.elapsed),
+                      mark.preempted, mark.unsure};
     if (timeline->count < MAX_MARKS)
         return;
     timeline->count = MAX_MARKS / 2 + 1;

@@ -9,7 +9,9 @@ struct mark;
 struct record;
 
 /* Waits may nest and overlap. One that ends `in_vain` was a poll, and if the next wait follows it
- * at once, the time between them is no computation either. */
+ * at once, the time between them is no computation either. A longer time between two polls may be
+ * sleep or work, and counts as unsure. Another thread's wait stops counting once the main thread
+ * has finished one. */
 void waiting_begin(void);
 void waiting_end(bool in_vain);
 

@@ -124,7 +124,7 @@ def test_each_kind_of_stall_is_told(cluster, programs, tmp_path):
         assert len(lines) == len(STALLS)
         assert [line for line in lines if not re.search(r"stalled for \d+ s: rank 2 ", line)] == []
         words = " ".join(cluster.run(["coll-topo", "status", job]).stdout.split())
-        assert words.count("It has stalled") == len(STALLS) and "Pace:" in words
+        assert words.count("It has stalled") == len(STALLS) and "Pace:" not in words
         assert "never arrived at collective #3 (AllReduce of 524288 x Float32)" in words
         for option, kind in STALLS.items():
             report = diagnosis_of(tmp_path / option[1] / "report.json")

@@ -41,6 +41,39 @@ def test_a_failed_task_fails_the_report(cluster, tmp_path):
     assert report["state"] == "failed" and "exited with status 3" in report["failure"]
 
 
+def test_the_variable_starts_a_collector(cluster, tmp_path):
+    cluster.run("env COLL_TOPO_REPORT=r.json srun -N2 --coll-topo true", cwd=tmp_path)
+    assert len(diagnosis_of(tmp_path / "r.json")["hosts"]) == 2
+
+
+def test_a_descriptor_is_left_to_the_ranks(cluster, tmp_path):
+    step = "srun --coll-topo=report=/proc/self/fd/2 echo hi"
+    cluster.run(["sh", "-c", f"(echo before; {step}; echo after) >out 2>&1"], cwd=tmp_path)
+    assert (tmp_path / "out").read_text() == "before\nhi\nafter\n"
+
+
+def test_a_step_without_ranks_keeps_its_jobs_report(cluster, job, tmp_path):
+    option = f"--coll-topo=report={tmp_path}/r.json"
+    cluster.run(["salloc", "-N2", option, "sh", "-c", f"srun {job} -n 2 -c 1; srun -N1 -n1 true"])
+    assert len(diagnosis_of(tmp_path / "r.json")["ranks"]) == 2
+    cluster.run(["srun", option, "true"])
+    assert diagnosis_of(tmp_path / "r.json")["ranks"] == []
+
+
+@pytest.mark.parametrize(
+    "script, cause",
+    [
+        ("kill -KILL $$", "tasks on 3 hosts were killed"),
+        ("[ $SLURM_PROCID = 1 ] || kill -KILL $$; sleep 0.3; exit 3", "exited with status 3"),
+        ("kill -TERM $$", "cancelled"),
+    ],
+)
+def test_a_host_whose_task_was_only_killed_is_not_the_cause(cluster, tmp_path, script, cause):
+    srun = ["srun", "-N3", "--kill-on-bad-exit=0", f"--coll-topo=report={tmp_path}/r.json"]
+    cluster.run([*srun, "sh", "-c", script], check=False)
+    assert cause in diagnosis_of(tmp_path / "r.json")["failure"]
+
+
 def test_a_fifo_costs_one_warning(cluster, job, tmp_path):
     os.mkfifo(fifo := tmp_path / "fifo")
     result = cluster.run(["srun", "-N2", f"--coll-topo=report={fifo}", job, "-n", 2, "-c", 1])

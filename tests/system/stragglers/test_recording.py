@@ -144,3 +144,12 @@ def test_a_report_that_cannot_be_written_costs_one_warning(job, tmp_path):
     env = {"COLL_TOPO_REPORT": tmp_path / "missing" / "report.json"}
     (warning,) = launch(3, job, "-n", 2, "-c", 1, env=env).stderr.splitlines()
     assert "missing/report.json: No such file" in warning
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1", "/proc/thread-self/fd/1", "link"])
+def test_a_descriptors_file_is_added_to(job, tmp_path, name):
+    (tmp_path / "link").symlink_to("/proc/self/fd/1")
+    script = '(echo before; coll-topo run -n 1 -- "$0" -n 2 -c 1; echo after) >"$1"'
+    run("sh", "-c", script, job, tmp_path / "out", env={"COLL_TOPO_REPORT": tmp_path / name})
+    text = (tmp_path / "out").read_text()
+    assert text.startswith("before\n") and text.endswith("}\nafter\n") and '"finished"' in text

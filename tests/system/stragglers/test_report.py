@@ -119,11 +119,11 @@ def test_reading_takes_under_three_times_the_size(path):
     assert int(peak) * 1024 < 3 * path.stat().st_size
 
 
-def write_jobs(folder, recorded, late_hosts):
+def write_jobs(folder, recorded, late_hosts, shift=3):
     for job, host in enumerate(late_hosts):
         report = copy.deepcopy(recorded) | {"job": f"{job}.0"}
         for rank, name in zip(report["ranks"], ["n1", "n2", host], strict=True):
-            rank["host"] = name
+            rank |= {"host": name, "rank": rank["rank"] + shift * job}
         (folder / f"{job}.json").write_text(json.dumps(report))
 
 
@@ -140,6 +140,12 @@ def test_many_reports_rank_the_hosts_that_are_accused_again(recorded, tmp_path):
     ]
     ranking = json.loads(run("coll-topo", "report", "--json", *tmp_path.glob("[01].json")).stdout)
     assert ranking["reports"] == 2 and not any("drain" in part for part in ranking["accused"])
+
+
+def test_a_rank_that_is_always_late_drains_no_host(recorded, tmp_path):
+    write_jobs(tmp_path, recorded, ["n7", "n7"], shift=0)
+    output = run("coll-topo", "report", tmp_path).stdout
+    assert "always rank 2" in output and "scontrol" not in output
 
 
 @pytest.mark.parametrize("host", ["n1;reboot", "ALL", "n[1-9]"])

@@ -50,7 +50,7 @@ static void make_job(int hosts, int leaves)
         record.timelines->marks = calloc(WINDOWS + 1, sizeof(struct mark));
         /* No two clocks agree. */
         for (int i = 0; i <= WINDOWS; i++)
-            record.timelines->marks[i] = (struct mark){rank * 777.0, rank * 1e4 + 10.0 * i, 0};
+            record.timelines->marks[i] = (struct mark){rank * 777.0, rank * 1e4 + 10.0 * i, 0, 0};
         ck_assert_int_eq(report_add(&report, &record, true), 0);
         set_computation(rank, 5, 0, WINDOWS);
     }
@@ -95,13 +95,16 @@ START_TEST(a_late_rank_is_named_with_its_cost)
 }
 END_TEST
 
-START_TEST(one_long_stall_counts_and_shows_when_it_was)
+START_TEST(one_long_pause_is_a_doubt_and_shows_when_it_was)
 {
     make_job(8, 1);
     set_computation(3, 60, 20, 21);
-    ck_assert_int_eq(diagnose(1)->part.record->rank, 3);
+    ck_assert_int_eq(diagnose(0)->part.record->rank, 3);
     ck_assert_double_gt(diagnosis.lateness[3].shares[LATENESS_COLUMNS / 2], 0.5);
     ck_assert_double_lt(diagnosis.lateness[3].shares[0], 0.05);
+    diagnosis_release(&diagnosis);
+    set_computation(3, 60, 30, 31);
+    ck_assert_int_eq(diagnose(1)->part.record->rank, 3);
 }
 END_TEST
 
@@ -116,7 +119,7 @@ START_TEST(an_older_record_is_compared_over_the_same_calls)
     for (int i = 0; i < old->count; i++) {
         const struct mark *from = &whole[i / 2], *to = &whole[(i + 1) / 2];
         old->marks[i] = (struct mark){(from->computing + to->computing) / 2,
-                                      (from->elapsed + to->elapsed) / 2, 0};
+                                      (from->elapsed + to->elapsed) / 2, 0, 0};
     }
     ck_assert_int_eq(diagnose(1)->part.record->rank, 5);
 }
@@ -333,7 +336,7 @@ START_TEST(quantiles_are_close_at_every_scale)
 END_TEST
 
 UNIT_SUITE("diagnosis", healthy_jobs_accuse_nobody, a_late_rank_is_named_with_its_cost,
-           one_long_stall_counts_and_shows_when_it_was,
+           one_long_pause_is_a_doubt_and_shows_when_it_was,
            an_older_record_is_compared_over_the_same_calls,
            ranks_are_compared_only_within_their_groups, a_slow_nic_is_named_wherever_it_sits,
            hosts_upstream_and_the_other_rail_are_excused,
