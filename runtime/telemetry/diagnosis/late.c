@@ -240,6 +240,9 @@ static void take_verdicts(struct search *search, const struct comparison *compar
             .own = score->own,
             .typical = score->typical,
         };
+        /* What stood out even without its waits for a CPU is not explained by them. */
+        if (old->cost > 0 && verdict.doubt && comparison->counts_preemption)
+            continue;
         if (old->cost == 0 ||
             (!old->doubt == !verdict.doubt ? verdict.cost > old->cost : !verdict.doubt))
             *old = verdict;
