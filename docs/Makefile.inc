@@ -10,7 +10,7 @@ c_examplesdir = $(examplesdir)/c
 c_examples_DATA = examples/c/allreduce.c examples/c/overlap.c examples/c/shrink.c
 pytorch_examplesdir = $(examplesdir)/pytorch
 pytorch_examples_DATA = examples/pytorch/megatron.sbatch examples/pytorch/srun.sbatch \
-	examples/pytorch/torchrun.sbatch examples/pytorch/train.py
+	examples/pytorch/survive.py examples/pytorch/torchrun.sbatch examples/pytorch/train.py
 
 EXTRA_DIST += docs/man/from-help docs/man/coll-topo.1.in docs/man/colltopo.3.in \
 	docs/man/spank_coll_topo.8.in

@@ -19,16 +19,22 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(
 	runtime/coll/shm/patterns.c runtime/coll/shm/patterns.h \
 	runtime/core/context.c runtime/core/context.h \
 	runtime/core/create.c \
+	runtime/core/join.c \
 	runtime/core/progress.c runtime/core/progress.h \
-	runtime/core/regroup.c \
 	runtime/core/settings.c runtime/core/settings.h \
+	runtime/core/shrink.c \
+	runtime/core/split.c \
 	runtime/core/submit.c \
 	runtime/core/task.c runtime/core/task.h \
 	runtime/core/team.c runtime/core/team.h \
 	runtime/core/world.c runtime/core/world.h \
 	runtime/id_table.h \
+	runtime/membership/agreement/agreement.c runtime/membership/agreement/agreement.h \
 	runtime/membership/agreement/allgather.c runtime/membership/agreement/allgather.h \
-	runtime/membership/agreement/survivors.c runtime/membership/agreement/survivors.h \
+	runtime/membership/agreement/connectivity.c runtime/membership/agreement/connectivity.h \
+	runtime/membership/agreement/recovery.c runtime/membership/agreement/recovery.h \
+	runtime/membership/agreement/session.c runtime/membership/agreement/session.h \
+	runtime/membership/agreement/view.c runtime/membership/agreement/view.h \
 	runtime/membership/bootstrap.c runtime/membership/bootstrap.h \
 	runtime/membership/connect/descriptor.c runtime/membership/connect/descriptor.h \
 	runtime/membership/connect/dial.c runtime/membership/connect/dial.h \
@@ -45,6 +51,7 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(
 	runtime/membership/rendezvous/client.c runtime/membership/rendezvous/client.h \
 	runtime/membership/rendezvous/protocol.h \
 	runtime/membership/signature.c runtime/membership/signature.h \
+	runtime/membership/tree.h \
 	runtime/memory/cache_line.h \
 	runtime/memory/pool.h \
 	runtime/thread.h \
@@ -55,8 +62,10 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(
 	runtime/transport/meter.h \
 	runtime/transport/mpi/messaging.h runtime/transport/mpi/mpi.c \
 	runtime/transport/path.c \
+	runtime/transport/ping.c runtime/transport/ping.h \
 	runtime/transport/poller.c runtime/transport/poller.h \
 	runtime/transport/receive.c \
+	runtime/transport/reopen.c \
 	runtime/transport/send.c \
 	runtime/transport/shm/segment.c runtime/transport/shm/segment.h \
 	runtime/transport/shm/shm.c runtime/transport/shm/shm.h \

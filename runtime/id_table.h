@@ -57,6 +57,27 @@ static inline int id_table_add(struct id_table *table, struct id_entry *entry)
     return 0;
 }
 
+/* For a table that is only a set. Returns -1 without memory. */
+static inline int id_table_add_new(struct id_table *table, uint64_t id, int number)
+{
+    struct id_entry *entry = malloc(sizeof *entry);
+    if (entry)
+        *entry = (struct id_entry){id, number, NULL};
+    if (entry && id_table_add(table, entry) == 0)
+        return 0;
+    free(entry);
+    return -1;
+}
+
+/* For a table whose entries each begin an allocation. It frees `buckets` too. */
+static inline void id_table_free_all(struct id_table *table)
+{
+    for (size_t i = 0; i < table->capacity; i++)
+        for (struct id_entry *entry; (entry = table->buckets[i]); free(entry))
+            table->buckets[i] = entry->next;
+    free(table->buckets);
+}
+
 static inline void id_table_remove(struct id_table *table, struct id_entry *entry)
 {
     struct id_entry **link = id_bucket(table, entry->id, entry->number);

@@ -14,6 +14,7 @@ include tests/unit/runtime/verbs/Makefile.inc
 include tests/unit/runtime/cuda/Makefile.inc
 endif
 
+include tests/integration/agreement/Makefile.inc
 include tests/integration/runtime/Makefile.inc
 include tests/system/verbs/Makefile.inc
 include tests/integration/cuda/Makefile.inc

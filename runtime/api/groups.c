@@ -2,7 +2,6 @@
 
 #include "runtime/api/adapter.h"
 #include "runtime/api/api.h"
-#include "runtime/membership/rendezvous/client.h"
 #include "topo/base/array.h"
 
 _Thread_local struct error api_error;
@@ -22,7 +21,7 @@ static ct_status create_under_mpi(const ct_group_config *config, ct_group **made
     struct adapter_group *adapter = config->reserved[0];
     ct_group_config plain = *config;
     plain.reserved[0] = (void *)adapter->messaging;
-    ct_status status = team_create(&plain, NULL, false, made, &api_error);
+    ct_status status = team_create(&plain, NULL, NULL, made, &api_error);
     if (status != CT_OK)
         return status;
     const ct_group *group = *made;
@@ -59,7 +58,7 @@ ct_status ct_group_create(const ct_group_config *config, ct_group **group)
         unknown |= config->reserved[i] != NULL;
     if (unknown)
         return api_refuse("ct_group_create: an unknown flag or a reserved field is set");
-    return team_create(config, NULL, false, group, &api_error);
+    return team_create(config, NULL, NULL, group, &api_error);
 }
 
 ct_status ct_group_join(ct_group **group)
@@ -67,20 +66,7 @@ ct_status ct_group_join(ct_group **group)
     if (!group)
         return api_refuse("ct_group_join: `group` is NULL");
     *group = NULL;
-    struct settings settings;
-    struct rendezvous_client client;
-    ct_group_config config = {.allgather = rendezvous_allgather, .context = &client};
-    if (settings_read(&settings, &config, &api_error) < 0)
-        return CT_ERROR_ARGUMENT;
-    if (rendezvous_connect(&client, settings.limits.start, &api_error) < 0)
-        return CT_ERROR_SYSTEM;
-    config.rank = settings.job_rank = client.rank;
-    config.size = client.size;
-    ct_status status = team_create(&config, &settings, false, group, &api_error);
-    if (client.error.text[0])
-        error_format(&api_error, "cannot make the group: %s", client.error.text);
-    rendezvous_disconnect(&client);
-    return status;
+    return team_join(group, &api_error);
 }
 
 ct_status ct_group_split(ct_group *parent, int color, int key, ct_group **group)
@@ -94,9 +80,11 @@ ct_status ct_group_split(ct_group *parent, int color, int key, ct_group **group)
 
 ct_status ct_group_shrink(ct_group *broken, ct_group **group)
 {
-    if (!broken || !group)
-        return api_refuse("ct_group_shrink: a group is NULL");
+    if (!group)
+        return api_refuse("ct_group_shrink: `group` is NULL");
     *group = NULL;
+    if (!broken)
+        return team_join_survivors(group, &api_error);
     if (health_status(&broken->health) == CT_OK)
         return api_refuse("ct_group_shrink: the group has not failed; split it instead");
     api_enter(broken);

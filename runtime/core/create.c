@@ -6,7 +6,7 @@
 
 /* Change it with anything that ranks send each other. Its bytes differ, so it also tells the byte
  * order. */
-#define PROTOCOL 0x43540003
+#define PROTOCOL 0x43540004
 
 struct __attribute__((packed)) introduction {
     uint64_t process;
@@ -22,6 +22,7 @@ struct leader_settings {
 struct setup {
     struct bootstrap bootstrap;
     const ct_group_config *config;
+    struct team_start start;
     struct settings settings;
     struct leader_settings leader;
     struct context *context;
@@ -106,17 +107,29 @@ static int found_world(struct setup *setup)
     for (int rank = 0; rank < setup->config->size; rank++)
         setup->peer_of[rank] = rank;
     setup->world = world_create(setup->context, &setup->bootstrap, &setup->settings,
-                                setup->leader.terms.id, setup->ids);
+                                setup->leader.terms.id, setup->ids, setup->start.interruption);
     setup->context = NULL;
     setup->ids = NULL;
     return setup->world ? 0 : -1;
 }
 
-static ct_group *set_up(struct setup *setup, const struct settings *given, bool afresh)
+/* The caller's all-gather may have failed on some ranks only. Under MPI that ends the job. */
+static int confirm(struct setup *setup, ct_group *team)
+{
+    if (team->world->id != team->members.id || team->members.size == 1 || setup->start.for_shrink ||
+        setup->settings.messaging)
+        return 0;
+    setup->bootstrap.status =
+        sessions_confirm(watch_sessions(team->watch), SESSION_JOIN, setup->config->idle,
+                         setup->config->context, setup->bootstrap.error);
+    return setup->bootstrap.status == CT_OK ? 0 : -1;
+}
+
+static ct_group *set_up(struct setup *setup, const struct settings *given)
 {
     const ct_group_config *config = setup->config;
     struct bootstrap *bootstrap = &setup->bootstrap;
-    if (introduce(setup, given) < 0 || (!afresh && find_world(setup) < 0) ||
+    if (introduce(setup, given) < 0 || (!setup->start.for_shrink && find_world(setup) < 0) ||
         (!setup->world && found_world(setup) < 0))
         return NULL;
     uint64_t board = 0;
@@ -124,7 +137,7 @@ static ct_group *set_up(struct setup *setup, const struct settings *given, bool 
                                    setup->settings.report, &board, bootstrap->error);
     setup->world = NULL;
     setup->peer_of = NULL;
-    if (bootstrap_exchange(bootstrap, team ? 0 : -1, &board, sizeof board) < 0 || !team) {
+    if (bootstrap_exchange(bootstrap, team ? 0 : -1, &board, sizeof board) < 0 || !team || confirm(setup, team) < 0) {
         team_destroy(team);
         return NULL;
     }
@@ -134,15 +147,17 @@ static ct_group *set_up(struct setup *setup, const struct settings *given, bool 
     return team;
 }
 
-ct_status team_create(const ct_group_config *config, const struct settings *settings, bool afresh,
+ct_status team_create(const ct_group_config *config, const struct settings *settings, const struct team_start *start,
                       ct_group **team, struct error *error)
 {
     struct setup setup;
     memset(&setup, 0, sizeof setup);
     setup.config = config;
+    if (start)
+        setup.start = *start;
     *team = bootstrap_init(&setup.bootstrap, config, setup.settings.location.host, error) < 0
                 ? NULL
-                : set_up(&setup, settings, afresh);
+                : set_up(&setup, settings);
     world_release(setup.world);
     context_release(setup.context);
     free(setup.bootstrap.room);

@@ -239,7 +239,7 @@ bool team_advance(ct_group *team)
 
 static bool has_left(void *watch, int rank)
 {
-    return watch_has_left(watch, rank, false);
+    return watch_has_left(watch, rank);
 }
 
 void team_inspect(ct_group *team, int64_t now)

@@ -42,12 +42,22 @@ static inline bool team_has_tasks(const ct_group *team)
     return team->collectives.first || team->messages.first;
 }
 
-/* ---- Making one: create.c and regroup.c ---- */
+/* ---- Making one: create.c, join.c, split.c and shrink.c ---- */
 
-/* Collective over config->allgather. With `settings` NULL they come from the environment. Unless
- * `afresh`, it uses a world that all its ranks are in already. */
-ct_status team_create(const ct_group_config *config, const struct settings *settings, bool afresh,
-                      ct_group **team, struct error *error);
+struct team_start {
+    struct interruption interruption;
+    bool for_shrink; /* it makes a new world in any case, and leaves the agreement to its caller */
+};
+
+/* Collective over config->allgather. With `settings` NULL they come from the environment. It uses a
+ * world that all its ranks are in already, if there is one. `start` may be NULL. */
+ct_status team_create(const ct_group_config *config, const struct settings *settings,
+                      const struct team_start *start, ct_group **team, struct error *error);
+
+/* The second is for after a join that has lost a rank. */
+ct_status team_join(ct_group **team, struct error *error);
+ct_status team_join_survivors(ct_group **team, struct error *error);
+
 ct_status team_split(ct_group *parent, int color, int key, ct_group **team, struct error *error);
 ct_status team_shrink(ct_group *broken, ct_group **team, struct error *error);
 

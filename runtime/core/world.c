@@ -54,7 +54,7 @@ static int set_up(struct world *world, struct bootstrap *bootstrap)
 }
 
 struct world *world_create(struct context *context, struct bootstrap *bootstrap,
-                           const struct settings *settings, uint64_t id, uint64_t *ids)
+                           const struct settings *settings, uint64_t id, uint64_t *ids, struct interruption interruption)
 {
     struct world *world = malloc(sizeof *world);
     if (bootstrap_agree(bootstrap, world ? 0 : error_set(bootstrap->error, "is out of memory")) <
@@ -73,14 +73,17 @@ struct world *world_create(struct context *context, struct bootstrap *bootstrap,
                                       .count = bootstrap->config->size,
                                       .ids = ids,
                                       .location = settings->location},
-                            .segment = {.fd = -1, .socket = -1},
+                            .inbox.interruption = interruption,
+.segment = {.fd = -1, .socket = -1},
                             .reporter_lock = PTHREAD_MUTEX_INITIALIZER,
                             .worker = {&world->peers, &world->inbox, &context->progress.poller,
                                        &world->heartbeat.doubted_rails, settings->limits.silence,
                                        settings->messaging, bootstrap->config->context},
                             .users = 1,
                             .blamed = -1};
-    if (set_up(world, bootstrap) == 0)
+    int result = set_up(world, bootstrap);
+    world->inbox.interruption = (struct interruption){0};
+    if (result == 0)
         return world;
     world_release(world);
     return NULL;

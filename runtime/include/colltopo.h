@@ -111,11 +111,12 @@ ct_status ct_group_join(ct_group **group);
 ct_status ct_group_create(const ct_group_config *config, ct_group **group);
 
 /* Collective. Ranks of one `color` form a group, ordered by `key` and then by rank. A negative
- * color gives NULL. The new group may outlive its parent. */
+ * color gives NULL. The new group may outlive its parent. It succeeds on all survivors or on none. */
 ct_status ct_group_split(ct_group *parent, int color, int key, ct_group **group);
 
-/* After a failure, called by all survivors: makes a group of them, in their old order. The broken
- * group must still be destroyed. */
+/* After a failure, called by all survivors: makes a group of them, in their old order, however many
+ * more fail meanwhile. The broken group must still be destroyed. It is NULL after a ct_group_join()
+ * that gave CT_ERROR_PEER. */
 ct_status ct_group_shrink(ct_group *broken, ct_group **group);
 
 /* Fails the pending and later operations of all ranks with CT_ERROR_ABORTED and this reason. */

@@ -27,6 +27,7 @@ void health_declare(struct health *health, const struct failure *failure)
     if (health_status(health) == CT_OK) {
         health->reason = failure->reason;
         health->culprit = failure->culprit;
+        health->silent = failure->silent;
         atomic_store_explicit(&health->status, failure->status, memory_order_release);
     }
     if (failure->cutoff < health->cutoff) {

@@ -25,6 +25,7 @@ struct failure {
      * on. With 0, all operations end. */
     uint64_t cutoff;
     struct error reason; /* shown on every rank, so it names ranks, never "this rank" */
+    bool silent;         /* the culprit has been so for the whole limit */
 };
 
 struct health {
@@ -33,8 +34,9 @@ struct health {
     _Atomic uint64_t cutoff; /* the lowest of any failure so far */
     _Atomic ct_status status;
     _Atomic bool reported; /* an operation of this rank has failed */
-    int culprit;           /* these two are constant once `status` is set */
+    int culprit;           /* these three are constant once `status` is set */
     struct error reason;
+    bool silent;
 
     pthread_mutex_t lock;
     _Atomic int64_t suspected_until; /* 0 if there is no suspicion */

@@ -105,15 +105,6 @@ struct path *endpoint_choose_path(struct endpoint *endpoint, rail_mask rails, si
     return &endpoint->paths[endpoint->rail];
 }
 
-static void queue_plain_frame(struct path *path, enum frame_kind kind, bool wants_ack)
-{
-    struct frame *frame = path_new_frame(path, kind);
-    if (frame) {
-        frame->header.wants_ack = wants_ack;
-        path_queue(path, frame);
-    }
-}
-
 bool endpoint_send(struct endpoint *endpoint)
 {
     bool moved = false;
@@ -123,7 +114,7 @@ bool endpoint_send(struct endpoint *endpoint)
         moved = streams_make_frames(endpoint);
     FOR_EACH_USABLE_PATH (path, endpoint) {
         if (path->ack_due)
-            queue_plain_frame(path, FRAME_ACK, false);
+            path_queue_plain(path, FRAME_ACK, false);
         if (path->unsent && !path->failed)
             moved |= path->transport->ops->send(path);
     }
@@ -155,6 +146,7 @@ void endpoint_tend(struct endpoint *endpoint, int64_t now)
     FOR_EACH_USABLE_PATH (path, endpoint)
         path->ack_due |= path->told != path->received && !path->transport->ops->delivers_at_once;
     endpoint_check_paths(endpoint, now);
+    endpoint_retry_rails(endpoint, now);
     bool slow =
         endpoint->usable && home_path(endpoint, endpoint->usable)->round_trip > SLOW_ROUND_TRIP;
     endpoint->smallest_stripe = slow ? 0 : endpoint->transport->smallest_stripe;
@@ -170,9 +162,9 @@ void endpoint_wind_down(struct endpoint *endpoint)
         if (path->transport->ops->delivers_at_once || endpoint->peer_is_leaving)
             continue;
         if (endpoint->worker->state == WORKER_FLUSHING && path->acknowledged != path->numbered)
-            queue_plain_frame(path, FRAME_VOID, true);
+            path_queue_plain(path, FRAME_VOID, true);
         else if (endpoint->worker->state == WORKER_LEAVING && (path->numbered || path->received))
-            queue_plain_frame(path, FRAME_GOODBYE, false);
+            path_queue_plain(path, FRAME_GOODBYE, false);
     }
 }
 
@@ -184,7 +176,7 @@ bool endpoint_is_settled(const struct endpoint *endpoint)
         endpoint->worker->state == WORKER_FLUSHING && !endpoint->transport->ops->delivers_at_once;
     for (int rail = 0; flushing && rail < endpoint->transport->rail_count; rail++) {
         const struct path *path = &endpoint->paths[rail];
-        if (path->closed ? !path->resent : path->acknowledged != path->numbered)
+        if (!path->on_trial && (path->closed ? !path->resent : path->acknowledged != path->numbered))
             return false;
     }
     return !endpoint_has_output(endpoint);

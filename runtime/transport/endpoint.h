@@ -78,17 +78,27 @@ bool endpoint_is_settled(const struct endpoint *endpoint);
 
 /* ---- failover.c ---- */
 
+#define RAIL_TIMEOUT (3 * SECOND) /* while another rail is left, or another network answers */
+
 void endpoint_handle_failures(struct endpoint *endpoint);
 void endpoint_check_paths(struct endpoint *endpoint, int64_t now);
 
 /* Closes all paths for good, and fails the teams that need them. `cause` is as in path_fail(). */
 void endpoint_lose(struct endpoint *endpoint, const char *cause);
 
+/* ---- reopen.c ---- */
+
+void endpoint_retry_rails(struct endpoint *endpoint, int64_t now);
+
+/* The peer has asked for this generation of a closed path, or has begun it. */
+void path_take_reopen(struct path *path, uint8_t generation);
+
 /* ---- path.c ---- */
 
 /* A frame with only its kind set. NULL after failing the path. */
 struct frame *path_new_frame(struct path *path, enum frame_kind kind);
 void path_queue(struct path *path, struct frame *frame);
+void path_queue_plain(struct path *path, enum frame_kind kind, bool wants_ack);
 void path_free_frame(struct path *path, struct frame *frame);
 
 /* Gives the frame memory of its own for its data. Returns -1 without any. */
@@ -99,5 +109,8 @@ void path_copy_frame(struct frame *frame);
 
 /* Frees the frames that the peer has, up to this count. */
 void path_acknowledge(struct path *path, uint32_t count);
+
+/* Fills in the bytes and the busy time of all its generations. */
+void path_meter(const struct path *path, struct link_meter *meter);
 
 #endif

@@ -2,8 +2,7 @@
 #include "runtime/transport/endpoint.h"
 #include "runtime/transport/stream.h"
 
-#define RAIL_TIMEOUT (3 * SECOND)                /* while another rail is left */
-#define DOUBTED_RAIL_TIMEOUT (700 * MILLISECOND) /* ... and this one has failed elsewhere */
+#define DOUBTED_RAIL_TIMEOUT (700 * MILLISECOND) /* for one that has failed elsewhere */
 
 void path_fail(struct path *path, const char *cause)
 {
@@ -62,6 +61,7 @@ static void announce_closing(struct endpoint *endpoint, const struct path *close
     if (!frame)
         return;
     frame->header.rail = (uint8_t)closed->rail;
+    frame->header.generation = closed->generation;
     frame->header.offset = closed->received;
     frame->header.credit = closed->left ? closed->incoming.bytes - closed->left : 0;
     frame->header.wants_ack = true;
@@ -69,7 +69,7 @@ static void announce_closing(struct endpoint *endpoint, const struct path *close
 }
 
 /* The peer has answered on another rail, so the fault is the rail's and not the peer's. */
-static void report_lost_rail(const struct path *path)
+static void report_lost_rail(struct path *path)
 {
     struct worker *worker = path->endpoint->worker;
     const struct peers *peers = worker->peers;
@@ -82,6 +82,7 @@ static void report_lost_rail(const struct path *path)
             peers_describe(peers, peers->self).text,
             path->transport->ops->nic_name(path->transport, path->rail),
             peers_describe(peers, path->peer).text, path->cause);
+    path->lost = true;
     *lost |= 1U << path->rail;
     *worker->doubted_rails |= 1U << path->rail;
 }
@@ -92,7 +93,7 @@ static void resend(struct endpoint *endpoint, struct path *closed)
     size_t taken = closed->partly_taken;
     for (struct frame *frame; (frame = closed->oldest);) {
         closed->oldest = frame->next;
-        if (frame->header.kind >= FRAME_ACK || frame->header.kind == FRAME_CLOSE) {
+        if (closed->on_trial || frame->header.kind >= FRAME_ACK || frame->header.kind == FRAME_CLOSE) {
             path_free_frame(closed, frame);
             continue;
         }
@@ -106,7 +107,7 @@ static void resend(struct endpoint *endpoint, struct path *closed)
         path_queue(endpoint_choose_path(endpoint, endpoint->usable, frame->header.bytes), frame);
     }
     closed->resent = true;
-    if (closed->cause)
+    if (closed->cause && !closed->on_trial)
         report_lost_rail(closed);
 }
 
@@ -122,13 +123,14 @@ static bool has_open_path(const struct endpoint *endpoint)
 void endpoint_handle_failures(struct endpoint *endpoint)
 {
     struct path *end = endpoint->paths + endpoint->transport->rail_count;
-    rail_mask before = endpoint->usable;
+    bool any_closed = false;
     const char *cause = NULL;
     endpoint->has_failures = false;
     for (struct path *path = endpoint->paths; path < end; path++) {
         if (path->failed && !path->closed) {
             close_path(path);
-            cause = path->cause;
+            cause = path->on_trial ? cause : path->cause;
+            any_closed = true;
         }
     }
     /* A peer that leaves says so on every path, after the last acknowledgement. */
@@ -139,7 +141,7 @@ void endpoint_handle_failures(struct endpoint *endpoint)
          path < end && !endpoint->lost && !endpoint->peer_is_leaving; path++) {
         /* Earlier ones again, as the word of those may have been on the rail that has failed now.
          */
-        if (path->closed && before != endpoint->usable)
+        if (path->closed && any_closed)
             announce_closing(endpoint, path);
         if (path->closed_by_peer && !path->resent)
             resend(endpoint, path);

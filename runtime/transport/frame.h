@@ -2,7 +2,11 @@
  *
  * Frames are numbered by their order on the path, and each header says how many the sender has had
  * in return. Where two peers have several rails, a frame is kept until then. When a rail fails,
- * each end closes it and says on another exactly how much it had taken; the rest is sent again. */
+ * each end closes it and says on another exactly how much it had taken; the rest is sent again.
+ *
+ * Later the lower peer asks to reopen it, the higher agrees, and the lower sends a frame on it. If
+ * that arrives the path is used again, and otherwise it is closed as before. Each attempt is a new
+ * generation of the path, so that nothing left over from one is taken for the next's. */
 #ifndef RUNTIME_TRANSPORT_FRAME_H
 #define RUNTIME_TRANSPORT_FRAME_H
 
@@ -19,6 +23,7 @@ enum frame_kind {
     FRAME_CREDIT,
     FRAME_CLOSE, /* of `rail`, after `offset` whole frames and `credit` bytes of the next */
     FRAME_VOID,
+    FRAME_REOPEN, /* `rail`, as `generation` */
     /* These have no number, and are never sent again. */
     FRAME_ACK,
     FRAME_GOODBYE, /* the last on its path: all that its sender sent has been acknowledged */
@@ -34,8 +39,8 @@ struct frame_header {
     uint32_t acknowledged;
     uint8_t kind;
     uint8_t wants_ack; /* a send cannot complete without one */
-    uint8_t rail;
-    uint8_t unused[5];
+    uint8_t rail, generation;
+    uint8_t unused[4];
 };
 
 struct frame {

@@ -33,6 +33,14 @@ void frame_read(const struct frame *frame, size_t from, void *to, size_t bytes)
     }
 }
 
+void path_meter(const struct path *path, struct link_meter *meter)
+{
+    if (path->state && path->payload)
+        path->transport->ops->meter(path, meter);
+    meter->bytes += path->earlier.bytes;
+    meter->busy_ns += path->earlier.busy_ns;
+}
+
 /* ---- Going out ---- */
 
 struct frame *path_new_frame(struct path *path, enum frame_kind kind)
@@ -100,6 +108,15 @@ void path_queue(struct path *path, struct frame *frame)
         path->unsent = frame;
 }
 
+void path_queue_plain(struct path *path, enum frame_kind kind, bool wants_ack)
+{
+    struct frame *frame = path_new_frame(path, kind);
+    if (frame) {
+        frame->header.wants_ack = wants_ack;
+        path_queue(path, frame);
+    }
+}
+
 static void retire_frames(struct path *path)
 {
     for (struct frame *frame; (frame = path->oldest) != path->unsent;
@@ -163,6 +180,10 @@ static void end_frame(struct path *path)
 static void take_close(struct endpoint *endpoint, const struct frame_header *header)
 {
     struct path *closed = &endpoint->paths[header->rail];
+    if (closed->reopening) /* this may have overtaken the peer's agreement */
+        path_take_reopen(closed, header->generation);
+    if (header->generation != closed->generation)
+        return;
     closed->closed_by_peer = endpoint->has_failures = true;
     closed->taken_by_peer = (uint32_t)header->offset;
     closed->partly_taken = (uint32_t)header->credit;
@@ -184,6 +205,8 @@ static void begin_frame(struct path *path)
     path->stream = header->kind <= FRAME_CREDIT ? stream_take_header(path->endpoint, header) : NULL;
     if (header->kind == FRAME_CLOSE)
         take_close(path->endpoint, header);
+    if (header->kind == FRAME_REOPEN)
+        path_take_reopen(&path->endpoint->paths[header->rail], header->generation);
     if (header->kind == FRAME_GOODBYE) {
         path->endpoint->peer_is_leaving = true;
         path_fail(path, NULL);

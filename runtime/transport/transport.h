@@ -34,6 +34,14 @@ struct path {
     const char *cause; /* NULL if the peer closed it */
     bool closed, closed_by_peer, resent;
     uint32_t taken_by_peer, partly_taken;
+
+    bool lost; /* through its rail's fault, and not back yet */
+    bool reopening, on_trial;
+    uint8_t generation, returns;
+    int64_t retry_at;
+    struct {
+        uint64_t bytes, busy_ns;
+    } earlier; /* of its past generations */
 };
 
 /* Each implementation's state starts with this. */
@@ -100,6 +108,10 @@ struct transport_ops {
     void (*disconnect)(struct path *);
     void (*release)(struct path *);
 
+    /* Makes a disconnected path's state as new, meters included. Optional; without it a lost rail
+     * stays so. A transport that has it must refuse the calls of other generations. */
+    void (*reset)(struct path *);
+
     void (*meter)(const struct path *, struct link_meter *);
 
     /* Optional, and called without the lock. A NULL `buffer` deregisters all of the owner's. */
@@ -114,6 +126,14 @@ extern const struct transport_ops *const transports[];
 
 /* Makes the path if need be. NULL if there can be none: it is closed, or memory is short. */
 struct path *worker_path(struct worker *worker, int peer, int rail);
+
+/* What a call for this path presents, and the path that a call is for. That is NULL as above, or if
+ * the call is of another generation. */
+static inline struct dial_tag path_dial_tag(const struct path *path)
+{
+    return (struct dial_tag){PURPOSE_DATA, path->generation * MAX_RAILS + path->rail, 0};
+}
+struct path *worker_called_path(struct worker *worker, const struct connection *call);
 
 void path_sent(struct path *path);
 

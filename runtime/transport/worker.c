@@ -43,10 +43,16 @@ struct path *worker_path(struct worker *worker, int peer, int rail)
 {
     struct endpoint *endpoint = endpoint_to(worker, peer);
     if (!endpoint || endpoint->transport != worker->remote || rail < 0 ||
-        rail >= worker->remote->rail_count || !(endpoint->usable & 1U << rail))
+        rail >= worker->remote->rail_count || !(endpoint->usable & 1U << rail || endpoint->paths[rail].on_trial))
         return NULL;
     endpoint_activate(endpoint);
     return endpoint->paths[rail].failed ? NULL : &endpoint->paths[rail];
+}
+
+struct path *worker_called_path(struct worker *worker, const struct connection *call)
+{
+    struct path *path = worker_path(worker, call->peer, (int)(call->tag.detail % MAX_RAILS));
+    return path && path_dial_tag(path).detail == call->tag.detail ? path : NULL;
 }
 
 bool worker_receive(struct worker *worker)
@@ -144,9 +150,8 @@ void worker_meter(const struct worker *worker,
         for (int rail = 0; endpoint->transport == remote && rail < remote->rail_count; rail++) {
             const struct path *path = &endpoint->paths[rail];
             struct link_meter meter = {path->peer, rail, remote->ops->nic_name(remote, rail),
-                                       .lost = path->resent && path->cause};
-            if (path->state && path->payload)
-                remote->ops->meter(path, &meter);
+                                       .lost = path->lost};
+            path_meter(path, &meter);
             if (meter.bytes || meter.lost)
                 visit(context, &meter);
         }

@@ -50,17 +50,23 @@ static void close_nothing(struct transport *transport)
     (void)transport;
 }
 
+static void reset_nothing(struct path *path)
+{
+    (void)path;
+}
+
 /* Each rail gets half of the input, in pieces, while transfers are posted both ways. */
 static void read_frames(const uint8_t *data, size_t size)
 {
     static const struct transport_ops ops = {
-        .close = close_nothing, .rails = all_rails, .nic_name = name_nic, .send = send_nowhere};
-    struct peers peers = {.count = 2,
+        .reset = reset_nothing, .close = close_nothing, .rails = all_rails, .nic_name = name_nic, .send = send_nowhere};
+    int self = size % 2, other = !self; /* the lower peer leads in reopening a rail */
+    struct peers peers = {.self = self, .count = 2,
                           .addresses = (struct peer_address[2]){0},
                           .host_count = 2,
                           .host_of = (int[]){0, 1},
                           .hosts = (struct peer_host[2]){0}};
-    struct members members = {.id = 1, .peers = &peers, .size = 2, .peer_of = (int[]){0, 1}};
+    struct members members = {.id = 1, .peers = &peers, .rank = self, .size = 2, .peer_of = (int[]){0, 1}};
     struct alarm alarm = {.monitor_event = -1, .progress_event = -1};
     struct health health = {0};
     _Atomic uint32_t doubted_rails = 0;
@@ -79,11 +85,12 @@ static void read_frames(const uint8_t *data, size_t size)
         end = MIN(end + PIECE, size / RAILS);
         if (posted < ARRAY_LENGTH(transfers)) {
             transfers[posted] = (struct transfer){.data = calloc(1, 300), .bytes = 300};
-            (posted % 2 ? tag_space_send : tag_space_receive)(&space, 1, &transfers[posted]);
+            (posted % 2 ? tag_space_send : tag_space_receive)(&space, other, &transfers[posted]);
             posted++;
         }
+        endpoint_retry_rails(endpoint_to(&worker, other), (int64_t)end * SECOND);
         for (int rail = 0; rail < RAILS; rail++) {
-            struct path *path = worker_path(&worker, 1, rail);
+            struct path *path = worker_path(&worker, other, rail);
             if (!path)
                 continue;
             done[rail] += path_consume(

@@ -12,9 +12,13 @@
 
 struct attendee {
     int fd;
-    int next;   /* its connection for the next meeting, which a quick rank may open early */
-    bool left;  /* this meeting */
-    bool ended; /* for good */
+    int next;     /* its connection for the next meeting, which a quick rank may open early */
+    int lifeline; /* that of a meeting that has failed, which closes if the rank dies */
+    bool as_survivor, next_as_survivor;
+    bool left;     /* this meeting */
+    bool ended;    /* for good */
+    bool vanished; /* its last connection closed without a farewell */
+    bool excluded; /* from the latest meeting of survivors */
     uint32_t length;
     size_t received; /* of the length and the data together */
     char *data;
@@ -27,6 +31,8 @@ struct rendezvous {
     struct pending_accepts pending;
     struct attendee *attendees;
     int64_t patience, waiting_since;
+    bool of_survivors; /* this meeting is, and it has begun */
+    struct error failure; /* the latest */
 };
 
 static void reply(int fd, bool failed, const void *data, size_t bytes)
@@ -45,11 +51,12 @@ static bool admit(void *context, int fd, const void *data)
         greeting->size != server->size || greeting->rank < 0 || greeting->rank >= server->size)
         return false;
     struct attendee *attendee = &server->attendees[greeting->rank];
-    int *place = attendee->fd < 0 && !attendee->left ? &attendee->fd : &attendee->next;
-    if (*place >= 0)
+    bool is_next = attendee->fd >= 0 || attendee->left;
+    if (is_next && attendee->next >= 0)
         return false;
-    *place = fd;
-    attendee->ended = false;
+    *(is_next ? &attendee->next : &attendee->fd) = fd;
+    *(is_next ? &attendee->next_as_survivor : &attendee->as_survivor) = greeting->as_survivor;
+    attendee->ended = attendee->vanished = false;
     server->patience = greeting->patience;
     reply(fd, false, NULL, 0);
     return true;
@@ -60,15 +67,23 @@ static bool has_contributed(const struct attendee *attendee)
     return attendee->received == sizeof attendee->length + attendee->length;
 }
 
+static void forget_contribution(struct attendee *attendee)
+{
+    free(attendee->data);
+    attendee->data = NULL;
+    attendee->received = attendee->length = 0;
+}
+
+/* A rank that has contributed has nothing to say, so anything more is its end. */
 static void listen_to(struct attendee *attendee)
 {
     const size_t prefix = sizeof attendee->length;
-    while (attendee->fd >= 0 && !has_contributed(attendee)) {
+    do {
         ssize_t got = 0;
         if (attendee->received < prefix)
             got = recv(attendee->fd, (char *)&attendee->length + attendee->received,
                        prefix - attendee->received, 0);
-        else if (attendee->length <= CONTRIBUTION_LIMIT &&
+        else if (!has_contributed(attendee) && attendee->length <= CONTRIBUTION_LIMIT &&
                  (attendee->data || (attendee->data = malloc(attendee->length))))
             got = recv(attendee->fd, attendee->data + attendee->received - prefix,
                        prefix + attendee->length - attendee->received, 0);
@@ -77,52 +92,81 @@ static void listen_to(struct attendee *attendee)
         if (got <= 0) {
             descriptor_close(&attendee->fd);
             attendee->left = true;
-            attendee->received = attendee->length = 0;
+            attendee->vanished = attendee->length != FAREWELL && attendee->next < 0;
+            forget_contribution(attendee);
             return;
         }
         attendee->received += got;
+    } while (!has_contributed(attendee));
+}
+
+static void check_lifeline(struct attendee *attendee)
+{
+    char unwanted[4096];
+    ssize_t got = recv(attendee->lifeline, unwanted, sizeof unwanted, 0);
+    if (got > 0 || (got < 0 && errno == EAGAIN))
+        return;
+    descriptor_close(&attendee->lifeline);
+    attendee->vanished = attendee->fd < 0 && attendee->next < 0;
+}
+
+/* `why` is NULL if it has left by itself. */
+static void dismiss(struct attendee *attendee, const char *why)
+{
+    if (why && attendee->fd >= 0) {
+        reply(attendee->fd, true, why, strlen(why));
+        descriptor_close(&attendee->lifeline);
+        attendee->lifeline = attendee->fd;
     }
+    forget_contribution(attendee);
+    attendee->fd = attendee->next;
+    attendee->as_survivor = attendee->next_as_survivor;
+    attendee->next = -1;
+    attendee->left = false;
+}
+
+static bool takes_part(const struct rendezvous *server, const struct attendee *attendee)
+{
+    return !server->of_survivors || !attendee->excluded;
 }
 
 static void end_round(struct rendezvous *server)
 {
-    for (int rank = 0; rank < server->size; rank++) {
-        struct attendee *attendee = &server->attendees[rank];
-        free(attendee->data);
-        attendee->data = NULL;
-        attendee->received = attendee->length = 0;
-    }
+    for (int rank = 0; rank < server->size; rank++)
+        forget_contribution(&server->attendees[rank]);
     server->waiting_since = 0;
 }
 
 /* `why` is NULL when all have left by themselves. */
 static void end_meeting(struct rendezvous *server, const char *why)
 {
-    end_round(server);
-    for (int rank = 0; rank < server->size; rank++) {
-        struct attendee *attendee = &server->attendees[rank];
-        if (why)
-            reply(attendee->fd, true, why, strlen(why));
-        descriptor_close(&attendee->fd);
-        attendee->fd = attendee->next;
-        attendee->next = -1;
-        attendee->left = false;
-    }
+    for (int rank = 0; rank < server->size; rank++)
+        if (takes_part(server, &server->attendees[rank]) || server->attendees[rank].left)
+            dismiss(&server->attendees[rank], why);
+    error_format(&server->failure, "%s", why ? why : "another rank has given it up");
+    server->waiting_since = 0;
+    server->of_survivors = false;
 }
 
-static void answer_round(struct rendezvous *server)
+static void answer_round(struct rendezvous *server, size_t length)
 {
-    size_t length = server->attendees[0].length;
     char *all = malloc(length * server->size + 1);
     const char *why = all ? NULL : "the launcher is out of memory";
+    size_t total = 0;
     for (int rank = 0; rank < server->size && !why; rank++) {
-        if (server->attendees[rank].length != length)
+        struct attendee *attendee = &server->attendees[rank];
+        if (!takes_part(server, attendee))
+            continue;
+        attendee->excluded = false;
+        if (attendee->length != length)
             why = "the ranks run different releases of libcolltopo";
         else if (length > 0)
-            memcpy(all + rank * length, server->attendees[rank].data, length);
+            memcpy(all + total, attendee->data, length);
+        total += length;
     }
     for (int rank = 0; rank < server->size && !why; rank++)
-        reply(server->attendees[rank].fd, false, all, length * server->size);
+        if (takes_part(server, &server->attendees[rank]))
+            reply(server->attendees[rank].fd, false, all, total);
     free(all);
     if (why)
         end_meeting(server, why);
@@ -130,46 +174,128 @@ static void answer_round(struct rendezvous *server)
         end_round(server);
 }
 
-static void advance(struct rendezvous *server)
+static bool has_waited_enough(struct rendezvous *server)
 {
-    int contributed = 0, left = 0, gone = -1, missing = -1;
+    server->waiting_since = server->waiting_since ? server->waiting_since : clock_now();
+    return clock_now() - server->waiting_since > server->patience;
+}
+
+static bool waits_as_survivor(const struct attendee *attendee)
+{
+    return attendee->fd >= 0 && attendee->as_survivor;
+}
+
+/* A rank that comes late must hear of the failure before it can come as a survivor. */
+static void turn_away_latecomers(struct rendezvous *server)
+{
+    for (int rank = 0; rank < server->size; rank++) {
+        struct attendee *attendee = &server->attendees[rank];
+        struct error why = server->failure;
+        if (attendee->excluded)
+            error_format(&why, "the others go on without rank %d", rank);
+        if (server->of_survivors ? attendee->excluded && attendee->fd >= 0 && attendee->as_survivor
+                                 : attendee->excluded || !waits_as_survivor(attendee))
+            dismiss(attendee, why.text);
+    }
+}
+
+/* Their meeting begins when all have come who are not known to be dead. */
+static void gather_survivors(struct rendezvous *server)
+{
+    struct rendezvous_place place = {0};
+    bool complete = true;
+    for (int rank = 0; rank < server->size; rank++) {
+        const struct attendee *attendee = &server->attendees[rank];
+        place.size += waits_as_survivor(attendee);
+        complete &= waits_as_survivor(attendee) || attendee->ended || attendee->vanished ||
+                    attendee->excluded;
+    }
+    if (place.size == 0 || !(complete || has_waited_enough(server)))
+        return;
+    for (int rank = 0; rank < server->size; rank++) {
+        struct attendee *attendee = &server->attendees[rank];
+        if ((attendee->excluded = !waits_as_survivor(attendee)))
+            continue;
+        reply(attendee->fd, false, &place, sizeof place);
+        attendee->as_survivor = false;
+        place.rank++;
+    }
+    server->of_survivors = true;
+    server->waiting_since = 0;
+}
+
+static void fail_for(struct rendezvous *server, int gone)
+{
+    /* Ranks that have since ended did so because of the first. */
+    if (server->first_gone && server->first_gone->ended && takes_part(server, server->first_gone))
+        gone = (int)(server->first_gone - server->attendees);
+    struct error why;
+    error_format(&why, "rank %d is gone; it exited before the group was made", gone);
+    server->attendees[gone].ended |= server->attendees[gone].next < 0;
+    if (server->attendees[gone].ended)
+        server->first_gone = &server->attendees[gone];
+    end_meeting(server, why.text);
+}
+
+static void advance_meeting(struct rendezvous *server)
+{
+    int size = 0, contributed = 0, left = 0, gone = -1, missing = -1;
+    size_t length = 0;
     for (int rank = server->size; rank-- > 0;) {
         const struct attendee *attendee = &server->attendees[rank];
+        if (!takes_part(server, attendee))
+            continue;
+        size++;
         left += attendee->left;
-        if (has_contributed(attendee))
+        if (has_contributed(attendee)) {
             contributed++;
-        else if (attendee->left || attendee->ended)
+            length = attendee->length;
+        } else if (attendee->left || attendee->ended) {
             gone = attendee->left || gone < 0 ? rank : gone;
-        else
+        } else {
             missing = rank;
+        }
     }
-    if (contributed > 0 && !server->waiting_since)
-        server->waiting_since = clock_now();
-    struct error why;
-    if (contributed == server->size) {
-        answer_round(server);
-    } else if (left == server->size) {
+    if (contributed == size) {
+        answer_round(server, length);
+    } else if (left == size) {
         end_meeting(server, NULL);
     } else if (contributed > 0 && gone >= 0) {
-        /* Ranks that have since ended did so because of the first. */
-        if (server->first_gone && server->first_gone->ended)
-            gone = (int)(server->first_gone - server->attendees);
-        error_format(&why, "rank %d is gone; it exited before the group was made", gone);
-        server->attendees[gone].ended |= server->attendees[gone].next < 0;
-        if (server->attendees[gone].ended)
-            server->first_gone = &server->attendees[gone];
-        end_meeting(server, why.text);
-    } else if (contributed > 0 && clock_now() - server->waiting_since > server->patience) {
+        fail_for(server, gone);
+    } else if (contributed > 0 && has_waited_enough(server)) {
+        struct error why;
         error_format(&why,
                      "rank %d did not join within %.0f s (%d of %d did; see COLL_TOPO_TIMEOUT)",
-                     missing, (double)server->patience / SECOND, contributed, server->size);
+                     missing, (double)server->patience / SECOND, contributed, size);
         end_meeting(server, why.text);
     }
 }
 
-static bool is_awaited(const struct attendee *attendee)
+static bool any_waits_as_survivor(const struct rendezvous *server)
 {
-    return attendee->fd >= 0 && !has_contributed(attendee);
+    for (int rank = 0; rank < server->size; rank++)
+        if (waits_as_survivor(&server->attendees[rank]))
+            return true;
+    return false;
+}
+
+/* A survivor that waits behind its old connection shows that this meeting is over. */
+static void advance(struct rendezvous *server)
+{
+    for (int rank = 0; rank < server->size; rank++) {
+        const struct attendee *attendee = &server->attendees[rank];
+        if (attendee->left && attendee->next >= 0 && attendee->next_as_survivor) {
+            end_meeting(server, "another rank has given it up");
+            break;
+        }
+    }
+    if (server->of_survivors || !any_waits_as_survivor(server))
+        advance_meeting(server);
+    if (!any_waits_as_survivor(server))
+        return;
+    turn_away_latecomers(server);
+    if (!server->of_survivors)
+        gather_survivors(server);
 }
 
 void rendezvous_serve(struct rendezvous *server, int stop)
@@ -177,18 +303,23 @@ void rendezvous_serve(struct rendezvous *server, int stop)
     struct poll_set set = {0};
     while (descriptor_await(stop, POLLIN, 0) < 0) {
         set.count = 0;
-        for (int rank = 0; rank < server->size; rank++)
-            if (is_awaited(&server->attendees[rank]))
-                poll_set_add(&set, server->attendees[rank].fd, POLLIN);
+        for (int rank = 0; rank < server->size; rank++) {
+            poll_set_add(&set, server->attendees[rank].fd, POLLIN);
+            poll_set_add(&set, server->attendees[rank].lifeline, POLLIN);
+        }
         poll_set_add(&set, stop, POLLIN);
         poll_set_add(&set, server->listener.fd, POLLIN);
         pending_arm(&server->pending, &set);
         poll_set_wait(&set, server->waiting_since ? SECOND / 4 : 60 * SECOND);
 
         size_t at = 0;
-        for (int rank = 0; rank < server->size && at < set.count; rank++)
-            if (is_awaited(&server->attendees[rank]) && set.items[at++].revents)
-                listen_to(&server->attendees[rank]);
+        for (int rank = 0; rank < server->size; rank++) {
+            struct attendee *attendee = &server->attendees[rank];
+            if (at < set.count && set.items[at].fd == attendee->fd && set.items[at++].revents)
+                listen_to(attendee);
+            if (at < set.count && set.items[at].fd == attendee->lifeline && set.items[at++].revents)
+                check_lifeline(attendee);
+        }
         pending_progress(&server->pending);
         if (pending_accept(&server->pending, server->listener.fd) < 0)
             end_meeting(server, "the launcher has too few descriptors for so many ranks; raise "
@@ -223,7 +354,7 @@ struct rendezvous *rendezvous_create(int size, bool local, const struct port_ran
     }
     server->size = size;
     for (int rank = 0; rank < size; rank++)
-        server->attendees[rank].fd = server->attendees[rank].next = -1;
+        server->attendees[rank] = (struct attendee){.fd = -1, .next = -1, .lifeline = -1};
     return server;
 }
 
@@ -235,6 +366,7 @@ void rendezvous_destroy(struct rendezvous *server)
     for (int rank = 0; rank < server->size; rank++) {
         descriptor_close(&server->attendees[rank].fd);
         descriptor_close(&server->attendees[rank].next);
+        descriptor_close(&server->attendees[rank].lifeline);
     }
     pending_release(&server->pending);
     descriptor_close(&server->listener.fd);

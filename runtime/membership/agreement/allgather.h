@@ -5,19 +5,13 @@
 
 #include "runtime/membership/connect/manager.h"
 
-/* The details of PURPOSE_SHRINK connections. */
-enum {
-    SHRINK_ALLGATHER,
-    SHRINK_REPORT,
-    SHRINK_PROBE
-};
-
 struct oob_allgather {
     struct inbox *inbox;
     const struct members *members;
     const int *ranks; /* in their new order */
     int size, index;
-    int64_t deadline; /* for all of it */
+    uint32_t attempt; /* tells its connections from those of earlier ones */
+    struct interruption interruption;
     int parent;       /* connections, in a binomial tree */
     int children[31];
 };

@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* How long a route has before the next is tried beside it. */
+#define HEAD_START (250 * MILLISECOND)
+
 struct greeting dial_greeting(const struct peers *peers, int peer, struct dial_tag tag)
 {
     struct greeting greeting = {.tag = tag, .peer = peers->self};
@@ -64,33 +67,82 @@ int dial_start(const struct peers *peers, int peer, int route)
     return start_connecting(fd, &address.any, address.length);
 }
 
-static int dial_route(const struct peers *peers, int peer, int route, struct dial_tag tag)
+/* Calls on several routes at once. */
+struct race {
+    struct pollfd calls[MAX_RAILS + 1]; /* by route, from ROUTE_MANAGEMENT */
+    int pending;
+    int cause;
+    bool hopeless;
+};
+
+static void note_failure(struct race *race, int route, int cause)
+{
+    /* A listener that closes with the call in its queue resets it. */
+    cause = cause == ECONNRESET || cause == EPIPE ? ECONNREFUSED : cause;
+    race->cause = cause == ENETUNREACH || race->hopeless ? race->cause : cause;
+    /* On the management network a refusal may come from a firewall. */
+    race->hopeless |= descriptor_is_shortage(cause) || (cause == ECONNREFUSED && route >= 0);
+}
+
+/* Returns the first call that has connected and been greeted, or -1. */
+static int take_winner(struct race *race, const struct greeting *greeting, int *route)
+{
+    for (int i = 0; i <= MAX_RAILS; i++) {
+        int fd = race->calls[i].fd;
+        if (fd < 0 || !race->calls[i].revents)
+            continue;
+        race->calls[i].fd = -1;
+        race->pending--;
+        *route = ROUTE_MANAGEMENT + i;
+        if (descriptor_await_connected(fd, 0) == 0 &&
+            descriptor_write(fd, greeting, sizeof *greeting, clock_now() + DIAL_TIME) == 0)
+            return fd;
+        note_failure(race, *route, errno);
+        descriptor_close(&fd);
+    }
+    return -1;
+}
+
+static int dial_routes(const struct peers *peers, int peer, int *route, int end,
+                       struct dial_tag tag)
 {
     struct greeting greeting = dial_greeting(peers, peer, tag);
-    int64_t deadline = clock_now() + DIAL_TIME;
-    int fd = dial_start(peers, peer, route);
-    if (fd >= 0 && (descriptor_await_connected(fd, deadline) < 0 ||
-                    descriptor_write(fd, &greeting, sizeof greeting, deadline) < 0))
-        descriptor_close(&fd);
-    /* A listener that closes with the call in its queue resets it. */
-    if (fd < 0 && (errno == ECONNRESET || errno == EPIPE))
-        errno = ECONNREFUSED;
+    struct race race = {.cause = ENETUNREACH};
+    for (int i = 0; i <= MAX_RAILS; i++)
+        race.calls[i] = (struct pollfd){.fd = -1, .events = POLLOUT};
+    int fd = -1, next = *route;
+    for (int64_t until = 0; fd < 0 && !race.hopeless && (next < end || race.pending > 0);) {
+        int64_t now = clock_now();
+        if (next < end && (race.pending == 0 || now >= until)) {
+            if ((race.calls[next - ROUTE_MANAGEMENT].fd = dial_start(peers, peer, next)) >= 0)
+                race.pending++;
+            else
+                note_failure(&race, next, errno);
+            until = now + (++next < end ? HEAD_START : DIAL_TIME);
+            continue;
+        }
+        int wait = now < until ? (int)((until - now) / MILLISECOND + 1) : 0;
+        if (poll(race.calls, next - ROUTE_MANAGEMENT, wait) > 0) {
+            fd = take_winner(&race, &greeting, route);
+        } else if (wait == 0) {
+            note_failure(&race, ROUTE_MANAGEMENT, ETIMEDOUT);
+            break;
+        }
+    }
+    for (int i = 0; i <= MAX_RAILS; i++)
+        descriptor_close(&race.calls[i].fd);
+    errno = race.cause;
     return fd;
+}
+
+int dial_from(const struct peers *peers, int peer, int *route, struct dial_tag tag)
+{
+    return dial_routes(peers, peer, route,
+                       peers_is_local(peers, peer) ? *route + 1 : peers->rail_count, tag);
 }
 
 int dial(const struct peers *peers, int peer, int route, struct dial_tag tag)
 {
-    if (route != ROUTE_ANY || peers_is_local(peers, peer))
-        return dial_route(peers, peer, route, tag);
-    int cause = ENETUNREACH;
-    for (route = ROUTE_MANAGEMENT; route < peers->rail_count; route++) {
-        int fd = dial_route(peers, peer, route, tag);
-        /* On the management network a refusal may come from a firewall. */
-        if (fd >= 0 || descriptor_is_shortage(errno) || (errno == ECONNREFUSED && route >= 0))
-            return fd;
-        if (errno != ENETUNREACH)
-            cause = errno;
-    }
-    errno = cause;
-    return -1;
+    return route == ROUTE_ANY ? dial_from(peers, peer, &(int){ROUTE_MANAGEMENT}, tag)
+                              : dial_routes(peers, peer, &route, route + 1, tag);
 }

@@ -46,8 +46,11 @@ socklen_t dial_local_address(uint64_t id, struct sockaddr_un *address);
  * -1 with errno set. */
 int dial_start(const struct peers *peers, int peer, int route);
 
-/* Connects and greets, which may block for DIAL_TIME on each dead route. Returns the descriptor, or
- * -1 with errno set: ECONNREFUSED means that the peer is gone. */
+/* Connects and greets, which may block for DIAL_TIME. Returns the descriptor, or -1 with errno set:
+ * ECONNREFUSED means that the peer is gone. */
 int dial(const struct peers *peers, int peer, int route, struct dial_tag tag);
+
+/* The same on whichever route from `*route` on answers first, which it stores there. */
+int dial_from(const struct peers *peers, int peer, int *route, struct dial_tag tag);
 
 #endif

@@ -162,8 +162,12 @@ int inbox_await(struct inbox *inbox, enum purpose purpose, uint64_t team, int64_
         cause = health && health_status(health) != CT_OK ? ECANCELED
                 : now >= deadline                        ? ETIMEDOUT
                                                          : manager->refusal;
-        if (!cause)
-            condition_wait(&manager->arrival, &manager->lock, MIN(deadline, now + HEALTH_INTERVAL));
+        if (cause)
+            break;
+        condition_wait(&manager->arrival, &manager->lock, MIN(deadline, now + HEALTH_INTERVAL));
+        pthread_mutex_unlock(&manager->lock);
+        cause = interruption_is_due(inbox->interruption) ? ECANCELED : 0;
+        pthread_mutex_lock(&manager->lock);
     }
     pthread_mutex_unlock(&manager->lock);
     errno = cause;

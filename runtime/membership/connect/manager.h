@@ -7,6 +7,17 @@
 #include "runtime/membership/connect/pending.h"
 #include "runtime/membership/health.h"
 
+/* Tells a wait during set-up that the rank it waits for may never come. */
+struct interruption {
+    bool (*is_due)(void *context); /* NULL for never */
+    void *context;
+};
+
+static inline bool interruption_is_due(struct interruption interruption)
+{
+    return interruption.is_due && interruption.is_due(interruption.context);
+}
+
 struct connection {
     int fd; /* non-blocking; close it with descriptor_close() */
     int peer;
@@ -32,6 +43,7 @@ struct inbox {
     struct inbox *next;
     uint8_t token[TOKEN_SIZE];
     int peer_count;
+    struct interruption interruption; /* while the table is being made */
     struct connection *items;
     size_t count, capacity;
     _Atomic int waiting[PURPOSE_COUNT];
@@ -62,7 +74,7 @@ static inline bool inbox_has(const struct inbox *inbox, enum purpose purpose)
 }
 
 /* The same, but it sleeps until one comes. Fails with errno set at `deadline`, if this process can
- * accept none, or once `health`, unless NULL, has failed. */
+ * accept none, at an interruption, or once `health`, unless NULL, has failed. */
 int inbox_await(struct inbox *inbox, enum purpose purpose, uint64_t team, int64_t deadline,
                 const struct health *health, struct connection *connection);
 

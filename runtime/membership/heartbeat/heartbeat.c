@@ -72,17 +72,17 @@ static int dial_routes(struct heartbeat *heartbeat, int peer)
     const struct peers *peers = heartbeat->peers;
     int wanted = peers_is_local(peers, peer) ? 1 : ROUTES, made = 0, cause = ENETUNREACH;
     for (int route = ROUTE_MANAGEMENT; route < peers->rail_count && made < wanted; route++) {
-        int fd = dial(peers, peer, route, heartbeat_tag);
+        int fd = dial_from(peers, peer, &route, heartbeat_tag);
         pthread_mutex_lock(&heartbeat->monitor->lock);
         bool attached = fd >= 0 && attach_open(heartbeat, peer, fd);
         cause = attached || errno == ENETUNREACH ? cause : errno;
         pthread_mutex_unlock(&heartbeat->monitor->lock);
         made += attached;
         /* The peer takes a link that closes for this process's end, so another does not help. */
-        if (fd >= 0 && !attached) {
+        if (fd >= 0 && !attached)
             made = 0;
+        if (!attached)
             break;
-        }
     }
     errno = cause;
     return made ? 0 : -1;

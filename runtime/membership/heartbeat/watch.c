@@ -4,9 +4,8 @@
 #include <inttypes.h>
 
 #include "runtime/membership/monitor.h"
+#include "runtime/membership/tree.h"
 #include "topo/base/array.h"
-
-#define FAN_OUT 16
 
 struct progress_report {
     int rank;
@@ -44,6 +43,7 @@ struct watch {
         uint64_t sequence;
         int64_t since, warn_after;
     } stall;
+    struct sessions sessions;
 };
 
 static bool tell(struct watch *watch, struct edge *edge, struct notice *notice, bool optional)
@@ -64,6 +64,7 @@ static void spread_failure(struct watch *watch)
                                 .text_length = strlen(health->reason.text),
                                 .rank = health->culprit,
                                 .sequence = cutoff,
+ .awaited = health->silent,
                                 .reason = health->reason};
         if (tell(watch, edge, &notice, false) || edge->left)
             edge->cutoff_told = cutoff;
@@ -128,24 +129,28 @@ void watch_take_notice(struct heartbeat *heartbeat, struct neighbour *from,
                        const struct notice *notice)
 {
     struct watch *watch = id_table_find(&heartbeat->watches, notice->team, 0);
-    if ((!watch || watch->has_left) && notice->kind == NOTICE_WATCH)
+    if ((!watch || watch->has_left) && (notice->kind == NOTICE_WATCH || notice->kind == NOTICE_AGREEMENT))
         heartbeat_tell(heartbeat, from,
                        &(struct notice){.kind = NOTICE_GOODBYE, .team = notice->team}, false);
     if (!watch || watch->has_left || notice->rank >= watch->members->size)
         return;
     struct edge *edge = find_edge(watch, from);
+    bool from_its_rank = notice->rank >= 0 && watch->members->peer_of[notice->rank] == from->entry.number;
+    if (notice->kind == NOTICE_GOODBYE)
+        sessions_take_goodbye(&watch->sessions, from->entry.number);
     if (notice->kind == NOTICE_PROGRESS && edge)
         take_progress(watch, edge, notice);
     else if (notice->kind == NOTICE_FAILURE)
         health_declare(watch->health, &(struct failure){notice->status, notice->rank,
-                                                        notice->sequence, notice->reason});
+                                                        notice->sequence, notice->reason, notice->awaited != 0});
     else if (notice->kind == NOTICE_DEPARTURE)
         note_departure(watch, notice->rank, notice->sequence);
     else if (notice->kind == NOTICE_GOODBYE && edge)
         close_edge(edge);
-    else if (notice->kind == NOTICE_WATCH &&
-             watch->members->peer_of[notice->rank] == from->entry.number)
+    else if (notice->kind == NOTICE_WATCH && from_its_rank)
         add_edge(watch, notice->rank, false);
+    else if (notice->kind == NOTICE_AGREEMENT && from_its_rank)
+        sessions_take_notice(&watch->sessions, notice);
 }
 
 static void check_silence(struct watch *watch, const struct edge *edge)
@@ -165,7 +170,7 @@ static void check_silence(struct watch *watch, const struct edge *edge)
         error_format(&text, "%s, or cut off from %s", text.text,
                      peers_host_name(members->peers, members->peers->self));
     if (fatal)
-        health_fail(watch->health, CT_ERROR_PEER, edge->rank, "%s", text.text);
+        health_declare(watch->health, &(struct failure){CT_ERROR_PEER, edge->rank, .reason = text, .silent = true});
     else
         say("warning: %s", text.text);
     edge->neighbour->warned = true;
@@ -278,6 +283,7 @@ void watches_review(struct heartbeat *heartbeat)
         if (beats && health_cutoff(watch->health) > 0)
             report_progress(watch);
         spread_failure(watch);
+        sessions_review(&watch->sessions);
     }
     if (beats) {
         heartbeat_beat(heartbeat);
@@ -291,36 +297,13 @@ void watches_fail_here(struct heartbeat *heartbeat, const char *what)
         health_fail_here(watch->health, "%s", what);
 }
 
-static int first_rank_of(const struct hierarchy *hierarchy, int64_t host)
-{
-    return hierarchy->ranks[hierarchy->hosts[host].first];
-}
-
-/* A host's ranks hang from its first, and those first ranks form a heap. */
-static int parent_of(const struct hierarchy *hierarchy, int rank)
-{
-    int host = hierarchy->host_of[rank];
-    if (hierarchy->local_of[rank] > 0)
-        return first_rank_of(hierarchy, host);
-    return host == 0 ? -1 : first_rank_of(hierarchy, (host - 1) / FAN_OUT);
-}
-
 static int join_tree(struct watch *watch)
 {
-    const struct hierarchy *hierarchy = watch->members->hierarchy;
-    int rank = watch->members->rank;
-    const struct hierarchy_host *host = hierarchy_host_of(hierarchy, rank);
+    const struct members *members = watch->members;
     if (watch->parent >= 0 && !add_edge(watch, watch->parent, true))
         return -1;
-    if (hierarchy->local_of[rank] > 0)
-        return 0;
-    for (int local = 1; local < host->count; local++)
-        if (!add_edge(watch, hierarchy->ranks[host->first + local], true))
-            return -1;
-    int64_t first_child = (int64_t)hierarchy->host_of[rank] * FAN_OUT + 1;
-    for (int64_t child = first_child; child < MIN(first_child + FAN_OUT, hierarchy->host_count);
-         child++)
-        if (!add_edge(watch, first_rank_of(hierarchy, child), true))
+    for (int i = 0, child; (child = tree_child(members->hierarchy, members->rank, i)) >= 0; i++)
+        if (!add_edge(watch, child, true))
             return -1;
     return 0;
 }
@@ -339,6 +322,7 @@ static void free_watch(struct watch *watch)
 {
     for (size_t i = 0; i < watch->count; i++)
         close_edge(&watch->edges[i]);
+    sessions_release(&watch->sessions);
     free(watch->edges);
     free(watch);
 }
@@ -347,7 +331,7 @@ struct watch *watch_create(struct heartbeat *heartbeat, struct health *health,
                            const struct time_limits *limits, struct error *error)
 {
     const struct members *members = health->members;
-    int parent = parent_of(members->hierarchy, members->rank);
+    int parent = tree_parent(members->hierarchy, members->rank);
     if (parent >= 0 && heartbeat_connect(heartbeat, members->peer_of[parent]) < 0) {
         error_format(error, "cannot reach %s: %s%s", members_describe(members, parent).text,
                      descriptor_strerror(errno),
@@ -367,7 +351,8 @@ struct watch *watch_create(struct heartbeat *heartbeat, struct health *health,
                             .interval = choose_interval(limits),
                             .parent = parent,
                             .own.rank = members->rank,
-                            .departure.rank = -1};
+                            .departure.rank = -1,
+ .sessions = {heartbeat, health, limits->silence, limits->start}};
     /* Silence is noticed at a beat, and must be reported by the limit. */
     if (limits->silence)
         watch->limits.silence = MAX(limits->silence - watch->interval, 3 * watch->interval);
@@ -383,11 +368,11 @@ struct watch *watch_create(struct heartbeat *heartbeat, struct health *health,
     return watch;
 }
 
-bool watch_has_left(struct watch *watch, int rank, bool anyway)
+bool watch_has_left(struct watch *watch, int rank)
 {
     struct heartbeat *heartbeat = watch->heartbeat;
     pthread_mutex_lock(&heartbeat->monitor->lock);
-    bool looks = rank != watch->members->rank && (anyway || watch->departure.rank >= 0);
+    bool looks = rank != watch->members->rank && watch->departure.rank >= 0;
     struct edge *edge = looks ? add_edge(watch, rank, false) : NULL;
     if (edge && !edge->in_tree && !edge->asked) {
         heartbeat_start_connecting(heartbeat, edge->neighbour);
@@ -398,6 +383,11 @@ bool watch_has_left(struct watch *watch, int rank, bool anyway)
     bool left = edge && (edge->left || edge->neighbour->gone);
     pthread_mutex_unlock(&heartbeat->monitor->lock);
     return left;
+}
+
+struct sessions *watch_sessions(struct watch *watch)
+{
+    return &watch->sessions;
 }
 
 void watch_spread(struct watch *watch)

@@ -4,7 +4,7 @@
 #ifndef RUNTIME_MEMBERSHIP_HEARTBEAT_WATCH_H
 #define RUNTIME_MEMBERSHIP_HEARTBEAT_WATCH_H
 
-#include "runtime/membership/heartbeat/heartbeat.h"
+#include "runtime/membership/agreement/session.h"
 
 /* In nanoseconds; 0 is never. */
 struct time_limits {
@@ -26,9 +26,11 @@ void watch_destroy(struct watch *watch);
 void watch_leave(struct watch *watch);
 
 /* Whether `rank` has left the team. Ask again and again while waiting for it: the first call may
- * only start to watch it. Unless `anyway`, that waits until some rank has left, as the tree tells
- * all there is to tell while it is whole. */
-bool watch_has_left(struct watch *watch, int rank, bool anyway);
+ * only start to watch it. That waits until some rank has left, as the tree tells all there is to
+ * tell while it is whole. */
+bool watch_has_left(struct watch *watch, int rank);
+
+struct sessions *watch_sessions(struct watch *watch);
 
 /* Passes a failure on before the program hears of it, since the program may then die at once. */
 void watch_spread(struct watch *watch);

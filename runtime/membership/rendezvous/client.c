@@ -44,7 +44,7 @@ static int greet(char *endpoint, const struct rendezvous_greeting *greeting)
     return fd;
 }
 
-int rendezvous_connect(struct rendezvous_client *client, int64_t patience, struct error *error)
+int rendezvous_connect(struct rendezvous_client *client, int64_t patience, bool as_survivor, struct error *error)
 {
     *client = (struct rendezvous_client){.fd = -1, .size = 1};
     const char *where = getenv(RENDEZVOUS_VARIABLE), *secret = getenv(SECRET_VARIABLE);
@@ -65,7 +65,7 @@ int rendezvous_connect(struct rendezvous_client *client, int64_t patience, struc
                                 "; start the program with srun --coll-topo or coll-topo run");
 
     struct rendezvous_greeting greeting = {
-        .rank = client->rank, .size = client->size, .patience = patience};
+        .rank = client->rank, .size = client->size, .patience = patience, .as_survivor = as_survivor};
     memcpy(greeting.secret, secret, SECRET_LENGTH);
     char endpoints[RENDEZVOUS_ADDRESS_SIZE], *rest = endpoints;
     snprintf(endpoints, sizeof endpoints, "%s", where);
@@ -77,9 +77,43 @@ int rendezvous_connect(struct rendezvous_client *client, int64_t patience, struc
     return 0;
 }
 
-void rendezvous_disconnect(struct rendezvous_client *client)
+void rendezvous_disconnect(struct rendezvous_client *client, bool succeeded)
 {
+    if (succeeded && client->fd >= 0)
+        descriptor_write(client->fd, &(uint32_t){FAREWELL}, sizeof(uint32_t), 0);
     descriptor_close(&client->fd);
+}
+
+static int read_reply(struct rendezvous_client *client, void *data, size_t bytes)
+{
+    struct rendezvous_reply reply;
+    if (descriptor_read(client->fd, &reply, sizeof reply, INT64_MAX) == 0) {
+        if (!reply.failed && reply.bytes == bytes &&
+            descriptor_read(client->fd, data, bytes, INT64_MAX) == 0)
+            return 0;
+        char why[sizeof client->error.text] = "";
+        if (reply.failed &&
+            descriptor_read(client->fd, why, MIN(reply.bytes, sizeof why - 1), INT64_MAX) == 0)
+            return error_set(&client->error, "%s", why);
+    }
+    return error_set(&client->error, "rank %d lost its connection to the launcher", client->rank);
+}
+
+int rendezvous_await_survivors(struct rendezvous_client *client)
+{
+    struct rendezvous_place place;
+    if (read_reply(client, &place, sizeof place) < 0)
+        return -1;
+    if (place.rank < 0 || place.rank >= place.size || place.size > client->size)
+        return error_set(&client->error, "the launcher's answer is garbled");
+    client->rank = place.rank;
+    client->size = place.size;
+    return 0;
+}
+
+bool rendezvous_has_failed(void *client)
+{
+    return descriptor_await(((struct rendezvous_client *)client)->fd, POLLIN, 0) == 0;
 }
 
 int rendezvous_allgather(void *context, const void *mine, void *all, size_t bytes)
@@ -92,15 +126,5 @@ int rendezvous_allgather(void *context, const void *mine, void *all, size_t byte
     /* If the launcher has hung up, what it said first is worth more than the failed write. */
     if (descriptor_write(client->fd, &(uint32_t){bytes}, sizeof(uint32_t), INT64_MAX) == 0)
         descriptor_write(client->fd, mine, bytes, INT64_MAX);
-    struct rendezvous_reply reply;
-    if (descriptor_read(client->fd, &reply, sizeof reply, INT64_MAX) == 0) {
-        if (!reply.failed && reply.bytes == bytes * client->size &&
-            descriptor_read(client->fd, all, reply.bytes, INT64_MAX) == 0)
-            return 0;
-        char why[sizeof client->error.text] = "";
-        if (reply.failed &&
-            descriptor_read(client->fd, why, MIN(reply.bytes, sizeof why - 1), INT64_MAX) == 0)
-            return error_set(&client->error, "%s", why);
-    }
-    return error_set(&client->error, "rank %d lost its connection to the launcher", client->rank);
+    return read_reply(client, all, bytes * client->size);
 }

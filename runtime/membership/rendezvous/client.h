@@ -1,6 +1,7 @@
 #ifndef RUNTIME_MEMBERSHIP_RENDEZVOUS_CLIENT_H
 #define RUNTIME_MEMBERSHIP_RENDEZVOUS_CLIENT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "runtime/membership/rendezvous/protocol.h"
@@ -13,8 +14,16 @@ struct rendezvous_client {
 };
 
 /* Connects as the environment says. Without a launcher, the client is rank 0 of 1. */
-int rendezvous_connect(struct rendezvous_client *client, int64_t patience, struct error *error);
-void rendezvous_disconnect(struct rendezvous_client *client);
+int rendezvous_connect(struct rendezvous_client *client, int64_t patience, bool as_survivor, struct error *error);
+
+/* Without `succeeded`, the launcher takes this rank for dead unless it has connected again. */
+void rendezvous_disconnect(struct rendezvous_client *client, bool succeeded);
+
+/* Waits for the other survivors, and replaces the rank and size with those among them. */
+int rendezvous_await_survivors(struct rendezvous_client *client);
+
+/* Between all-gathers: whether the next is sure to fail. */
+bool rendezvous_has_failed(void *client);
 
 /* A ct_allgather_fn. */
 int rendezvous_allgather(void *client, const void *mine, void *all, size_t bytes);

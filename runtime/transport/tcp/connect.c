@@ -12,6 +12,7 @@
 
 #define ACCEPTED 'y'
 #define DECLINED 'n'
+#define WITNESS_DELAY SECOND
 
 static void fail_with(struct path *path, int cause)
 {
@@ -37,7 +38,7 @@ static int use_socket(struct path *path, int fd, int state)
         socket->fd = -1;
     if (socket) {
         descriptor_close(&socket->fd);
-        *socket = (struct tcp_socket){.fd = fd, .state = state};
+        *socket = (struct tcp_socket){.fd = fd, .state = state, .witness = -1};
     }
     if (fd >= 0 && socket &&
         poller_add(path->transport->worker->poller, fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP) == 0)
@@ -52,7 +53,7 @@ static void greet(struct path *path, struct tcp_socket *socket)
 {
     const struct peers *peers = path->transport->worker->peers;
     struct greeting greeting =
-        dial_greeting(peers, path->peer, (struct dial_tag){PURPOSE_DATA, path->rail, 0});
+        dial_greeting(peers, path->peer, path_dial_tag(path));
     /* An empty socket takes it whole. */
     if (send(socket->fd, &greeting, sizeof greeting, MSG_NOSIGNAL) > 0)
         socket->state = peers->self < path->peer ? SOCKET_OPEN : SOCKET_AWAITING_ANSWER;
@@ -100,7 +101,7 @@ bool tcp_adopt_connections(struct tcp *tcp)
     struct connection call;
     bool any = false;
     for (; inbox_take(worker->inbox, PURPOSE_DATA, 0, &call); any = true) {
-        struct path *path = worker_path(worker, call.peer, (int)call.tag.detail);
+        struct path *path = worker_called_path(worker, &call);
         const struct tcp_socket *socket = path ? path->state : NULL;
         bool from_lower = call.peer < worker->peers->self;
         bool stands = path && (!socket || (from_lower && socket->state != SOCKET_OPEN));
@@ -121,6 +122,27 @@ static struct tcp_info info_of(const struct tcp_socket *socket)
     return info;
 }
 
+/* A host that is cut off altogether may be back within the group's limit. One that answers on
+ * another network has lost its rails, and there is no point in waiting that long. */
+static bool answers_elsewhere(struct path *path, struct tcp_socket *socket, int64_t silence)
+{
+    const struct peers *peers = path->transport->worker->peers;
+    const struct in6_addr *other = peers_route(peers, path->peer, ROUTE_MANAGEMENT);
+    if (silence < WITNESS_DELAY || !other ||
+        IN6_ARE_ADDR_EQUAL(other, peers_route(peers, path->peer, path->rail))) {
+        descriptor_close(&socket->witness);
+        socket->has_called_witness = false;
+    } else if (!socket->has_called_witness) {
+        socket->witness = dial_start(peers, path->peer, ROUTE_MANAGEMENT);
+        socket->has_called_witness = true;
+    } else if (silence >= RAIL_TIMEOUT && socket->witness >= 0) {
+        bool answers = descriptor_await_connected(socket->witness, 0) == 0;
+        descriptor_close(&socket->witness);
+        return answers;
+    }
+    return false;
+}
+
 /* The peer's kernel answers even if its program is slow or stopped. Whichever end has something to
  * say on a dead rail finds out, acknowledgements included, so an idle socket needs no pings. */
 void tcp_check(struct path *path, int64_t now, int64_t limit, bool has_spare)
@@ -129,18 +151,14 @@ void tcp_check(struct path *path, int64_t now, int64_t limit, bool has_spare)
     struct tcp_info info = info_of(socket);
     path->round_trip = info.tcpi_rtt * MICROSECOND;
     bool connecting = socket->state == SOCKET_CONNECTING;
-    if (!connecting && info.tcpi_unacked == 0 && info.tcpi_probes == 0) {
-        socket->unanswered_since = 0;
-        return;
-    }
-    if (!socket->unanswered_since)
+    if (!socket->unanswered_since || (!connecting && info.tcpi_unacked == 0 && info.tcpi_probes == 0))
         socket->unanswered_since = now;
     int64_t silence = now - socket->unanswered_since;
     if (connecting)
         limit = has_spare && limit < SECOND ? limit : DIAL_TIME;
     else
         silence = MIN(silence, info.tcpi_last_ack_recv * MILLISECOND);
-    if (limit && silence >= limit)
+    if (limit && (silence >= limit || (!has_spare && answers_elsewhere(path, socket, silence))))
         path_fail(path, "no answer");
 }
 

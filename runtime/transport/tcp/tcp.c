@@ -167,11 +167,13 @@ static void tcp_disconnect(struct path *path)
     struct tcp_socket *socket = path->state;
     tcp_meter(path, &socket->last_reading);
     descriptor_close(&socket->fd);
+    descriptor_close(&socket->witness);
 }
 
 static void tcp_release(struct path *path)
 {
     free(path->state);
+    path->state = NULL;
 }
 
 static rail_mask tcp_rails(const struct transport *transport, int peer)
@@ -248,5 +250,6 @@ const struct transport_ops tcp_transport = {
     .check = tcp_check,
     .disconnect = tcp_disconnect,
     .release = tcp_release,
+    .reset = tcp_release,
     .meter = tcp_meter,
 };

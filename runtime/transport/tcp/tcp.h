@@ -28,6 +28,9 @@ struct tcp_socket {
     char carry[sizeof(struct frame_header)];
     int low_water; /* SO_RCVLOWAT, or 0 for the default */
     int64_t unanswered_since;
+    /* While the last rail is silent, a call on the management network shows whether the host is. */
+    int witness;
+    bool has_called_witness;
     struct link_meter last_reading; /* once it is closed */
 };
 

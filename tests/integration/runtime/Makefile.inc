@@ -6,5 +6,8 @@ tests_integration_runtime_scenarios_SOURCES = tests/integration/runtime/scenario
 	$(trial_sources)
 tests_integration_runtime_scenarios_LDADD = $(runtime_libs)
 
+check_PROGRAMS += tests/integration/runtime/survivor
+tests_integration_runtime_survivor_LDADD = $(runtime_libs)
+
 check_LTLIBRARIES += tests/integration/runtime/allocator.la
 tests_integration_runtime_allocator_la_LDFLAGS = -module -avoid-version -rpath /nowhere

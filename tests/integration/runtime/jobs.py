@@ -10,6 +10,7 @@ from pathlib import Path
 PROGRAMS = Path(os.environ.get("CT_PROGRAMS", os.environ["CT_BUILD"])) / "tests/integration/runtime"
 MATRIX = PROGRAMS / "matrix"
 SCENARIOS = PROGRAMS / "scenarios"
+SURVIVOR = PROGRAMS / "survivor"
 
 # Rank r is on the host that the r-th letter of the layout names. Hosts a and c share a leaf.
 LOCATION = r"""host=${LAYOUT:COLL_TOPO_RANK:1}; printf -v code %d "'$host"
@@ -62,7 +63,7 @@ class FabricJob:
             line = b""
             while not line.endswith(b"\n"):  # unbuffered, so that finish() gets the rest
                 line += os.read(process.stdout.fileno(), 1) or b" ended\n"
-            assert line == b"ready\n"
+            assert line.split()[0] == b"ready"
 
     def signal(self, rank, number):
         """Returns when, on the clock that the ranks print."""

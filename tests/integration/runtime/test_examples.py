@@ -4,14 +4,16 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+from jobs import FabricJob
 from support.cluster import Cluster
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples/c"
 LIBRARIES = Path(os.environ["CT_PREFIX"]) / "lib"
 
 
-def build(name, folder):
-    command = f"cc {EXAMPLES}/{name}.c $(pkg-config --cflags --libs colltopo) -o {name}"
+def build(name, folder, flags=""):
+    command = f"cc {flags} {EXAMPLES}/{name}.c $(pkg-config --cflags --libs colltopo) -o {name}"
     env = os.environ | {"PKG_CONFIG_PATH": str(LIBRARIES / "pkgconfig")}
     subprocess.run(command, shell=True, check=True, cwd=folder, env=env)
     return folder / name
@@ -32,5 +34,34 @@ def test_allreduce_alone_under_run_and_under_srun(tmp_path):
 
 def test_shrink(tmp_path):
     lines = output_of("coll-topo", "run", "-n", "4", build("shrink", tmp_path)).splitlines()
-    assert any("failed: rank 1" in line for line in lines)
+    assert any("rank 1 (" in line for line in lines)
     assert lines[-1] == "step 4: 3 workers"
+
+
+@pytest.fixture(scope="module")
+def sabotaged(tmp_path_factory):
+    header = Path(__file__).with_name("sabotage.h")
+    return build("shrink", tmp_path_factory.mktemp("shrink"), f"-include {header}")
+
+
+@pytest.mark.parametrize("call, left", [("split", 4), ("shrink", 4), ("join", 5)])
+def test_shrink_survives_a_death_in_any_call(sabotaged, call, left):
+    """Rank 1 dies too, as the example has it, if it has joined at the first attempt."""
+    command = ["env", f"SABOTAGE={call}", "coll-topo", "run", "-n", "6", sabotaged]
+    assert output_of(*command).splitlines()[-1] == f"step 4: {left} workers"
+
+
+def test_shrink_survives_a_host_without_rails(sabotaged):
+    hosts = ["n1", "n1", "n2", "n3", "n4"]
+    with (
+        Cluster("--hosts", 4, "--rate", "none") as cluster,
+        FabricJob(cluster, hosts, sabotaged, env={"SABOTAGE": "pause"}) as job,
+    ):
+        job.await_ready()
+        for rail in "rail0", "rail1":
+            cluster.control("cut", "n3", rail)
+        for rank in job.ranks:
+            print(file=rank.stdin, flush=True)
+        outputs = job.finish()
+    assert outputs[0][0].endswith("step 4: 3 workers\n"), outputs
+    assert "the others go on without rank 3" in outputs[3][1]

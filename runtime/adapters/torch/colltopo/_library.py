@@ -76,6 +76,8 @@ def _load() -> ctypes.CDLL:
     loaded = ctypes.CDLL(str(Path(__file__).with_name("libcolltopo.so")))
     kinds = {"p": c_void_p, "n": c_size_t, "i": c_int, "s": c_char_p, "-": None}
     signatures = {  # result, then arguments
+        "group_join": "ip",
+        "group_split": "ipiip",
         "group_create": "ipp",
         "group_shrink": "ipp",
         "group_abort": "-ps",

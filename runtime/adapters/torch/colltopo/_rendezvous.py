@@ -6,6 +6,8 @@ from torch._C._distributed_c10d import PrefixStore, Store
 
 from ._library import AllgatherFunction, GroupConfig, last_error, library
 
+ready_groups: list[int] = []  # made without a store, for the backend that PyTorch asks for next
+
 
 class _Meeting:
     """All-gathers by way of rank 0, so that the store handles O(ranks) requests."""
@@ -55,6 +57,8 @@ class _Meeting:
 
 
 def create_group(store: Store, rank: int, size: int, deadline: float) -> int:
+    if ready_groups:
+        return ready_groups.pop()
     meeting = _Meeting(store, rank, size)
     config = GroupConfig(rank, size, AllgatherFunction(meeting.allgather), deadline=deadline)
     group = ctypes.c_void_p()

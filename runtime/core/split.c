@@ -1,7 +1,5 @@
 /* Makes a team of some of another's ranks. */
 #include "runtime/core/team.h"
-#include "runtime/membership/agreement/allgather.h"
-#include "runtime/membership/agreement/survivors.h"
 #include "topo/base/digest.h"
 
 struct wish {
@@ -56,6 +54,21 @@ static ct_group *assemble(struct split *split, int color, uint64_t *board)
                          parent->world->settings.report, board, split->bootstrap.error);
 }
 
+/* A rank that gets through this barrier knows that all have their parts, and goes on. One that does
+ * not must find out from the others whether any has, or never came so far. */
+static int confirm(struct split *split)
+{
+    ct_group *parent = split->parent;
+    uint64_t name = parent->health.finished + 1;
+    struct error failure;
+    if (team_submit(parent, &(struct call){.collective = BARRIER, .type = CT_UINT8}, NULL, &failure) == CT_OK ||
+        sessions_confirm(watch_sessions(parent->watch), name, parent->idle.run,
+                         parent->idle.context, split->bootstrap.error) == CT_OK)
+        return 0;
+    split->failure = failure;
+    return -1;
+}
+
 static int split_by(struct split *split, struct wish mine, ct_group **team)
 {
     struct bootstrap *bootstrap = &split->bootstrap;
@@ -66,7 +79,7 @@ static int split_by(struct split *split, struct wish mine, ct_group **team)
         return -1;
     uint64_t board = 0;
     ct_group *made = mine.color < 0 ? NULL : assemble(split, mine.color, &board);
-    if (bootstrap_exchange(bootstrap, made || mine.color < 0 ? 0 : -1, &board, sizeof board) < 0) {
+    if (bootstrap_exchange(bootstrap, made || mine.color < 0 ? 0 : -1, &board, sizeof board) < 0 || confirm(split) < 0) {
         team_destroy(made);
         return -1;
     }
@@ -90,60 +103,13 @@ ct_status team_split(ct_group *parent, int color, int key, ct_group **team, stru
         health_fail_here(&parent->health, "is out of memory");
     free(split.bootstrap.room);
     free(split.ranks);
+    if (result == 0)
+        return CT_OK;
+    if (health_status(&parent->health) != CT_OK)
+        sessions_abandon(watch_sessions(parent->watch));
     if (split.failure.text[0])
         *error = split.failure;
-    else if (result < 0)
-        error_prepend(error, "cannot make the group: ");
-    return result == 0             ? CT_OK
-           : split.failure.text[0] ? health_status(&parent->health)
-                                   : split.bootstrap.status;
-}
-
-/* The survivors get a new world, so that nothing of the failure stays with them. */
-static ct_status start_afresh(const ct_group *broken, struct oob_allgather *oob, ct_group **team,
-                              struct error *error)
-{
-    const struct world *world = broken->world;
-    ct_status status = CT_ERROR_PEER;
-    error_format(error, "cannot make the group: its ranks cannot reach each other");
-    if (oob_open(oob) == 0) {
-        struct settings settings = world->settings;
-        settings.job_rank = peers_job_rank(&world->peers, world->peers.self);
-        settings.limits = broken->limits;
-        ct_group_config config = {oob->index, oob->size, oob_allgather, .context = oob};
-        status = team_create(&config, &settings, true, team, error);
-    }
-    oob_close(oob);
-    if (status == CT_OK)
-        (*team)->idle = broken->idle;
-    return status;
-}
-
-ct_status team_shrink(ct_group *broken, ct_group **team, struct error *error)
-{
-    const struct members *members = &broken->members;
-    struct inbox *inbox = &broken->world->inbox;
-    health_report(&broken->health);
-    int *survivors = calloc(members->size, sizeof *survivors);
-    int count = survivors ? survivors_agree(inbox, broken->watch, &broken->health,
-                                            broken->limits.start, survivors)
-                          : -1;
-    struct oob_allgather oob = {.inbox = inbox,
-                                .members = members,
-                                .ranks = survivors,
-                                .size = count,
-                                .index = count - 1,
-                                .deadline = clock_now() + broken->limits.start};
-    while (oob.index >= 0 && survivors[oob.index] != members->rank)
-        oob.index--;
-    ct_status status = count < 0 ? CT_ERROR_SYSTEM : CT_ERROR_PEER;
-    if (oob.index >= 0)
-        status = start_afresh(broken, &oob, team, error);
-    else if (count >= 0)
-        error_format(error, "the others go on without rank %d: %s", members->rank,
-                     broken->health.reason.text);
     else
-        error_format(error, "out of memory");
-    free(survivors);
-    return status;
+        error_prepend(error, "cannot make the group: ");
+    return split.failure.text[0] ? health_status(&parent->health) : split.bootstrap.status;
 }
