@@ -137,7 +137,8 @@ static ct_group *set_up(struct setup *setup, const struct settings *given)
                                    setup->settings.report, &board, bootstrap->error);
     setup->world = NULL;
     setup->peer_of = NULL;
-    if (bootstrap_exchange(bootstrap, team ? 0 : -1, &board, sizeof board) < 0 || !team || confirm(setup, team) < 0) {
+    if (bootstrap_exchange(bootstrap, team ? 0 : -1, &board, sizeof board) < 0 || !team ||
+        confirm(setup, team) < 0) {
         team_destroy(team);
         return NULL;
     }
@@ -147,8 +148,8 @@ static ct_group *set_up(struct setup *setup, const struct settings *given)
     return team;
 }
 
-ct_status team_create(const ct_group_config *config, const struct settings *settings, const struct team_start *start,
-                      ct_group **team, struct error *error)
+ct_status team_create(const ct_group_config *config, const struct settings *settings,
+                      const struct team_start *start, ct_group **team, struct error *error)
 {
     struct setup setup;
     memset(&setup, 0, sizeof setup);

@@ -45,9 +45,9 @@ static void probe_rails(struct shrink *shrink)
     struct world *world = shrink->broken->world;
     int partners[MOST_PARTNERS];
     struct probe probe = {shrink->session, .last_look = clock_now(),
-                          .count = connectivity_partners(members->hierarchy,
-                                                         shrink->recovery.members, members->rank,
-                                                         partners)};
+                          .count =
+                              connectivity_partners(members->hierarchy, shrink->recovery.members,
+                                                    members->rank, partners)};
     progress_lock(world_progress(world));
     for (int i = 0; i < probe.count; i++)
         ping_start(&probe.pings[i], &world->worker, members->peer_of[partners[i]]);

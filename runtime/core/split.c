@@ -61,7 +61,8 @@ static int confirm(struct split *split)
     ct_group *parent = split->parent;
     uint64_t name = parent->health.finished + 1;
     struct error failure;
-    if (team_submit(parent, &(struct call){.collective = BARRIER, .type = CT_UINT8}, NULL, &failure) == CT_OK ||
+    if (team_submit(parent, &(struct call){.collective = BARRIER, .type = CT_UINT8}, NULL,
+                    &failure) == CT_OK ||
         sessions_confirm(watch_sessions(parent->watch), name, parent->idle.run,
                          parent->idle.context, split->bootstrap.error) == CT_OK)
         return 0;
@@ -79,7 +80,8 @@ static int split_by(struct split *split, struct wish mine, ct_group **team)
         return -1;
     uint64_t board = 0;
     ct_group *made = mine.color < 0 ? NULL : assemble(split, mine.color, &board);
-    if (bootstrap_exchange(bootstrap, made || mine.color < 0 ? 0 : -1, &board, sizeof board) < 0 || confirm(split) < 0) {
+    if (bootstrap_exchange(bootstrap, made || mine.color < 0 ? 0 : -1, &board, sizeof board) < 0 ||
+        confirm(split) < 0) {
         team_destroy(made);
         return -1;
     }

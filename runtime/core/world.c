@@ -54,7 +54,8 @@ static int set_up(struct world *world, struct bootstrap *bootstrap)
 }
 
 struct world *world_create(struct context *context, struct bootstrap *bootstrap,
-                           const struct settings *settings, uint64_t id, uint64_t *ids, struct interruption interruption)
+                           const struct settings *settings, uint64_t id, uint64_t *ids,
+                           struct interruption interruption)
 {
     struct world *world = malloc(sizeof *world);
     if (bootstrap_agree(bootstrap, world ? 0 : error_set(bootstrap->error, "is out of memory")) <
@@ -74,7 +75,7 @@ struct world *world_create(struct context *context, struct bootstrap *bootstrap,
                                       .ids = ids,
                                       .location = settings->location},
                             .inbox.interruption = interruption,
-.segment = {.fd = -1, .socket = -1},
+                            .segment = {.fd = -1, .socket = -1},
                             .reporter_lock = PTHREAD_MUTEX_INITIALIZER,
                             .worker = {&world->peers, &world->inbox, &context->progress.poller,
                                        &world->heartbeat.doubted_rails, settings->limits.silence,

@@ -34,7 +34,8 @@ struct world {
 /* Collective. It takes over the reference to `context`, and `ids`, which has each rank's process or
  * is NULL for want of memory. The caller is its one user. */
 struct world *world_create(struct context *context, struct bootstrap *bootstrap,
-                           const struct settings *settings, uint64_t id, uint64_t *ids, struct interruption interruption);
+                           const struct settings *settings, uint64_t id, uint64_t *ids,
+                           struct interruption interruption);
 
 /* The newest world that has all these processes, works as `settings` ask, and has lost none of
  * them. It fills in `peer_of`, and counts the caller as a user. NULL if there is none. */

@@ -111,7 +111,8 @@ ct_status ct_group_join(ct_group **group);
 ct_status ct_group_create(const ct_group_config *config, ct_group **group);
 
 /* Collective. Ranks of one `color` form a group, ordered by `key` and then by rank. A negative
- * color gives NULL. The new group may outlive its parent. It succeeds on all survivors or on none. */
+ * color gives NULL. The new group may outlive its parent. It succeeds on all survivors or on none.
+ */
 ct_status ct_group_split(ct_group *parent, int color, int key, ct_group **group);
 
 /* After a failure, called by all survivors: makes a group of them, in their old order, however many

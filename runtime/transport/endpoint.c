@@ -176,7 +176,8 @@ bool endpoint_is_settled(const struct endpoint *endpoint)
         endpoint->worker->state == WORKER_FLUSHING && !endpoint->transport->ops->delivers_at_once;
     for (int rail = 0; flushing && rail < endpoint->transport->rail_count; rail++) {
         const struct path *path = &endpoint->paths[rail];
-        if (!path->on_trial && (path->closed ? !path->resent : path->acknowledged != path->numbered))
+        if (!path->on_trial &&
+            (path->closed ? !path->resent : path->acknowledged != path->numbered))
             return false;
     }
     return !endpoint_has_output(endpoint);

@@ -93,7 +93,8 @@ static void resend(struct endpoint *endpoint, struct path *closed)
     size_t taken = closed->partly_taken;
     for (struct frame *frame; (frame = closed->oldest);) {
         closed->oldest = frame->next;
-        if (closed->on_trial || frame->header.kind >= FRAME_ACK || frame->header.kind == FRAME_CLOSE) {
+        if (closed->on_trial || frame->header.kind >= FRAME_ACK ||
+            frame->header.kind == FRAME_CLOSE) {
             path_free_frame(closed, frame);
             continue;
         }

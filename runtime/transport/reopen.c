@@ -4,7 +4,8 @@
 #include "topo/base/array.h"
 
 #define RETRY_INTERVAL SECOND
-#define MOST_DOUBLINGS 6 /* one for each time that it came back, since every loss stalls traffic */
+#define MOST_DOUBLINGS 6 /* one for each time that it came back, since every loss stalls traffic   \
+                          */
 
 static bool leads(const struct path *path)
 {

@@ -43,7 +43,8 @@ struct path *worker_path(struct worker *worker, int peer, int rail)
 {
     struct endpoint *endpoint = endpoint_to(worker, peer);
     if (!endpoint || endpoint->transport != worker->remote || rail < 0 ||
-        rail >= worker->remote->rail_count || !(endpoint->usable & 1U << rail || endpoint->paths[rail].on_trial))
+        rail >= worker->remote->rail_count ||
+        !(endpoint->usable & 1U << rail || endpoint->paths[rail].on_trial))
         return NULL;
     endpoint_activate(endpoint);
     return endpoint->paths[rail].failed ? NULL : &endpoint->paths[rail];

@@ -48,7 +48,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             send(old, data + 1, bytes, MSG_NOSIGNAL);
             data += 1 + bytes;
         }
-        if (server->attendees[rank].fd >= 0 && descriptor_await(server->attendees[rank].fd, POLLIN, 0) == 0)
+        if (server->attendees[rank].fd >= 0 &&
+            descriptor_await(server->attendees[rank].fd, POLLIN, 0) == 0)
             listen_to(&server->attendees[rank]);
         if (server->attendees[rank].lifeline >= 0)
             check_lifeline(&server->attendees[rank]);

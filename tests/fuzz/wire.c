@@ -58,15 +58,20 @@ static void reset_nothing(struct path *path)
 /* Each rail gets half of the input, in pieces, while transfers are posted both ways. */
 static void read_frames(const uint8_t *data, size_t size)
 {
-    static const struct transport_ops ops = {
-        .reset = reset_nothing, .close = close_nothing, .rails = all_rails, .nic_name = name_nic, .send = send_nowhere};
+    static const struct transport_ops ops = {.reset = reset_nothing,
+                                             .close = close_nothing,
+                                             .rails = all_rails,
+                                             .nic_name = name_nic,
+                                             .send = send_nowhere};
     int self = size % 2, other = !self; /* the lower peer leads in reopening a rail */
-    struct peers peers = {.self = self, .count = 2,
+    struct peers peers = {.self = self,
+                          .count = 2,
                           .addresses = (struct peer_address[2]){0},
                           .host_count = 2,
                           .host_of = (int[]){0, 1},
                           .hosts = (struct peer_host[2]){0}};
-    struct members members = {.id = 1, .peers = &peers, .rank = self, .size = 2, .peer_of = (int[]){0, 1}};
+    struct members members = {
+        .id = 1, .peers = &peers, .rank = self, .size = 2, .peer_of = (int[]){0, 1}};
     struct alarm alarm = {.monitor_event = -1, .progress_event = -1};
     struct health health = {0};
     _Atomic uint32_t doubted_rails = 0;

@@ -31,7 +31,7 @@ struct rendezvous {
     struct pending_accepts pending;
     struct attendee *attendees;
     int64_t patience, waiting_since;
-    bool of_survivors; /* this meeting is, and it has begun */
+    bool of_survivors;    /* this meeting is, and it has begun */
     struct error failure; /* the latest */
 };
 

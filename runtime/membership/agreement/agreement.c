@@ -138,7 +138,8 @@ void agreement_receive(struct agreement *agreement, int from,
     contact->owed_answer |= message->flags & MESSAGE_PING;
     /* A host that heard nobody is the likely cause of the silences that it reports. So it
      * stays apart, even if the network comes back. */
-    if ((message->flags & MESSAGE_SECEDED || agreement->seceded) && is_afar(agreement, from) && !is_out(agreement, from))
+    if ((message->flags & MESSAGE_SECEDED || agreement->seceded) && is_afar(agreement, from) &&
+        !is_out(agreement, from))
         agreement_learn(agreement, (struct fact){.kind = FACT_SILENT, .rank = from});
     if (is_out(agreement, from))
         return;
@@ -239,8 +240,8 @@ static void suspect(struct agreement *agreement)
     bool alone = !hears_other_hosts(agreement);
     /* A rank that hears no other host first tries them all. */
     FOR_EACH_CONTACT (contact, agreement)
-        if (alone && contact->survey == agreement->survey && is_afar(agreement, contact->entry.number) &&
-            !is_quiet(agreement, contact))
+        if (alone && contact->survey == agreement->survey &&
+            is_afar(agreement, contact->entry.number) && !is_quiet(agreement, contact))
             return;
     int64_t limit = agreement->terms.hurried ? short_silence(agreement) : agreement->terms.silence;
     FOR_EACH_CONTACT (contact, agreement) {

@@ -67,12 +67,12 @@ struct agreement_terms {
 struct contact {
     struct id_entry entry; /* its number is the rank */
     bool watched, is_child, owed_answer;
-    unsigned survey;            /* the latest that found it worth watching */
-    int64_t since;              /* when the watch began */
-    int64_t heard, pinged;      /* the first counts only what shows that it hears this rank too */
-    int64_t time;               /* its own */
-    uint32_t told, confirmed;   /* of this rank's facts */
-    uint32_t received;          /* of its facts */
+    unsigned survey;          /* the latest that found it worth watching */
+    int64_t since;            /* when the watch began */
+    int64_t heard, pinged;    /* the first counts only what shows that it hears this rank too */
+    int64_t time;             /* its own */
+    uint32_t told, confirmed; /* of this rank's facts */
+    uint32_t received;        /* of its facts */
     uint32_t round_told;
     struct vote {
         uint32_t round, count; /* the first counts from 1 */

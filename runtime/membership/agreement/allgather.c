@@ -97,9 +97,8 @@ int oob_allgather(void *context, const void *mine, void *all, size_t bytes)
             return -1;
         gathered += count;
     }
-    if (oob->index > 0 &&
-        (move(oob, oob->parent, POLLOUT, subtree, gathered * bytes) < 0 ||
-         move(oob, oob->parent, POLLIN, all, total) < 0))
+    if (oob->index > 0 && (move(oob, oob->parent, POLLOUT, subtree, gathered * bytes) < 0 ||
+                           move(oob, oob->parent, POLLIN, all, total) < 0))
         return -1;
     while (levels-- > 0)
         if (move(oob, oob->children[levels], POLLOUT, all, total) < 0)

@@ -12,7 +12,7 @@ struct oob_allgather {
     int size, index;
     uint32_t attempt; /* tells its connections from those of earlier ones */
     struct interruption interruption;
-    int parent;       /* connections, in a binomial tree */
+    int parent; /* connections, in a binomial tree */
     int children[31];
 };
 

@@ -176,7 +176,8 @@ static int sort_into_kinds(struct graph *graph)
 static bool are_connected(const struct graph *graph, int first, int second)
 {
     const struct node *a = graph->kinds[first].node, *b = graph->kinds[second].node;
-    return share_a_component(graph, a, b) && !is_severed(graph, (int)(a - graph->nodes), (int)(b - graph->nodes));
+    return share_a_component(graph, a, b) &&
+           !is_severed(graph, (int)(a - graph->nodes), (int)(b - graph->nodes));
 }
 
 struct clique {

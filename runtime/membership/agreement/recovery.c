@@ -96,7 +96,8 @@ static enum recovery_stage next_stage(struct recovery *recovery)
         return RECOVERY_BUILD;
     }
     recovery->committed = recovery->failed_rank < 0;
-    return recovery->committed || ++recovery->failures == RECOVERY_ATTEMPTS ? RECOVERY_CLOSE : first;
+    return recovery->committed || ++recovery->failures == RECOVERY_ATTEMPTS ? RECOVERY_CLOSE
+                                                                            : first;
 }
 
 bool recovery_advance(struct recovery *recovery)

@@ -147,11 +147,11 @@ static void vote_and_wait(struct session *session, void (*idle)(void *), void *c
 
 static struct error explain(const struct session *session, int rank)
 {
-    static const char *const causes[] = {
-        [FACT_GONE] = "is gone; it exited or left the group",
-        [FACT_SILENT] = "is silent; it is stopped or cut off",
-        [FACT_LATE] = "is too late",
-        [FACT_UNREACHABLE] = "has no working rail to some of the other hosts"};
+    static const char *const causes[] = {[FACT_GONE] = "is gone; it exited or left the group",
+                                         [FACT_SILENT] = "is silent; it is stopped or cut off",
+                                         [FACT_LATE] = "is too late",
+                                         [FACT_UNREACHABLE] =
+                                             "has no working rail to some of the other hosts"};
     const struct fact *fact = session->agreement.view.facts;
     while (fact->rank != rank || !fact_evicts(fact))
         fact++;

@@ -24,8 +24,8 @@ struct sessions {
 /* ---- For the program's threads. These take the monitor's lock. ---- */
 
 /* Agrees on whether the team that was just joined, or split off this one, stands. Every rank must
- * have its part of that ready. A join stands if no rank is out, and a split unless one has abandoned
- * it. Returns CT_OK, or why not. `idle` may be NULL. */
+ * have its part of that ready. A join stands if no rank is out, and a split unless one has
+ * abandoned it. Returns CT_OK, or why not. `idle` may be NULL. */
 ct_status sessions_confirm(struct sessions *sessions, uint64_t name, void (*idle)(void *),
                            void *context, struct error *error);
 

@@ -8,7 +8,8 @@ enum notice_kind {
     NOTICE_HEARTBEAT, /* the sender's process runs; `sequence` has a bit for each doubted rail */
     /* The others are about a team. */
     NOTICE_PROGRESS,
-    NOTICE_FAILURE,   /* it is broken through `rank`, with the cutoff `sequence`; `awaited` if silent */
+    NOTICE_FAILURE, /* it is broken through `rank`, with the cutoff `sequence`; `awaited` if silent
+                     */
     NOTICE_DEPARTURE, /* `rank` left it after collective `sequence` */
     NOTICE_GOODBYE,   /* the sender has left it */
     NOTICE_WATCH,     /* `rank` wants to hear when the receiver leaves it */

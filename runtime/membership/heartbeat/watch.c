@@ -64,7 +64,7 @@ static void spread_failure(struct watch *watch)
                                 .text_length = strlen(health->reason.text),
                                 .rank = health->culprit,
                                 .sequence = cutoff,
- .awaited = health->silent,
+                                .awaited = health->silent,
                                 .reason = health->reason};
         if (tell(watch, edge, &notice, false) || edge->left)
             edge->cutoff_told = cutoff;
@@ -129,20 +129,23 @@ void watch_take_notice(struct heartbeat *heartbeat, struct neighbour *from,
                        const struct notice *notice)
 {
     struct watch *watch = id_table_find(&heartbeat->watches, notice->team, 0);
-    if ((!watch || watch->has_left) && (notice->kind == NOTICE_WATCH || notice->kind == NOTICE_AGREEMENT))
+    if ((!watch || watch->has_left) &&
+        (notice->kind == NOTICE_WATCH || notice->kind == NOTICE_AGREEMENT))
         heartbeat_tell(heartbeat, from,
                        &(struct notice){.kind = NOTICE_GOODBYE, .team = notice->team}, false);
     if (!watch || watch->has_left || notice->rank >= watch->members->size)
         return;
     struct edge *edge = find_edge(watch, from);
-    bool from_its_rank = notice->rank >= 0 && watch->members->peer_of[notice->rank] == from->entry.number;
+    bool from_its_rank =
+        notice->rank >= 0 && watch->members->peer_of[notice->rank] == from->entry.number;
     if (notice->kind == NOTICE_GOODBYE)
         sessions_take_goodbye(&watch->sessions, from->entry.number);
     if (notice->kind == NOTICE_PROGRESS && edge)
         take_progress(watch, edge, notice);
     else if (notice->kind == NOTICE_FAILURE)
-        health_declare(watch->health, &(struct failure){notice->status, notice->rank,
-                                                        notice->sequence, notice->reason, notice->awaited != 0});
+        health_declare(watch->health,
+                       &(struct failure){notice->status, notice->rank, notice->sequence,
+                                         notice->reason, notice->awaited != 0});
     else if (notice->kind == NOTICE_DEPARTURE)
         note_departure(watch, notice->rank, notice->sequence);
     else if (notice->kind == NOTICE_GOODBYE && edge)
@@ -170,7 +173,8 @@ static void check_silence(struct watch *watch, const struct edge *edge)
         error_format(&text, "%s, or cut off from %s", text.text,
                      peers_host_name(members->peers, members->peers->self));
     if (fatal)
-        health_declare(watch->health, &(struct failure){CT_ERROR_PEER, edge->rank, .reason = text, .silent = true});
+        health_declare(watch->health, &(struct failure){CT_ERROR_PEER, edge->rank, .reason = text,
+                                                        .silent = true});
     else
         say("warning: %s", text.text);
     edge->neighbour->warned = true;
@@ -352,7 +356,7 @@ struct watch *watch_create(struct heartbeat *heartbeat, struct health *health,
                             .parent = parent,
                             .own.rank = members->rank,
                             .departure.rank = -1,
- .sessions = {heartbeat, health, limits->silence, limits->start}};
+                            .sessions = {heartbeat, health, limits->silence, limits->start}};
     /* Silence is noticed at a beat, and must be reported by the limit. */
     if (limits->silence)
         watch->limits.silence = MAX(limits->silence - watch->interval, 3 * watch->interval);

@@ -44,7 +44,8 @@ static int greet(char *endpoint, const struct rendezvous_greeting *greeting)
     return fd;
 }
 
-int rendezvous_connect(struct rendezvous_client *client, int64_t patience, bool as_survivor, struct error *error)
+int rendezvous_connect(struct rendezvous_client *client, int64_t patience, bool as_survivor,
+                       struct error *error)
 {
     *client = (struct rendezvous_client){.fd = -1, .size = 1};
     const char *where = getenv(RENDEZVOUS_VARIABLE), *secret = getenv(SECRET_VARIABLE);
@@ -64,8 +65,10 @@ int rendezvous_connect(struct rendezvous_client *client, int64_t patience, bool 
         return error_set(error, "the launcher left no " RENDEZVOUS_VARIABLE " and " SECRET_VARIABLE
                                 "; start the program with srun --coll-topo or coll-topo run");
 
-    struct rendezvous_greeting greeting = {
-        .rank = client->rank, .size = client->size, .patience = patience, .as_survivor = as_survivor};
+    struct rendezvous_greeting greeting = {.rank = client->rank,
+                                           .size = client->size,
+                                           .patience = patience,
+                                           .as_survivor = as_survivor};
     memcpy(greeting.secret, secret, SECRET_LENGTH);
     char endpoints[RENDEZVOUS_ADDRESS_SIZE], *rest = endpoints;
     snprintf(endpoints, sizeof endpoints, "%s", where);

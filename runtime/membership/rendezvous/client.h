@@ -14,7 +14,8 @@ struct rendezvous_client {
 };
 
 /* Connects as the environment says. Without a launcher, the client is rank 0 of 1. */
-int rendezvous_connect(struct rendezvous_client *client, int64_t patience, bool as_survivor, struct error *error);
+int rendezvous_connect(struct rendezvous_client *client, int64_t patience, bool as_survivor,
+                       struct error *error);
 
 /* Without `succeeded`, the launcher takes this rank for dead unless it has connected again. */
 void rendezvous_disconnect(struct rendezvous_client *client, bool succeeded);

@@ -52,8 +52,7 @@ static int use_socket(struct path *path, int fd, int state)
 static void greet(struct path *path, struct tcp_socket *socket)
 {
     const struct peers *peers = path->transport->worker->peers;
-    struct greeting greeting =
-        dial_greeting(peers, path->peer, path_dial_tag(path));
+    struct greeting greeting = dial_greeting(peers, path->peer, path_dial_tag(path));
     /* An empty socket takes it whole. */
     if (send(socket->fd, &greeting, sizeof greeting, MSG_NOSIGNAL) > 0)
         socket->state = peers->self < path->peer ? SOCKET_OPEN : SOCKET_AWAITING_ANSWER;
@@ -151,7 +150,8 @@ void tcp_check(struct path *path, int64_t now, int64_t limit, bool has_spare)
     struct tcp_info info = info_of(socket);
     path->round_trip = info.tcpi_rtt * MICROSECOND;
     bool connecting = socket->state == SOCKET_CONNECTING;
-    if (!socket->unanswered_since || (!connecting && info.tcpi_unacked == 0 && info.tcpi_probes == 0))
+    if (!socket->unanswered_since ||
+        (!connecting && info.tcpi_unacked == 0 && info.tcpi_probes == 0))
         socket->unanswered_since = now;
     int64_t silence = now - socket->unanswered_since;
     if (connecting)

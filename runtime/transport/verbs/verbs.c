@@ -126,6 +126,7 @@ const struct transport_ops verbs_transport = {
     .check = verbs_check,
     .disconnect = verbs_disconnect,
     .release = verbs_release,
+    .reset = rdma_path_reset,
     .meter = verbs_meter,
     .register_memory = verbs_register,
     .deregister_memory = verbs_deregister,

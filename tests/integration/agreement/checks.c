@@ -125,8 +125,7 @@ static void check_the_healthy_stay(const struct run *run)
     const struct rank *firsts[2] = {NULL, NULL};
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->size; rank++) {
         const struct rank **first = &firsts[are_together(run, 0, rank->number)];
-        if (!is_healthy(rank) || rank->unreachable ||
-            rank->recovery.failures == RECOVERY_ATTEMPTS)
+        if (!is_healthy(rank) || rank->unreachable || rank->recovery.failures == RECOVERY_ATTEMPTS)
             continue;
         *first = *first ? *first : rank;
         if (!rank->succeeded)
@@ -175,7 +174,8 @@ static int ranks_with_all_rails(const struct run *run)
 static void check_rails(const struct run *run)
 {
     const struct rank *rank = run->ranks;
-    while (rank < run->ranks + run->size && !(is_healthy(rank) && rank->succeeded && !rank->unreachable))
+    while (rank < run->ranks + run->size &&
+           !(is_healthy(rank) && rank->succeeded && !rank->unreachable))
         rank++;
     bool undisturbed = !count_faults(run, KILL, BAD_BUILD) && !has_latecomer(run);
     if (rank == run->ranks + run->size) {
@@ -202,7 +202,8 @@ static void check_rails(const struct run *run)
 static void check_all_or_none(const struct run *run)
 {
     const struct rank *first = NULL;
-    bool must_succeed = !count_faults(run, KILL, PARTITION) && !(run->call == SPLIT && run->refused);
+    bool must_succeed =
+        !count_faults(run, KILL, PARTITION) && !(run->call == SPLIT && run->refused);
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->size; rank++) {
         if (!is_healthy(rank))
             continue;

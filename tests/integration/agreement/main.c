@@ -1,6 +1,6 @@
 /* Usage: simulate FIRST_SEED COUNT [RANKS]
- * Teams have up to RANKS ranks, 64 by default; beyond 64, exactly so many. One seed alone is traced.
- * It prints the first seed that breaks a property, or else the totals. */
+ * Teams have up to RANKS ranks, 64 by default; beyond 64, exactly so many. One seed alone is
+ * traced. It prints the first seed that breaks a property, or else the totals. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -22,6 +22,7 @@ int main(int argc, char **argv)
         events += run.events_made;
         run_release(&run);
     }
-    printf("%" PRIu64 " schedules, %" PRIu64 " faults, %" PRIu64 " events\n", count, faults, events);
+    printf("%" PRIu64 " schedules, %" PRIu64 " faults, %" PRIu64 " events\n", count, faults,
+           events);
     return 0;
 }

@@ -87,9 +87,7 @@ void schedule_draw(struct run *run, int most_ranks)
         spread = MIN(spread, SECOND);
     bool some_know = run->call == SPLIT && draw(run, 4);
     for (int i = 0; i < run->size; i++)
-        run->ranks[i] = (struct rank){run,
-                                      i,
-                                      .enters_at = 1 + draw_time(run, spread / 2),
+        run->ranks[i] = (struct rank){run, i, .enters_at = 1 + draw_time(run, spread / 2),
                                       .clock_offset = draw_time(run, 100 * SECOND),
                                       .knows = some_know && draw(run, 3) == 0};
     if (run->call == SHRINK && draw(run, 16) == 0)

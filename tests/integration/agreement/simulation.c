@@ -71,7 +71,8 @@ static bool gets_through(const struct run *run, int from, int to)
         int host = run->hierarchy->host_of[fault->victim];
         if (((fault->kind == CUT || fault->kind == DEAF) && target == host) ||
             ((fault->kind == CUT || fault->kind == MUTE) && source == host) ||
-            (fault->kind == PARTITION && run->hosts[source].far_side != run->hosts[target].far_side))
+            (fault->kind == PARTITION &&
+             run->hosts[source].far_side != run->hosts[target].far_side))
             return false;
     }
     return true;
@@ -320,7 +321,8 @@ static void note_new_facts(const struct rank *rank, size_t known)
         rank->run->ranks[fact->rank].unreachable |= fact->kind == FACT_UNREACHABLE;
         if (rank->run->verbose)
             printf("%.4f rank %d, in round %u, learns fact %u of rank %d\n",
-               (double)rank->run->now / SECOND, rank->number, rank->agreement.round, fact->kind, fact->rank);
+                   (double)rank->run->now / SECOND, rank->number, rank->agreement.round, fact->kind,
+                   fact->rank);
     }
 }
 

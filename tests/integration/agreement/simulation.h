@@ -28,7 +28,8 @@ enum fault_kind {
     FAULT_KINDS,
 };
 
-/* It strikes just before its victim's `step`th act: a message sent or taken, or a look at the clock.
+/* It strikes just before its victim's `step`th act: a message sent or taken, or a look at the
+ * clock.
  */
 struct fault {
     enum fault_kind kind;
@@ -48,7 +49,7 @@ struct rank {
     int64_t enters_at, clock_offset, stopped_until;
     bool knows; /* the outcome of the split, without taking part */
     bool started, entered, finished, gone, killed;
-    bool sick; /* it may be taken for silent */
+    bool sick;        /* it may be taken for silent */
     bool unreachable; /* in somebody's view */
     bool ticking, fails_build;
     struct agreement agreement;

@@ -2,12 +2,9 @@
  *
  * Usage: survivor SIZE [RANK:CALL:MICROSECONDS:SIGNAL...]
  * Each named rank gets its signal so long after it first enters that call: join, split, sum or
- * shrink. A join counts from its first word to the launcher. The program prints "EVENT TIME ..." for these events:
- *   armed                      its signal is due at TIME
- *   ready                      its first step is done
- *   failed CALL JOB_RANK TEXT  with the job-wide rank at fault, or -1
- *   shrunk SIZE
- *   evicted TEXT
+ * shrink. A join counts from its first word to the launcher. The program prints "EVENT TIME ..."
+ * for these events: armed                      its signal is due at TIME ready its first step is
+ * done failed CALL JOB_RANK TEXT  with the job-wide rank at fault, or -1 shrunk SIZE evicted TEXT
  *   done MEMBERS               a bit for each job-wide rank */
 #include <dirent.h>
 #include <signal.h>

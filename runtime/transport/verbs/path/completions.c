@@ -68,10 +68,23 @@ static int post_receive(const struct rdma_path *rdma)
     return ibv_post_recv(rdma->qp, &request, &refused);
 }
 
+static int create_queue_pair(struct rdma_path *rdma, struct ibv_cq *cq, struct error *error)
+{
+    const struct rdma_port *port = &rdma->verbs->ports[rdma->path->rail];
+    rdma->cq = cq;
+    if (!(rdma->qp = queue_create(port, cq, &rdma->address, error)))
+        return -1;
+    for (int i = 0; i < RECEIVE_DEPTH; i++) {
+        int status = post_receive(rdma);
+        if (status != 0)
+            return verbs_error(error, "post a receive", port->name, status);
+    }
+    return 0;
+}
+
 static int create(struct path *path, struct error *error)
 {
     struct verbs *verbs = verbs_of(path);
-    const struct rdma_port *port = &verbs->ports[path->rail];
     struct rdma_path *rdma;
     if (ARRAY_RESERVE(&verbs->paths, &verbs->path_capacity, verbs->path_count + 1) < 0 ||
         !(rdma = malloc(sizeof *rdma)))
@@ -81,15 +94,27 @@ static int create(struct path *path, struct error *error)
     path->state = verbs->paths[verbs->path_count++] = rdma;
     struct ibv_cq *cq;
     if (arena_take_mailboxes(&verbs->arena, verbs->ports, &rdma->mailboxes, error) < 0 ||
-        find_queue(verbs, path->rail, &cq, error) < 0 ||
-        !(rdma->qp = queue_create(port, cq, &rdma->address, error)))
+        find_queue(verbs, path->rail, &cq, error) < 0)
         return -1;
-    for (int i = 0; i < RECEIVE_DEPTH; i++) {
-        int status = post_receive(rdma);
-        if (status != 0)
-            return verbs_error(error, "post a receive", port->name, status);
-    }
-    return 0;
+    return create_queue_pair(rdma, cq, error);
+}
+
+/* The old queue pair was halted long ago, so none of its completions is left. */
+void rdma_path_reset(struct path *path)
+{
+    struct rdma_path *rdma = path->state;
+    struct ibv_cq *cq = rdma->cq;
+    if (rdma->qp)
+        ibv.destroy_qp(rdma->qp);
+    *rdma = (struct rdma_path){path,
+                               rdma->verbs,
+                               rdma->number,
+                               .mailboxes = rdma->mailboxes,
+                               .dialled.fd = -1,
+                               .answered.fd = -1};
+    rdma->verbs->down &= ~RAIL(path->rail); /* the trial will show */
+    if (create_queue_pair(rdma, cq, NULL) < 0)
+        path_fail(path, "the device gives no queue pair");
 }
 
 struct rdma_path *rdma_path_of(struct path *path)

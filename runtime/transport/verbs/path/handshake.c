@@ -106,7 +106,7 @@ static void take_hello(struct rdma_path *rdma, const struct hello *hello)
     if (rdma->connected || path->failed)
         return;
     struct traffic_policy policy = verbs->policy;
-    if (__builtin_popcount(path->endpoint->usable) == 1)
+    if (__builtin_popcount(path->endpoint->usable) == 1 && !path->on_trial)
         policy = traffic_policy_for_last_rail(&policy, verbs->base.worker->patience);
     if (queue_connect(rdma->qp, &verbs->ports[path->rail], &rdma->address, &hello->queue, &policy,
                       NULL) < 0)
@@ -134,7 +134,7 @@ static int greet(struct rdma_path *rdma)
         struct greeting greeting;
         struct hello hello;
     } message = {.greeting = dial_greeting(rdma->verbs->base.worker->peers, path->peer,
-                                           (struct dial_tag){PURPOSE_DATA, path->rail, 0})};
+                                           path_dial_tag(path))};
     make_hello(rdma, &message.hello);
     rdma->greeted = send(rdma->dialled.fd, &message, sizeof message, MSG_NOSIGNAL) > 0;
     return rdma->greeted ? EAGAIN : errno;
@@ -172,7 +172,7 @@ bool handshakes_advance(struct verbs *verbs)
     for (struct connection call; inbox_has(worker->inbox, PURPOSE_DATA) &&
                                  inbox_take(worker->inbox, PURPOSE_DATA, 0, &call);
          happened = true) {
-        struct path *path = worker_path(worker, call.peer, (int)call.tag.detail);
+        struct path *path = worker_called_path(worker, &call);
         struct rdma_path *rdma = path ? rdma_path_of(path) : NULL;
         if (rdma) {
             use_socket(rdma, &rdma->answered, call.fd);

@@ -58,6 +58,7 @@ struct rdma_path {
     struct path *path;
     struct verbs *verbs;
     uint32_t number; /* among the transport's paths */
+    struct ibv_cq *cq;
     struct ibv_qp *qp;
     struct queue_address address;
     struct mailboxes mailboxes;
@@ -94,6 +95,7 @@ static inline bool rdma_path_has_room(const struct rdma_path *rdma)
 
 /* The path's state, made if need be. NULL if the path has failed. */
 struct rdma_path *rdma_path_of(struct path *path);
+void rdma_path_reset(struct path *path);
 
 /* These need room, and return the request's number. A refusal fails the path. */
 uint64_t rdma_path_post(struct rdma_path *rdma, struct ibv_send_wr *request,

@@ -123,7 +123,8 @@ static rail_mask find_silent_rails(struct probe *probe, const struct probe_offer
     }
     int64_t deadline = clock_now() + PROBE_PATIENCE;
     for (bool last = false; waiting && !last; usleep(PAUSE_US)) {
-        last = clock_now() > deadline;
+        last = clock_now() > deadline ||
+               interruption_is_due(probe->verbs->base.worker->inbox->interruption);
         for (rail_mask left = waiting; left;) {
             int rail = rail_take(&left);
             struct ibv_wc completion;

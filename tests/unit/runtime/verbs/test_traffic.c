@@ -239,6 +239,26 @@ START_TEST(a_lost_rail_shows_in_the_meter)
 }
 END_TEST
 
+START_TEST(a_rail_that_comes_back_is_used_again)
+{
+    struct job *job = start(2, 2);
+    struct flow flow = {.from = 0, .to = 1, .messages = 100, .largest = MIB};
+    fabric_take_down(1, 1);
+    flows_run(job, &flow, 1, 1, NULL);
+    const struct path *path = &endpoint_to(&job->ranks[0].worker, 1)->paths[1];
+    for (; path->generation == 0 || !path->resent; usleep(20)) /* until a trial has failed */
+        job_progress(job);
+    adapters[1][1].cut = adapters[1][1].down = false;
+    for (; path->endpoint->usable != 3; usleep(20))
+        job_progress(job);
+    fabric_cut(1, 0);
+    flow = (struct flow){.from = 1, .to = 0, .messages = 100, .largest = MIB};
+    flows_run(job, &flow, 1, 2, NULL);
+    job_flush(job);
+    job_end(job);
+}
+END_TEST
+
 static void send_until_failure(struct job *job)
 {
     static char data[8];
@@ -338,6 +358,7 @@ UNIT_SUITE("verbs traffic", every_size_arrives_in_order_whatever_a_device_takes_
            peers_that_are_stopped_hold_up_no_other,
            a_rank_may_have_more_paths_than_were_provided_for,
            traffic_survives_the_loss_of_all_rails_but_one, a_lost_rail_shows_in_the_meter,
-           losing_the_last_rail_names_the_peer, a_peer_that_leaves_matters_only_to_who_needs_it,
+           a_rail_that_comes_back_is_used_again, losing_the_last_rail_names_the_peer,
+           a_peer_that_leaves_matters_only_to_who_needs_it,
            ranks_can_close_on_messages_that_neither_received,
            nothing_lands_in_a_buffer_that_was_taken_back)
