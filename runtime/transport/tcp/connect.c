@@ -12,7 +12,7 @@
 
 #define ACCEPTED 'y'
 #define DECLINED 'n'
-#define WITNESS_DELAY SECOND
+#define WITNESS_DELAY SECOND /* of silence, after which other networks are tried */
 
 static void fail_with(struct path *path, int cause)
 {
@@ -142,6 +142,17 @@ static bool answers_elsewhere(struct path *path, struct tcp_socket *socket, int6
     return false;
 }
 
+/* If the other rails are dead too, their limits then run beside this one's and not after it. */
+static void try_other_rails(const struct path *silent)
+{
+    struct endpoint *endpoint = silent->endpoint;
+    for (int rail = 0; endpoint->usable >> rail; rail++) {
+        struct path *path = &endpoint->paths[rail];
+        if (endpoint->usable >> rail & 1 && path != silent && path->acknowledged == path->numbered)
+            path_queue_plain(path, FRAME_VOID, true);
+    }
+}
+
 /* The peer's kernel answers even if its program is slow or stopped. Whichever end has something to
  * say on a dead rail finds out, acknowledgements included, so an idle socket needs no pings. */
 void tcp_check(struct path *path, int64_t now, int64_t limit, bool has_spare)
@@ -158,6 +169,9 @@ void tcp_check(struct path *path, int64_t now, int64_t limit, bool has_spare)
         limit = has_spare && limit < SECOND ? limit : DIAL_TIME;
     else
         silence = MIN(silence, info.tcpi_last_ack_recv * MILLISECOND);
+    if (silence >= WITNESS_DELAY && !path->on_trial &&
+        path->transport->worker->state == WORKER_OPEN)
+        try_other_rails(path);
     if (limit && (silence >= limit || (!has_spare && answers_elsewhere(path, socket, silence))))
         path_fail(path, "no answer");
 }

@@ -70,7 +70,10 @@ static ct_status note(const char *call, ct_status status)
     int culprit = ct_group_failed_rank(group);
     if (status != CT_OK)
         printf("failed %.4f %s %d %s\n", now(), call,
-               culprit >= 0 && knows_everyone ? everyone[culprit].rank : -1, ct_last_error());
+               culprit < 0 || !own.shrinks ? culprit
+               : knows_everyone            ? everyone[culprit].rank
+                                           : -1,
+               ct_last_error());
     REQUIRE(status == CT_OK || (status == CT_ERROR_PEER && (!group || culprit >= 0)));
     return status;
 }
