@@ -4,8 +4,9 @@
 #include "topo/base/array.h"
 
 #define RETRY_INTERVAL SECOND
-#define MOST_DOUBLINGS 6 /* one for each time that it came back, since every loss stalls traffic   \
-                          */
+#define MOST_DOUBLINGS                                                                             \
+    6 /* one for each time that it came back, since every loss stalls traffic                      \
+       */
 
 static bool leads(const struct path *path)
 {

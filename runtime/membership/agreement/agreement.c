@@ -64,6 +64,7 @@ void agreement_learn(struct agreement *agreement, struct fact fact)
 {
     int result = view_add(&agreement->view, fact);
     agreement->out_of_memory |= result < 0;
+    agreement->has_news |= result > 0;
     if (result > 0 && fact_evicts(&fact))
         agreement->next_survey = 0;
     agreement->terms.hurried |= fact.kind == FACT_SILENT;
@@ -75,6 +76,7 @@ static void decide(struct agreement *agreement, uint32_t count, bool refused)
     agreement->decided = count;
     agreement->refused = refused;
     agreement->voted = false;
+    agreement->has_news = true;
 }
 
 /* ---- Receiving ---- */
@@ -120,12 +122,14 @@ static void take_facts(struct agreement *agreement, struct contact *contact,
         contact->confirmed = MAX(contact->confirmed, message->received);
 }
 
-static void take_vote(struct contact *contact, const struct agreement_message *message)
+/* Returns whether it is a later one. */
+static bool take_vote(struct contact *contact, const struct agreement_message *message)
 {
     struct vote vote = {message->round + 1, message->count, message->digest};
-    if (vote.round > contact->vote.round ||
-        (vote.round == contact->vote.round && vote.count > contact->vote.count))
-        contact->vote = vote;
+    bool is_later = vote.round > contact->vote.round ||
+                    (vote.round == contact->vote.round && vote.count > contact->vote.count);
+    contact->vote = is_later ? vote : contact->vote;
+    return is_later;
 }
 
 void agreement_receive(struct agreement *agreement, int from,
@@ -135,7 +139,11 @@ void agreement_receive(struct agreement *agreement, int from,
     struct contact *contact = from == agreement->terms.rank ? NULL : contact_of(agreement, from);
     if (!contact)
         return;
-    contact->owed_answer |= message->flags & MESSAGE_PING;
+    if (message->flags & MESSAGE_PING && !contact->owed_answer) {
+        contact->owed_answer = true;
+        contact->next_owed = agreement->owed;
+        agreement->owed = contact;
+    }
     /* A host that heard nobody is the likely cause of the silences that it reports. So it
      * stays apart, even if the network comes back. */
     if ((message->flags & MESSAGE_SECEDED || agreement->seceded) && is_afar(agreement, from) &&
@@ -153,7 +161,7 @@ void agreement_receive(struct agreement *agreement, int from,
     contact->time = MAX(contact->time, message->time);
     note_echo(agreement, contact, message->echo);
     if (message->flags & MESSAGE_VOTE)
-        take_vote(contact, message);
+        agreement->has_news |= take_vote(contact, message);
 }
 
 /* ---- Whom to watch ---- */
@@ -220,6 +228,7 @@ static void survey(struct agreement *agreement)
 {
     int self = agreement->terms.rank;
     agreement->survey++;
+    agreement->has_news = true;
     agreement->next_survey = agreement->now + agreement_beat(agreement);
     if ((agreement->parent = find_parent(agreement)) < 0)
         watch_subtree(agreement, 0, true);
@@ -277,9 +286,16 @@ static bool subtree_has_voted(const struct agreement *agreement)
     return true;
 }
 
-static void tell(struct agreement *agreement, struct contact *contact, unsigned flags)
+static unsigned own_flags(const struct agreement *agreement)
+{
+    return (agreement->refused ? MESSAGE_REFUSED : 0) | (agreement->seceded ? MESSAGE_SECEDED : 0);
+}
+
+static void tell(struct agreement *agreement, struct contact *contact, unsigned flags,
+                 bool with_facts)
 {
     const struct view *view = &agreement->view;
+    size_t end = with_facts ? view->count : contact->told;
     struct agreement_message message;
     message.time = agreement->now;
     message.echo = contact->time;
@@ -288,15 +304,33 @@ static void tell(struct agreement *agreement, struct contact *contact, unsigned 
     message.round = contact->round_told = agreement->round;
     message.decided = agreement->decided;
     message.received = contact->received;
-    message.flags = flags | (agreement->refused ? MESSAGE_REFUSED : 0) |
-                    (agreement->seceded ? MESSAGE_SECEDED : 0);
+    message.flags = flags | own_flags(agreement);
     do {
         message.first = contact->told;
-        message.fact_count = MIN(view->count - contact->told, FACTS_IN_A_MESSAGE);
+        message.fact_count = MIN(end - contact->told, FACTS_IN_A_MESSAGE);
         for (int i = 0; i < message.fact_count; i++)
             message.facts[i] = view->facts[contact->told++];
         agreement->terms.send(agreement->terms.context, contact->entry.number, &message);
-    } while (contact->told < view->count);
+    } while (contact->told < end);
+}
+
+/* One that answers gets all facts, to pass on to those below it. There may be very many of the
+ * silent, so each gets only its own. */
+static void tell_evicted(struct agreement *agreement, struct contact *contact, bool has_asked)
+{
+    int rank = contact->entry.number;
+    unsigned causes = agreement->view.out[rank];
+    contact->watched = false;
+    contact->told = has_asked ? contact->confirmed : contact->told;
+    if (!has_asked && causes >> FACT_SILENT & 1)
+        agreement->terms.send(
+            agreement->terms.context, rank,
+            &(struct agreement_message){.first = UINT32_MAX,
+                                        .flags = MESSAGE_EVICTED | own_flags(agreement),
+                                        .fact_count = 1,
+                                        .facts = {{FACT_SILENT, rank}}});
+    else if (causes != 1 << FACT_GONE)
+        tell(agreement, contact, MESSAGE_EVICTED, true);
 }
 
 static void keep_informed(struct agreement *agreement, struct contact *contact, bool subtree_voted)
@@ -305,12 +339,11 @@ static void keep_informed(struct agreement *agreement, struct contact *contact, 
     bool answers = contact->owed_answer;
     contact->owed_answer = false;
     if (is_out(agreement, rank)) {
-        contact->told = answers ? contact->confirmed : contact->told;
-        if ((answers || contact->watched) && agreement->view.out[rank] != 1 << FACT_GONE)
-            tell(agreement, contact, MESSAGE_EVICTED);
-        contact->watched = false;
+        if (answers || contact->watched)
+            tell_evicted(agreement, contact, answers);
         return;
     }
+    bool in_tree = contact->is_child || rank == agreement->parent;
     bool votes = subtree_voted && rank == agreement->parent;
     bool pings =
         contact->watched && !agreement->resting && !agreement_is_evicted(agreement) &&
@@ -318,15 +351,17 @@ static void keep_informed(struct agreement *agreement, struct contact *contact, 
     /* What is not confirmed may be lost. It goes again once the rank is heard from. */
     if (answers || (pings && contact->heard >= contact->pinged))
         contact->told = contact->confirmed;
-    bool has_news = contact->told < agreement->view.count ||
+    bool with_facts = answers || (in_tree && !is_quiet(agreement, contact));
+    bool has_news = (with_facts && contact->told < agreement->view.count) ||
                     contact->round_told != agreement->round ||
                     (votes && !votes_match(contact->vote_told, own_vote(agreement)));
     if (pings)
         contact->pinged = agreement->now;
     if (votes)
         contact->vote_told = own_vote(agreement);
-    if (answers || pings || (contact->watched && has_news))
-        tell(agreement, contact, (votes ? MESSAGE_VOTE : 0) | (pings ? MESSAGE_PING : 0));
+    if (answers || pings || (in_tree && has_news))
+        tell(agreement, contact, (votes ? MESSAGE_VOTE : 0) | (pings ? MESSAGE_PING : 0),
+             with_facts);
 }
 
 void agreement_advance(struct agreement *agreement, int64_t now)
@@ -341,9 +376,15 @@ void agreement_advance(struct agreement *agreement, int64_t now)
         if (agreement->next_survey == 0)
             survey(agreement);
     }
-    bool subtree_voted = takes_part && subtree_has_voted(agreement);
-    if (subtree_voted && agreement->parent < 0)
-        decide(agreement, (uint32_t)agreement->view.count, false);
-    FOR_EACH_CONTACT (contact, agreement)
-        keep_informed(agreement, contact, subtree_voted);
+    if (agreement->has_news) {
+        bool subtree_voted = takes_part && subtree_has_voted(agreement);
+        if (subtree_voted && agreement->parent < 0)
+            decide(agreement, (uint32_t)agreement->view.count, false);
+        FOR_EACH_CONTACT (contact, agreement)
+            keep_informed(agreement, contact, subtree_voted);
+    }
+    agreement->has_news = false;
+    for (; agreement->owed; agreement->owed = agreement->owed->next_owed)
+        if (agreement->owed->owed_answer)
+            keep_informed(agreement, agreement->owed, false);
 }

@@ -67,6 +67,7 @@ struct agreement_terms {
 struct contact {
     struct id_entry entry; /* its number is the rank */
     bool watched, is_child, owed_answer;
+    struct contact *next_owed;
     unsigned survey;          /* the latest that found it worth watching */
     int64_t since;            /* when the watch began */
     int64_t heard, pinged;    /* the first counts only what shows that it hears this rank too */
@@ -93,7 +94,9 @@ struct agreement {
     int64_t heard_afar;  /* from another host */
     int64_t reconnected; /* when that happened after a long time */
     struct id_table contacts;
-    int parent; /* -1 on the root */
+    struct contact *owed; /* those that wait for an answer */
+    bool has_news;        /* that any contact may have to hear */
+    int parent;           /* -1 on the root */
     unsigned survey;
     int64_t next_survey;
 };
@@ -117,7 +120,7 @@ static inline void agreement_enter(struct agreement *agreement)
 /* This rank has no more to add to the round. */
 static inline void agreement_vote(struct agreement *agreement)
 {
-    agreement->voted = true;
+    agreement->voted = agreement->has_news = true;
 }
 
 /* There will be no further round, so it only answers those who are behind. */

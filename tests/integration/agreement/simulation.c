@@ -341,7 +341,14 @@ static void handle(struct rank *rank, const struct event *event)
     rank->ticking &= event->kind != TICK;
     if (!rank->started || (rank->finished && run->call != SHRINK))
         return;
-    advance(rank);
+    /* A large team is simulated in reasonable time only if its ranks take messages in batches. */
+    rank->will_look &= event->kind != LOOK;
+    if (run->size <= 64 || event->kind != MESSAGE) {
+        advance(rank);
+    } else if (!rank->will_look) {
+        post(run, run->latency / 2, (struct event){.kind = LOOK, .to = rank->number});
+        rank->will_look = true;
+    }
     note_new_facts(rank, known);
     if (!rank->ticking)
         post(run, agreement_beat(&rank->agreement),

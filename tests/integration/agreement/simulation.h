@@ -51,7 +51,7 @@ struct rank {
     bool started, entered, finished, gone, killed;
     bool sick;        /* it may be taken for silent */
     bool unreachable; /* in somebody's view */
-    bool ticking, fails_build;
+    bool ticking, will_look, fails_build;
     struct agreement agreement;
     struct recovery recovery;
     bool in_task;
