@@ -2,7 +2,7 @@
  */
 #include <sys/random.h>
 
-#include "runtime/core/team.h"
+#include "runtime/core/spares.h"
 
 /* Change it with anything that ranks send each other. Its bytes differ, so it also tells the byte
  * order. */
@@ -29,6 +29,7 @@ struct setup {
     uint64_t *ids;
     int *peer_of;
     struct world *world;
+    bool has_founded;
 };
 
 static int blame_environment(struct bootstrap *bootstrap)
@@ -53,6 +54,8 @@ static int prepare(struct setup *setup, const struct settings *given)
                                 &setup->settings.transport.index, error) < 0)
         return blame_environment(&setup->bootstrap);
     terms->limits = setup->settings.limits;
+    terms->selection.has_reducers = setup->settings.has_reducers;
+    terms->verbose = setup->settings.verbose;
     terms->records = setup->settings.report[0] != '\0';
     setup->leader.transport = setup->settings.transport;
     setup->ids = calloc(config->size, sizeof *setup->ids);
@@ -108,6 +111,7 @@ static int found_world(struct setup *setup)
         setup->peer_of[rank] = rank;
     setup->world = world_create(setup->context, &setup->bootstrap, &setup->settings,
                                 setup->leader.terms.id, setup->ids, setup->start.interruption);
+    setup->has_founded = true;
     setup->context = NULL;
     setup->ids = NULL;
     return setup->world ? 0 : -1;
@@ -116,7 +120,7 @@ static int found_world(struct setup *setup)
 /* The caller's all-gather may have failed on some ranks only. Under MPI that ends the job. */
 static int confirm(struct setup *setup, ct_group *team)
 {
-    if (team->world->id != team->members.id || team->members.size == 1 || setup->start.for_shrink ||
+    if (!setup->has_founded || team->members.size == 1 || setup->start.afresh ||
         setup->settings.messaging)
         return 0;
     setup->bootstrap.status =
@@ -129,7 +133,7 @@ static ct_group *set_up(struct setup *setup, const struct settings *given)
 {
     const ct_group_config *config = setup->config;
     struct bootstrap *bootstrap = &setup->bootstrap;
-    if (introduce(setup, given) < 0 || (!setup->start.for_shrink && find_world(setup) < 0) ||
+    if (introduce(setup, given) < 0 || (!setup->start.afresh && find_world(setup) < 0) ||
         (!setup->world && found_world(setup) < 0))
         return NULL;
     uint64_t board = 0;
@@ -148,6 +152,23 @@ static ct_group *set_up(struct setup *setup, const struct settings *given)
     return team;
 }
 
+/* It takes a team of its own, so that the user's starts with no calls made or recorded. */
+static void join_reducers(const struct setup *setup, const ct_group *team)
+{
+    const struct selection *selection = &team->runner.selection;
+    if (!setup->has_founded || !selection->has_reducers || selection->reproducible ||
+        team->members.hierarchy->host_count < 3)
+        return;
+    struct settings settings = setup->settings;
+    settings.report[0] = '\0';
+    settings.verbose = settings.has_reducers = false;
+    ct_group *own;
+    if (team_create(setup->config, &settings, NULL, &own, &(struct error){""}) != CT_OK)
+        return;
+    spares_join(own);
+    team_destroy(own);
+}
+
 ct_status team_create(const ct_group_config *config, const struct settings *settings,
                       const struct team_start *start, ct_group **team, struct error *error)
 {
@@ -159,6 +180,8 @@ ct_status team_create(const ct_group_config *config, const struct settings *sett
     *team = bootstrap_init(&setup.bootstrap, config, setup.settings.location.host, error) < 0
                 ? NULL
                 : set_up(&setup, settings);
+    if (*team)
+        join_reducers(&setup, *team);
     world_release(setup.world);
     context_release(setup.context);
     free(setup.bootstrap.room);

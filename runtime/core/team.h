@@ -46,7 +46,7 @@ static inline bool team_has_tasks(const ct_group *team)
 
 struct team_start {
     struct interruption interruption;
-    bool for_shrink; /* it makes a new world in any case, and leaves the agreement to its caller */
+    bool afresh; /* it makes a new world in any case, and leaves any agreement to its caller */
 };
 
 /* Collective over config->allgather. With `settings` NULL they come from the environment. It uses a
@@ -68,7 +68,7 @@ struct team_terms {
     uint64_t id;
     struct time_limits limits;
     struct selection selection;
-    bool records;
+    bool records, verbose;
 };
 
 /* This rank's part of a team, which takes over `peer_of` and a use of `world` in any case. From now

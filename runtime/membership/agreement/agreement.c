@@ -212,6 +212,19 @@ static int find_parent(const struct agreement *agreement)
     return parent;
 }
 
+/* Tries a few earlier hosts. One that answers will pass on what the first of all finds out. */
+static bool may_be_first(struct agreement *agreement)
+{
+    const struct hierarchy *hierarchy = agreement->terms.hierarchy;
+    int host = hierarchy->host_of[agreement->terms.rank];
+    bool all_quiet = true;
+    for (int64_t step = 1; step <= host; step *= 2) {
+        int rank = tree_first_rank(hierarchy, host - step);
+        all_quiet &= is_out(agreement, rank) || watch(agreement, rank, false);
+    }
+    return all_quiet;
+}
+
 static void watch_upward(struct agreement *agreement)
 {
     const struct hierarchy *hierarchy = agreement->terms.hierarchy;
@@ -220,7 +233,7 @@ static void watch_upward(struct agreement *agreement)
     bool all_quiet = true;
     for (int rank = agreement->terms.rank; (rank = tree_parent(hierarchy, rank)) >= 0;)
         all_quiet &= is_out(agreement, rank) || watch(agreement, rank, false);
-    if (all_quiet)
+    if (may_be_first(agreement) && all_quiet)
         watch_subtree(agreement, 0, false);
 }
 

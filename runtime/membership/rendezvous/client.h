@@ -26,6 +26,10 @@ int rendezvous_await_survivors(struct rendezvous_client *client);
 /* Between all-gathers: whether the next is sure to fail. */
 bool rendezvous_has_failed(void *client);
 
+/* Returns a connection to the first of "ADDRESS:PORT,..." that replies, or -1 with errno set. */
+int endpoints_greet(const char *endpoints, const void *greeting, size_t greeting_size, void *reply,
+                    size_t reply_size, int64_t patience);
+
 /* A ct_allgather_fn. */
 int rendezvous_allgather(void *client, const void *mine, void *all, size_t bytes);
 

@@ -61,7 +61,7 @@ def init_process_group() -> None:
 
 
 def split(color: int) -> dist.ProcessGroup:
-    """Collective. Returns a group of the ranks that give the same `color`, which is not negative."""
+    """Collective. Returns a group of the ranks that give the same `color`, from 0 up."""
     parent = _handle()
     if not 0 <= color < 1 << 31:
         raise ValueError(f"coll-topo: the color {color} is negative or too large")
