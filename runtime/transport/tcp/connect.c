@@ -121,6 +121,12 @@ static struct tcp_info info_of(const struct tcp_socket *socket)
     return info;
 }
 
+static void dismiss_witness(struct tcp_socket *socket)
+{
+    descriptor_close(&socket->witness);
+    socket->has_called_witness = false;
+}
+
 /* A host that is cut off altogether may be back within the group's limit. One that answers on
  * another network has lost its rails, and there is no point in waiting that long. */
 static bool answers_elsewhere(struct path *path, struct tcp_socket *socket, int64_t silence)
@@ -129,8 +135,7 @@ static bool answers_elsewhere(struct path *path, struct tcp_socket *socket, int6
     const struct in6_addr *other = peers_route(peers, path->peer, ROUTE_MANAGEMENT);
     if (silence < WITNESS_DELAY || !other ||
         IN6_ARE_ADDR_EQUAL(other, peers_route(peers, path->peer, path->rail))) {
-        descriptor_close(&socket->witness);
-        socket->has_called_witness = false;
+        dismiss_witness(socket);
     } else if (!socket->has_called_witness) {
         socket->witness = dial_start(peers, path->peer, ROUTE_MANAGEMENT);
         socket->has_called_witness = true;
@@ -161,8 +166,12 @@ void tcp_check(struct path *path, int64_t now, int64_t limit, bool has_spare)
     struct tcp_info info = info_of(socket);
     path->round_trip = info.tcpi_rtt * MICROSECOND;
     bool connecting = socket->state == SOCKET_CONNECTING;
-    if (!socket->unanswered_since ||
-        (!connecting && info.tcpi_unacked == 0 && info.tcpi_probes == 0))
+    if (!connecting && info.tcpi_unacked == 0 && info.tcpi_probes == 0) {
+        socket->unanswered_since = 0;
+        dismiss_witness(socket);
+        return;
+    }
+    if (!socket->unanswered_since)
         socket->unanswered_since = now;
     int64_t silence = now - socket->unanswered_since;
     if (connecting)
