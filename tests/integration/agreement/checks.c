@@ -61,11 +61,14 @@ void check_kill_is_known(const struct run *run, int victim)
             fail(run, "naming within 2 s", rank->number, victim);
 }
 
-/* When a partition heals at the very limit, each side may have given up ranks of the other. */
+/* When a partition heals at the very limit, each side may have given up ranks of the other. Of
+ * two hosts, neither can tell which is cut off, so that is a partition too. */
 static bool has_healed_partition(const struct run *run)
 {
+    enum fault_kind first = run->hierarchy->host_count == 2 ? CUT : PARTITION;
     for (const struct fault *fault = run->faults; fault < run->faults + run->fault_count; fault++)
-        if (fault->began && fault->kind == PARTITION && fault->length < NEVER)
+        if (fault->began && fault->kind >= first && fault->kind <= PARTITION &&
+            fault->length < NEVER)
             return true;
     return false;
 }
