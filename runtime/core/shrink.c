@@ -122,6 +122,19 @@ static void run_stages(struct shrink *shrink)
     }
 }
 
+/* Destroying the broken team would otherwise wait for data to arrive over a last, dead rail. */
+static void drop_the_unreachable(const struct shrink *shrink)
+{
+    const struct members *members = &shrink->broken->members;
+    struct world *world = shrink->broken->world;
+    const bool *stays = shrink->recovery.members;
+    progress_lock(world_progress(world));
+    for (int rank = 0; rank < members->size; rank++)
+        if (!shrink->made || !stays[rank])
+            worker_drop_if_impaired(&world->worker, members->peer_of[rank]);
+    progress_unlock(world_progress(world));
+}
+
 /* The failure has named one rank. Nothing else would name the others. */
 static void name_the_missing(struct shrink *shrink)
 {
@@ -161,6 +174,7 @@ ct_status team_shrink(ct_group *broken, ct_group **team, struct error *error)
         return CT_ERROR_SYSTEM;
     }
     run_stages(&shrink);
+    drop_the_unreachable(&shrink);
     if ((*team = shrink.made))
         shrink.made->idle = broken->idle;
     if (shrink.made && shrink.made->members.rank == 0)

@@ -48,3 +48,11 @@ bool worker_is_cut_off_from(const struct worker *worker, int peer)
     const struct endpoint *endpoint = id_table_find(&worker->endpoints, 0, peer);
     return endpoint && endpoint->lost && !endpoint->lost_here && endpoint->cause.text[0];
 }
+
+void worker_drop_if_impaired(struct worker *worker, int peer)
+{
+    struct endpoint *endpoint = id_table_find(&worker->endpoints, 0, peer);
+    for (int rail = 0; endpoint && rail < endpoint->transport->rail_count; rail++)
+        if (endpoint->paths[rail].failed || endpoint->paths[rail].on_trial)
+            endpoint_lose(endpoint, "no answer");
+}

@@ -22,4 +22,7 @@ rail_mask ping_end(struct ping *ping);
 /* Whether the last rail to this peer has failed, although the peer did not close it. */
 bool worker_is_cut_off_from(const struct worker *worker, int peer);
 
+/* Gives up a peer if any rail to it has failed. */
+void worker_drop_if_impaired(struct worker *worker, int peer);
+
 #endif

@@ -25,13 +25,14 @@ static int64_t time_of(const struct sessions *sessions)
     return sessions->heartbeat->monitor->awake + 1;
 }
 
-static void send_to(struct sessions *sessions, uint64_t name, int rank,
-                    const struct agreement_message *message)
+/* Returns -1 without memory. */
+static int send_to(struct sessions *sessions, uint64_t name, int rank,
+                   const struct agreement_message *message)
 {
     const struct members *members = sessions->health->members;
     struct neighbour *neighbour = heartbeat_neighbour(sessions->heartbeat, members->peer_of[rank]);
     if (!neighbour)
-        return;
+        return -1;
     struct notice notice = {.kind = NOTICE_AGREEMENT,
                             .text_length = agreement_message_size(message),
                             .rank = members->rank,
@@ -41,13 +42,15 @@ static void send_to(struct sessions *sessions, uint64_t name, int rank,
     /* Along a tree, the child has dialled already. */
     if (neighbour->tree_edges == 0)
         heartbeat_start_connecting(sessions->heartbeat, neighbour);
-    heartbeat_tell(sessions->heartbeat, neighbour, &notice, false);
+    return heartbeat_tell(sessions->heartbeat, neighbour, &notice, false) || neighbour->gone ? 0
+                                                                                             : -1;
 }
 
 static void send_message(void *context, int rank, const struct agreement_message *message)
 {
     struct session *session = context;
-    send_to(session->owner, session->name, rank, message);
+    if (send_to(session->owner, session->name, rank, message) < 0)
+        session->agreement.out_of_memory = true;
 }
 
 static struct agreement_terms terms_for(struct session *session)
@@ -118,6 +121,20 @@ static bool note_who_is_gone(struct session *session)
     return agreement->view.count > before;
 }
 
+/* A rank without descriptors may never get the connections that the others vote on. */
+static bool has_run_short(const struct session *session)
+{
+    return session->name == SESSION_JOIN &&
+           health_status(session->owner->health) == CT_ERROR_SYSTEM;
+}
+
+static bool is_waiting(const struct session *session)
+{
+    const struct agreement *agreement = &session->agreement;
+    return agreement->voted && !agreement_is_evicted(agreement) && !agreement->out_of_memory &&
+           !has_run_short(session);
+}
+
 static void advance(struct session *session)
 {
     struct agreement *agreement = &session->agreement;
@@ -125,7 +142,7 @@ static void advance(struct session *session)
     do
         agreement_advance(agreement, time_of(session->owner));
     while (note_who_is_gone(session));
-    if (!agreement->voted || agreement_is_evicted(agreement) || agreement->out_of_memory)
+    if (!is_waiting(session))
         pthread_cond_broadcast(&session->news);
 }
 
@@ -135,7 +152,7 @@ static void vote_and_wait(struct session *session, void (*idle)(void *), void *c
     pthread_mutex_t *lock = lock_of(session->owner);
     agreement_vote(agreement);
     advance(session);
-    while (agreement->voted && !agreement_is_evicted(agreement) && !agreement->out_of_memory) {
+    while (is_waiting(session)) {
         condition_wait(&session->news, lock, clock_now() + (idle ? MILLISECOND : SECOND));
         if (!idle)
             continue;
@@ -169,7 +186,9 @@ static ct_status outcome_of(const struct session *session, struct error *error)
     if (agreement->round > 0 && !agreement->refused &&
         (session->name != SESSION_JOIN || agreement->decided == 0))
         return CT_OK;
-    if (agreement->out_of_memory)
+    if (has_run_short(session))
+        *error = session->owner->health->reason;
+    if (agreement->out_of_memory || has_run_short(session))
         return CT_ERROR_SYSTEM;
     if (agreement->view.count > 0 && fact_evicts(agreement->view.facts))
         *error = explain(session, agreement->view.facts->rank);

@@ -124,7 +124,7 @@ static struct tcp_info info_of(const struct tcp_socket *socket)
 static void dismiss_witness(struct tcp_socket *socket)
 {
     descriptor_close(&socket->witness);
-    socket->has_called_witness = false;
+    socket->witness_called = 0;
 }
 
 /* A host that is cut off altogether may be back within the group's limit. One that answers on
@@ -136,12 +136,14 @@ static bool answers_elsewhere(struct path *path, struct tcp_socket *socket, int6
     if (silence < WITNESS_DELAY || !other ||
         IN6_ARE_ADDR_EQUAL(other, peers_route(peers, path->peer, path->rail))) {
         dismiss_witness(socket);
-    } else if (!socket->has_called_witness) {
+    } else if (!socket->witness_called) {
         socket->witness = dial_start(peers, path->peer, ROUTE_MANAGEMENT);
-        socket->has_called_witness = true;
+        socket->witness_called = silence;
     } else if (silence >= RAIL_TIMEOUT && socket->witness >= 0) {
-        bool answers = descriptor_await_connected(socket->witness, 0) == 0;
-        descriptor_close(&socket->witness);
+        bool answers = descriptor_await_connected(socket->witness, 0) == 0 || errno == ECONNREFUSED;
+        /* A later answer could mean that all networks are back. */
+        if (answers || errno != ETIMEDOUT || silence - socket->witness_called >= RAIL_TIMEOUT)
+            descriptor_close(&socket->witness);
         return answers;
     }
     return false;

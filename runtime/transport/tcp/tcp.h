@@ -30,7 +30,7 @@ struct tcp_socket {
     int64_t unanswered_since;
     /* While the last rail is silent, a call on the management network shows whether the host is. */
     int witness;
-    bool has_called_witness;
+    int64_t witness_called;         /* after how long a silence; 0 if not yet */
     struct link_meter last_reading; /* once it is closed */
 };
 

@@ -44,9 +44,9 @@ def sabotaged(tmp_path_factory):
     return build("shrink", tmp_path_factory.mktemp("shrink"), f"-include {header}")
 
 
-@pytest.mark.parametrize("call, left", [("split", 4), ("shrink", 4), ("join", 5)])
+@pytest.mark.parametrize("call, left", [("split", 5), ("shrink", 4), ("join", 5)])
 def test_shrink_survives_a_death_in_any_call(sabotaged, call, left):
-    """Rank 1 dies too, as the example has it, if it has joined at the first attempt."""
+    """Rank 1 dies too, as the example has it, unless the first attempt fails before that."""
     command = ["env", f"SABOTAGE={call}", "coll-topo", "run", "-n", "6", sabotaged]
     assert output_of(*command).splitlines()[-1] == f"step 4: {left} workers"
 
@@ -63,5 +63,5 @@ def test_shrink_survives_a_host_without_rails(sabotaged):
         for rank in job.ranks:
             print(file=rank.stdin, flush=True)
         outputs = job.finish()
-    assert outputs[0][0].endswith("step 4: 3 workers\n"), outputs
+    assert outputs[0][0].endswith("step 4: 4 workers\n"), outputs
     assert "the others go on without rank 3" in outputs[3][1]
