@@ -17,6 +17,7 @@ static bool keep(struct inbox *inbox, int fd, const struct greeting *greeting)
     struct manager *manager = inbox->manager;
     if (ARRAY_RESERVE(&inbox->items, &inbox->capacity, inbox->count + 1) < 0) {
         manager->refusal = ENOMEM;
+        inbox->has_dropped = true;
         return false;
     }
     inbox->items[inbox->count++] = (struct connection){fd, greeting->peer, greeting->tag};

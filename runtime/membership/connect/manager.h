@@ -47,6 +47,8 @@ struct inbox {
     struct connection *items;
     size_t count, capacity;
     _Atomic int waiting[PURPOSE_COUNT];
+    _Atomic bool
+        has_dropped; /* a connection, for want of memory. Its caller takes this for dead. */
 };
 
 /* Listens to this host. Release it in any case. */

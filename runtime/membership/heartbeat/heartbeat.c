@@ -265,9 +265,12 @@ static bool serve_neighbour(struct heartbeat *heartbeat, struct neighbour *neigh
 bool heartbeat_serve(struct heartbeat *heartbeat, const struct poll_set *set)
 {
     struct connection call;
-    while (inbox_take(heartbeat->inbox, PURPOSE_HEARTBEAT, 0, &call))
-        if (!attach_open(heartbeat, call.peer, call.fd))
-            watches_fail_here(heartbeat, "is out of memory");
+    while (inbox_take(heartbeat->inbox, PURPOSE_HEARTBEAT, 0, &call)) {
+        if (attach_open(heartbeat, call.peer, call.fd))
+            continue;
+        heartbeat->inbox->has_dropped = true;
+        watches_fail_here(heartbeat, "is out of memory");
+    }
     bool any_gone = false;
     ID_TABLE_FOR_EACH (struct neighbour, neighbour, &heartbeat->neighbours) {
         if (!serve_neighbour(heartbeat, neighbour, set))

@@ -361,7 +361,8 @@ struct watch *watch_create(struct heartbeat *heartbeat, struct health *health,
     if (limits->silence)
         watch->limits.silence = MAX(limits->silence - watch->interval, 3 * watch->interval);
     pthread_mutex_lock(&heartbeat->monitor->lock);
-    if (join_tree(watch) < 0 || id_table_add(&heartbeat->watches, &watch->entry) < 0) {
+    if (heartbeat->inbox->has_dropped || join_tree(watch) < 0 ||
+        id_table_add(&heartbeat->watches, &watch->entry) < 0) {
         free_watch(watch);
         watch = NULL;
     } else if (watch->interval < heartbeat->interval) {
