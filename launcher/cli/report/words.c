@@ -45,9 +45,10 @@ static void print_stragglers(FILE *out, const struct diagnosis *diagnosis, const
 
 static void print_doubts(FILE *out, const struct diagnosis *diagnosis)
 {
+    if (diagnosis->doubt_count == 0)
+        return;
     const struct straggler *doubts = diagnosis->stragglers + diagnosis->count;
-    if (diagnosis->doubt_count)
-        fputs("\nToo little evidence to accuse:\n", out);
+    fputs("\nToo little evidence to accuse:\n", out);
     for (size_t i = 0; i < MIN(diagnosis->doubt_count, DOUBTS_SHOWN); i++)
         print_wrapped(out, "   - ", straggler_describe(diagnosis->report, &doubts[i]).text);
     if (diagnosis->doubt_count > DOUBTS_SHOWN)
@@ -61,7 +62,8 @@ static void print_findings(FILE *out, const struct diagnosis *diagnosis)
     struct phrase notes[MAX_NOTES], stall = {""};
     size_t note_count = diagnosis_notes(diagnosis, notes);
     /* Ranks that are being torn down tell less than they did while they waited. */
-    if (diagnosis->stall.kind != STALL_NONE && (report->state == JOB_RUNNING || !report->last_stall[0]))
+    if (diagnosis->stall.kind != STALL_NONE &&
+        (report->state == JOB_RUNNING || !report->last_stall[0]))
         phrase_append(&stall, "It %s %s.", report->state == JOB_RUNNING ? "has" : "had",
                       stall_describe(&diagnosis->stall).text);
     else if (report->last_stall[0])
@@ -106,10 +108,10 @@ static void print_heading(FILE *out, const struct report *report, size_t hosts, 
                                          "failed after"};
     double elapsed = report_elapsed(report);
     for (size_t i = 0; is_live && i < report->count; i++)
-        elapsed = MAX(elapsed, report->records[i].elapsed + (double)(report->written_ms - report->records[i].taken_ms) / 1000);
+        elapsed =
+            MAX(elapsed, report->records[i].elapsed + report_age_of(report, &report->records[i]));
     fprintf(out, "%s%s %s %s.", report->job[0] ? "Job " : "The job", report->job,
-            is_live ? "has run for" : states[report->state],
-            seconds_figure(elapsed).text);
+            is_live ? "has run for" : states[report->state], seconds_figure(elapsed).text);
     if (report->count)
         fprintf(out, " %zu rank%s on %zu host%s reported.", report->count, plural(report->count),
                 hosts, plural(hosts));
@@ -165,11 +167,15 @@ static void print_counters(FILE *out, const struct report *report)
     size_t hosts = report->count ? 0 : MIN(report->host_count, HOSTS_SHOWN);
     if (hosts)
         fprintf(out, "\n%-16s %-12s %10s %10s\n", "host", "NIC", "sent", "received");
-    for (const struct host_counters *host = report->hosts; host < report->hosts + hosts; host++)
-        for (const struct nic_counters *nic = host->nics; nic < host->nics + host->nic_count; nic++)
+    for (size_t i = 0; i < hosts; i++) {
+        const struct host_counters *host = &report->hosts[i];
+        for (size_t j = 0; j < host->nic_count; j++) {
+            const struct nic_counters *nic = &host->nics[j];
             fprintf(out, "%-16s %-12s %10s %10s%s\n", host->host, nic->name,
                     bytes_figure((double)nic->sent).text, bytes_figure((double)nic->received).text,
                     nic->is_management ? "  management" : "");
+        }
+    }
     if (hosts && hosts < report->host_count)
         fprintf(out, "and %zu more hosts, which --json lists\n", report->host_count - hosts);
 }

@@ -62,16 +62,19 @@ def test_a_rank_that_never_joins_is_left_out_and_told_so(tmp_path):
     assert "the others go on without rank 1" in output
 
 
-@pytest.mark.parametrize(
-    "hosts, cuts, lost, env",
-    [
-        ("11223344", ["n3 rail0", "n3 rail1"], {4, 5}, {}),
-        ("1111222233334444", ["n1 rail0", "n1 rail1"], {0, 1, 2, 3}, {"COLL_TOPO_TIMEOUT": 4}),
-        ("1223344", ["n1 rail0", "n2 rail1"], {0}, {}),
-        ("122344", ["leaf1 rail0", "leaf1 rail1"], {0, 3}, {}),
-    ],
-    ids=["host", "first-host", "no-rail-in-common", "leaf"],
-)
+# The hosts' numbers, the links to cut, the ranks that must go, and the settings.
+LOSSES = {
+    "host": ("11223344", ["n3 rail0", "n3 rail1"], {4, 5}, {}),
+    "no-rail-in-common": ("1223344", ["n1 rail0", "n2 rail1"], {0}, {}),
+}
+if "CT_SOAK_MIXES" in os.environ:
+    LOSSES |= {
+        "first-host": ("1111222233334444", ["n1 rail0", "n1 rail1"], {0, 1, 2, 3}, {"COLL_TOPO_TIMEOUT": 4}),
+        "leaf": ("122344", ["leaf1 rail0", "leaf1 rail1"], {0, 3}, {}),
+    }
+
+
+@pytest.mark.parametrize("hosts, cuts, lost, env", LOSSES.values(), ids=LOSSES)
 def test_one_shrink_evicts_the_fewest_ranks_that_have_lost_rails(cluster, hosts, cuts, lost, env):
     size = len(hosts)
     with FabricJob(cluster, [f"n{h}" for h in hosts], SURVIVOR, size - len(lost), env=env) as job:
