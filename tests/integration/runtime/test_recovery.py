@@ -69,7 +69,12 @@ LOSSES = {
 }
 if "CT_SOAK_MIXES" in os.environ:
     LOSSES |= {
-        "first-host": ("1111222233334444", ["n1 rail0", "n1 rail1"], {0, 1, 2, 3}, {"COLL_TOPO_TIMEOUT": 4}),
+        "first-host": (
+            "1111222233334444",
+            ["n1 rail0", "n1 rail1"],
+            {0, 1, 2, 3},
+            {"COLL_TOPO_TIMEOUT": 4},
+        ),
         "leaf": ("122344", ["leaf1 rail0", "leaf1 rail1"], {0, 3}, {}),
     }
 
