@@ -7,9 +7,14 @@
  * greedy for the rest. */
 #define EXACT_KINDS 20
 
+/* A host weighs 1 more than its ranks, so that two that reach each other win a tie with one alone.
+ */
+#define RANK_WEIGHT (INT64_C(1) << 32)
+
 /* A host that has members. */
 struct node {
-    int host, speaker, weight;
+    int host, speaker;
+    int64_t weight;
     rail_mask unanswered[MOST_PARTNERS];
     int component[MAX_RAILS];
     bool severed; /* from another, although they share a component */
@@ -19,7 +24,7 @@ struct node {
 /* Nodes that reach the same others. */
 struct kind {
     const struct node *node;
-    int weight;
+    int64_t weight;
     bool chosen;
 };
 
@@ -44,9 +49,10 @@ static int graph_init(struct graph *graph, const struct hierarchy *hierarchy, co
         struct node *node = &graph->nodes[graph->count];
         const int *ranks = &hierarchy->ranks[hierarchy->hosts[host].first];
         for (int local = hierarchy->hosts[host].count; local-- > 0;) {
-            node->weight += members[ranks[local]];
+            node->weight += members[ranks[local]] * RANK_WEIGHT;
             node->speaker = members[ranks[local]] ? ranks[local] : node->speaker;
         }
+        node->weight += node->weight > 0;
         node->host = host;
         graph->node_of[host] = node->weight ? graph->count++ : -1;
     }
@@ -150,7 +156,7 @@ static void mark_the_severed(struct graph *graph)
 static int compare_kinds(const void *left, const void *right)
 {
     const struct kind *a = left, *b = right;
-    return a->weight != b->weight ? b->weight - a->weight : a->node->host - b->node->host;
+    return a->weight == b->weight ? a->node->host - b->node->host : a->weight > b->weight ? -1 : 1;
 }
 
 static int sort_into_kinds(struct graph *graph)
@@ -182,7 +188,7 @@ static bool are_connected(const struct graph *graph, int first, int second)
 
 struct clique {
     uint32_t kinds;
-    int weight;
+    int64_t weight;
 };
 
 static struct clique heaviest_clique(const struct graph *graph, const uint32_t *reaches,

@@ -147,8 +147,14 @@ static bool is_connected(const struct run *run, const int *hosts, int count)
     return true;
 }
 
+/* Between sets of as many ranks, the one with more hosts is better. */
+static int worth(int ranks, int hosts)
+{
+    return ranks * (SEARCHED_HOSTS + 1) + hosts;
+}
+
 /* Tries every set of hosts. */
-static int most_connected_ranks(const struct run *run)
+static int best_worth(const struct run *run)
 {
     int best = 0, hosts[SEARCHED_HOSTS];
     for (unsigned set = 1; set < 1U << run->hierarchy->host_count; set++) {
@@ -157,8 +163,8 @@ static int most_connected_ranks(const struct run *run)
             hosts[count] = __builtin_ctz(left);
             ranks += run->hierarchy->hosts[hosts[count++]].count;
         }
-        if (ranks > best && is_connected(run, hosts, count))
-            best = ranks;
+        if (worth(ranks, count) > best && is_connected(run, hosts, count))
+            best = worth(ranks, count);
     }
     return best;
 }
@@ -195,9 +201,10 @@ static void check_rails(const struct run *run)
     if (!is_connected(run, hosts, count))
         fail(run, "a working group", rank->number, -1);
     free(hosts);
+    int size = rank->recovery.size;
     if (undisturbed &&
-        rank->recovery.size < (hierarchy->host_count <= SEARCHED_HOSTS ? most_connected_ranks(run)
-                                                                       : ranks_with_all_rails(run)))
+        (hierarchy->host_count <= SEARCHED_HOSTS ? worth(size, count) < best_worth(run)
+                                                 : size < ranks_with_all_rails(run)))
         fail(run, "the fewest evictions", rank->number, -1);
 }
 

@@ -72,7 +72,7 @@ def test_ranks_die_while_others_join_split_and_shrink(hosts):
 def run_mix(seed):
     """A host loses rails or all networks, or a rank stops. Another rank dies in the recovery."""
     chance = random.Random(seed)
-    hosts = ["n1", "n2", "n3", "n4"] + chance.choices(["n1", "n2", "n3", "n4"], k=seed % 3)
+    hosts = ["n1", "n2", "n3", "n4"] + chance.sample(["n1", "n2", "n3", "n4"], k=seed % 3)
     fault = ["rails", "host", "stop", "flap"][seed % 4]
     target = chance.randrange(len(hosts))
     alone = fault in ("stop", "flap")
