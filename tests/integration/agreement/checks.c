@@ -22,14 +22,6 @@ static int count_faults(const struct run *run, enum fault_kind first, enum fault
     return count;
 }
 
-static bool has_latecomer(const struct run *run)
-{
-    for (int i = 0; i < run->size; i++)
-        if (run->ranks[i].enters_at == NEVER)
-            return true;
-    return false;
-}
-
 /* After the last fault has begun or ended, and whatever the team's size. */
 int64_t time_limit(const struct run *run)
 {
@@ -40,10 +32,7 @@ int64_t time_limit(const struct run *run)
         limit += PING_TIME * (1 + count_faults(run, STOP, BAD_BUILD));
     if (silences)
         limit += run->silence + 3 * silences * short_silence;
-    /* The search for it is too slow to be made at every event. */
-    return limit + (run->now + SECOND > run->last_trouble + limit && has_latecomer(run)
-                        ? run->patience
-                        : 0);
+    return limit + (run->has_latecomer ? run->patience : 0);
 }
 
 static bool has_come(const struct rank *rank)
@@ -186,7 +175,7 @@ static void check_rails(const struct run *run)
     while (rank < run->ranks + run->size &&
            !(is_healthy(rank) && rank->succeeded && !rank->unreachable))
         rank++;
-    bool undisturbed = !count_faults(run, KILL, BAD_BUILD) && !has_latecomer(run);
+    bool undisturbed = !count_faults(run, KILL, BAD_BUILD) && !run->has_latecomer;
     if (rank == run->ranks + run->size) {
         if (undisturbed)
             fail(run, "the fewest evictions", -1, -1);

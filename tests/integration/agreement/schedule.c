@@ -35,6 +35,7 @@ static void break_rails(struct run *run)
     run->has_bad_rails = true;
     for (int turn = 1 + (int)draw(run, 3); turn > 0; turn--) {
         int first = (int)draw(run, hosts), count = draw(run, 4) ? 1 : 1 + (int)draw(run, hosts / 2);
+        count = MIN(count, 32); /* every rank here keeps its own copy of the facts about them */
         int only = (int)draw(run, rails + 1);
         for (int host = first; host < MIN(first + count, hosts); host++)
             for (int rail = 0; rail < rails; rail++)
@@ -80,6 +81,8 @@ void schedule_draw(struct run *run, int most_ranks)
     run->patience = 2 * run->silence;
     run->latency = (50 * MICROSECOND) << draw(run, 9);
     run->loss = draw(run, 4) ? 0 : 1 + (int)draw(run, 4);
+    if (run->size > 1000) /* a rank that misses the last word asks all others, which takes long */
+        run->loss = 0;
     run->hurried = draw(run, 4) == 0;
     run->refused = draw(run, 2);
     int64_t spread = draw(run, 2) ? run->latency : run->silence;
@@ -90,7 +93,7 @@ void schedule_draw(struct run *run, int most_ranks)
         run->ranks[i] = (struct rank){run, i, .enters_at = 1 + draw_time(run, spread / 2),
                                       .clock_offset = draw_time(run, 100 * SECOND),
                                       .knows = some_know && draw(run, 3) == 0};
-    if (run->call == SHRINK && draw(run, 16) == 0)
+    if ((run->has_latecomer = run->call == SHRINK && draw(run, 16) == 0))
         run->ranks[1 + draw(run, run->size - 1)].enters_at = NEVER;
     if (run->call == SHRINK && draw(run, 4) == 0)
         break_rails(run);

@@ -74,7 +74,7 @@ struct run {
     int loss;     /* percent of messages; as many are repeated */
     bool hurried; /* as in struct agreement_terms */
     bool refused; /* the split, by those who know */
-    bool has_bad_rails;
+    bool has_latecomer, has_bad_rails;
     int severed[2]; /* two hosts without a rail between them, or equal */
     struct fault faults[MOST_FAULTS];
     int fault_count;

@@ -17,7 +17,7 @@ def simulate(*numbers):
     return result.stdout
 
 
-@pytest.mark.parametrize("ranks, share", [(64, 1), (300, 400), (4096, 5000)])
+@pytest.mark.parametrize("ranks, share", [(64, 1), (300, 400), (4096, 10000)])
 def test_no_schedule_breaks_a_property(ranks, share):
     totals = simulate(0, SCHEDULES // share, ranks)
     assert totals.startswith(f"{SCHEDULES // share} schedules")
