@@ -123,6 +123,9 @@ ct_status ct_group_shrink(ct_group *broken, ct_group **group);
 /* Fails the pending and later operations of all ranks with CT_ERROR_ABORTED and this reason. */
 void ct_group_abort(ct_group *group, const char *reason);
 
+/* Replaces ct_group_config.deadline, unless COLL_TOPO_DEADLINE is set. Rank 0's value holds. */
+ct_status ct_group_set_deadline(ct_group *group, double seconds);
+
 /* Waits for this rank's pending operations, then frees the group. Accepts NULL. */
 void ct_group_destroy(ct_group *group);
 
@@ -176,6 +179,18 @@ ct_status ct_send(ct_group *group, const void *buffer, size_t count, ct_type typ
                   const ct_options *options);
 ct_status ct_recv(ct_group *group, void *buffer, size_t count, ct_type type, int peer,
                   const ct_options *options);
+
+typedef struct {
+    void *buffer;
+    size_t count;
+    ct_type type;
+    int peer;
+    int sending; /* or else receiving */
+} ct_message;
+
+/* For CUDA memory: passes the messages together, so that their order cannot deadlock. */
+ct_status ct_batch(ct_group *group, const ct_message *messages, size_t count,
+                   const ct_options *options);
 
 /* ---- Requests ---- */
 

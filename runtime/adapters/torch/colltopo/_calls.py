@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch.distributed as dist
 from torch import Tensor
 
-from ._library import library, sizes
+from ._library import Message, library, sizes
 from ._tensors import apart, element, joined, readable, reduction, require, scratch, writable
 
 Side = Tensor | list[Tensor]
@@ -22,6 +22,12 @@ class Call(NamedTuple):
     target: Tensor | None = None  # what it writes
     outputs: list[Tensor] = []  # the caller's, to be filled from `target` unless they are it
     scale: float | None = None
+    parts: "list[Call]" = []  # of a batch
+
+    @property
+    def tensor(self) -> Tensor | None:
+        """One that shows which device the call is for."""
+        return self.target if self.source is None else self.source
 
 
 def _parts(what: str, side: Side, like: Tensor, ranks: int, each: int | None) -> list[Tensor]:
@@ -184,8 +190,8 @@ def alltoall_single(
     return Call(library.ct_alltoall, arguments, source, target, [output])
 
 
-def barrier() -> Call:
-    return Call(library.ct_barrier, ())
+def barrier(like: Tensor | None = None) -> Call:
+    return Call(library.ct_barrier, (), like)
 
 
 def send(tensor: Tensor, peer: int) -> Call:
@@ -200,3 +206,11 @@ def receive(tensor: Tensor, peer: int) -> Call:
     data = writable(tensor)
     arguments = (data.data_ptr(), data.numel() * queues, kind, peer)
     return Call(library.ct_recv, arguments, data, data, [tensor])
+
+
+def batch(messages: list[Call]) -> Call:
+    """Of sends and receives on CUDA tensors."""
+    entries = [Message(*message.arguments, message.target is None) for message in messages]
+    arguments = ((Message * len(entries))(*entries), len(entries))
+    outputs = [output for message in messages for output in message.outputs]
+    return Call(library.ct_batch, arguments, messages[0].source, None, outputs, parts=messages)

@@ -1,9 +1,11 @@
 """Starts a group through PyTorch's store."""
 
 import ctypes
+from datetime import timedelta
 
 from torch._C._distributed_c10d import PrefixStore, Store
 
+from ._group import Group
 from ._library import AllgatherFunction, GroupConfig, last_error, library
 
 ready_groups: list[int] = []  # made without a store, for the backend that PyTorch asks for next
@@ -56,9 +58,10 @@ class _Meeting:
                 self.store.delete_key(f"{number}/all")
 
 
-def create_group(store: Store, rank: int, size: int, deadline: float) -> int:
+def create_group(store: Store, rank: int, size: int, timeout: timedelta) -> Group:
     if ready_groups:
-        return ready_groups.pop()
+        return Group(ready_groups.pop(), timeout)
+    deadline = timeout.total_seconds()
     meeting = _Meeting(store, rank, size)
     config = GroupConfig(rank, size, AllgatherFunction(meeting.allgather), deadline=deadline)
     group = ctypes.c_void_p()
@@ -70,4 +73,4 @@ def create_group(store: Store, rank: int, size: int, deadline: float) -> int:
     if error:
         raise error
     assert group.value
-    return group.value
+    return Group(group.value, timeout)
