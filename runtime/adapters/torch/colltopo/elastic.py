@@ -11,6 +11,7 @@ from datetime import timedelta
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import HashStore
 
 from ._library import last_error, library
 from ._rendezvous import ready_groups
@@ -33,7 +34,7 @@ def _make(function: Callable[..., int], parent: ctypes.c_void_p, *numbers: int) 
 def _become_default(handle: ctypes.c_void_p) -> None:
     global _default
     assert handle.value
-    store = dist.HashStore()
+    store = HashStore()
     store.set_timeout(timedelta(seconds=1))  # no other rank writes to it
     ready_groups.append(handle.value)
     rank, size = library.ct_group_rank(handle), library.ct_group_size(handle)

@@ -33,8 +33,7 @@ static void check_peers(const struct proxy *proxy)
 {
     const struct domain *domain = proxy->domain;
     for (int column = 0; domain && column < domain->grid->width; column++)
-        if (watch_has_left(proxy->group->watch, grid_rank(domain->grid, domain->grid->row, column),
-                           false))
+        if (watch_has_left(proxy->group->watch, grid_rank(domain->grid, domain->grid->row, column)))
             mailbox_store(&gpu_mailbox(proxy->gpu)->left[column], 1);
 }
 
