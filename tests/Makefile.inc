@@ -16,6 +16,7 @@ endif
 
 include tests/integration/agreement/Makefile.inc
 include tests/integration/runtime/Makefile.inc
+include tests/integration/ofi/Makefile.inc
 include tests/system/verbs/Makefile.inc
 include tests/integration/cuda/Makefile.inc
 include tests/support/nvml/Makefile.inc

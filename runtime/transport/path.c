@@ -72,13 +72,15 @@ static void free_copy(struct worker *worker, struct frame *frame)
     frame->copy = NULL;
 }
 
-void path_copy_frame(struct frame *frame)
+void path_copy_frame(struct path *path, struct frame *frame)
 {
+    path->endpoint->copied += frame->header.bytes;
     frame_read(frame, sizeof frame->header, frame->copy, frame->header.bytes);
     frame_release_sources(frame);
     frame->parts[0] = (struct iovec){frame->copy, frame->header.bytes};
     frame->part_count = 1;
     frame->skip = 0;
+    frame->direct = false;
 }
 
 void path_free_frame(struct path *path, struct frame *frame)
@@ -122,7 +124,8 @@ static void retire_frames(struct path *path)
     for (struct frame *frame; (frame = path->oldest) != path->unsent;
          path_free_frame(path, frame)) {
         bool numbered = frame->header.kind < FRAME_ACK;
-        if (numbered && path->endpoint->keeps_frames && path->retired == path->acknowledged)
+        if (numbered && (path->endpoint->keeps_frames || path->closed) &&
+            (int32_t)(path->acknowledged - path->retired) <= 0)
             return;
         path->retired += numbered;
         path->kept_bytes -= frame->counted;
@@ -148,7 +151,7 @@ void path_sent(struct path *path)
         frame_void(frame);
     /* Only now, so that the copy does not delay the data. */
     else if (frame->copy && frame->source_count > 0)
-        path_copy_frame(frame);
+        path_copy_frame(path, frame);
     retire_frames(path);
 }
 

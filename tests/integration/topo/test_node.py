@@ -51,7 +51,7 @@ def test_without_a_driver_gpus_come_from_the_pci_bus(probe):
     assert node["nics"][1]["guid"] == "0x0002c90300000002"
 
 
-@pytest.mark.parametrize("driver", ["", "old=1"])
+@pytest.mark.parametrize("driver", ["", "old=1", "sm=90", "sm=100"])
 def test_nvswitch(probe, driver):
     node = probe(four(f"switch=18 {driver}"))
     assert node["nvswitch"] and node["gpus"][1]["links"] == [18, 0, 18, 18]
@@ -165,3 +165,14 @@ def test_no_optional_library_is_needed_to_start():
     needed = subprocess.check_output(["readelf", "-d", program], text=True)
     assert "libhwloc" in needed
     assert not any(name in needed for name in ("libib", "libnvidia"))
+
+
+def test_gpus_pair_with_slingshot_nics_and_not_with_a_roce_card(probe, topo):
+    machine = hwloc_xml(nics=(0, 0, 1)).replace("0207 [15b3:1021]", "0200 [17db:0501]")
+    for card, interface in ((1, "hsn1"), (2, "hsn0")):
+        machine = machine.replace(f'"mlx5_{card}" osdev_type="3"', f'"{interface}" osdev_type="2"')
+    for node in (probe(machine=machine), topo.show(machine)):
+        assert pairs(node) == ["hsn1", "hsn1", "hsn0", "hsn0"]
+        assert [nic.get("slingshot") for nic in topo.show(json.dumps(node))["nics"]].count(
+            True
+        ) == 2

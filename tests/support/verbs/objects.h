@@ -9,12 +9,13 @@
 #include "tests/support/verbs/fabric.h"
 
 #define MAX_OBJECTS 8192
-#define INLINE_ROOM 256
+#define INLINE_ROOM 512
+#define MOST_RECEIVES 1024
 
 #define REQUIRE(condition)                                                                         \
     ((condition) ? (void)0 : (fprintf(stderr, "verbs misuse: %s\n", #condition), abort()))
 
-struct key {
+struct memory_key {
     struct ibv_mr mr;
     char *memory; /* where the device sees it */
     unsigned access;
@@ -26,6 +27,21 @@ struct request {
     char inline_data[INLINE_ROOM];
 };
 
+struct receives {
+    struct {
+        uint64_t id;
+        struct ibv_sge sge;
+    } * items;
+    uint32_t room;
+    uint64_t posted, taken;
+};
+
+struct shared {
+    struct ibv_srq srq;
+    struct receives receives;
+    int users;
+};
+
 struct pair {
     struct ibv_qp qp;
     struct ibv_qp_cap cap;
@@ -33,8 +49,7 @@ struct pair {
     uint32_t first_packet;
     struct request *sends;
     uint64_t posted, delivered, completed, freed;
-    uint64_t receive_id;
-    uint32_t receives;
+    struct receives own, *receives;
     int silence;
 };
 
@@ -52,8 +67,8 @@ struct ring {
 
 extern pthread_mutex_t fabric_lock;
 extern uint64_t fabric_seed;
-extern struct key *keys[MAX_OBJECTS];   /* by key */
-extern struct pair *pairs[MAX_OBJECTS]; /* by number */
+extern struct memory_key *keys[MAX_OBJECTS]; /* by key */
+extern struct pair *pairs[MAX_OBJECTS];      /* by number */
 extern uint32_t pair_count;
 
 static inline struct adapter *adapter_of(const struct ibv_context *context)

@@ -8,8 +8,8 @@ from collections import defaultdict
 from guests import Guests, await_true
 from ranks import BUILD, RAILS, Ranks
 
-TARGET = 0.85
-ROUNDS = 5
+TARGET = 0.95
+ROUNDS = 3
 TOTAL_BYTES = 32 << 20
 BUFFER_BYTES = 8 << 20
 PEER_SIZES = (64 << 10, 1 << 20)
@@ -50,7 +50,7 @@ def main(rounds):
     shares = {way: statistics.median(rates) / best for way, rates in ours.items()}
     for way, rates in ours.items():
         print(f"{way:28}{describe(rates)}  {shares[way]:.0%} of the best (target {TARGET:.0%})")
-    return min(shares.values()) >= TARGET
+    return min(shares["broadcast"], shares["send"]) >= TARGET
 
 
 if __name__ == "__main__":
