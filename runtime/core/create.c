@@ -22,6 +22,7 @@ struct leader_settings {
 struct setup {
     struct bootstrap bootstrap;
     const ct_group_config *config;
+    struct team_start start;
     struct settings settings;
     struct leader_settings leader;
     struct context *context;
@@ -109,18 +110,30 @@ static int found_world(struct setup *setup)
     for (int rank = 0; rank < setup->config->size; rank++)
         setup->peer_of[rank] = rank;
     setup->world = world_create(setup->context, &setup->bootstrap, &setup->settings,
-                                setup->leader.terms.id, setup->ids);
+                                setup->leader.terms.id, setup->ids, setup->start.interruption);
     setup->has_founded = true;
     setup->context = NULL;
     setup->ids = NULL;
     return setup->world ? 0 : -1;
 }
 
-static ct_group *set_up(struct setup *setup, const struct settings *given, bool afresh)
+/* The caller's all-gather may have failed on some ranks only. Under MPI that ends the job. */
+static int confirm(struct setup *setup, ct_group *team)
+{
+    if (!setup->has_founded || team->members.size == 1 || setup->start.afresh ||
+        setup->settings.messaging)
+        return 0;
+    setup->bootstrap.status =
+        sessions_confirm(watch_sessions(team->watch), SESSION_JOIN, setup->config->idle,
+                         setup->config->context, setup->bootstrap.error);
+    return setup->bootstrap.status == CT_OK ? 0 : -1;
+}
+
+static ct_group *set_up(struct setup *setup, const struct settings *given)
 {
     const ct_group_config *config = setup->config;
     struct bootstrap *bootstrap = &setup->bootstrap;
-    if (introduce(setup, given) < 0 || (!afresh && find_world(setup) < 0) ||
+    if (introduce(setup, given) < 0 || (!setup->start.afresh && find_world(setup) < 0) ||
         (!setup->world && found_world(setup) < 0))
         return NULL;
     uint64_t board = 0;
@@ -128,7 +141,8 @@ static ct_group *set_up(struct setup *setup, const struct settings *given, bool 
                                    setup->settings.report, &board, bootstrap->error);
     setup->world = NULL;
     setup->peer_of = NULL;
-    if (bootstrap_exchange(bootstrap, team ? 0 : -1, &board, sizeof board) < 0 || !team) {
+    if (bootstrap_exchange(bootstrap, team ? 0 : -1, &board, sizeof board) < 0 || !team ||
+        confirm(setup, team) < 0) {
         team_destroy(team);
         return NULL;
     }
@@ -149,21 +163,23 @@ static void join_reducers(const struct setup *setup, const ct_group *team)
     settings.report[0] = '\0';
     settings.verbose = settings.has_reducers = false;
     ct_group *own;
-    if (team_create(setup->config, &settings, false, &own, &(struct error){""}) != CT_OK)
+    if (team_create(setup->config, &settings, NULL, &own, &(struct error){""}) != CT_OK)
         return;
     spares_join(own);
     team_destroy(own);
 }
 
-ct_status team_create(const ct_group_config *config, const struct settings *settings, bool afresh,
-                      ct_group **team, struct error *error)
+ct_status team_create(const ct_group_config *config, const struct settings *settings,
+                      const struct team_start *start, ct_group **team, struct error *error)
 {
     struct setup setup;
     memset(&setup, 0, sizeof setup);
     setup.config = config;
+    if (start)
+        setup.start = *start;
     *team = bootstrap_init(&setup.bootstrap, config, setup.settings.location.host, error) < 0
                 ? NULL
-                : set_up(&setup, settings, afresh);
+                : set_up(&setup, settings);
     if (*team)
         join_reducers(&setup, *team);
     world_release(setup.world);

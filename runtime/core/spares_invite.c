@@ -139,7 +139,7 @@ ct_group *spares_invite(ct_group *team, int *step_hosts)
             break;
         ct_group_config config = {team->members.rank, team->members.size + relay.news.count,
                                   relay_allgather, .context = &relay};
-        team_create(&config, &settings, true, &made, &error);
+        team_create(&config, &settings, &(struct team_start){.afresh = true}, &made, &error);
         FOR_EACH_REDUCER(reducer, &relay)
         descriptor_close(&reducer->fd);
     }

@@ -44,7 +44,7 @@ static ct_group *join(struct caller_link *link)
         return NULL;
     settings.job_rank = JOB_RANK_OF_REDUCERS;
     settings.report[0] = '\0';
-    team_create(&config, &settings, true, &team, &error);
+    team_create(&config, &settings, &(struct team_start){.afresh = true}, &team, &error);
     return team;
 }
 
@@ -61,7 +61,7 @@ static bool is_over(void *argument)
     if (session->server.clients || clock_now() < session->next_look)
         return false;
     session->next_look = clock_now() + LOOK_INTERVAL;
-    return watch_has_left(session->team->watch, 0, false);
+    return watch_has_left(session->team->watch, 0);
 }
 
 static void serve(ct_group *team)

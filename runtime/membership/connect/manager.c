@@ -17,6 +17,7 @@ static bool keep(struct inbox *inbox, int fd, const struct greeting *greeting)
     struct manager *manager = inbox->manager;
     if (ARRAY_RESERVE(&inbox->items, &inbox->capacity, inbox->count + 1) < 0) {
         manager->refusal = ENOMEM;
+        inbox->has_dropped = true;
         return false;
     }
     inbox->items[inbox->count++] = (struct connection){fd, greeting->peer, greeting->tag};
@@ -162,8 +163,12 @@ int inbox_await(struct inbox *inbox, enum purpose purpose, uint64_t team, int64_
         cause = health && health_status(health) != CT_OK ? ECANCELED
                 : now >= deadline                        ? ETIMEDOUT
                                                          : manager->refusal;
-        if (!cause)
-            condition_wait(&manager->arrival, &manager->lock, MIN(deadline, now + HEALTH_INTERVAL));
+        if (cause)
+            break;
+        condition_wait(&manager->arrival, &manager->lock, MIN(deadline, now + HEALTH_INTERVAL));
+        pthread_mutex_unlock(&manager->lock);
+        cause = interruption_is_due(inbox->interruption) ? ECANCELED : 0;
+        pthread_mutex_lock(&manager->lock);
     }
     pthread_mutex_unlock(&manager->lock);
     errno = cause;

@@ -8,6 +8,8 @@ from torch._C._distributed_c10d import PrefixStore, Store
 from ._group import Group
 from ._library import AllgatherFunction, GroupConfig, last_error, library
 
+ready_groups: list[int] = []  # made without a store, for the backend that PyTorch asks for next
+
 
 class _Meeting:
     """All-gathers by way of rank 0, so that the store handles O(ranks) requests."""
@@ -57,6 +59,8 @@ class _Meeting:
 
 
 def create_group(store: Store, rank: int, size: int, timeout: timedelta) -> Group:
+    if ready_groups:
+        return Group(ready_groups.pop(), timeout)
     deadline = timeout.total_seconds()
     meeting = _Meeting(store, rank, size)
     config = GroupConfig(rank, size, AllgatherFunction(meeting.allgather), deadline=deadline)

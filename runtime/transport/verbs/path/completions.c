@@ -52,10 +52,21 @@ static int find_queue(struct verbs *verbs, int rail, struct ibv_cq **cq, struct 
     return 0;
 }
 
+static int create_queue_pair(struct rdma_path *rdma, struct ibv_cq *cq, struct error *error)
+{
+    struct verbs *verbs = rdma->verbs;
+    int rail = rdma->path->rail;
+    struct ibv_srq *shared = verbs->receives[rail].shared;
+    rdma->cq = cq;
+    if (!(rdma->qp = queue_create(&verbs->ports[rail], cq, shared, &rdma->address, error)))
+        return -1;
+    rdma->receives = (struct receive_queue){.own = rdma, .rail = rail};
+    return shared ? 0 : receives_fill(verbs, &rdma->receives, OWN_RECEIVES, error);
+}
+
 static int create(struct path *path, struct error *error)
 {
     struct verbs *verbs = verbs_of(path);
-    const struct rdma_port *port = &verbs->ports[path->rail];
     struct rdma_path *rdma;
     if (ARRAY_RESERVE(&verbs->paths, &verbs->path_capacity, verbs->path_count + 1) < 0 ||
         !(rdma = malloc(sizeof *rdma)))
@@ -64,12 +75,21 @@ static int create(struct path *path, struct error *error)
                                .answered.fd = -1};
     path->state = verbs->paths[verbs->path_count++] = rdma;
     struct ibv_cq *cq;
-    struct ibv_srq *shared = verbs->receives[path->rail].shared;
-    if (find_queue(verbs, path->rail, &cq, error) < 0 ||
-        !(rdma->qp = queue_create(port, cq, shared, &rdma->address, error)))
-        return -1;
-    rdma->receives = (struct receive_queue){.own = rdma, .rail = path->rail};
-    return shared ? 0 : receives_fill(verbs, &rdma->receives, OWN_RECEIVES, error);
+    return find_queue(verbs, path->rail, &cq, error) < 0 ? -1 : create_queue_pair(rdma, cq, error);
+}
+
+/* The old queue pair was halted long ago, so none of its completions is left. */
+void rdma_path_reset(struct path *path)
+{
+    struct rdma_path *rdma = path->state;
+    struct ibv_cq *cq = rdma->cq;
+    if (rdma->qp)
+        ibv.destroy_qp(rdma->qp);
+    *rdma =
+        (struct rdma_path){path, rdma->verbs, rdma->number, .dialled.fd = -1, .answered.fd = -1};
+    rdma->verbs->down &= ~RAIL(path->rail); /* the trial will show */
+    if (create_queue_pair(rdma, cq, NULL) < 0)
+        path_fail(path, "the device gives no queue pair");
 }
 
 struct rdma_path *rdma_path_of(struct path *path)

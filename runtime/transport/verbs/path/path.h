@@ -72,6 +72,7 @@ struct rdma_path {
     struct path *path;
     struct verbs *verbs;
     uint32_t number; /* among the transport's paths */
+    struct ibv_cq *cq;
     struct ibv_qp *qp;
     struct queue_address address;
     struct receive_queue receives; /* unless the rail has a shared one */
@@ -136,6 +137,7 @@ int receive_post(struct slot *slot);
 
 /* The path's state, made if need be. NULL if the path has failed. */
 struct rdma_path *rdma_path_of(struct path *path);
+void rdma_path_reset(struct path *path);
 
 /* Reads the clock of the meters. */
 int64_t completions_tick(struct verbs *verbs);
