@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import time
 import weakref
 from datetime import timedelta
 
@@ -288,3 +289,14 @@ def test_bad_arguments_leave_the_group_usable(rank, size):
             call()
     dist.all_reduce(two)
     assert two.tolist() == [2, 2]
+
+
+@on_ranks(2)
+def test_a_barrier_ends_after_earlier_collectives(rank, size):
+    time.sleep(0.1 * rank)  # so that rank 0's callback runs on the queue, and holds it up
+    dist.all_reduce(torch.ones(1), async_op=True).get_future().then(lambda _: time.sleep(0.3))
+    parts = [torch.tensor(-1) for _ in range(size)]
+    work = dist.all_gather(parts, torch.tensor(rank), async_op=True)
+    dist.barrier()
+    assert parts == [0, 1]
+    work.wait()

@@ -159,7 +159,8 @@ class Operations:
         return self._run(opts, call)
 
     def barrier(self, opts: Options = None) -> Work | None:
-        return self._run(opts, _calls.barrier())
+        """As under Gloo, it ends after earlier collectives, whose outputs the queue fills."""
+        return self._run(None if self._group.unfinished else opts, _calls.barrier())
 
     def monitored_barrier(self, opts: Options, wait_all_ranks: bool = False) -> None:
         timeout = opts if isinstance(opts, timedelta) else opts.timeout
