@@ -163,7 +163,9 @@ static void join_reducers(const struct setup *setup, const ct_group *team)
     settings.report[0] = '\0';
     settings.verbose = settings.has_reducers = false;
     ct_group *own;
-    if (team_create(setup->config, &settings, NULL, &own, &(struct error){""}) != CT_OK)
+    if (team_create(setup->config, &settings,
+                    &(struct team_start){.interruption = setup->start.interruption}, &own,
+                    &(struct error){""}) != CT_OK)
         return;
     spares_join(own);
     team_destroy(own);

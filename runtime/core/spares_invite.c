@@ -60,16 +60,14 @@ static void call_reducers(struct relay *relay)
 {
     int rank = relay->team->members.size;
     relay->news.count = 0;
-    FOR_EACH_REDUCER(reducer, relay)
-    {
+    FOR_EACH_REDUCER (reducer, relay) {
         reducer->fd = endpoints_greet(reducer->addresses, reducer->secret, SECRET_LENGTH,
                                       &(char){0}, 1, ANSWER_TIME);
         if (reducer->fd < 0)
             leave_out(reducer);
         relay->news.count += reducer->fd >= 0;
     }
-    FOR_EACH_REDUCER(reducer, relay)
-    {
+    FOR_EACH_REDUCER (reducer, relay) {
         struct invitation invitation = {rank++, relay->team->members.size + relay->news.count,
                                         relay->team->members.size};
         /* A failure shows in the first all-gather. */
@@ -81,19 +79,18 @@ static bool exchange_with_reducers(struct relay *relay, char *all, size_t bytes)
 {
     int64_t deadline = clock_now() + SPARES_LIMITS.start;
     char *part = all + relay->team->members.size * bytes;
-    FOR_EACH_REDUCER(reducer, relay)
-    {
+    FOR_EACH_REDUCER (reducer, relay) {
         if (descriptor_read(reducer->fd, part, bytes, deadline) < 0) {
             leave_out(reducer);
             return false;
         }
         part += bytes;
     }
-    FOR_EACH_REDUCER(reducer, relay)
-    if (descriptor_write(reducer->fd, all, part - all, deadline) < 0) {
-        leave_out(reducer);
-        return false;
-    }
+    FOR_EACH_REDUCER (reducer, relay)
+        if (descriptor_write(reducer->fd, all, part - all, deadline) < 0) {
+            leave_out(reducer);
+            return false;
+        }
     return true;
 }
 
@@ -140,13 +137,13 @@ ct_group *spares_invite(ct_group *team, int *step_hosts)
         ct_group_config config = {team->members.rank, team->members.size + relay.news.count,
                                   relay_allgather, .context = &relay};
         team_create(&config, &settings, &(struct team_start){.afresh = true}, &made, &error);
-        FOR_EACH_REDUCER(reducer, &relay)
-        descriptor_close(&reducer->fd);
+        FOR_EACH_REDUCER (reducer, &relay)
+            descriptor_close(&reducer->fd);
     }
     if (!made && relay.news.count != 0 && team->members.rank == 0)
         say("warning: going on without reducers: %s", error.text);
-    FOR_EACH_REDUCER(reducer, &relay)
-    descriptor_close(&reducer->fd);
+    FOR_EACH_REDUCER (reducer, &relay)
+        descriptor_close(&reducer->fd);
     free(relay.text);
     *step_hosts = relay.news.step_hosts;
     return made;

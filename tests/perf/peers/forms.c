@@ -1,8 +1,8 @@
 /* Usage: forms BYTES WORD...
  *
- * Prints each word with its median seconds over all ranks: "allreduce", "iallreduce" and "allgatherv"
- * of BYTES; "work", which is arithmetic for as long as the last of those; and "overlap", which is
- * that work between the start of an MPI_Iallreduce and its wait. */
+ * Prints each word with its median seconds over all ranks: "allreduce", "iallreduce" and
+ * "allgatherv" of BYTES; "work", which is arithmetic for as long as the last of those; and
+ * "overlap", which is that work between the start of an MPI_Iallreduce and its wait. */
 #include <mpi.h>
 #include <stdio.h>
 

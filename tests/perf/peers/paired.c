@@ -71,7 +71,8 @@ static void time_size(const char *name, int bytes, int turns)
     int calls = (int)MIN(MAX(TURN_SECONDS / time_turn(name, 1, count, 2), 2), 500);
     for (int turn = 0; turn < turns; turn++)
         for (int side = 0; side < SIDES; side++)
-            times[(side + turn) % SIDES][turn] = time_turn(name, (side + turn) % SIDES, count, calls);
+            times[(side + turn) % SIDES][turn] =
+                time_turn(name, (side + turn) % SIDES, count, calls);
     if (rank == 0)
         printf("pair %s %d %g %g %g\n", name, bytes, sort_for_median(times[0], turns),
                sort_for_median(times[1], turns), sort_for_median(times[2], turns));

@@ -10,7 +10,17 @@ import pytest
 PREFIX = Path(os.environ["CT_PREFIX"])
 HEADER = (PREFIX / "include/colltopo.h").read_text()
 FUNCTIONS = set(re.findall(r"^\w[\w ]* \*?(ct_\w+)\(", HEADER, re.MULTILINE))
-COMMANDS = ["show", "discover", "check", "plan", "run", "bench", "bench --simulate", "report", "status"]
+COMMANDS = [
+    "show",
+    "discover",
+    "check",
+    "plan",
+    "run",
+    "bench",
+    "bench --simulate",
+    "report",
+    "status",
+]
 
 
 def output_of(*words):
