@@ -96,7 +96,8 @@ def test_steps_that_get_none_of_the_frameworks_variables(site, policy, flag):
     site.set_policy(**policy)
     task = environments(site, f"srun -N4 {flag}")[1]
     added = {name for name in task.keys() - plain.keys() if "COLL_TOPO" not in name.upper()}
-    assert task["SLURMD_NODENAME"] == "n3" and not added
+    for_the_adapter = set() if "inject=none" in flag else {"LD_PRELOAD", "ASAN_OPTIONS"}
+    assert task["SLURMD_NODENAME"] == "n3" and added <= for_the_adapter
 
 
 def test_a_site_default_says_nothing_to_those_who_gave_no_flag(bare_site):

@@ -83,7 +83,7 @@ def test_help_man_page_and_completion_agree(command):
 
 
 def test_commands_are_completed():
-    assert completions("r") == ["run", "report", "status"]
+    assert completions("r") == ["run", "report"]
     assert completions("show", "") == []
 
 

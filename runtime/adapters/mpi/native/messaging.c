@@ -3,11 +3,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "runtime/adapters/mpi/native/library.h"
 #include "runtime/adapters/mpi/native/local.h"
 
 #define LARGEST_ENVELOPE (64 << 10)
+#define PEERS_FINISH_US 50000
 
 /* Envelopes may still be on their way when the runtime closes it. A communicator that took over its
  * context would get them, so it stays until they have all been received. */
@@ -166,4 +168,7 @@ void messaging_finish(void)
         count_envelopes(channel);
     while (channels)
         free_drained_channels();
+    /* Let the peers get here too. On UCX, MPICH before 4.2 answers nobody once its own connections
+     * have closed, so a peer that helps with that from the loop above then hangs in its turn. */
+    usleep(PEERS_FINISH_US);
 }

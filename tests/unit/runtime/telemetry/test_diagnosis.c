@@ -63,6 +63,7 @@ static void slow_link(int sender, int rail)
 
 static const struct straggler *diagnose(size_t expected)
 {
+    diagnosis_release(&diagnosis);
     ck_assert_int_eq(diagnosis_init(&diagnosis, &report), 0);
     ck_assert_uint_eq(diagnosis.count, expected);
     return diagnosis.stragglers;
