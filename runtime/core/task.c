@@ -119,13 +119,14 @@ static void post_message(ct_request *task)
 {
     const struct call *call = &task->call;
     size_t bytes = call->count * type_size(call->type);
+    rail_mask confined = task->team->runner.everyone.rails;
     task->transfer = (struct transfer){
         .signature = {.count = call->count, .collective = SEND_RECV, .type = call->type},
         .data = !bytes          ? &task->token
                 : call->sending ? (char *)call->input
                                 : call->output,
         .bytes = MAX(bytes, 1),
-        .rails = ALL_RAILS,
+        .rails = confined ? confined : ALL_RAILS,
         .complete = complete_message};
     if (task->whole) {
         task->transfer.signature.count = task->whole->count;

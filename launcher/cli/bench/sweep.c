@@ -1,6 +1,7 @@
-/* A ring of one rank a host, in leaf order, loads every NIC and every uplink in both directions,
- * with one flow each. It takes the rails in turn, as a weak link would hold up the others too. The
- * links' own meters then go through the same diagnosis as a job's report. */
+/* Each host sends to the next, in leaf order, which loads every NIC and every uplink in both
+ * directions, with one flow each. No host passes on what it receives, since a weak link would pace
+ * the others. The rails take turns, since one process cannot fill them all. The flows' times then
+ * go through the same diagnosis as a job's report. */
 #include <unistd.h>
 
 #include "launcher/cli/bench/workload.h"
@@ -15,47 +16,108 @@
 #define FIRST_BYTES (1 << 20)
 #define MOST_BYTES (128 << 20)
 #define LEAST_BYTES 6e6 /* on each link, in and out, or the diagnosis has too little */
-#define LONG_ENOUGH_SECONDS 0.2
 
-static int load_each_rail(const struct workload *load, double *quickest, double *spent,
-                          struct error *error)
+/* What this host has sent to the next, as timed by that one. */
+struct flow_times {
+    int64_t bytes; /* on each rail */
+    double seconds[MAX_RAILS];
+};
+
+/* Gives the time that this host's message took, and the longest of any host. */
+static int time_message(const struct workload *load, bool checks, double *own, double *longest,
+                        struct error *error)
 {
-    static const struct bench_options once = {.iterations = 1};
-    for (int rail = 0; rail < load->group->members.hierarchy->rail_count; rail++) {
-        struct measurement measurement;
-        team_confine_to_rails(load->group, 1U << rail);
-        if (workload_measure(load, &once, &measurement, error) < 0)
-            return -1;
-        if (measurement.wrong)
-            return load->rank ? -1 : error_set(error, "an allreduce gave a wrong result");
-        *quickest = rail ? MIN(*quickest, measurement.seconds) : measurement.seconds;
-        *spent += measurement.seconds;
+    ct_group *group = load->group;
+    int next = (load->rank + 1) % load->ranks;
+    int previous = (load->rank + load->ranks - 1) % load->ranks;
+    ct_request *sending;
+    const ct_options posted = {.request = &sending};
+    if (checks) {
+        workload_spoil_output(load);
+        workload_fill_input(load);
     }
-    return 0;
+    if (bench_check(ct_barrier(group, NULL), error) < 0)
+        return -1;
+    int64_t start = clock_now();
+    if (bench_check(ct_send(group, load->call.input, load->count, CT_FLOAT32, next, &posted),
+                    error) < 0)
+        return -1;
+    ct_status status = ct_recv(group, load->call.output, load->count, CT_FLOAT32, previous, NULL);
+    double seconds = (double)(clock_now() - start) / SECOND;
+    ct_status sent = ct_wait(sending);
+    if (bench_check(status == CT_OK ? sent : status, error) < 0)
+        return -1;
+    double worst[] = {seconds, checks ? (double)workload_count_wrong(load) : 0};
+    if (bench_check(ct_allreduce(group, worst, worst, 2, CT_FLOAT64, CT_MAX, NULL), error) < 0)
+        return -1;
+    if (worst[1] > 0)
+        return load->rank ? -1 : error_set(error, "a message arrived with wrong data");
+    *longest = worst[0];
+    if (bench_check(ct_send(group, &seconds, 1, CT_FLOAT64, previous, &posted), error) < 0)
+        return -1;
+    status = ct_recv(group, own, 1, CT_FLOAT64, next, NULL);
+    sent = ct_wait(sending);
+    return bench_check(status == CT_OK ? sent : status, error);
 }
 
-static int load_links(ct_group *group, double seconds, struct error *error)
+/* Returns the seconds that the quickest rail took, or -1. */
+static double load_each_rail(struct workload *load, size_t bytes, struct flow_times *times,
+                             struct error *error)
+{
+    double quickest = 0;
+    size_t last_count = load->count;
+    times->bytes += (int64_t)workload_resize(load, bytes, false);
+    bool checks = load->count != last_count; /* that takes longer than a fast link does */
+    for (int rail = 0; rail < load->group->members.hierarchy->rail_count; rail++) {
+        double own = 0, longest = 0;
+        team_confine_to_rails(load->group, 1U << rail);
+        if (time_message(load, checks, &own, &longest, error) < 0)
+            return -1;
+        times->seconds[rail] += own;
+        quickest = rail ? MIN(quickest, longest) : longest;
+    }
+    return quickest;
+}
+
+static int load_links(ct_group *group, struct flow_times *times, struct error *error)
 {
     struct bench_options options = {
-        .collective = ALLREDUCE, .type = CT_FLOAT32, .max_bytes = MOST_BYTES};
+        .collective = SEND_RECV, .type = CT_FLOAT32, .max_bytes = MOST_BYTES};
     struct workload load;
     if (workload_init(&load, group, &options, error) < 0)
         return -1;
-    int result = 0;
+    /* The first round opens the connections, and does not count. */
     size_t bytes = FIRST_BYTES;
-    for (double spent = 0, quickest = 0, sent = 0;
-         result == 0 && (spent < seconds || sent < LEAST_BYTES);) {
-        workload_resize(&load, bytes, false);
-        result = load_each_rail(&load, &quickest, &spent, error);
-        sent += (double)bytes;
-        if (quickest < LONG_ENOUGH_SECONDS)
-            bytes = MIN(2 * bytes, MOST_BYTES);
+    double seconds = load_each_rail(&load, bytes, &(struct flow_times){0}, error);
+    for (double spent = 0;
+         seconds > 0 && (spent < SECONDS_PER_RAIL || (double)times->bytes < LEAST_BYTES);
+         spent += seconds) {
+        /* About a second long, to drown the hosts' differences in starting. */
+        bytes = (size_t)MIN(MAX(1, 1.1 / seconds) * (double)bytes, MOST_BYTES);
+        seconds = load_each_rail(&load, bytes, times, error);
     }
     workload_release(&load);
-    return result;
+    return seconds < 0 ? -1 : 0;
 }
 
-static char *describe_own_links(ct_group *group, double elapsed)
+/* Leaves out the links that only kept the hosts in step. */
+static void apply_times(struct record *record, const struct flow_times *times)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < record->link_count; i++) {
+        struct link link = record->links[i];
+        if (!link.lost && link.bytes < times->bytes)
+            continue;
+        if (!link.lost) {
+            link.bytes = times->bytes;
+            link.busy = times->seconds[link.rail];
+        }
+        record->links[count++] = link;
+    }
+    record->link_count = count;
+}
+
+static char *describe_own_links(ct_group *group, const struct flow_times *times, double elapsed)
 {
     struct record record;
     struct links links = {0};
@@ -63,6 +125,7 @@ static char *describe_own_links(ct_group *group, double elapsed)
     record.elapsed = elapsed;
     links_add_source(&links, &group->world->links);
     links_move_to_record(&links, &record);
+    apply_times(&record, times);
     json_t *value = record_to_json(&record);
     char *text = value ? json_dumps(value, JSON_COMPACT) : NULL;
     json_decref(value);
@@ -86,11 +149,11 @@ static int parse_records(const char *texts, int count, size_t room, struct repor
 }
 
 /* Fills `report` on rank 0. */
-static int gather_records(ct_group *group, double elapsed, struct report *report,
-                          struct error *error)
+static int gather_records(ct_group *group, const struct flow_times *times, double elapsed,
+                          struct report *report, struct error *error)
 {
     int count = ct_group_rank(group) == 0 ? ct_group_size(group) : 1;
-    char *own = describe_own_links(group, elapsed);
+    char *own = describe_own_links(group, times, elapsed);
     uint64_t room = own ? strlen(own) + 1 : 1;
     int result = bench_check(ct_allreduce(group, &room, &room, 1, CT_UINT64, CT_MAX, NULL), error);
     char *texts = calloc(count, room);
@@ -131,12 +194,13 @@ static int sweep_hosts(ct_group *leaders, const struct bench_options *options, s
     bool speaks = ct_group_rank(leaders) == 0;
     if (speaks && isatty(STDERR_FILENO))
         say("loading the links of %d hosts for %d s", hierarchy->host_count, seconds);
-    bench_force(leaders, options->algorithm ? options->algorithm : "rail-ring");
+    struct flow_times times = {0};
     struct report report = {.state = JOB_FINISHED};
     int64_t start = clock_now();
-    int result = load_links(leaders, seconds, error);
+    int result = load_links(leaders, &times, error);
     if (result == 0)
-        result = gather_records(leaders, (double)(clock_now() - start) / SECOND, &report, error);
+        result =
+            gather_records(leaders, &times, (double)(clock_now() - start) / SECOND, &report, error);
     if (result == 0 && speaks)
         result = print_findings(&report, options->json, error);
     report_release(&report);

@@ -23,6 +23,13 @@ def test_a_sweep_of_healthy_links(cluster):
     assert "No weak links" in output and "unused" not in output
 
 
+def test_a_very_weak_link_does_not_slow_the_others_in_a_sweep(cluster):
+    with half_rate(cluster, "n2", 0):
+        cluster.control("rate", "n2", "rail0", "25mbit")
+        report = json.loads(cluster.run([*SWEEP, "--json"], check=False).stdout)
+    assert list(map(culprit_of, report["stragglers"])) == [("slow", "n2", 0)]
+
+
 def test_a_sweep_names_each_weak_link(cluster, tmp_path):
     with half_rate(cluster, "n4", 0), half_rate(cluster, "leaf1", 1):
         result = cluster.run([*SWEEP, "--json"], check=False)
