@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "runtime/coll/algorithms/algorithm.h"
 #include "runtime/coll/select/cost.h"
 #include "topo/base/array.h"
 
@@ -170,18 +171,18 @@ static int take_schedules(struct simulation *simulation)
     const struct scenario *scenario = &simulation->scenario;
     struct schedule schedule = {0};
     int result = 0;
-    for (int i = 0; i < scenario->group_count; i++)
-        for (int rank = 0;
-             result == 0 && rank < scenario->groups[i]->size + scenario->groups[i]->reducer_count;
-             rank++) {
-            struct walk walk = {simulation, scenario->groups[i], &schedule, rank,
-                                simulation->flow_count};
+    for (int i = 0; i < scenario->group_count; i++) {
+        const struct hierarchy *group = scenario->groups[i];
+        int reducers = scenario->algorithm->scope == WITH_REDUCERS ? group->reducer_count : 0;
+        for (int rank = 0; result == 0 && rank < group->size + reducers; rank++) {
+            struct walk walk = {simulation, group, &schedule, rank, simulation->flow_count};
             if (schedule_build(&schedule, scenario->algorithm, scenario->collective, walk.group,
                                rank, scenario->root) < 0 ||
                 take_rank(&walk) < 0)
                 result = -1;
             simulation->stride = MAX(simulation->stride, schedule.stride);
         }
+    }
     schedule_release(&schedule);
     return result;
 }

@@ -180,3 +180,11 @@ def test_a_ring_topology_carries_traffic_hop_by_hop(tmp_path):
         assert simulate(64 * MIB, *job, *options)["seconds"] == pytest.approx(
             hops * bound, rel=0.01
         )
+
+
+def test_spares_serve_only_the_algorithms_that_use_them(sixteen_ranks):
+    job = [4 * MIB, *sixteen_ranks, "--nodes", "n[1-4]"]
+    ring = simulate(*job, "-a", "rail-ring")
+    job += ["--spares", "n[5-8]"]
+    assert simulate(*job, "-a", "rail-ring")["seconds"] == ring["seconds"]
+    assert simulate(*job, "-a", "spare-leaf")["seconds"] < ring["seconds"]

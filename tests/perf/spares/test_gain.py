@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -49,9 +50,8 @@ def test_gain_over_the_ring(workers, options, target):
 
 def test_selene_with_a_twentieth_to_spare():
     fabric = Path(os.environ["CT_CORPUS"]) / "ibnetdiscover/selene-compute-8rail.txt"
-    with Cluster("--hosts", 1, "--rate", "none") as cluster:
-        plan = cluster.run(["coll-topo", "plan", "--json", "--fabric", fabric]).stdout
-    hosts = list(dict.fromkeys(rank["host"] for rank in json.loads(plan)["ranks"]))
+    shown = json.loads(subprocess.check_output(["coll-topo", "show", "--json", fabric]))
+    hosts = [host["name"] for host in shown["hosts"] if host["compute"]]
     spares = hosts[19::20]
     workers = ",".join(host for host in hosts if host not in spares)
     job = [1 << 30, "allreduce", "--fabric", fabric, "--nodes", workers]
