@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "runtime/coll/algorithms/algorithm.h"
+#include "runtime/coll/algorithms/compose/compose.h"
 #include "runtime/coll/select/cost.h"
 #include "runtime/coll/select/tuning.h"
 #include "topo/base/array.h"
@@ -88,6 +89,15 @@ static double seconds_with_reducers(const struct selection *selection,
     return REDUCERS_MARGIN * MAX(seconds, bytes * selection->node.beta) + agreement;
 }
 
+/* What reducers gain is bytes off the busiest host's link. The model's finer points are no reason.
+ */
+static bool reducers_relieve_links(const struct algorithm *algorithm,
+                                   const struct hierarchy *hierarchy)
+{
+    double ring = 2.0 * (hierarchy->host_count - 1) / hierarchy->host_count;
+    return REDUCERS_MARGIN * algorithm_profile(algorithm, ALLREDUCE, hierarchy).rail.port < ring;
+}
+
 struct choice selection_choose(const struct selection *selection, const struct hierarchy *hierarchy,
                                enum collective collective, size_t count, size_t element_size)
 {
@@ -117,6 +127,9 @@ struct choice selection_choose(const struct selection *selection, const struct h
     struct choice best = {0};
     for (size_t i = 0; i < algorithm_count; i++) {
         if (!(algorithms[i].scope & scope) || !algorithm_serves(&algorithms[i], collective))
+            continue;
+        if (algorithms[i].scope == WITH_REDUCERS &&
+            !reducers_relieve_links(&algorithms[i], hierarchy))
             continue;
         struct choice choice =
             cost_evaluate(selection, &algorithms[i], hierarchy, collective, count, element_size);

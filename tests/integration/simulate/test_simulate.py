@@ -187,4 +187,4 @@ def test_spares_serve_only_the_algorithms_that_use_them(sixteen_ranks):
     ring = simulate(*job, "-a", "rail-ring")
     job += ["--spares", "n[5-8]"]
     assert simulate(*job, "-a", "rail-ring")["seconds"] == ring["seconds"]
-    assert simulate(*job, "-a", "spare-leaf")["seconds"] < ring["seconds"]
+    assert simulate(*job, "-a", "spare-leaf")["seconds"] < 0.8 * ring["seconds"]

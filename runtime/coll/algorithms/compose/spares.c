@@ -24,7 +24,11 @@ static int rank_of(const struct part *part, const struct shares *shares, int mem
 static void move_block(const struct part *part, enum move move, int peer, int channel, int block)
 {
     const struct hierarchy *hierarchy = part->builder->hierarchy;
-    part->builder->rails = rails_of_channel(channel, hierarchy->least_ranks, hierarchy->rail_count);
+    /* Between two reducers, one message has the blocks of all channels. */
+    part->builder->rails =
+        MIN(part->builder->rank, peer) >= hierarchy->size
+            ? ALL_RAILS
+            : rails_of_channel(channel, hierarchy->least_ranks, hierarchy->rail_count);
     builder_move(part->builder, move, peer, channel * part->shares.blocks + block);
 }
 
