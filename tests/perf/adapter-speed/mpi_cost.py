@@ -18,9 +18,9 @@ def measure(mpi, idle_adapter):
     runs = {(): [], (ADAPTER,): [], (idle_adapter,): []}
     for _ in range(5):
         for preload, rows in runs.items():
-            rows.append(
-                map(float, mpi.run(2, timer, words="eager", preload=preload).stdout.split())
-            )
+            result = mpi.run(2, timer, words="eager", preload=preload)
+            assert "leaving collectives" not in result.stderr, result.stderr
+            rows.append(map(float, result.stdout.split()))
     native, real, idle = (
         [median(column) for column in zip(*r, strict=True)] for r in runs.values()
     )
