@@ -103,7 +103,6 @@ START_TEST(one_long_pause_is_a_doubt_and_shows_when_it_was)
     ck_assert_int_eq(diagnose(0)->part.record->rank, 3);
     ck_assert_double_gt(diagnosis.lateness[3].shares[LATENESS_COLUMNS / 2], 0.5);
     ck_assert_double_lt(diagnosis.lateness[3].shares[0], 0.05);
-    diagnosis_release(&diagnosis);
     set_computation(3, 60, 30, 31);
     ck_assert_int_eq(diagnose(1)->part.record->rank, 3);
 }
@@ -312,7 +311,6 @@ START_TEST(a_document_reads_back_to_the_same_verdict)
     FILE *file = open_memstream(&text, &length);
     ck_assert_int_eq(document_print(file, &diagnosis), 0);
     fclose(file);
-    diagnosis_release(&diagnosis);
     report_release(&report);
     ck_assert_int_eq(report_parse(&report, text, length, "text", NULL), 0);
     free(text);
