@@ -28,36 +28,26 @@ static int time_message(const struct workload *load, bool checks, double *own, d
                         struct error *error)
 {
     ct_group *group = load->group;
-    int next = (load->rank + 1) % load->ranks;
-    int previous = (load->rank + load->ranks - 1) % load->ranks;
-    ct_request *sending;
-    const ct_options posted = {.request = &sending};
+    const struct call *call = &load->call;
     if (checks) {
         workload_spoil_output(load);
         workload_fill_input(load);
     }
     if (bench_check(ct_barrier(group, NULL), error) < 0)
         return -1;
-    int64_t start = clock_now();
-    if (bench_check(ct_send(group, load->call.input, load->count, CT_FLOAT32, next, &posted),
-                    error) < 0)
+    int64_t start = clock_now(), end = start;
+    ct_status status =
+        workload_shift(load, call->input, call->output, load->count, call->type, 1, &end);
+    if (bench_check(status, error) < 0)
         return -1;
-    ct_status status = ct_recv(group, load->call.output, load->count, CT_FLOAT32, previous, NULL);
-    double seconds = (double)(clock_now() - start) / SECOND;
-    ct_status sent = ct_wait(sending);
-    if (bench_check(status == CT_OK ? sent : status, error) < 0)
-        return -1;
+    double seconds = (double)(end - start) / SECOND;
     double worst[] = {seconds, checks ? (double)workload_count_wrong(load) : 0};
     if (bench_check(ct_allreduce(group, worst, worst, 2, CT_FLOAT64, CT_MAX, NULL), error) < 0)
         return -1;
     if (worst[1] > 0)
         return load->rank ? -1 : error_set(error, "a message arrived with wrong data");
     *longest = worst[0];
-    if (bench_check(ct_send(group, &seconds, 1, CT_FLOAT64, previous, &posted), error) < 0)
-        return -1;
-    status = ct_recv(group, own, 1, CT_FLOAT64, next, NULL);
-    sent = ct_wait(sending);
-    return bench_check(status == CT_OK ? sent : status, error);
+    return bench_check(workload_shift(load, &seconds, own, 1, CT_FLOAT64, -1, NULL), error);
 }
 
 /* Returns the seconds that the quickest rail took, or -1. */

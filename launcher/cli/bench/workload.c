@@ -5,6 +5,7 @@
 #include "runtime/reduce/reduce.h"
 #include "runtime/telemetry/bandwidth.h"
 #include "topo/base/array.h"
+#include "topo/base/clock.h"
 
 #define PAGE 4096
 
@@ -152,15 +153,19 @@ static int previous_rank(const struct workload *load)
     return (load->rank + load->ranks - 1) % load->ranks;
 }
 
-static ct_status shift_round_the_ring(const struct workload *load)
+ct_status workload_shift(const struct workload *load, const void *input, void *output, size_t count,
+                         ct_type type, int step, int64_t *received_at)
 {
-    const struct call *call = &load->call;
     ct_request *sending;
-    ct_status status = ct_send(load->group, call->input, load->count, call->type,
-                               (load->rank + 1) % load->ranks, &(ct_options){.request = &sending});
+    ct_status status =
+        ct_send(load->group, input, count, type, (load->rank + load->ranks + step) % load->ranks,
+                &(ct_options){.request = &sending});
     if (status != CT_OK)
         return status;
-    status = ct_recv(load->group, call->output, load->count, call->type, previous_rank(load), NULL);
+    status = ct_recv(load->group, output, count, type,
+                     (load->rank + load->ranks - step) % load->ranks, NULL);
+    if (received_at)
+        *received_at = clock_now();
     ct_status sent = ct_wait(sending);
     return status == CT_OK ? sent : status;
 }
@@ -195,7 +200,7 @@ ct_status workload_run(const struct workload *load)
         return ct_alltoallv(group, in, load->counts, NULL, out, load->counts, NULL, call->type,
                             NULL);
     case SEND_RECV:
-        return shift_round_the_ring(load);
+        return workload_shift(load, in, out, load->count, call->type, 1, NULL);
     default:
         return ct_barrier(group, NULL);
     }

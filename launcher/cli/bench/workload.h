@@ -30,6 +30,10 @@ void workload_fill_input(const struct workload *load);
 /* Spoils the output, so that a call that leaves it alone is caught. Fill the input afterwards. */
 void workload_spoil_output(const struct workload *load);
 ct_status workload_run(const struct workload *load);
+/* Sends to the next rank and receives from the previous, or with a `step` of -1 the other way
+ * round. `received_at` may be NULL. */
+ct_status workload_shift(const struct workload *load, const void *input, void *output, size_t count,
+                         ct_type type, int step, int64_t *received_at);
 size_t workload_count_wrong(const struct workload *load);
 
 struct measurement {

@@ -10,9 +10,8 @@
 #include "topo/base/recording.h"
 
 #define WEEK (7 * 24 * 3600)
-#define SWEEP_FILE                                                                                 \
-    ".coll-topo-weak-hosts" /* in the home folder: names, to when they were found                  \
-                             */
+/* In the home folder: names, to when they were found. */
+#define SWEEP_FILE ".coll-topo-weak-hosts"
 #define SWEEP_FILE_LIMIT ((size_t)64 << 20)
 
 /* A launch waits for them. */

@@ -2,6 +2,7 @@
 #ifndef TESTS_INTEGRATION_RUNTIME_SCENARIO_H
 #define TESTS_INTEGRATION_RUNTIME_SCENARIO_H
 
+#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -15,6 +16,16 @@
         if (tried != CT_OK)                                                                        \
             return tried;                                                                          \
     } while (0)
+
+static inline int count_entries(const char *path)
+{
+    DIR *folder = opendir(path);
+    int count = 0;
+    while (folder && readdir(folder))
+        count++;
+    REQUIRE(folder && closedir(folder) == 0);
+    return count;
+}
 
 struct scenario {
     const char *name; /* NULL ends a list */

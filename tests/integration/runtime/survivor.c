@@ -3,10 +3,14 @@
  * Usage: survivor SIZE [RANK:CALL:MICROSECONDS:SIGNAL...]
  * Each named rank gets its signal so long after it first enters that call: join, split, sum or
  * shrink. A join counts from its first word to the launcher. The program prints "EVENT TIME ..."
- * for these events: armed                      its signal is due at TIME ready its first step is
- * done failed CALL JOB_RANK TEXT  with the job-wide rank at fault, or -1 shrunk SIZE evicted TEXT
- *   done MEMBERS               a bit for each job-wide rank */
-#include <dirent.h>
+ * for these events:
+ *
+ * - armed                      its signal is due at TIME
+ * - ready                      its first step is done
+ * - failed CALL JOB_RANK TEXT  with the job-wide rank at fault, or -1
+ * - shrunk SIZE
+ * - evicted TEXT
+ * - done MEMBERS               a bit for each job-wide rank */
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -157,16 +161,6 @@ static ct_status run(int last_size)
         members |= 1ULL << everyone[i].rank;
     printf("done %.4f %llu\n", now(), members);
     return CT_OK;
-}
-
-static int count_entries(const char *path)
-{
-    DIR *folder = opendir(path);
-    int count = 0;
-    while (folder && readdir(folder))
-        count++;
-    REQUIRE(folder && closedir(folder) == 0);
-    return count;
 }
 
 static void read_fault(char *text)

@@ -1,5 +1,4 @@
 /* Scenarios with several teams, or with ranks far apart in time. */
-#include <dirent.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <string.h>
@@ -8,16 +7,6 @@
 #include "tests/integration/runtime/scenario.h"
 
 #define TEAMS 10000
-
-static int count_entries(const char *path)
-{
-    DIR *folder = opendir(path);
-    int count = 0;
-    while (folder && readdir(folder))
-        count++;
-    REQUIRE(folder && closedir(folder) == 0);
-    return count;
-}
 
 static ct_status sum_ranks(ct_group *team)
 {

@@ -19,9 +19,8 @@
 #define LONG_TURN 9
 #define LONG_TURN_BYTES ((size_t)16 << 10)
 
-#define UNTIMED_WORK                                                                               \
-    30              /* nanoseconds before a served call, which a repeat that passes is spared      \
-                     */
+/* Nanoseconds before a served call, which a repeat that passes is spared. */
+#define UNTIMED_WORK 30
 #define MARGIN 1.03 /* by which the other side must win */
 #define LONGEST_POLL_PAUSE 256
 
