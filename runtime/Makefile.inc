@@ -34,7 +34,6 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(
 	runtime/core/task.c runtime/core/task.h \
 	runtime/core/team.c runtime/core/team.h \
 	runtime/core/world.c runtime/core/world.h \
-	runtime/id_table.h \
 	runtime/membership/agreement/agreement.c runtime/membership/agreement/agreement.h \
 	runtime/membership/agreement/allgather.c runtime/membership/agreement/allgather.h \
 	runtime/membership/agreement/connectivity.c runtime/membership/agreement/connectivity.h \
@@ -60,7 +59,6 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(
 	runtime/membership/tree.h \
 	runtime/memory/cache_line.h \
 	runtime/memory/pool.h \
-	runtime/thread.h \
 	runtime/transport/endpoint.c runtime/transport/endpoint.h \
 	runtime/transport/fabric.c runtime/transport/fabric.h \
 	runtime/transport/failover.c \

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "runtime/membership/connect/descriptor.h"
-#include "runtime/thread.h"
 #include "topo/base/array.h"
+#include "topo/base/thread.h"
 
 #define SPIN_TURNS 64 /* a microsecond or two */
 #define SPIN_TIME (20 * MICROSECOND)

@@ -1,6 +1,6 @@
 #include "runtime/core/spares.h"
 
-#include "runtime/thread.h"
+#include "topo/base/thread.h"
 
 #define CHECK_INTERVAL (100 * MILLISECOND)
 

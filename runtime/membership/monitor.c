@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "runtime/membership/heartbeat/watch.h"
-#include "runtime/thread.h"
 #include "topo/base/array.h"
+#include "topo/base/thread.h"
 
 /* For what changes without an event: suspicions, and collectives entered after a departure. */
 #define REVIEW_INTERVAL (100 * MILLISECOND)

@@ -7,13 +7,13 @@
 
 #include <unistd.h>
 
-#include "runtime/id_table.h"
 #include "runtime/telemetry/recording/publisher.h"
 #include "runtime/telemetry/recording/relay.h"
 #include "runtime/telemetry/recording/team.h"
 #include "runtime/telemetry/recording/writer.h"
-#include "runtime/thread.h"
 #include "topo/base/array.h"
+#include "topo/base/id_table.h"
+#include "topo/base/thread.h"
 
 #define REVIEW_INTERVAL (50 * MILLISECOND)
 

@@ -3,10 +3,10 @@
 #ifndef RUNTIME_TRANSPORT_WORKER_H
 #define RUNTIME_TRANSPORT_WORKER_H
 
-#include "runtime/id_table.h"
 #include "runtime/memory/pool.h"
 #include "runtime/transport/mpi/messaging.h"
 #include "runtime/transport/transport.h"
+#include "topo/base/id_table.h"
 
 struct worker {
     const struct peers *peers;

@@ -7,8 +7,8 @@
 #include "launcher/cli/rendezvous/listener.h"
 #include "launcher/slurm/spares.h"
 #include "runtime/membership/connect/pending.h"
-#include "runtime/thread.h"
 #include "topo/base/digest.h"
+#include "topo/base/thread.h"
 
 /* A job has one world at a time, unless its groups overlap without one that holds them all. */
 #define MAX_SESSIONS 256

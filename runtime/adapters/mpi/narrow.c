@@ -7,8 +7,8 @@
 
 #include "runtime/adapters/mpi/entry.h"
 #include "runtime/adapters/mpi/native/library.h"
-#include "runtime/id_table.h"
 #include "topo/base/error.h"
+#include "topo/base/id_table.h"
 
 #define ARRAYS 4
 

@@ -1,8 +1,8 @@
 #include "runtime/membership/agreement/session.h"
 
 #include "runtime/membership/monitor.h"
-#include "runtime/thread.h"
 #include "topo/base/array.h"
+#include "topo/base/thread.h"
 
 struct session {
     struct sessions *owner;

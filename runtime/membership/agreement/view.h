@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "runtime/id_table.h"
+#include "topo/base/id_table.h"
 
 enum fact_kind {
     /* These put `rank` out. */

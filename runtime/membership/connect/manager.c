@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <sys/random.h>
 
-#include "runtime/thread.h"
 #include "topo/base/array.h"
 #include "topo/base/digest.h"
+#include "topo/base/thread.h"
 
 #define HEALTH_INTERVAL (50 * MILLISECOND)
 

@@ -3,9 +3,9 @@
 #ifndef RUNTIME_MEMBERSHIP_HEARTBEAT_HEARTBEAT_H
 #define RUNTIME_MEMBERSHIP_HEARTBEAT_HEARTBEAT_H
 
-#include "runtime/id_table.h"
 #include "runtime/membership/connect/manager.h"
 #include "runtime/membership/heartbeat/notice.h"
+#include "topo/base/id_table.h"
 
 struct neighbour {
     struct id_entry entry; /* its number is the peer's */

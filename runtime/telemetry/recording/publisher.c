@@ -5,8 +5,8 @@
 #include "runtime/telemetry/diagnosis/diagnosis.h"
 #include "runtime/telemetry/recording/statistics.h"
 #include "runtime/telemetry/recording/writer.h"
-#include "runtime/thread.h"
 #include "topo/base/recording.h"
+#include "topo/base/thread.h"
 
 #define TICK (50 * MILLISECOND)
 

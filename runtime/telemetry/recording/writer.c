@@ -1,7 +1,7 @@
 #include "runtime/telemetry/recording/writer.h"
 
 #include "runtime/telemetry/recording/archive.h"
-#include "runtime/thread.h"
+#include "topo/base/thread.h"
 
 #define PATIENCE (5 * SECOND)
 #define PATIENCE_FOR_A_RECORD MILLISECOND

@@ -2,7 +2,7 @@
 
 #include "runtime/adapters/mpi/native/library.h"
 #include "runtime/adapters/mpi/serve/loader.h"
-#include "runtime/id_table.h"
+#include "topo/base/id_table.h"
 
 struct pending {
     struct id_entry entry;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "runtime/thread.h"
+#include "topo/base/thread.h"
 
 /* Waking a thread takes a system call, which calls in close succession are spared. */
 #define STAYS_AWAKE (20 * MILLISECOND)

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "runtime/membership/connect/descriptor.h"
-#include "runtime/thread.h"
 #include "topo/base/clock.h"
+#include "topo/base/thread.h"
 
 #define WATCH_PERIOD (200 * MILLISECOND)
 

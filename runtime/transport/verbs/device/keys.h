@@ -5,8 +5,8 @@
 #ifndef RUNTIME_TRANSPORT_VERBS_DEVICE_KEYS_H
 #define RUNTIME_TRANSPORT_VERBS_DEVICE_KEYS_H
 
-#include "runtime/id_table.h"
 #include "runtime/transport/verbs/device/port.h"
+#include "topo/base/id_table.h"
 
 #define FRAME_LIMIT ((size_t)1 << 20)
 

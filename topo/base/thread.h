@@ -1,5 +1,5 @@
-#ifndef RUNTIME_THREAD_H
-#define RUNTIME_THREAD_H
+#ifndef TOPO_BASE_THREAD_H
+#define TOPO_BASE_THREAD_H
 
 #include <pthread.h>
 #include <signal.h>

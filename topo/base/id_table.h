@@ -1,6 +1,6 @@
 /* A hash table of entries that live inside their owners. Start from {0}, and free `buckets`. */
-#ifndef RUNTIME_ID_TABLE_H
-#define RUNTIME_ID_TABLE_H
+#ifndef TOPO_BASE_ID_TABLE_H
+#define TOPO_BASE_ID_TABLE_H
 
 #include <stddef.h>
 #include <stdint.h>
