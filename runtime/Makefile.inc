@@ -38,7 +38,6 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(
 	runtime/membership/agreement/allgather.c runtime/membership/agreement/allgather.h \
 	runtime/membership/agreement/connectivity.c runtime/membership/agreement/connectivity.h \
 	runtime/membership/agreement/recovery.c runtime/membership/agreement/recovery.h \
-	runtime/membership/agreement/session.c runtime/membership/agreement/session.h \
 	runtime/membership/agreement/view.c runtime/membership/agreement/view.h \
 	runtime/membership/bootstrap.c runtime/membership/bootstrap.h \
 	runtime/membership/connect/descriptor.c runtime/membership/connect/descriptor.h \
@@ -47,10 +46,11 @@ libruntime_la_SOURCES = $(schedule_sources) $(report_sources) $(nccl_sources) $(
 	runtime/membership/connect/pending.c runtime/membership/connect/pending.h \
 	runtime/membership/health.c runtime/membership/health.h \
 	runtime/membership/heartbeat/heartbeat.c runtime/membership/heartbeat/heartbeat.h \
+	runtime/membership/heartbeat/monitor.c runtime/membership/heartbeat/monitor.h \
 	runtime/membership/heartbeat/notice.c runtime/membership/heartbeat/notice.h \
+	runtime/membership/heartbeat/session.c runtime/membership/heartbeat/session.h \
 	runtime/membership/heartbeat/watch.c runtime/membership/heartbeat/watch.h \
 	runtime/membership/members.h \
-	runtime/membership/monitor.c runtime/membership/monitor.h \
 	runtime/membership/peers.c runtime/membership/peers.h \
 	runtime/membership/rails.c runtime/membership/rails.h \
 	runtime/membership/rendezvous/client.c runtime/membership/rendezvous/client.h \

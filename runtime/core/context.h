@@ -5,7 +5,7 @@
 
 #include "runtime/coll/executor/executor.h"
 #include "runtime/core/progress.h"
-#include "runtime/membership/monitor.h"
+#include "runtime/membership/heartbeat/monitor.h"
 
 /* Work beside the teams' tasks. Its maker drives the progress engine while it is listed. */
 struct service {

@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "runtime/membership/heartbeat/monitor.h"
 #include "runtime/membership/heartbeat/watch.h"
-#include "runtime/membership/monitor.h"
 
 #define ROUTES 2 /* so that one lost network does not look like a lost host */
 #define FLUSH_TIME (200 * MILLISECOND)

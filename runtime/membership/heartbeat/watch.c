@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "runtime/membership/monitor.h"
+#include "runtime/membership/heartbeat/monitor.h"
 #include "runtime/membership/tree.h"
 #include "topo/base/array.h"
 

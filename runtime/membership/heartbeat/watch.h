@@ -4,7 +4,7 @@
 #ifndef RUNTIME_MEMBERSHIP_HEARTBEAT_WATCH_H
 #define RUNTIME_MEMBERSHIP_HEARTBEAT_WATCH_H
 
-#include "runtime/membership/agreement/session.h"
+#include "runtime/membership/heartbeat/session.h"
 
 /* In nanoseconds; 0 is never. */
 struct time_limits {

@@ -3,7 +3,7 @@
 #ifndef TESTS_UNIT_RUNTIME_VERBS_JOB_H
 #define TESTS_UNIT_RUNTIME_VERBS_JOB_H
 
-#include "runtime/membership/monitor.h"
+#include "runtime/membership/heartbeat/monitor.h"
 #include "runtime/transport/stream.h"
 #include "runtime/transport/verbs/verbs.h"
 #include "tests/support/verbs/fabric.h"

@@ -1,7 +1,7 @@
 /* Runs a team's agreements over the heartbeats' connections. The monitor drives them, so a rank
  * takes part before its program comes, and still answers after it has gone on. */
-#ifndef RUNTIME_MEMBERSHIP_AGREEMENT_SESSION_H
-#define RUNTIME_MEMBERSHIP_AGREEMENT_SESSION_H
+#ifndef RUNTIME_MEMBERSHIP_HEARTBEAT_SESSION_H
+#define RUNTIME_MEMBERSHIP_HEARTBEAT_SESSION_H
 
 #include "runtime/membership/agreement/recovery.h"
 #include "runtime/membership/heartbeat/heartbeat.h"

@@ -1,4 +1,4 @@
-#include "runtime/membership/monitor.h"
+#include "runtime/membership/heartbeat/monitor.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
-#include "runtime/membership/agreement/session.h"
+#include "runtime/membership/heartbeat/session.h"
 
-#include "runtime/membership/monitor.h"
+#include "runtime/membership/heartbeat/monitor.h"
 #include "topo/base/array.h"
 #include "topo/base/thread.h"
 

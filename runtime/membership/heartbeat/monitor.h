@@ -1,7 +1,7 @@
 /* The one thread of a process that accepts connections and exchanges heartbeats. It touches no
  * data, so it answers however busy or late the program is. */
-#ifndef RUNTIME_MEMBERSHIP_MONITOR_H
-#define RUNTIME_MEMBERSHIP_MONITOR_H
+#ifndef RUNTIME_MEMBERSHIP_HEARTBEAT_MONITOR_H
+#define RUNTIME_MEMBERSHIP_HEARTBEAT_MONITOR_H
 
 #include "runtime/membership/heartbeat/heartbeat.h"
 
