@@ -4,9 +4,10 @@
 #define RUNTIME_TRANSPORT_WORKER_H
 
 #include "runtime/memory/pool.h"
-#include "runtime/transport/mpi/messaging.h"
 #include "runtime/transport/transport.h"
 #include "topo/base/id_table.h"
+
+struct messaging;
 
 struct worker {
     const struct peers *peers;

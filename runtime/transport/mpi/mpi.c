@@ -3,6 +3,7 @@
  * Each frame has an envelope, which any of a few standing receives takes. A small frame is inside
  * it. A large one's parts follow as messages of their own, from and into the callers' buffers. */
 #include "runtime/transport/fabric.h"
+#include "runtime/transport/mpi/messaging.h"
 #include "runtime/transport/stream.h"
 #include "topo/base/array.h"
 
