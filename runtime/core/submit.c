@@ -1,7 +1,6 @@
 /* The way from a call to a task, and back. */
 #include <inttypes.h>
 
-#include "runtime/coll/cuda/device.h"
 #include "runtime/core/team.h"
 #include "runtime/telemetry/recorder.h"
 
@@ -97,7 +96,7 @@ ct_status team_submit(ct_group *team, const struct call *call, ct_request **requ
 {
     enum task_kind kind = call->collective == SEND_RECV ? TASK_MESSAGE : TASK_COLLECTIVE;
     if (kind == TASK_COLLECTIVE && team->device)
-        device_hold_host(team->device);
+        team->device_ops->hold_host(team->device);
     if (!request) {
         ct_request task;
         task_init(&task, team, kind);

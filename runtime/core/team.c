@@ -3,7 +3,6 @@
 
 #include <unistd.h>
 
-#include "runtime/coll/cuda/device.h"
 #include "runtime/coll/reducer/offload.h"
 #include "runtime/telemetry/recorder.h"
 
@@ -168,7 +167,8 @@ void team_destroy(ct_group *team)
     delist(team);
     while (team->callers > 0)
         usleep(100);
-    device_destroy(team->device);
+    if (team->device)
+        team->device_ops->destroy(team->device);
     progress_lock(progress);
     progress_wait(progress, is_idle, team, team->idle);
     offloads_release(&team->runner);
@@ -211,7 +211,8 @@ static void leave_at_exit(ct_group *team)
 {
     struct world *world = team->world;
     struct progress *progress = world_progress(world);
-    device_settle(team->device);
+    if (team->device)
+        team->device_ops->settle(team->device);
     if (!can_lock(progress))
         return;
     bool idle = !team_has_tasks(team);

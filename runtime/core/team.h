@@ -10,6 +10,17 @@ struct task_queue {
     ct_request *first, **end;
 };
 
+/* What a team needs of the layer above that runs its operations on GPU memory. */
+struct device;
+struct device_ops {
+    /* Keeps the collective that is posted next behind those on the GPU. */
+    void (*hold_host)(struct device *device);
+    /* At exit: gives the proxy a moment to count what the GPU has finished. */
+    void (*settle)(struct device *device);
+    /* Waits for what is pending, which needs the team to be working still. */
+    void (*destroy)(struct device *device);
+};
+
 struct ct_group {
     struct world *world;
     struct members members;
@@ -31,6 +42,7 @@ struct ct_group {
     struct recorder *recorder;
     bool records;
     pthread_mutex_t device_lock;
+    const struct device_ops *device_ops; /* set before `device` */
     struct device *_Atomic device;
     struct request_pool requests;
     pid_t owner; /* a forked child has the memory, but none of the threads or sockets */

@@ -11,18 +11,3 @@ ct_status device_submit(ct_group *group, const struct call *call, const ct_messa
                 members_describe(&group->members, rank).text);
     return team_explain(group, call, error);
 }
-
-void device_hold_host(struct device *device)
-{
-    (void)device;
-}
-
-void device_settle(struct device *device)
-{
-    (void)device;
-}
-
-void device_destroy(struct device *device)
-{
-    (void)device;
-}

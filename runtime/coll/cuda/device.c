@@ -33,8 +33,47 @@ static ct_status fail(ct_group *group, const struct call *call, ct_status status
     return team_explain(group, call, error);
 }
 
+static void device_hold_host(struct device *device)
+{
+    collective_proxy_hold_host(&device->collectives);
+}
+
+static void device_settle(struct device *device)
+{
+    for (int64_t since = clock_now();
+         health_status(&device->proxy.group->health) == CT_OK &&
+         (collective_proxy_lags(&device->collectives) || message_proxy_lags(&device->messages)) &&
+         clock_now() - since < SETTLING_TIME;)
+        back_off(since);
+}
+
+/* Kernels that are still on their way name this memory, and may need the proxy. After a failure it
+ * aborts them. */
+static void device_destroy(struct device *device)
+{
+    ct_group *group = device->proxy.group;
+    CUcontext context = device->gpu.context;
+    bool pushed = driver.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+    struct error error;
+    if (DRIVER_CALL(&error, cuCtxSynchronize) && device->watch &&
+        (collective_proxy_is_busy(&device->collectives) ||
+         message_proxy_is_busy(&device->messages)))
+        health_fail_here(&group->health, "lost its GPU: %s", error.text);
+    watchdog_destroy(device->watch);
+    proxy_thread_stop(&device->collectives.thread);
+    proxy_thread_stop(&device->messages.thread);
+    domain_destroy(device->proxy.domain, group, &device->gpu);
+    channels_close(&device->channels);
+    order_close(&device->order);
+    gpu_close(&device->gpu);
+    if (pushed)
+        driver.cuCtxPopCurrent(&context);
+    free(device);
+}
+
 static ct_status open_device(ct_group *group, CUcontext context, struct error *error)
 {
+    static const struct device_ops ops = {device_hold_host, device_settle, device_destroy};
     struct device_options options;
     if (device_options_read(&options, error))
         return CT_ERROR_ARGUMENT;
@@ -55,6 +94,7 @@ static ct_status open_device(ct_group *group, CUcontext context, struct error *e
         return CT_ERROR_SYSTEM;
     }
     device->channels.blocks = MAX(2, MIN(options.blocks, device->gpu.multiprocessors));
+    group->device_ops = &ops;
     group->device = device;
     return CT_OK;
 }
@@ -131,44 +171,4 @@ ct_status device_submit(ct_group *group, const struct call *call, const ct_messa
     status = submit_in_context(group, context, call, messages, count, options, error);
     driver.cuCtxPopCurrent(&context);
     return status;
-}
-
-void device_hold_host(struct device *device)
-{
-    collective_proxy_hold_host(&device->collectives);
-}
-
-void device_settle(struct device *device)
-{
-    for (int64_t since = clock_now();
-         device && health_status(&device->proxy.group->health) == CT_OK &&
-         (collective_proxy_lags(&device->collectives) || message_proxy_lags(&device->messages)) &&
-         clock_now() - since < SETTLING_TIME;)
-        back_off(since);
-}
-
-/* Kernels that are still on their way name this memory, and may need the proxy. After a failure it
- * aborts them. */
-void device_destroy(struct device *device)
-{
-    if (!device)
-        return;
-    ct_group *group = device->proxy.group;
-    CUcontext context = device->gpu.context;
-    bool pushed = driver.cuCtxPushCurrent(context) == CUDA_SUCCESS;
-    struct error error;
-    if (DRIVER_CALL(&error, cuCtxSynchronize) && device->watch &&
-        (collective_proxy_is_busy(&device->collectives) ||
-         message_proxy_is_busy(&device->messages)))
-        health_fail_here(&group->health, "lost its GPU: %s", error.text);
-    watchdog_destroy(device->watch);
-    proxy_thread_stop(&device->collectives.thread);
-    proxy_thread_stop(&device->messages.thread);
-    domain_destroy(device->proxy.domain, group, &device->gpu);
-    channels_close(&device->channels);
-    order_close(&device->order);
-    gpu_close(&device->gpu);
-    if (pushed)
-        driver.cuCtxPopCurrent(&context);
-    free(device);
 }
