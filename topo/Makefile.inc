@@ -1,6 +1,6 @@
 # The loaders of the vendors' libraries, which the runtime links too.
 noinst_LTLIBRARIES += libvendors.la
-libvendors_la_SOURCES = topo/probe/nvml.c topo/probe/nvml.h topo/node/throttle.c topo/node/throttle.h
+libvendors_la_SOURCES = topo/probe/nvml.c topo/probe/nvml.h topo/probe/throttle.c topo/probe/throttle.h
 libvendors_la_LIBADD = -ldl
 if HAVE_VERBS
 libvendors_la_SOURCES += topo/probe/libibverbs.c topo/probe/libibverbs.h

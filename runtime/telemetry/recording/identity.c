@@ -7,7 +7,7 @@
 #include "topo/base/array.h"
 #include "topo/base/netif.h"
 #include "topo/base/recording.h"
-#include "topo/node/throttle.h"
+#include "topo/probe/throttle.h"
 
 int identity_number(const char *const variables[], int otherwise)
 {

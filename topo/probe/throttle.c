@@ -1,4 +1,4 @@
-#include "topo/node/throttle.h"
+#include "topo/probe/throttle.h"
 
 #include <stdio.h>
 

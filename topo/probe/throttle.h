@@ -1,5 +1,5 @@
-#ifndef TOPO_NODE_THROTTLE_H
-#define TOPO_NODE_THROTTLE_H
+#ifndef TOPO_PROBE_THROTTLE_H
+#define TOPO_PROBE_THROTTLE_H
 
 #include <stddef.h>
 
