@@ -13,13 +13,15 @@ liblauncher_la_SOURCES = $(plugin_shared_sources) \
 	launcher/binding/task.c launcher/binding/task.h \
 	launcher/binding/variables.c launcher/binding/variables.h \
 	launcher/binding/visible_gpus.c launcher/binding/visible_gpus.h \
+	launcher/matrix.c launcher/matrix.h \
 	launcher/output/explain.c \
-	launcher/output/figures.c launcher/output/figures.h \
 	launcher/output/files.c \
 	launcher/output/loads.c launcher/output/loads.h \
+	launcher/output/output.h \
 	launcher/output/picture.c \
 	launcher/placement/anneal.c launcher/placement/anneal.h \
 	launcher/placement/choose.c launcher/placement/choose.h \
+	launcher/placement/figures.c launcher/placement/figures.h \
 	launcher/placement/graph.c launcher/placement/graph.h \
 	launcher/placement/locate.c launcher/placement/locate.h \
 	launcher/placement/map/bisect.c launcher/placement/map/bisect.h \
@@ -27,7 +29,6 @@ liblauncher_la_SOURCES = $(plugin_shared_sources) \
 	launcher/placement/map/divide.c \
 	launcher/placement/map/map.c launcher/placement/map/map.h \
 	launcher/placement/map/mapping.h \
-	launcher/placement/map/matrix.c launcher/placement/map/matrix.h \
 	launcher/placement/map/swap.c \
 	launcher/placement/order.c launcher/placement/order.h \
 	launcher/placement/pack.c launcher/placement/pack.h \
@@ -35,6 +36,7 @@ liblauncher_la_SOURCES = $(plugin_shared_sources) \
 	launcher/placement/tour.c launcher/placement/tour.h \
 	launcher/placement/traffic.c launcher/placement/traffic.h \
 	launcher/plan.c launcher/plan.h \
+	launcher/planner.c launcher/planner.h \
 	launcher/slurm/allocation.c launcher/slurm/allocation.h \
 	launcher/slurm/batch.c \
 	launcher/slurm/cache.c launcher/slurm/cache.h \

@@ -1,11 +1,8 @@
-/* Decides where ranks go. It probes nothing and prints nothing, and equal requests give equal
- * plans. */
+/* Where each rank sits, and the request that this answers. planner.h makes one. */
 #ifndef LAUNCHER_PLAN_H
 #define LAUNCHER_PLAN_H
 
-#include <stdio.h>
-
-#include "launcher/placement/map/matrix.h"
+#include "launcher/matrix.h"
 #include "launcher/spec/policy.h"
 #include "topo/base/location.h"
 #include "topo/fabric/fabric.h"
@@ -129,31 +126,11 @@ struct plan {
     struct binding *bindings;
 };
 
-/* Why there is no plan. The first two must fail the launch; after the last it may go on without us.
- */
-enum plan_failure {
-    PLAN_BAD_SHAPE = 1,
-    PLAN_REFUSED, /* by policy, for want of topology */
-    PLAN_BROKEN,
-};
-
-/* NULL on failure. `failure` may be NULL. */
-struct plan *plan_create(const struct plan_request *request, enum plan_failure *failure,
-                         struct error *error);
 void plan_destroy(struct plan *plan);
 
 void plan_warn(struct plan *plan, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* What the runtime is told about hosts[host]. */
 void plan_location(const struct plan *plan, int host, struct location *location);
-
-/* Prints Slurm's order and the plan side by side, axis by axis. Returns 0 or -1. */
-int plan_explain(const struct plan *plan, FILE *out);
-
-/* Printers of a `const struct plan *`, for file_write(). The hostfile has a line for each rank. */
-int plan_print_json(FILE *out, const void *plan);
-int plan_print_hostfile(FILE *out, const void *plan);
-int plan_print_rankfile(FILE *out, const void *plan);
-int plan_print_svg(FILE *out, const void *plan);
 
 #endif

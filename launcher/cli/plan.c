@@ -1,10 +1,11 @@
-#include "launcher/plan.h"
+#include "launcher/planner.h"
 
 #include <stdio.h>
 
 #include "launcher/binding/assumed.h"
 #include "launcher/cli/flags.h"
 #include "launcher/cli/learn/learn.h"
+#include "launcher/output/output.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"
 #include "topo/hostlist.h"

@@ -1,7 +1,8 @@
 #include <inttypes.h>
 
-#include "launcher/output/figures.h"
 #include "launcher/output/loads.h"
+#include "launcher/output/output.h"
+#include "launcher/placement/figures.h"
 #include "topo/base/array.h"
 #include "topo/hostlist.h"
 

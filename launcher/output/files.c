@@ -3,8 +3,9 @@
 
 #include "launcher/binding/binding.h"
 #include "launcher/binding/cpus.h"
-#include "launcher/output/figures.h"
 #include "launcher/output/loads.h"
+#include "launcher/output/output.h"
+#include "launcher/placement/figures.h"
 #include "topo/base/array.h"
 
 #define PLAN_VERSION 1

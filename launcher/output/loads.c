@@ -1,6 +1,6 @@
 #include "launcher/output/loads.h"
 
-#include "launcher/output/figures.h"
+#include "launcher/placement/figures.h"
 #include "launcher/placement/locate.h"
 #include "launcher/placement/map/map.h"
 #include "topo/base/ints.h"

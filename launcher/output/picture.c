@@ -1,8 +1,9 @@
 /* Slurm's order and the plan, side by side. Hosts sit in a row for each leaf group or block, take
  * their ring's colour, and show their place in the order. An arc is a ring leaving a row or taking
  * a detour, or under like= the way to a host's heaviest peer. */
-#include "launcher/output/figures.h"
 #include "launcher/output/loads.h"
+#include "launcher/output/output.h"
+#include "launcher/placement/figures.h"
 #include "launcher/placement/locate.h"
 #include "launcher/placement/map/map.h"
 #include "launcher/placement/traffic.h"

@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_PLACEMENT_GRAPH_H
 #define LAUNCHER_PLACEMENT_GRAPH_H
 
-#include "launcher/placement/map/matrix.h"
+#include "launcher/matrix.h"
 #include "launcher/placement/traffic.h"
 
 struct graph {

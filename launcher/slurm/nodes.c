@@ -1,5 +1,6 @@
 /* `step nodes`: picks the hosts for a step that is smaller than its job, before Slurm makes it. */
 #include "launcher/placement/choose.h"
+#include "launcher/planner.h"
 #include "launcher/slurm/discovery.h"
 #include "launcher/slurm/host.h"
 #include "launcher/slurm/job.h"

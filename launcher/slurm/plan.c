@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "launcher/binding/task.h"
+#include "launcher/output/output.h"
+#include "launcher/planner.h"
 #include "launcher/slurm/discovery.h"
 #include "launcher/slurm/frameworks.h"
 #include "launcher/slurm/protocol.h"

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "launcher/planner.h"
 #include "launcher/slurm/host.h"
 #include "launcher/slurm/job.h"
 #include "launcher/slurm/protocol.h"

@@ -1,5 +1,7 @@
 /* The input is a line of SPEC, a line with a digit of tasks for each host, and a fabric. */
 #include "launcher/binding/task.h"
+#include "launcher/output/output.h"
+#include "launcher/planner.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MAX_HOSTS 24

@@ -2,6 +2,7 @@
  * same hosts. A report tells each host's leaf group, and no more of the fabric. */
 #include "launcher/cli/learn/learn.h"
 #include "launcher/cli/report/report.h"
+#include "launcher/planner.h"
 #include "runtime/telemetry/document.h"
 #include "topo/base/ints.h"
 #include "topo/base/table.h"

@@ -1,5 +1,5 @@
 #include "launcher/cli/simulate/simulate.h"
-#include "launcher/plan.h"
+#include "launcher/planner.h"
 #include "runtime/coll/select/tuning.h"
 #include "topo/base/array.h"
 #include "topo/base/file.h"

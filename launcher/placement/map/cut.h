@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_PLACEMENT_MAP_CUT_H
 #define LAUNCHER_PLACEMENT_MAP_CUT_H
 
-#include "launcher/placement/map/matrix.h"
+#include "launcher/matrix.h"
 
 struct cut_problem {
     const struct matrix *graph;

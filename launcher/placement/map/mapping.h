@@ -2,8 +2,8 @@
 #ifndef LAUNCHER_PLACEMENT_MAP_MAPPING_H
 #define LAUNCHER_PLACEMENT_MAP_MAPPING_H
 
+#include "launcher/matrix.h"
 #include "launcher/placement/locate.h"
-#include "launcher/placement/map/matrix.h"
 
 struct mapping {
     const struct plan *plan;

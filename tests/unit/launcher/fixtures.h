@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_LAUNCHER_FIXTURES_H
 #define TESTS_UNIT_LAUNCHER_FIXTURES_H
 
-#include "launcher/plan.h"
+#include "launcher/planner.h"
 #include "tests/unit/unit.h"
 
 #define JOB_MAX_HOSTS 256

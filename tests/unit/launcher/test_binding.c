@@ -1,6 +1,6 @@
 #include "launcher/binding/binding.h"
 #include "launcher/binding/cpus.h"
-#include "launcher/output/figures.h"
+#include "launcher/placement/figures.h"
 #include "tests/unit/launcher/fixtures.h"
 #include "topo/base/array.h"
 

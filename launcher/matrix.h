@@ -1,6 +1,6 @@
 /* A sparse traffic matrix: the bytes that each two ranks exchange, both ways together. */
-#ifndef LAUNCHER_PLACEMENT_MAP_MATRIX_H
-#define LAUNCHER_PLACEMENT_MAP_MATRIX_H
+#ifndef LAUNCHER_MATRIX_H
+#define LAUNCHER_MATRIX_H
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 /* What one axis asks of the fabric, under Slurm's placement or the plan's. */
-#ifndef LAUNCHER_OUTPUT_FIGURES_H
-#define LAUNCHER_OUTPUT_FIGURES_H
+#ifndef LAUNCHER_PLACEMENT_FIGURES_H
+#define LAUNCHER_PLACEMENT_FIGURES_H
 
 #include "launcher/plan.h"
 

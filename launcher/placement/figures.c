@@ -1,4 +1,4 @@
-#include "launcher/output/figures.h"
+#include "launcher/placement/figures.h"
 
 #include "launcher/placement/locate.h"
 #include "launcher/placement/traffic.h"

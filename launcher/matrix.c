@@ -1,4 +1,4 @@
-#include "launcher/placement/map/matrix.h"
+#include "launcher/matrix.h"
 
 #include "topo/base/ints.h"
 
