@@ -1,7 +1,7 @@
 bin_PROGRAMS += coll-topo
 coll_topo_SOURCES = \
 	launcher/cli/bench/bench.c launcher/cli/bench/bench.h \
-	launcher/cli/bench/options.c \
+	launcher/cli/bench/options.c launcher/cli/bench/options.h \
 	launcher/cli/bench/pattern.c launcher/cli/bench/pattern.h \
 	launcher/cli/bench/sweep.c \
 	launcher/cli/bench/table.c \
@@ -13,9 +13,10 @@ coll_topo_SOURCES = \
 	launcher/cli/collect/count.c \
 	launcher/cli/collect/deliveries.c launcher/cli/collect/deliveries.h \
 	launcher/cli/collect/query.c launcher/cli/collect/query.h \
+	launcher/cli/collect/status.c \
 	launcher/cli/flags.c launcher/cli/flags.h \
 	launcher/cli/learn/learn.h \
-	launcher/cli/learn/lessons.c \
+	launcher/cli/learn/next_run.c \
 	launcher/cli/learn/shape.c \
 	launcher/cli/learn/traffic.c \
 	launcher/cli/main.c \
@@ -30,7 +31,6 @@ coll_topo_SOURCES = \
 	launcher/cli/report/heat_map.c \
 	launcher/cli/report/prometheus.c \
 	launcher/cli/report/report.c launcher/cli/report/report.h \
-	launcher/cli/report/status.c \
 	launcher/cli/report/traffic.c \
 	launcher/cli/report/weak.c launcher/cli/report/weak.h \
 	launcher/cli/report/words.c \

@@ -19,6 +19,7 @@ int command_check(int argc, char **argv);
 int command_plan(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_bench(int argc, char **argv);
+int command_simulate(int argc, char **argv); /* bench --simulate */
 int command_report(int argc, char **argv);
 int command_status(int argc, char **argv);
 /* For the plugin alone. */

@@ -6,6 +6,14 @@
 #include "launcher/cli/cli.h"
 #include "topo/base/array.h"
 
+static int bench_or_simulate(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++)
+        if (strcmp(argv[i], "--simulate") == 0)
+            return command_simulate(argc, argv);
+    return command_bench(argc, argv);
+}
+
 static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
@@ -16,7 +24,7 @@ static const struct command {
     {"check", command_check, "find miscabling and configuration faults"},
     {"plan", command_plan, "place ranks on a fabric, offline"},
     {"run", command_run, "start ranks on this machine, without Slurm"},
-    {"bench", command_bench, "measure, tune or simulate collectives"},
+    {"bench", bench_or_simulate, "measure, tune or simulate collectives"},
     {"report", command_report, "name the stragglers in a job's report, or in many"},
     {"status", command_status, "show the pace, stragglers and any stall of a running job"},
     {"collect", command_collect, NULL},

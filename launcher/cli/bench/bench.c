@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "launcher/cli/simulate/simulate.h"
-
 #define MOST_CALLS 1000000
 
 void bench_force(ct_group *group, const char *algorithm)
@@ -71,10 +69,6 @@ static int parse_options(struct bench_options *options, int argc, char **argv)
 
 int command_bench(int argc, char **argv)
 {
-    for (int i = 1; i < argc; i++)
-        if (strcmp(argv[i], "--simulate") == 0)
-            return command_simulate(argc, argv);
-
     struct bench_options options;
     int status = parse_options(&options, argc, argv);
     if (status != GO_ON)

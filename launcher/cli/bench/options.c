@@ -1,9 +1,10 @@
+#include "launcher/cli/bench/options.h"
+
 #include <stdio.h>
 #include <strings.h>
 
-#include "launcher/cli/bench/bench.h"
-#include "launcher/cli/flags.h"
 #include "runtime/coll/algorithms/algorithm.h"
+#include "runtime/coll/select/selection.h"
 #include "runtime/reduce/reduce.h"
 #include "topo/base/array.h"
 

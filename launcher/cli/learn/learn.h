@@ -2,22 +2,18 @@
 #ifndef LAUNCHER_CLI_LEARN_LEARN_H
 #define LAUNCHER_CLI_LEARN_LEARN_H
 
-#include "launcher/output/loads.h"
-#include "runtime/telemetry/diagnosis/diagnosis.h"
+#include <stdio.h>
+
+#include "launcher/plan.h"
 #include "runtime/telemetry/model/groups.h"
 
 /* For like=. matrix_clear() is due whether or not it fails. */
 int learn_read_traffic(struct matrix *traffic, const char *path, struct error *error);
 
-/* Adds the shape and the gain to what `coll-topo report` says. `path` is the report's. */
-struct learn_output {
-    const struct diagnosis *diagnosis;
-    const char *path;
-    bool json;
-};
-
-/* It suits file_write(). */
-int learn_print(FILE *out, const void *output);
+/* The job's shape, and what like= would gain on the same hosts. `path` is the report's. These
+ * return -1 and NULL without memory. */
+int learn_print_next_run(FILE *out, const struct report *report, const char *path);
+json_t *learn_describe_next_run(const struct report *report);
 
 /* ---- Within this folder ---- */
 

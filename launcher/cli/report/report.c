@@ -6,6 +6,7 @@
 #include "launcher/cli/flags.h"
 #include "launcher/cli/learn/learn.h"
 #include "launcher/cli/report/fleet.h"
+#include "runtime/telemetry/document.h"
 #include "topo/base/file.h"
 
 struct options {
@@ -65,6 +66,28 @@ static int parse_options(struct options *options, int argc, char **argv)
     return GO_ON;
 }
 
+static int print_json(FILE *out, const void *data)
+{
+    struct diagnosis diagnosis = *(const struct diagnosis *)data;
+    diagnosis.next_run = learn_describe_next_run(diagnosis.report);
+    int result = diagnosis.next_run ? document_print(out, &diagnosis) : -1;
+    json_decref(diagnosis.next_run);
+    return result;
+}
+
+struct named_diagnosis {
+    const struct diagnosis *diagnosis;
+    const char *path;
+};
+
+static int print_words(FILE *out, const void *data)
+{
+    const struct named_diagnosis *named = data;
+    if (words_print(out, named->diagnosis) < 0)
+        return -1;
+    return learn_print_next_run(out, named->diagnosis->report, named->path);
+}
+
 static int show(const struct diagnosis *diagnosis, const struct options *options,
                 struct error *error)
 {
@@ -75,8 +98,10 @@ static int show(const struct diagnosis *diagnosis, const struct options *options
         return -1;
     if (cli_is_standard_stream(options->svg) || cli_is_standard_stream(options->prometheus))
         return 0;
-    return file_write("-", learn_print,
-                      &(struct learn_output){diagnosis, options->input, options->json}, error);
+    if (options->json)
+        return file_write("-", print_json, diagnosis, error);
+    return file_write("-", print_words, &(struct named_diagnosis){diagnosis, options->input},
+                      error);
 }
 
 static int rank_many(const struct options *options)

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "launcher/cli/bench/bench.h"
+#include "launcher/cli/bench/options.h"
 #include "launcher/cli/simulate/simulate.h"
 #include "launcher/spec/words.h"
 #include "topo/base/array.h"

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "launcher/cli/bench/bench.h"
+#include "launcher/cli/bench/options.h"
 #include "launcher/cli/cli.h"
 #include "runtime/coll/algorithms/algorithm.h"
 #include "runtime/reduce/reduce.h"

@@ -21,8 +21,6 @@ struct simulate_options {
     bool no_plan, unpipelined, reproducible;
 };
 
-/* Returns an exit status. */
-int command_simulate(int argc, char **argv);
 /* As flags_parse(). */
 int simulate_parse_options(struct simulate_options *options, struct bench_options *bench, int argc,
                            char **argv);

@@ -1,16 +1,15 @@
 /* What `coll-topo report` says of the next run: the job's shape, and what like= would gain on the
  * same hosts. A report tells each host's leaf group, and no more of the fabric. */
 #include "launcher/cli/learn/learn.h"
-#include "launcher/cli/report/report.h"
+#include "launcher/output/loads.h"
 #include "launcher/planner.h"
-#include "runtime/telemetry/document.h"
 #include "topo/base/ints.h"
 #include "topo/base/table.h"
 #include "topo/fabric/build.h"
 
 #define LEAST_GAIN 1.02
 
-struct lessons {
+struct next_run {
     struct learned_shape shape;
     bool predicted, knows_leaves;
     struct loads before, after;
@@ -56,7 +55,7 @@ static int recall_run(struct past_run *run, const struct report *report)
     return run->fabric ? result : -1;
 }
 
-static int compare_placements(struct lessons *lessons, const struct past_run *run,
+static int compare_placements(struct next_run *next_run, const struct past_run *run,
                               const struct matrix *traffic)
 {
     struct plan *plan = plan_create(&(struct plan_request){.hosts = run->hosts,
@@ -65,11 +64,11 @@ static int compare_placements(struct lessons *lessons, const struct past_run *ru
                                                            .traffic = traffic,
                                                            .offline = true},
                                     NULL, NULL);
-    lessons->predicted = plan && loads_measure(plan, run->host_of, &lessons->before) == 0 &&
-                         loads_measure(plan, plan->host_of, &lessons->after) == 0;
-    lessons->knows_leaves = run->fabric->group_count > 1;
+    next_run->predicted = plan && loads_measure(plan, run->host_of, &next_run->before) == 0 &&
+                          loads_measure(plan, plan->host_of, &next_run->after) == 0;
+    next_run->knows_leaves = run->fabric->group_count > 1;
     plan_destroy(plan);
-    return lessons->predicted ? 0 : -1;
+    return next_run->predicted ? 0 : -1;
 }
 
 /* With nothing but collectives of the whole job, like= gives the plain order. */
@@ -84,13 +83,13 @@ static bool has_structure(const struct job_traffic *job)
     return false;
 }
 
-static int predict(struct lessons *lessons, const struct job_traffic *job)
+static int predict(struct next_run *next_run, const struct job_traffic *job)
 {
     struct past_run run = {0};
     struct matrix traffic = {0};
     int result = job_traffic_matrix(job, &traffic) < 0 ? -1 : recall_run(&run, job->report);
     if (result == 0 && run.host_count > 1 && matrix_total(&traffic) > 0)
-        result = compare_placements(lessons, &run, &traffic);
+        result = compare_placements(next_run, &run, &traffic);
     matrix_clear(&traffic);
     fabric_destroy(run.fabric);
     free(run.hosts);
@@ -98,14 +97,14 @@ static int predict(struct lessons *lessons, const struct job_traffic *job)
     return result;
 }
 
-static int draw_lessons(struct lessons *lessons, const struct report *report)
+static int next_run_init(struct next_run *next_run, const struct report *report)
 {
     struct job_traffic job;
     int result = job_traffic_init(&job, report);
-    *lessons = (struct lessons){0};
+    *next_run = (struct next_run){0};
     if (result == 0 && job.ranks > 1 && job.ranks == (int64_t)report->count) {
-        lessons->shape = learn_shape(&job);
-        result = has_structure(&job) ? predict(lessons, &job) : 0;
+        next_run->shape = learn_shape(&job);
+        result = has_structure(&job) ? predict(next_run, &job) : 0;
     }
     report_groups_release(&job.groups);
     return result;
@@ -113,9 +112,9 @@ static int draw_lessons(struct lessons *lessons, const struct report *report)
 
 /* How many times less the busiest link carries: 0 for nothing at all. A narrow uplink is as fast as
  * one host, and a wide one never limits. */
-static double gain_of(const struct lessons *lessons, bool narrow)
+static double gain_of(const struct next_run *next_run, bool narrow)
 {
-    const struct loads *before = &lessons->before, *after = &lessons->after;
+    const struct loads *before = &next_run->before, *after = &next_run->after;
     double was = MAX(before->busiest_host, narrow ? before->busiest_way_up : 0);
     double is = MAX(after->busiest_host, narrow ? after->busiest_way_up : 0);
     return is > 0 ? was / is : was == 0;
@@ -127,10 +126,10 @@ static void print_change(FILE *out, const char *label, double before, double aft
             loads_format(after).text);
 }
 
-static void print_prediction(FILE *out, const struct lessons *lessons, const char *path)
+static void print_prediction(FILE *out, const struct next_run *next_run, const char *path)
 {
-    const struct loads *before = &lessons->before, *after = &lessons->after;
-    double wide = gain_of(lessons, false), narrow = gain_of(lessons, true);
+    const struct loads *before = &next_run->before, *after = &next_run->after;
+    double wide = gain_of(next_run, false), narrow = gain_of(next_run, true);
     if (wide > 0 && MAX(wide, narrow) < LEAST_GAIN &&
         before->between_hosts <= LEAST_GAIN * after->between_hosts &&
         before->between_leaves <= LEAST_GAIN * after->between_leaves) {
@@ -139,11 +138,11 @@ static void print_prediction(FILE *out, const struct lessons *lessons, const cha
     }
     fprintf(out, "\nOn these hosts, --coll-topo=like=%s would move less:\n", path);
     print_change(out, "between hosts", before->between_hosts, after->between_hosts);
-    if (lessons->knows_leaves)
+    if (next_run->knows_leaves)
         print_change(out, "between leaves", before->between_leaves, after->between_leaves);
     if (wide == 0)
         fputs("Predicted: none of this traffic would use the network.\n", out);
-    else if (!lessons->knows_leaves)
+    else if (!next_run->knows_leaves)
         fprintf(out, "Predicted: this traffic would go %.1f times as fast.\n", wide);
     else
         fprintf(out,
@@ -152,13 +151,17 @@ static void print_prediction(FILE *out, const struct lessons *lessons, const cha
                 narrow, wide);
 }
 
-static void print_lessons(FILE *out, const struct lessons *lessons, const char *path)
+int learn_print_next_run(FILE *out, const struct report *report, const char *path)
 {
-    if (lessons->shape.spec[0])
+    struct next_run next_run;
+    if (next_run_init(&next_run, report) < 0)
+        return -1;
+    if (next_run.shape.spec[0])
         fprintf(out, "\nThis shape carries %.0f%% of the job's bytes:\n  --coll-topo=%s\n",
-                100 * lessons->shape.share, lessons->shape.spec);
-    if (lessons->predicted)
-        print_prediction(out, lessons, path);
+                100 * next_run.shape.share, next_run.shape.spec);
+    if (next_run.predicted)
+        print_prediction(out, &next_run, path);
+    return 0;
 }
 
 static json_t *describe_gain(double gain)
@@ -166,31 +169,20 @@ static json_t *describe_gain(double gain)
     return gain > 0 ? json_real(gain) : json_null();
 }
 
-static json_t *describe_prediction(const struct lessons *lessons)
+static json_t *describe_prediction(const struct next_run *next_run)
 {
-    const struct loads *before = &lessons->before, *after = &lessons->after;
+    const struct loads *before = &next_run->before, *after = &next_run->after;
     return json_pack("{s:[ff], s:[ff], s:o, s:o}", "between_hosts", before->between_hosts,
                      after->between_hosts, "between_leaves", before->between_leaves,
-                     after->between_leaves, "gain_narrow", describe_gain(gain_of(lessons, true)),
-                     "gain_wide", describe_gain(gain_of(lessons, false)));
+                     after->between_leaves, "gain_narrow", describe_gain(gain_of(next_run, true)),
+                     "gain_wide", describe_gain(gain_of(next_run, false)));
 }
 
-int learn_print(FILE *out, const void *data)
+json_t *learn_describe_next_run(const struct report *report)
 {
-    const struct learn_output *output = data;
-    struct diagnosis diagnosis = *output->diagnosis;
-    struct lessons lessons;
-    if (draw_lessons(&lessons, diagnosis.report) < 0)
-        return -1;
-    if (!output->json) {
-        int result = words_print(out, &diagnosis);
-        print_lessons(out, &lessons, output->path);
-        return result;
-    }
-    diagnosis.next_run =
-        json_pack("{s:s*, s:o*}", "spec", lessons.shape.spec[0] ? lessons.shape.spec : NULL, "like",
-                  lessons.predicted ? describe_prediction(&lessons) : NULL);
-    int result = diagnosis.next_run ? document_print(out, &diagnosis) : -1;
-    json_decref(diagnosis.next_run);
-    return result;
+    struct next_run next_run;
+    if (next_run_init(&next_run, report) < 0)
+        return NULL;
+    return json_pack("{s:s*, s:o*}", "spec", next_run.shape.spec[0] ? next_run.shape.spec : NULL,
+                     "like", next_run.predicted ? describe_prediction(&next_run) : NULL);
 }
