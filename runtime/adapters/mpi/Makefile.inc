@@ -26,6 +26,7 @@ libcolltopo_mpi_la_SOURCES = topo/base/error.c \
 	runtime/adapters/mpi/serve/repeat.h \
 	runtime/adapters/mpi/serve/serve.c runtime/adapters/mpi/serve/serve.h \
 	runtime/adapters/mpi/serve/shortcut.c runtime/adapters/mpi/serve/shortcut.h \
+	runtime/adapters/mpi/serve/sizes.c runtime/adapters/mpi/serve/sizes.h \
 	runtime/adapters/mpi/serve/steering.c runtime/adapters/mpi/serve/steering.h \
 	runtime/adapters/mpi/serve/team.c runtime/adapters/mpi/serve/team.h \
 	runtime/adapters/mpi/serve/transfer.c runtime/adapters/mpi/serve/transfer.h \

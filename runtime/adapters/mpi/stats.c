@@ -17,6 +17,7 @@ static const char *const outcomes[VERDICTS] = {
     [PASS_BEING_FREED] = "passed: communicator being freed",
     [PASS_OPERATION] = "passed: operation or its datatype not supported",
     [PASS_EMPTY] = "passed: no data",
+    [PASS_SIZES_DIFFER] = "passed: ranks have given different sizes",
     [PASS_INVALID] = "passed: invalid argument",
     [PASS_GPU] = "passed: communicator carries GPU memory",
     [PASS_NO_MEMORY] = "passed: no memory to pack the data",

@@ -33,7 +33,7 @@ def test_invalid_arguments_get_the_librarys_errors(mpi):
 def test_short_lived_communicators_are_served(mpi):
     assert outcomes(scenario(mpi, "short_lived", words="stats")) == {
         ("Allreduce", "served"): 1,
-        ("Bcast", "served"): 64,
+        ("Bcast", "the library is faster"): 64,
         ("Bcast", "one of many communicators, and little used"): 36,
     }
 
@@ -66,6 +66,19 @@ def test_uneven_calls_with_room_to_spare(mpi):
     assert found == {("Gatherv", "served"): 1, ("Scatterv", "served"): 1}
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("roomy_broadcast_first", {("Bcast", "ranks have given different sizes"): 10}),
+        ("roomy_broadcast_later", {("Bcast", "the library is faster"): 300}),
+        ("roomy_scatter", {("Scatter", "ranks have given different sizes"): 1}),
+        ("roomy_gather_in_place", {("Gather", "ranks have given different sizes"): 1}),
+    ],
+)
+def test_room_to_spare_that_only_one_rank_sees(name, expected):
+    assert outcomes(scenario(OPENMPI4, name, words="stats", timeout=30)) == expected
+
+
 def test_gather_with_too_little_room_at_the_root():
     assert "does not fit" in scenario(OPENMPI4, "narrow_gather", timeout=30).stderr
 
@@ -90,8 +103,9 @@ def test_timing_steers_only_calls_whose_result_is_exact():
     )
     assert found["Bcast", "to time the library"] == 18
     assert found["Bcast", "the library is faster"] == 400 - 24 - 36
-    assert found["Alltoallv", "the library is faster"] == 256 + 18
-    assert found["Alltoallv", "served"] == 400 - 256 - 18
+    assert found["Allgatherv", "the library is faster"] == 256 + 18
+    assert found["Allgatherv", "served"] == 400 - 256 - 18
+    assert found["Alltoallv", "the library is faster"] == 400
     assert found["Allreduce", "served"] == 400
 
 

@@ -16,6 +16,13 @@ def test_mismatch_reaches_the_error_handler(mpi):
         assert re.search(r"coll-topo: .*rank 1", text)
 
 
+def test_mismatch_across_a_bound_of_steering_is_an_error():
+    _, ends = fault(OPENMPI4, "far_apart", words="", timeout=30)
+    assert len(ends) == 3
+    for _, text in ends.values():
+        assert re.search(r"coll-topo: .*2097152", text)
+
+
 def test_errors_are_fatal_by_default():
     result, ends = fault(OPENMPI4, "fatal", check=False)
     assert result.returncode != 0 and not ends

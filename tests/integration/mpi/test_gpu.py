@@ -8,6 +8,7 @@ DRIVER = BUILD / "tests/integration/cuda/built/driver"
 pytestmark = pytest.mark.skipif(not DRIVER.exists(), reason="the stand-in needs the CUDA toolkit")
 
 PASSED = "communicator carries GPU memory"
+FASTER = "the library is faster"
 
 
 def run_with_devices(mask, words, before=0, after=1):
@@ -22,7 +23,8 @@ def test_default(mask):
     assert run_with_devices(mask, "stats") == {
         ("Barrier", "served"): 1,
         ("Allreduce", PASSED): 1,
-        ("Bcast", "served"): 2,
+        ("Bcast", FASTER): 1,
+        ("Bcast", "served"): 1,
     }
 
 
@@ -31,7 +33,8 @@ def test_gpu_memory_between_polls_goes_through_the_host_until_the_next():
         ("Barrier", "served"): 1,
         ("Allreduce", "served"): 16,
         ("Allreduce", PASSED): 4,
-        ("Bcast", "served"): 2,
+        ("Bcast", FASTER): 1,
+        ("Bcast", "served"): 1,
     }
 
 
@@ -40,5 +43,6 @@ def test_opted_in(mask, outcome):
     assert run_with_devices(mask, "stats,cuda") == {
         ("Barrier", "served"): 1,
         ("Allreduce", outcome): 1,
-        ("Bcast", "served"): 2,
+        ("Bcast", FASTER): 1,
+        ("Bcast", "served"): 1,
     }

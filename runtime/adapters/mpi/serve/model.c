@@ -12,6 +12,10 @@
 /* Below this, a library's call on one host is as short as the runtime's work around it. */
 #define SHORT_BYTES (4 * KIB)
 
+/* Programs send a string's length, and receive into its whole buffer. Only the library can take
+ * that, and no rank can see it, so such sizes are never served. */
+#define TEXT_BYTES (8 * KIB)
+
 /* From here, what only moves one way is as fast as the link, whoever sends it. */
 #define STREAM_BYTES (1024 * KIB)
 
@@ -35,10 +39,27 @@ static const enum collective collectives[MPI_SERVED_KINDS] = {
     [MPI_CALL_BARRIER] = BARRIER,
 };
 
+bool model_size_is_unknown(enum mpi_collective kind)
+{
+    return kind == MPI_CALL_GATHERV || kind == MPI_CALL_SCATTERV || kind == MPI_CALL_ALLTOALLV;
+}
+
+bool model_size_may_differ(enum mpi_collective kind)
+{
+    return kind == MPI_CALL_BCAST || kind == MPI_CALL_GATHER || kind == MPI_CALL_SCATTER;
+}
+
 static bool is_uneven(enum mpi_collective kind)
 {
-    return kind == MPI_CALL_ALLGATHERV || kind == MPI_CALL_GATHERV || kind == MPI_CALL_SCATTERV ||
-           kind == MPI_CALL_ALLTOALLV || kind == MPI_CALL_REDUCE_SCATTER;
+    return model_size_is_unknown(kind) || kind == MPI_CALL_ALLGATHERV ||
+           kind == MPI_CALL_REDUCE_SCATTER;
+}
+
+/* Steering's classes of size need a bound that is a power of two. */
+static bool has_text_sized_parts(const struct team *team, const struct outline *call)
+{
+    int doublings = call->kind == MPI_CALL_BCAST ? 0 : 31 - __builtin_clz(team->size);
+    return model_size_may_differ(call->kind) && call->bytes < TEXT_BYTES << doublings;
 }
 
 static enum expectation expect_on_one_host(const struct team *team, const struct outline *call)
@@ -77,11 +98,16 @@ enum expectation model_expect(const struct team *team, const struct outline *cal
     int64_t tuned = team->runtime.serve_from[collectives[call->kind]];
     if (team->runtime.reproducible && call->variant & ROUNDED)
         return RUNTIME_SURELY;
-    if (team->runtime.host_count == 1)
-        return expect_on_one_host(team, call);
-    if (tuned >= 0)
+    if (has_text_sized_parts(team, call))
+        return LIBRARY_SURELY;
+    bool is_local = team->runtime.host_count == 1;
+    if (!is_local && tuned >= 0)
         return call->bytes < (size_t)tuned ? LIBRARY_LIKELY : RUNTIME_SURELY;
-    return expect_across_hosts(team, call);
+    enum expectation expected =
+        is_local ? expect_on_one_host(team, call) : expect_across_hosts(team, call);
+    /* Calls of all sizes would share one trial, which is too little to leave the library on. */
+    return expected == LIBRARY_LIKELY && model_size_is_unknown(call->kind) ? LIBRARY_SURELY
+                                                                           : expected;
 }
 
 bool model_may_serve_in_background(const struct team *team)
@@ -97,7 +123,7 @@ enum verdict model_judge_background(const struct team *team, const struct outlin
     if (mpi_options.eager || (team->runtime.reproducible && call->variant & ROUNDED))
         return SERVE;
     return team->runtime.host_count > 1 && call->bytes >= LATENCY_BYTES &&
-                   model_expect(team, call) != LIBRARY_LIKELY
+                   model_expect(team, call) >= RUNTIME_LIKELY
                ? SERVE
                : PASS_FASTER;
 }

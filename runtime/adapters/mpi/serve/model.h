@@ -12,10 +12,15 @@ struct outline {
 };
 
 enum expectation {
+    LIBRARY_SURELY, /* and never timed */
     LIBRARY_LIKELY,
     RUNTIME_LIKELY,
     RUNTIME_SURELY
 };
+
+/* Whether only some ranks know a call's size, and whether libraries let it differ between them. */
+bool model_size_is_unknown(enum mpi_collective kind);
+bool model_size_may_differ(enum mpi_collective kind);
 
 enum expectation model_expect(const struct team *team, const struct outline *call);
 

@@ -10,6 +10,7 @@
 #include "runtime/adapters/mpi/serve/loader.h"
 #include "runtime/adapters/mpi/serve/pending.h"
 #include "runtime/adapters/mpi/serve/shortcut.h"
+#include "runtime/adapters/mpi/serve/sizes.h"
 #include "runtime/adapters/mpi/serve/steering.h"
 
 /* Polled together with the bits of enum location. */
@@ -37,7 +38,8 @@ static int pass_and_remember(struct team *team, struct bucket *bucket, const str
                              const struct outline *outline, enum verdict verdict)
 {
     if (verdict != PASS_TRIAL && !mpi_options.stats && outline->variant < EXACT_OWN_OP &&
-        is_predefined(&call->send) && is_predefined(&call->receive))
+        sizes_are_trusted(team, call->kind) && is_predefined(&call->send) &&
+        is_predefined(&call->receive))
         team->repeats[call->kind] = (struct repeat){repeat_key_of(call, team->size), &bucket->calls,
                                                     steering_passes_until(team, bucket)};
     return pass(call, verdict);
@@ -170,6 +172,22 @@ static int serve_transfer(struct team *team, struct transfer *transfer)
     return all_cuda && team->cuda ? run_on_gpu(team, transfer) : pass(call, PASS_GPU);
 }
 
+static int serve_blocking(struct team *team, struct transfer *transfer, bool is_empty)
+{
+    const struct mpi_call *call = transfer->call;
+    int status = sizes_compare(team, &transfer->outline);
+    if (status != MPI_SUCCESS)
+        return status;
+    if (!team->sizes[call->kind].differ)
+        return is_empty ? pass(call, PASS_EMPTY) : serve_transfer(team, transfer);
+    if (model_size_may_differ(call->kind))
+        return pass(call, PASS_SIZES_DIFFER);
+    /* No library can take it, and the runtime's error shows both sides. */
+    if (team->near_gpus)
+        transfer_locate(transfer);
+    return run_on_host(team, transfer);
+}
+
 static enum verdict judge_background(const struct team *team, const struct transfer *transfer)
 {
     /* The program's function may be called only from within its own calls. */
@@ -187,14 +205,17 @@ static int serve_described(struct communicator *comm, const struct mpi_call *cal
     enum verdict verdict = transfer_describe(&transfer, call, comm->rank, comm->size);
     if (verdict == SERVE && call->form == NON_BLOCKING && !comm->team)
         verdict = PASS_NO_GROUP_YET;
-    if (verdict == SERVE)
+    /* Another rank's buffer may have room, and that rank will not pass the call by itself. */
+    bool is_empty = verdict == PASS_EMPTY && call->form == BLOCKING && !mpi_options.eager &&
+                    model_size_may_differ(call->kind);
+    if (verdict == SERVE || is_empty)
         verdict = communicator_engage(comm, transfer.outline.bytes);
     if (verdict == SERVE && call->form != BLOCKING)
         verdict = judge_background(comm->team, &transfer);
     if (verdict != SERVE)
         return pass(call, verdict);
     if (call->form == BLOCKING)
-        return serve_transfer(comm->team, &transfer);
+        return serve_blocking(comm->team, &transfer, is_empty);
     stats_count(call, SERVE);
     return pending_create(comm->team, &transfer);
 }
@@ -215,7 +236,7 @@ int serve_call(const struct mpi_call *call)
     struct call shortcut;
     struct outline outline;
     struct bucket *bucket;
-    if (call->form == BLOCKING && team && !team->near_gpus &&
+    if (call->form == BLOCKING && team && !team->near_gpus && sizes_are_trusted(team, call->kind) &&
         shortcut_describe(call, team, &shortcut, &outline) &&
         (bucket = steering_find_bucket(team, &outline)))
         return steer(team, bucket, call, &outline, &shortcut, NULL);

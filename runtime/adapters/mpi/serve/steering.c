@@ -24,12 +24,32 @@
 #define MARGIN 1.03 /* by which the other side must win */
 #define LONGEST_POLL_PAUSE 256
 
+#define NEVER UINT64_MAX
+
+/* Bounds of size classes are powers of two, so this is one number for a bucket. */
+static uint64_t turn_length(const struct outline *call)
+{
+    return call->bytes < LONG_TURN_BYTES ? LONG_TURN : SHORT_TURN;
+}
+
+static void start_bucket(const struct team *team, struct bucket *bucket, const struct outline *call)
+{
+    enum expectation expected = model_expect(team, call);
+    bucket->library_won = expected <= LIBRARY_LIKELY;
+    bucket->next_trial = expected == LIBRARY_SURELY   ? NEVER
+                         : expected == RUNTIME_LIKELY ? FIRST_TRIAL * turn_length(call) / SHORT_TURN
+                                                      : FIRST_TRIAL_IF_SURE;
+}
+
 struct bucket *steering_find_bucket(struct team *team, const struct outline *call)
 {
     struct bucket **row = &team->buckets[call->kind][call->variant];
     if (!*row && !(*row = calloc(SIZE_CLASSES, sizeof **row)))
         return NULL;
-    return *row + MIN(63 - __builtin_clzll(call->bytes | 1), SIZE_CLASSES - 1);
+    struct bucket *bucket = *row + MIN(63 - __builtin_clzll(call->bytes | 1), SIZE_CLASSES - 1);
+    if (bucket->next_trial == 0 && !(call->variant & ROUNDED))
+        start_bucket(team, bucket, call);
+    return bucket;
 }
 
 static uint64_t next_poll(uint64_t calls)
@@ -42,23 +62,17 @@ static uint64_t next_poll(uint64_t calls)
 
 bool steering_polls_memory(const struct bucket *bucket)
 {
-    return next_poll(bucket->calls) == bucket->calls;
+    return bucket->next_trial != NEVER && next_poll(bucket->calls) == bucket->calls;
 }
 
 uint64_t steering_passes_until(const struct team *team, const struct bucket *bucket)
 {
-    uint64_t trial = bucket->next_trial ? bucket->next_trial : UINT64_MAX;
-    if (bucket->carries_gpu_memory)
-        return UINT64_MAX;
     if (team->near_gpus && team->cuda)
         return 0;
-    return MIN(trial, team->near_gpus ? next_poll(bucket->calls) : UINT64_MAX);
-}
-
-/* Bounds of size classes are powers of two, so this is one number for a bucket. */
-static uint64_t turn_length(const struct outline *call)
-{
-    return call->bytes < LONG_TURN_BYTES ? LONG_TURN : SHORT_TURN;
+    if (bucket->carries_gpu_memory || bucket->next_trial == NEVER)
+        return NEVER;
+    return MIN(bucket->next_trial ? bucket->next_trial : NEVER,
+               team->near_gpus ? next_poll(bucket->calls) : NEVER);
 }
 
 struct steering steering_choose(const struct team *team, struct bucket *bucket,
@@ -69,15 +83,8 @@ struct steering steering_choose(const struct team *team, struct bucket *bucket,
         return (struct steering){SERVE, 0};
     /* Timing differs from run to run, and the bits of a result must not. */
     if (call->variant & ROUNDED)
-        return (struct steering){model_expect(team, call) == LIBRARY_LIKELY ? PASS_FASTER : SERVE,
+        return (struct steering){model_expect(team, call) <= LIBRARY_LIKELY ? PASS_FASTER : SERVE,
                                  0};
-    if (bucket->next_trial == 0) {
-        enum expectation expected = model_expect(team, call);
-        bucket->library_won = expected == LIBRARY_LIKELY;
-        bucket->next_trial =
-            number + (expected == RUNTIME_LIKELY ? FIRST_TRIAL * turn_length(call) / SHORT_TURN
-                                                 : FIRST_TRIAL_IF_SURE);
-    }
     enum verdict usual = bucket->library_won ? PASS_FASTER : SERVE;
     if (number < bucket->next_trial)
         return (struct steering){usual, 0};

@@ -27,6 +27,10 @@ struct team {
     bool offloads;     /* some rank's library is set to reduce in the switches */
     struct bucket *buckets[MPI_SERVED_KINDS][VARIANTS]; /* see steering.h */
     struct repeat repeats[MPI_SERVED_KINDS];
+    struct size_record {
+        uint8_t agreed; /* calls; see sizes.h */
+        bool differ;
+    } sizes[MPI_SERVED_KINDS];
     struct {
         mpi_handle type, op; /* predefined, so they never change their meaning */
         struct reduction how;

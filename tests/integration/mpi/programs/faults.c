@@ -18,7 +18,8 @@ static void stop_for(unsigned seconds)
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
-    int rank, data[2] = {0}, count = 1;
+    static float data[2 << 20];
+    int rank, count = 1;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (strcmp(argv[1], "fatal") != 0)
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -31,10 +32,10 @@ int main(int argc, char **argv)
         usleep(200000);
         stop_for(3);
     } else if (rank == 1) {
-        count = 2;
+        count = strcmp(argv[1], "far_apart") == 0 ? 2 << 20 : 2;
     }
     double started = MPI_Wtime();
-    int status = MPI_Allreduce(MPI_IN_PLACE, data, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    int status = MPI_Allreduce(MPI_IN_PLACE, data, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
     char text[MPI_MAX_ERROR_STRING] = "fine";
     int length;
     if (status != MPI_SUCCESS)

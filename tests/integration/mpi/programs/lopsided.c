@@ -1,5 +1,5 @@
 /* Goes between the adapter and an MPI library, to make that a clear winner at broadcasts, which it
- * skips, and a clear loser at uneven all-to-alls. */
+ * skips, and a clear loser at uneven all-gathers. */
 #include <dlfcn.h>
 #include <mpi.h>
 #include <unistd.h>
@@ -18,13 +18,19 @@ int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm com
     return MPI_SUCCESS;
 }
 
-int MPI_Alltoallv(const void *in, const int *in_counts, const int *in_offsets, MPI_Datatype in_type,
-                  void *out, const int *out_counts, const int *out_offsets, MPI_Datatype out_type,
-                  MPI_Comm comm)
+int MPI_Allgatherv(const void *in, int count, MPI_Datatype in_type, void *out, const int *counts,
+                   const int *offsets, MPI_Datatype out_type, MPI_Comm comm)
 {
     static int calls;
     if (++calls > 256) /* earlier ones are not timed */
         usleep(50000);
+    return NEXT(PMPI_Allgatherv)(in, count, in_type, out, counts, offsets, out_type, comm);
+}
+
+int MPI_Alltoallv(const void *in, const int *in_counts, const int *in_offsets, MPI_Datatype in_type,
+                  void *out, const int *out_counts, const int *out_offsets, MPI_Datatype out_type,
+                  MPI_Comm comm)
+{
     return NEXT(PMPI_Alltoallv)(in, in_counts, in_offsets, in_type, out, out_counts, out_offsets,
                                 out_type, comm);
 }

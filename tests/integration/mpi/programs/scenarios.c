@@ -262,6 +262,41 @@ static void roomy_uneven(void)
     EXPECT(!memcmp(mine, (int[]){rank, -2, -1}, sizeof mine));
 }
 
+/* The root sends a string's length, and the others receive into their whole buffer. */
+static void broadcast_text(const char *text, int room)
+{
+    static char buffer[1 << 16];
+    snprintf(buffer, sizeof buffer, "%s", rank == 0 ? text : "");
+    MPI_Bcast(buffer, rank == 0 ? (int)strlen(text) + 1 : room, MPI_CHAR, 0, WORLD);
+    EXPECT(!strcmp(buffer, text));
+}
+
+static void roomy_broadcast_first(void)
+{
+    for (int i = 0; i < 10; i++)
+        broadcast_text("input.dat", 1 << 16);
+}
+
+static void roomy_broadcast_later(void)
+{
+    for (int i = 0; i < 300; i++)
+        broadcast_text("input.dat", i < 10 ? 10 : 4096);
+}
+
+static void roomy_scatter(void)
+{
+    static int mine[1 << 14] = {-1, -1};
+    MPI_Scatter((int[]){5, 6}, 1, MPI_INT, mine, 1 << 14, MPI_INT, 0, WORLD);
+    EXPECT(mine[0] == 5 + rank && mine[1] == -1);
+}
+
+static void roomy_gather_in_place(void)
+{
+    static int all[2 << 14];
+    MPI_Gather(rank == 0 ? MPI_IN_PLACE : &(int){7}, 1, MPI_INT, all, 1 << 14, MPI_INT, 0, WORLD);
+    EXPECT(rank != 0 || all[1 << 14] == 7);
+}
+
 /* No group outlasts them, so each has a channel of its own. MPICH has 2,048 communicators. */
 static void few_communicators_left(void)
 {
@@ -314,10 +349,11 @@ static void one_sided(void)
 
 static void repeated(void)
 {
-    int zeros[2] = {0}, ones[2] = {1, 1}, offsets[2] = {0, 1}, got[2];
-    static float terms[4096];
+    int ones[2] = {1, 1}, offsets[2] = {0, 1}, got[2];
+    static float zeros[2048], terms[4096];
     for (int i = 0; i < 400; i++) {
-        MPI_Bcast(zeros, 2, MPI_INT, 0, WORLD);
+        MPI_Bcast(zeros, 2048, MPI_FLOAT, 0, WORLD);
+        MPI_Allgatherv(ones, 1, MPI_INT, got, ones, offsets, MPI_INT, WORLD);
         MPI_Alltoallv(ones, ones, offsets, MPI_INT, got, ones, offsets, MPI_INT, WORLD);
         MPI_Allreduce(MPI_IN_PLACE, terms, 4096, MPI_FLOAT, MPI_SUM, WORLD);
     }
@@ -357,6 +393,10 @@ int main(int argc, char **argv)
                                                 S(freed_while_pending),
                                                 S(roomy_gather),
                                                 S(roomy_uneven),
+                                                S(roomy_broadcast_first),
+                                                S(roomy_broadcast_later),
+                                                S(roomy_scatter),
+                                                S(roomy_gather_in_place),
                                                 S(few_communicators_left),
                                                 S(narrow_gather),
                                                 S(one_sided),
