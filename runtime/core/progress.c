@@ -12,6 +12,7 @@
 
 #define SPIN_TURNS 64 /* a microsecond or two */
 #define SPIN_TIME (20 * MICROSECOND)
+#define SHORTEST_TIME_SLICE (700 * MICROSECOND)
 /* How long to poll before sleeping. A large transfer on a fast link has waits that are short of the
  * first, and a sleep in one makes the peer wait in turn. */
 #define LONG_PATIENCE (3 * MILLISECOND)
@@ -117,11 +118,29 @@ static void disarm(struct wait *wait)
     wait->armed = false;
 }
 
+/* A thread that polls hands the core back soon, while one that computes keeps its whole time slice.
+ * Only the first is worth yielding to at once. */
+static void give_way(struct wait *wait, int64_t now, bool idles, bool yields)
+{
+    struct progress *progress = wait->progress;
+    pthread_mutex_unlock(&progress->lock);
+    if (idles)
+        wait->idle.run(wait->idle.context);
+    /* Idle work that took long has yielded by itself, and a message may have come meanwhile. */
+    if (yields && (!idles || clock_now() - now < SPIN_TIME))
+        sched_yield();
+    int64_t away = clock_now() - now;
+    relock(progress);
+    if (yields)
+        progress->shares_core = away > SPIN_TIME && away < SHORTEST_TIME_SLICE;
+}
+
 /* Nothing could move. Arming is followed by one more step, and only then by a sleep. */
 static void pause_wait(struct wait *wait)
 {
     struct progress *progress = wait->progress;
-    if (wait->turns < SPIN_TURNS && !progress->makes_system_calls && !progress->crowded) {
+    bool crowded = progress->crowded || progress->shares_core;
+    if (wait->turns < SPIN_TURNS && !progress->makes_system_calls && !crowded) {
         wait->turns++;
         relax();
         return;
@@ -138,15 +157,9 @@ static void pause_wait(struct wait *wait)
     bool sleeps =
         !wait->idle.urgent && waited >= (wait->in_background ? SHORT_PATIENCE : progress->patience);
     bool idles = wait->idle.run && (sleeps || waited > SPIN_TIME),
-         yields = !sleeps && (progress->crowded || waited > SPIN_TIME);
-    if (idles || yields || progress->contenders) {
-        pthread_mutex_unlock(&progress->lock);
-        if (idles)
-            wait->idle.run(wait->idle.context);
-        if (yields)
-            sched_yield();
-        relock(progress);
-    }
+         yields = !sleeps && (crowded || waited > SPIN_TIME);
+    if (idles || yields || progress->contenders)
+        give_way(wait, now, idles, yields);
     if ((wait->armed = sleeps))
         progress->work->arm(progress, true);
 }

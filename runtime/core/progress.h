@@ -24,6 +24,7 @@ struct progress {
     _Atomic int contenders;
     struct poller poller;
     bool crowded;            /* spinning would hold up a peer */
+    bool shares_core;        /* with others that poll, as the last yield has shown */
     bool makes_system_calls; /* in each step */
     bool has_short_messages; /* as with reducers, so a long wait means a slow link */
     bool has_news;           /* for another thread: a task is complete */
