@@ -110,9 +110,9 @@ def flag_fabric(options):
             shape = (8, 1 if mpi is INTEL else 2)
             _compare(
                 mpi,
-                options.rounds or 1,
+                options.rounds or 3,
                 lambda who, shape=shape: time_on_fabric(
-                    cluster, who, options.operations, [64, 16 * KIB, MEDIUM], 5, *shape
+                    cluster, who, options.operations, [64, 2 * KIB, 16 * KIB, MEDIUM], 11, *shape
                 ),
             )
 

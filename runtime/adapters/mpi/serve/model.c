@@ -16,6 +16,10 @@
  * that, and no rank can see it, so such sizes are never served. */
 #define TEXT_BYTES (8 * KIB)
 
+/* Libraries exchange shorter parts in log p steps, where the runtime sends to every host. */
+#define BRUCK_PART_BYTES 512
+#define BRUCK_HOSTS 4
+
 /* From here, what only moves one way is as fast as the link, whoever sends it. */
 #define STREAM_BYTES (1024 * KIB)
 
@@ -84,6 +88,9 @@ static enum expectation expect_across_hosts(const struct team *team, const struc
     bool has_levels = runtime->most_ranks > 1 ||
                       (runtime->leaf_count > 1 && runtime->host_count > runtime->leaf_count);
     if (team->offloads && collective_is_vector(collective) && call->variant < EXACT_OWN_OP)
+        return LIBRARY_LIKELY;
+    if (collective == ALLTOALL && runtime->host_count >= BRUCK_HOSTS &&
+        call->bytes / team->size < BRUCK_PART_BYTES)
         return LIBRARY_LIKELY;
     if ((has_levels || (runtime->has_reducers && collective == ALLREDUCE)) &&
         call->bytes >= LATENCY_BYTES)
