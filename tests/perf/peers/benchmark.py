@@ -8,7 +8,6 @@ import sys
 import time
 
 import applications
-import chart
 import costs
 import fabric
 import flagged
@@ -43,7 +42,6 @@ PARTS = {
         costs.choice_fabric,
         costs.reproducible,
         costs.recording,
-        chart.plot,
     ]
 }
 

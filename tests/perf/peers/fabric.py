@@ -14,7 +14,7 @@ from contestants import (
     time_on_fabric,
 )
 from integration.ofi.providers import TCP
-from scoreboard import KIB, MIB, note, print_times, save, size_text, target
+from scoreboard import KIB, MIB, note, print_times, size_text, target
 from support.cluster import Cluster
 
 RAILS = ["rail0", "rail1"]
@@ -67,7 +67,6 @@ def _lead(times, case):
 def fabric(options):
     """16 ranks and 4 MiB, against the link bound and the peers"""
     times = _race(options, LARGE, calls=3)
-    save("fabric", times)
     for case, seconds in times[OURS.name].items():
         target(f"{case[0]} of 4 MiB over the link bound", seconds / link_bound(*case), at_most=1.03)
         note(f"{_lead(times, case):.2f}x as fast as the fastest peer")

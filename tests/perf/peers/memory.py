@@ -14,7 +14,7 @@ from contestants import (
     interleave,
     time_in_memory,
 )
-from scoreboard import KIB, MIB, note, print_times, save, size_text, target
+from scoreboard import KIB, MIB, note, print_times, size_text, target
 
 TINY_SIZES = [8, 64, 512]
 SIZES = [4 * KIB << i for i in range(16)]
@@ -32,7 +32,6 @@ def memory(options):
 
     ours = [OURS] + [OURS_UNDER_MPI] * ("allreduce" in options.operations and options.adapter)
     times = interleave(ours + MEMORY_PEERS, options.rounds or 3, measure)
-    save("memory", times)
 
     def lead(operation, size, contestant=OURS, peers=MEMORY_PEERS):
         best = min(times[peer.name][operation, size] for peer in peers)

@@ -1,9 +1,6 @@
-"""Prints tables of times and targets, and keeps the times for the plot."""
+"""Prints tables of times and targets."""
 
-import json
 import os
-
-from contestants import WORK
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -47,15 +44,3 @@ def print_times(times, unit, columns=None):
         )
         print(f"{case[0]:<16}{size_text(case[1]):>8}{line}")
     print()
-
-
-def save(part, times):
-    rows = [[name, *case, seconds] for name, row in times.items() for case, seconds in row.items()]
-    (WORK / f"{part}.json").write_text(json.dumps(rows))
-
-
-def load(part):
-    times = {}
-    for name, operation, size, seconds in json.loads((WORK / f"{part}.json").read_text()):
-        times.setdefault(name, {})[operation, size] = seconds
-    return times

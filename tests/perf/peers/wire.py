@@ -13,7 +13,7 @@ from contestants import (
     interleave,
     time_on_fabric,
 )
-from scoreboard import KIB, MIB, note, print_times, save, size_text, target
+from scoreboard import KIB, MIB, note, print_times, size_text, target
 from support.cluster import Cluster
 
 PEERS = [OPEN_MPI_4, OPEN_MPI_5, UCC, MPICH]
@@ -45,7 +45,6 @@ def _race(options, rails):
             options.rounds or 3,
             lambda contestant: time_on_wire(cluster, contestant, rails, options.operations, sizes),
         )
-    save(f"wire-{rails}", times)
 
     def over(*peers):
         return lambda *case: min(times[peer.name][case] for peer in peers) / times[OURS.name][case]
