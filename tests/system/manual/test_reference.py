@@ -29,6 +29,10 @@ def test_the_readme_lists_every_page():
     ] == []
 
 
+def test_the_manual_is_short():
+    assert sum(page.read_text().count("\n") for page in PAGES[1:]) <= 2200
+
+
 def test_the_variables_are_those_that_the_code_reads():
     folders = ["topo", "launcher", "spank", "runtime"]
     code = "".join(
