@@ -1,6 +1,10 @@
-"""Adds each pytest run's counts to the total that tests/run prints."""
+"""What tests/run needs from pytest: the mark of heavy tests, and each run's counts."""
 
 import os
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "heavy: slow, or needs more than Debian and PyPI have")
 
 
 def pytest_terminal_summary(terminalreporter):

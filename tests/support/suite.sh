@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What a suite script may use. tests/run sets CT_SOURCE, CT_BUILD, CT_PREFIX and CT_TALLY.
+# What a suite script may use. tests/run sets CT_SOURCE, CT_BUILD, CT_PREFIX, CT_TALLY and CT_PART.
 set -euo pipefail
 
 # shellcheck source=examples/lib/setup.sh
@@ -7,6 +7,9 @@ set -euo pipefail
 
 # tally PASSED FAILED SKIPPED
 tally() { echo "$1 $2 $3" >>"$CT_TALLY"; }
+
+# runs quick|heavy: whether this run includes that part of a split suite.
+runs() { [[ ${CT_PART:-$1} == "$1" ]]; }
 
 # skip_suite REASON
 skip_suite() {
@@ -46,6 +49,8 @@ run_check() {
 
 # run_pytest ARGUMENT...: tests/conftest.py does the counting. CT_PYTHON picks the interpreter.
 run_pytest() {
+    runs quick || set -- -m heavy "$@"
+    runs heavy || set -- -m "not heavy" "$@"
     PYTHONDONTWRITEBYTECODE=1 "${CT_PYTHON:-/usr/bin/python3}" -m pytest -q -rs \
         -p no:cacheprovider --rootdir "$CT_SOURCE/tests" "$@"
 }

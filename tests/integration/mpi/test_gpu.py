@@ -5,7 +5,10 @@ import pytest
 from support.mpis import ADAPTER, BUILD, MPICH4, outcomes
 
 DRIVER = BUILD / "tests/integration/cuda/built/driver"
-pytestmark = pytest.mark.skipif(not DRIVER.exists(), reason="the stand-in needs the CUDA toolkit")
+pytestmark = [
+    pytest.mark.heavy,
+    pytest.mark.skipif(not DRIVER.exists(), reason="the stand-in needs the CUDA toolkit"),
+]
 
 PASSED = "communicator carries GPU memory"
 FASTER = "the library is faster"

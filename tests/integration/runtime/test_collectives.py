@@ -18,6 +18,7 @@ def test_every_operation_type_and_size(layout):
 
 
 @pytest.mark.parametrize("layout", ["aa", "aaa", "aab"])
+@pytest.mark.heavy
 def test_long_messages(layout):
     assert run_local(layout, MATRIX, "-n", 60, "-b", 24 << 20).stdout.count("done") == len(layout)
 
@@ -31,6 +32,7 @@ def algorithms():
 
 @pytest.mark.parametrize("algorithm", algorithms())
 @pytest.mark.parametrize("layout", ["aaa", "aabbbcd"])
+@pytest.mark.heavy
 def test_every_algorithm(layout, algorithm):
     result = run_local(layout, MATRIX, "-n", 120, env={"COLL_TOPO_ALGORITHM": algorithm})
     assert result.stdout.count("done") == len(layout)

@@ -72,6 +72,7 @@ def test_every_survivor_names_a_killed_rank_and_they_carry_on(cluster, victim):
 
 
 @pytest.mark.parametrize("victim", [0, 3])
+@pytest.mark.heavy
 def test_a_stopped_rank_is_named_within_the_limit(cluster, victim):
     with FabricJob(cluster, HOSTS, *ENDLESS, "-k", env={"COLL_TOPO_TIMEOUT": 2}) as job:
         job.await_ready()
@@ -83,6 +84,7 @@ def test_a_stopped_rank_is_named_within_the_limit(cluster, victim):
             assert "done 7" in output
 
 
+@pytest.mark.heavy
 def test_a_cut_off_host_is_named(cluster):
     with FabricJob(cluster, HOSTS, *ENDLESS, env={"COLL_TOPO_TIMEOUT": 2}) as job:
         job.await_ready()
@@ -155,6 +157,7 @@ def test_rails_with_only_ipv6(cluster):
     assert min(rail_bytes(cluster, "rail0"), rail_bytes(cluster, "rail1")) > 1 << 20
 
 
+@pytest.mark.heavy
 def test_a_rail_among_very_many_interfaces(cluster):
     script = "for i in $(seq 60); do ip link add a$i up type veth peer name b$i"
     script += "; ip address add 172.20.$i.1/24 dev a$i; ip link set b$i up; done"
@@ -167,6 +170,7 @@ def test_a_rail_among_very_many_interfaces(cluster):
     assert rail_bytes(cluster, "rail1") > 1 << 20 > rail_bytes(cluster, "rail0")
 
 
+@pytest.mark.heavy
 def test_suspending_the_job_for_longer_than_the_limit_harms_nobody(cluster):
     command = f"srun -N4 --coll-topo {MATRIX} -n 600 -b 262144"
     with cluster.start(command, env={"COLL_TOPO_TIMEOUT": 1.5}) as job:

@@ -30,6 +30,7 @@ def survive(layout, *kills):
 @PATHS
 @pytest.mark.parametrize("second", [0, 4])
 @pytest.mark.parametrize("microseconds", [100, 400, 1500, 4000, 10000])
+@pytest.mark.heavy
 def test_a_second_rank_dies_in_the_shrink(layout, second, microseconds):
     output = survive(layout, "1:sum:1000:9", f"{second}:shrink:{microseconds}:9")
     # By the shrink, or by the next call if it died too late for that.
@@ -80,6 +81,7 @@ if "CT_SOAK_MIXES" in os.environ:
 
 
 @pytest.mark.parametrize("hosts, cuts, lost, env", LOSSES.values(), ids=LOSSES)
+@pytest.mark.heavy
 def test_one_shrink_evicts_the_fewest_ranks_that_have_lost_rails(cluster, hosts, cuts, lost, env):
     size = len(hosts)
     with FabricJob(cluster, [f"n{h}" for h in hosts], SURVIVOR, size - len(lost), env=env) as job:
@@ -96,6 +98,7 @@ def test_one_shrink_evicts_the_fewest_ranks_that_have_lost_rails(cluster, hosts,
     print(f"out after {max(at for at, _ in events(output, 'shrunk')) - when:.1f} s")
 
 
+@pytest.mark.heavy
 def test_a_last_rail_is_not_waited_for_while_its_host_answers(cluster):
     env = {"COLL_TOPO_NICS": "rail0"}
     with FabricJob(cluster, ["n1", "n2", "n3"], SURVIVOR, 2, env=env) as job:
@@ -114,6 +117,7 @@ def await_line(job, text):
     assert b"WRONG" not in seen
 
 
+@pytest.mark.heavy
 def test_a_rail_that_comes_back_is_used_again(cluster):
     def sent():
         counters = cluster.bytes_sent()

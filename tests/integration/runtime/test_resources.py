@@ -9,11 +9,13 @@ PRELOAD = f"export LD_PRELOAD={PROGRAMS}/.libs/allocator.so"
 
 
 @pytest.mark.parametrize("layout", ["aa", "ab"])
+@pytest.mark.heavy
 def test_more_than_two_to_the_31_elements(layout):
     assert len(run_local(layout, SCENARIOS, "large", 2**31 + 12345).stdout.split()) == 2
 
 
 @pytest.mark.parametrize("layout", ["aaaa", "aabb", "abcd"])
+@pytest.mark.heavy
 def test_buffers_stay_under_32_mib(layout):
     grown = run_local(layout, SCENARIOS, "large", 128 << 20).stdout.split()
     assert max(map(int, grown)) <= 32 << 10
@@ -36,6 +38,7 @@ def assert_ends_cleanly(result, cause):
     assert result.returncode == 0 or re.search(cause, result.stdout), result.stdout
 
 
+@pytest.mark.heavy
 def test_any_allocation_may_fail():
     failures = 0
     for nth in range(1, allocations("aab", 2) + 1):

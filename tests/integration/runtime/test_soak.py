@@ -18,6 +18,7 @@ MIXES = int(os.environ.get("CT_SOAK_MIXES", 0))
 
 
 @pytest.mark.parametrize("layout", ["aaa", "aabc"])
+@pytest.mark.heavy
 def test_random_collectives_keep_memory_flat(layout):
     output = run_local(layout, MATRIX, "-n", COLLECTIVES, "-b", 1 << 17, timeout=1800).stdout
     memory = [line.split()[2:] for line in output.splitlines() if line.startswith("done")]
@@ -26,6 +27,7 @@ def test_random_collectives_keep_memory_flat(layout):
 
 
 @pytest.mark.parametrize("seed", range(FAULTS))
+@pytest.mark.heavy
 def test_a_random_fault_gives_no_hang_and_no_wrong_result(seed):
     chance = random.Random(seed)
     hosts = ["n1", "n2"] + chance.choices(["n1", "n2", "n3", "n4"], k=chance.randint(1, 5))
@@ -51,6 +53,7 @@ def test_a_random_fault_gives_no_hang_and_no_wrong_result(seed):
 
 
 @pytest.mark.parametrize("hosts", ["a", "abcd"], ids=["shm", "tcp"])
+@pytest.mark.heavy
 def test_ranks_die_while_others_join_split_and_shrink(hosts):
     def run(job):
         layout, kills = job

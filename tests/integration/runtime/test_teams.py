@@ -19,6 +19,7 @@ def test_scenario_ends_well(layout, scenario):
 
 
 @pytest.mark.parametrize("layout", ["aa", "aab"])
+@pytest.mark.heavy
 def test_ten_thousand_teams_take_no_thread_and_no_descriptor(layout):
     assert run_local(layout, SCENARIOS, "many-teams").stdout == ""
 

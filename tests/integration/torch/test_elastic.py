@@ -12,6 +12,7 @@ from support.cluster import Cluster
 HOSTS = ["n1", "n1", "n2", "n2", "n2", "n3", "n4"]
 
 
+@pytest.mark.heavy
 def test_the_example_survives_deaths_in_join_split_and_shrink_and_a_host_without_rails():
     with Cluster("--hosts", 4, "--rate", "none") as cluster:
         script = Path(__file__).with_name("sabotaged.py")

@@ -12,6 +12,7 @@ from ranks import RELEASE, on_ranks, run_ranks, since
 from standin_cuda import OnGpu
 
 COUNT = 50000
+pytestmark = pytest.mark.heavy
 needs_driver = pytest.mark.skipif(
     not standin_cuda.DRIVER.exists(), reason="the stand-in needs the CUDA toolkit"
 )

@@ -31,6 +31,7 @@ def test_training_examples(script, tmp_path):
     assert len(losses) == 4 and losses[-1] < losses[0] / 10, log
 
 
+@pytest.mark.heavy
 def test_megatron_example(tmp_path):
     (tmp_path / "python").write_text('#!/bin/sh\necho "rank $RANK $LOCAL_RANK $WORLD_SIZE $*"\n')
     (tmp_path / "python").chmod(0o755)

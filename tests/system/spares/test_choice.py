@@ -62,6 +62,7 @@ def test_a_host_that_a_sweep_found_weak_is_left_out_for_a_week(cluster):
     assert "n5" not in hosts(in_job(cluster, f"{IDLE} -N7 {NAME}"))
 
 
+@pytest.mark.heavy
 def test_a_sweep_and_its_report_count_in_later_steps(tmp_path):
     sweep = "srun --coll-topo coll-topo bench --sweep --json >7.json || true"
     step = f"{IDLE},explain,report=%j.json -N3 {NAME}"
@@ -73,6 +74,7 @@ def test_a_sweep_and_its_report_count_in_later_steps(tmp_path):
     assert "n2 is left out: it held up the job of 7.json" in result.stderr
 
 
+@pytest.mark.heavy
 def test_a_rerun_after_a_host_has_died():
     die = "scontrol update nodename=n3 state=down reason=test"
     with Cluster("--rate", "none") as cluster:

@@ -100,6 +100,7 @@ def test_steps_on_other_components_run_as_without_the_flag(cluster, components, 
     assert len(set(result.stdout.split())) == hosts
 
 
+@pytest.mark.heavy
 def test_reducers_keep_off_excluded_hosts_and_outlast_a_signal_to_the_job(cluster):
     monitor = (
         "srun --overlap sh -c 'trap \"\" USR1; touch up; until [ -e over ]; do sleep .1; done'"
@@ -117,6 +118,7 @@ def signal_reducer(name):
 
 
 @pytest.mark.parametrize("signal", ["KILL", "STOP"])
+@pytest.mark.heavy
 def test_a_spare_that_is_lost_costs_one_warning(cluster, sums, signal):
     job = cluster.start(in_job(f"{REDUCE} -N6 -n12 {sums} 6 over"), env=DIRECT)
     assert job.stdout.readline() == "ready\n"
@@ -130,6 +132,7 @@ def test_a_spare_that_is_lost_costs_one_warning(cluster, sums, signal):
     assert sent_since(cluster, before, "n7") > MEGABYTE
 
 
+@pytest.mark.heavy
 def test_a_spare_that_is_dead_at_the_start_is_left_out(cluster, sums):
     step = f"{REDUCE} -N6 sh -c 'touch up; until [ -e go ]; do sleep .1; done; {sums} 3'"
     job = cluster.start(in_job(step), env=DIRECT)
@@ -153,6 +156,7 @@ def test_reducers_end_with_a_killed_srun(cluster):
     cluster.run(in_job(f"{step} & until [ -e up ]; do sleep .1; done; kill -KILL $!; {gone}"))
 
 
+@pytest.mark.heavy
 def test_a_slow_spare_is_left_out(sums):
     with Cluster("--hosts", 5, "--leaves", 1, "--rate", "50mbit", "--link", "n5=2mbit") as cluster:
         result = cluster.run(in_job(f"{REDUCE} -N3 {sums} 0", "-N5"), env=DIRECT)

@@ -18,11 +18,13 @@ def test_only_the_planted_fault_is_named(cluster, programs, tmp_path, workload, 
 SWEEP = [*SRUN, "--coll-topo", "coll-topo", "bench", "--sweep"]
 
 
+@pytest.mark.heavy
 def test_a_sweep_of_healthy_links(cluster):
     output = cluster.run(SWEEP).stdout
     assert "No weak links" in output and "unused" not in output
 
 
+@pytest.mark.heavy
 def test_a_very_weak_link_does_not_slow_the_others_in_a_sweep(cluster):
     with half_rate(cluster, "n2", 0):
         cluster.control("rate", "n2", "rail0", "25mbit")
@@ -49,6 +51,7 @@ def test_a_sweep_names_each_weak_link(cluster, tmp_path):
     assert [host for host in hosts if green[host] < 128] == ["n4"]
 
 
+@pytest.mark.heavy
 def test_tuning_finds_the_rate_of_a_rail(cluster, tmp_path):
     cluster.run([*SRUN, "--coll-topo", "coll-topo", "bench", "--tune", tmp_path / "tuning.json"])
     tuning = json.loads((tmp_path / "tuning.json").read_text())

@@ -14,6 +14,7 @@ def record(cluster, programs, path, mpi, *words):
 
 
 @pytest.mark.parametrize("mode", ["sendrecv", "messages", "overlap", "large", "poll", "listener"])
+@pytest.mark.heavy
 def test_only_the_late_rank_is_blamed(cluster, programs, tmp_path, mode):
     report = record(cluster, programs, tmp_path / "report.json", "openmpi", mode, 2)
     assert list(map(culprit_of, report["stragglers"])) == [("late", 2)]

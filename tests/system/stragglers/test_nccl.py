@@ -32,6 +32,7 @@ def accused(path):
 
 
 @pytest.mark.parametrize("shape", ["", ",tp=2,pp=2"])
+@pytest.mark.heavy
 def test_stages_differ_by_design(cluster, programs, path, shape):
     words = [
         programs.player,
@@ -80,6 +81,7 @@ def test_ranks_share_the_file_without_a_collector(programs, path, env):
     assert accused(path) == [("late", 1)] and diagnosis_of(path)["state"] == "finished"
 
 
+@pytest.mark.heavy
 def test_nccl_itself(path, env):
     job = [sys.executable, HERE / "nccl_job.py"]
     if run(*job, status=None).returncode:
@@ -105,6 +107,7 @@ def status_of(cluster, job):
     return json.loads(result.stdout or "{}")
 
 
+@pytest.mark.heavy
 def test_each_kind_of_stall_is_told(cluster, programs, tmp_path):
     """They run side by side, as steps of one batch job, since each takes seconds."""
     script = ["#!/bin/sh"]
@@ -136,6 +139,7 @@ def test_each_kind_of_stall_is_told(cluster, programs, tmp_path):
         cluster.wait_until_idle()
 
 
+@pytest.mark.heavy
 def test_a_stall_is_announced_once_without_a_collector(programs, path, env):
     """Rank 0 waits for rank 1, which waits for rank 3 in another communicator."""
     env = os.environ | {name: str(value) for name, value in env.items()}
