@@ -16,6 +16,14 @@ unpack() {
         echo "$SCRATCH/$1/coll-topo-$VERSION"
 }
 
+# Installs the packages in $SCRATCH/deb under $SCRATCH/root.
+install_debs() {
+    quietly apt-get --simulate --no-install-recommends install "$SCRATCH"/deb/*.deb &&
+        mkdir -p "$SCRATCH/root/var/lib/dpkg" &&
+        PATH=$PATH:/usr/sbin:/sbin quietly dpkg --root="$SCRATCH/root" --log=/dev/null \
+            --force-not-root --force-depends --force-script-chrootless -i "$SCRATCH"/deb/*.deb
+}
+
 # Runs in a mount namespace of its own, as its root.
 use_installation() {
     local root=$1 prefix=$2 cluster=$3 user=$4 group=$5 become=() hosts
