@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fnmatch.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/statvfs.h>
@@ -41,11 +42,13 @@ static int choose_steady_mask(int release)
     return NCCL_COLLECTIVE | NCCL_P2P | (is_short ? 0 : NCCL_KERNEL_CHANNEL);
 }
 
-static bool has_opened_rdma_device(void)
+static bool has_rdma_device;
+
+static void look_for_rdma_device(void)
 {
     DIR *descriptors = opendir("/proc/self/fd");
     if (!descriptors)
-        return false;
+        return;
     bool found = false;
     for (struct dirent *entry; !found && (entry = readdir(descriptors));) {
         char path[64] = "";
@@ -54,7 +57,15 @@ static bool has_opened_rdma_device(void)
                  fnmatch("/dev/cxi*", path, 0) == 0);
     }
     closedir(descriptors);
-    return found;
+    has_rdma_device = found;
+}
+
+/* A job on sockets has descriptors by the thousand, and may make as many communicators. */
+static bool has_opened_rdma_device(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, look_for_rdma_device);
+    return has_rdma_device;
 }
 
 /* The interface does not name the network, and MPI may have opened a device that NCCL must not use.
@@ -67,8 +78,9 @@ static bool uses_sockets(int release)
     return release && ((without_verbs && *without_verbs == '1') || !has_opened_rdma_device());
 }
 
-struct nccl_environment nccl_environment_find(void (*log)(void))
+struct nccl_environment nccl_environment_find(void (*log)(void), int hosts)
 {
     int release = release_of(log);
-    return (struct nccl_environment){choose_steady_mask(release), uses_sockets(release)};
+    return (struct nccl_environment){choose_steady_mask(release),
+                                     hosts > 1 && uses_sockets(release)};
 }

@@ -11,7 +11,8 @@ struct nccl_environment {
     bool uses_sockets;
 };
 
-/* `log` is NCCL's logger. NCCL has opened its network by the time that it calls the profiler. */
-struct nccl_environment nccl_environment_find(void (*log)(void));
+/* `log` is NCCL's logger, and `hosts` the communicator's. NCCL has opened its network by the time
+ * that it calls the profiler. */
+struct nccl_environment nccl_environment_find(void (*log)(void), int hosts);
 
 #endif

@@ -49,9 +49,9 @@ static int open_communicator(struct communicator *communicator)
 {
     struct group_statistics *group = &communicator->group;
     int steady_mask = communicator->environment.steady_mask;
-    struct communicator_facts facts = {
-        group->hosts, group->size, group->index, .is_untimed = !(steady_mask & NCCL_KERNEL_CHANNEL),
-        .uses_sockets = group->hosts > 1 && communicator->environment.uses_sockets};
+    struct communicator_facts facts = {group->hosts, group->size, group->index,
+                                       .is_untimed = !(steady_mask & NCCL_KERNEL_CHANNEL),
+                                       .uses_sockets = communicator->environment.uses_sockets};
     pthread_mutex_lock(&lock);
     for (const struct communicator *other = open_communicators; other; other = other->older)
         facts.taken |= (uint64_t)(other->group.id == group->id) << other->slot;
@@ -85,7 +85,7 @@ static int init(void **context, int *mask, const char *name, uint64_t hash, int 
         *communicator = (struct communicator){
             .group = {&owner, hash == BY_TIME ? ~hash : hash, size, rank, MAX(1, MIN(hosts, size))},
             .mask = mask,
-            .environment = nccl_environment_find(log)};
+            .environment = nccl_environment_find(log, hosts)};
         if (open_communicator(communicator) == 0)
             *context = communicator;
         else
