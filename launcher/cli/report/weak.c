@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "topo/base/array.h"
 #include "topo/base/file.h"
 #include "topo/base/recording.h"
 
@@ -34,12 +35,14 @@ static json_t *read_sweeps(char path[PATH_MAX])
     const char *name;
     json_t *time_found;
     void *next;
-    const char *folder = getenv("XDG_STATE_HOME") ? getenv("XDG_STATE_HOME") : getenv("HOME");
+    const char *folder = getenv("XDG_STATE_HOME");
+    if (!folder || !*folder)
+        folder = getenv("HOME");
     snprintf(path, PATH_MAX, "%s/" SWEEP_FILE, folder ? folder : "/nonexistent");
     json_t *hosts = file_read_json(path, SWEEP_FILE_LIMIT, NULL);
-    json_object_foreach_safe(hosts, next, name,
-                             time_found) if (json_integer_value(time_found) < time(NULL) - WEEK)
-        json_object_del(hosts, name);
+    json_object_foreach_safe (hosts, next, name, time_found)
+        if (json_integer_value(time_found) < time(NULL) - WEEK)
+            json_object_del(hosts, name);
     if (json_is_object(hosts))
         return hosts;
     json_decref(hosts);
@@ -65,19 +68,35 @@ void weak_note_sweep(const struct diagnosis *diagnosis)
     json_decref(hosts);
 }
 
-static time_t time_of(const char *path, off_t *size)
+struct report_file {
+    const char *path;
+    time_t written;
+    off_t size;
+};
+
+static int newest_first(const void *left, const void *right)
 {
-    struct stat status;
-    bool found = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    *size = found ? status.st_size : 0;
-    return found ? status.st_mtime : 0;
+    const struct report_file *a = left, *b = right;
+    int order = (a->written < b->written) - (a->written > b->written);
+    return order ? order : strverscmp(b->path, a->path);
 }
 
-static int compare_ages(const void *left, const void *right)
+/* Those of the last week, newest first. The caller frees them. */
+static struct report_file *list_recent(const glob_t *found, size_t *count)
 {
-    time_t a = time_of(*(char *const *)left, &(off_t){0}),
-           b = time_of(*(char *const *)right, &(off_t){0});
-    return (a < b) - (a > b);
+    struct report_file *files = calloc(found->gl_pathc + 1, sizeof *files);
+    *count = 0;
+    if (!files)
+        return NULL;
+    for (size_t i = 0; i < found->gl_pathc; i++) {
+        struct stat status;
+        if (stat(found->gl_pathv[i], &status) == 0 && S_ISREG(status.st_mode) &&
+            status.st_mtime > time(NULL) - WEEK)
+            files[(*count)++] =
+                (struct report_file){found->gl_pathv[i], status.st_mtime, status.st_size};
+    }
+    qsort(files, *count, sizeof *files, newest_first);
+    return files;
 }
 
 /* `verdicts` has null for a host that a newer report has cleared. */
@@ -110,21 +129,20 @@ json_t *weak_find_hosts(const struct spec *spec, const struct policy *policy)
     json_object_foreach (swept, name, time_found)
         json_object_set_new(verdicts, name, json_string("was slow in a sweep"));
     json_decref(swept);
-    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++) {
+    for (size_t i = 0; i < ARRAY_LENGTH(patterns); i++) {
         char *pattern =
             patterns[i] && *patterns[i] ? report_path_expand(patterns[i], "*", "*") : NULL;
         if (pattern)
             glob(pattern, GLOB_NOSORT | (found.gl_pathv ? GLOB_APPEND : 0), NULL, &found);
         free(pattern);
     }
-    if (found.gl_pathc)
-        qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), compare_ages);
-    off_t size, total = 0;
-    for (size_t i = 0; i < found.gl_pathc && i < MOST_REPORTS &&
-                       time_of(found.gl_pathv[i], &size) > time(NULL) - WEEK &&
-                       (total += size) <= MOST_REPORT_BYTES;
-         i++)
-        add_verdicts(verdicts, found.gl_pathv[i]);
+    size_t count;
+    struct report_file *files = list_recent(&found, &count);
+    off_t total = 0;
+    for (size_t i = 0;
+         i < MIN(count, MOST_REPORTS) && (total += files[i].size) <= MOST_REPORT_BYTES; i++)
+        add_verdicts(verdicts, files[i].path);
+    free(files);
     globfree(&found);
     return verdicts;
 }
