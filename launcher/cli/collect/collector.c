@@ -61,17 +61,18 @@ static void note_cancellation(struct collector *collector)
 
 /* Slurm cancels a job with SIGTERM, and ends an aborted or cancelled step with SIGKILL. Hosts tell
  * of that in any order, so the first need not be the cause. */
-static void note_task_failure(struct collector *collector, const char *failure)
+static void note_task_failure(struct collector *collector, const char *host, int status)
 {
-    const char *words = strstr(failure, ENDED_BY_SIGNAL);
-    long number = words ? strtol(words + strlen(ENDED_BY_SIGNAL), NULL, 10) : 0;
+    int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     if (number == SIGTERM && !collector->task_failure[0])
         note_cancellation(collector);
     bool is_killed = number == SIGKILL || number == SIGTERM;
     char *first = is_killed ? collector->task_kill : collector->task_failure;
     collector->killed_hosts += is_killed;
     if (!*first)
-        copy_printable(first, sizeof collector->task_failure, failure);
+        snprintf(first, sizeof collector->task_failure, "a task on %s %s %d", host,
+                 number ? "was ended by signal" : "exited with status",
+                 number ? number : WEXITSTATUS(status));
 }
 
 static struct phrase describe_task_failures(const struct collector *collector)
@@ -114,12 +115,14 @@ static int64_t take_delivery(void *context, struct report *part)
         collector->failed_at = clock_now();
     if (part->state != JOB_RUNNING)
         collector->group_failed = part->state == JOB_FAILED;
-    if (part->count == 0)
-        note_task_failure(collector, part->failure);
-    else if (part->state == JOB_FAILED)
+    for (size_t i = 0; i < part->host_count; i++) {
+        struct host_counters *host = &part->hosts[i];
+        if (host->wait_status)
+            note_task_failure(collector, host->host, host->wait_status);
+        host->wait_status = 0;
+    }
+    if (part->state == JOB_FAILED)
         memcpy(report->failure, part->failure, sizeof report->failure);
-    if (part->count == 0)
-        part->failure[0] = '\0';
     report_absorb(report, part, true);
     return period;
 }

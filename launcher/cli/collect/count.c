@@ -1,13 +1,12 @@
 /* The plugin runs this on each host as a recorded step ends, with the counters of its start. */
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "launcher/cli/collect/deliveries.h"
 #include "launcher/cli/flags.h"
 #include "launcher/slurm/counters.h"
 #include "launcher/slurm/protocol.h"
 #include "runtime/telemetry/recording/delivery.h"
 #include "topo/base/array.h"
+#include "topo/base/clock.h"
 #include "topo/base/file.h"
 #include "topo/base/netif.h"
 
@@ -65,16 +64,6 @@ static void add_nics(struct host_counters *host, const char *before, const char 
     }
 }
 
-static void describe_failure(struct report *report, const char *host, int status)
-{
-    if (WIFSIGNALED(status))
-        snprintf(report->failure, sizeof report->failure, "a task on %s" ENDED_BY_SIGNAL "%d", host,
-                 WTERMSIG(status));
-    else if (status)
-        snprintf(report->failure, sizeof report->failure, "a task on %s exited with status %d",
-                 host, WEXITSTATUS(status));
-}
-
 int command_count(int argc, char **argv)
 {
     const char *name = "";
@@ -98,10 +87,10 @@ int command_count(int argc, char **argv)
     char *after = counters_read(), *before = file_read_text("-", MOST_BYTES, NULL, NULL);
     char own_name[256] = "";
     gethostname(own_name, sizeof own_name - 1);
-    struct host_counters host = {.elapsed = (double)nanoseconds / SECOND};
+    struct host_counters host = {.elapsed = (double)nanoseconds / SECOND,
+                                 .wait_status = (int)task_status};
     struct report report = {.host_count = 1, .hosts = &host};
     copy_printable(host.host, sizeof host.host, *name ? name : own_name);
-    describe_failure(&report, host.host, (int)task_status);
     if (before && after)
         add_nics(&host, before, after);
     status = delivery_send(collector, &report) < 0 ? EXIT_FAULT : EXIT_FINE;

@@ -6,9 +6,6 @@
 #include "runtime/membership/connect/pending.h"
 #include "runtime/telemetry/model/report.h"
 
-/* In a host's failure, before the number. */
-#define ENDED_BY_SIGNAL " was ended by signal "
-
 struct deliveries {
     /* Takes over `part`. Returns the nanoseconds after which the next is wanted. */
     int64_t (*take)(void *context, struct report *part);

@@ -110,8 +110,9 @@ json_t *host_counters_to_json(const struct host_counters *host)
                                               nic->is_management, "sent", (json_int_t)nic->sent,
                                               "received", (json_int_t)nic->received));
     }
-    return json_pack("{ss sf so}", "host", host->host, "elapsed_seconds", host->elapsed, "nics",
-                     nics);
+    return json_pack("{ss sf so so*}", "host", host->host, "elapsed_seconds", host->elapsed, "nics",
+                     nics, "wait_status",
+                     host->wait_status ? json_integer(host->wait_status) : NULL);
 }
 
 /* ---- Totals ---- */

@@ -23,6 +23,7 @@ struct nic_counters {
 struct host_counters {
     char host[RECORD_NAME_SIZE];
     double elapsed;
+    int wait_status; /* of its first task that failed; only on the way to the collector */
     size_t nic_count;
     struct nic_counters *nics;
 };

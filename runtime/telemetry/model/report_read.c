@@ -80,6 +80,7 @@ static int take_host(struct report *report, json_t *item, struct error *error)
     struct fields fields = {item, error, false};
     struct host_counters host = {.elapsed = field_seconds(&fields, "elapsed_seconds")};
     FIELD_TEXT(&fields, "host", true, host.host);
+    host.wait_status = (int)field_optional(&fields, "wait_status", 0, UINT16_MAX);
     FIELD_LIST(&fields, "nics", true, host.nics, host.nic_count, read_nic);
     if (!fields.failed)
         return report_add_host(report, &host) < 0 ? error_no_memory(error) : 0;

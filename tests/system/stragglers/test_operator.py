@@ -65,6 +65,7 @@ def test_a_step_without_ranks_keeps_its_jobs_report(cluster, job, tmp_path):
     [
         ("kill -KILL $$", "tasks on 3 hosts were killed"),
         ("[ $SLURM_PROCID = 1 ] || kill -KILL $$; sleep 0.3; exit 3", "exited with status 3"),
+        ("[ $SLURM_PROCID != 1 ] || kill -USR1 $$", "was ended by signal 10"),
         ("kill -TERM $$", "cancelled"),
     ],
 )
