@@ -12,6 +12,15 @@ void bench_force(ct_group *group, const char *algorithm)
         team_set_selection(group, &selection);
 }
 
+/* No usage error, since a script may let its job depend on the status. */
+static void warn_of_ignored_flags(const struct bench_options *options)
+{
+    if (options->sweep && (options->describes_calls || options->algorithm))
+        say("--sweep chooses its own messages, and ignores an operation and all flags but --json");
+    if (options->tuning_file && options->describes_calls)
+        say("--tune chooses its own calls, and ignores an operation, sizes, types and counts");
+}
+
 static int run_in_group(ct_group *group, const struct bench_options *options)
 {
     if (options->root >= ct_group_size(group)) {
@@ -20,7 +29,9 @@ static int run_in_group(ct_group *group, const struct bench_options *options)
                             ct_group_size(group));
         return EXIT_USAGE;
     }
-    if (options->algorithm)
+    if (ct_group_rank(group) == 0)
+        warn_of_ignored_flags(options);
+    if (options->algorithm && !options->sweep)
         bench_force(group, options->algorithm);
     struct error error = {""};
     int result = options->tuning_file ? bench_tune(group, options, &error)

@@ -144,6 +144,10 @@ int bench_parse_options(struct bench_options *options, struct syntax syntax, int
     int status = flags_parse(&syntax, argc, argv, &operands);
     if (status != GO_ON)
         return status;
+    options->describes_calls = operands[0] || options->min_bytes >= 0 || options->max_bytes >= 0 ||
+                               options->factor != 2 || options->type != CT_FLOAT32 ||
+                               options->op != CT_SUM || options->root || options->iterations ||
+                               options->warmups >= 0;
     bool lists = options->algorithm && strcmp(options->algorithm, "list") == 0;
     if (take_operation(options, operands, &error) < 0 || settle_sizes(options, &error) < 0 ||
         (!lists && check_algorithm(options, &error) < 0))

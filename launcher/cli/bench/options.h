@@ -16,6 +16,7 @@ struct bench_options {
     int64_t warmups;    /* -1: likewise */
     const char *algorithm;
     const char *tuning_file;
+    bool describes_calls; /* some flag or operand says what to time, other than the algorithm */
     bool sweep;
     bool json;
 };

@@ -206,8 +206,9 @@ int bench_sweep(ct_group *group, const struct bench_options *options, struct err
                     : error_set(error,
                                 "a sweep needs two hosts or more: start it with srun --coll-topo");
     ct_group *leaders;
-    if (bench_check(ct_group_split(group, hierarchy->local_of[rank] ? -1 : 0, 0, &leaders), error) <
-        0)
+    /* The ranks' own order may cross between leaves anywhere, and crowd the uplinks. */
+    int color = hierarchy->local_of[rank] ? -1 : 0, key = hierarchy->host_of[rank];
+    if (bench_check(ct_group_split(group, color, key, &leaders), error) < 0)
         return -1;
     int result = leaders ? sweep_hosts(leaders, options, error) : 0;
     ct_group_destroy(leaders);

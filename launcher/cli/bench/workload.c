@@ -45,8 +45,8 @@ int workload_init(struct workload *load, ct_group *group, const struct bench_opt
     }
     workload_release(load);
     if (bench_check(status, error) == 0 && short_rank == ct_group_rank(group))
-        error_format(error, "rank %d has no memory for two buffers of %zu MiB; lower --max-bytes",
-                     short_rank, bytes >> 20);
+        error_format(error, "rank %d has no memory for two buffers of %zu MiB%s", short_rank,
+                     bytes >> 20, options->describes_calls ? "; lower --max-bytes" : "");
     return -1;
 }
 

@@ -58,7 +58,7 @@ void weak_note_sweep(const struct diagnosis *diagnosis)
         const char *host = diagnosis->report->records[i].host;
         if (accuses(diagnosis, host))
             json_object_set_new(hosts, host, json_integer(time(NULL)));
-        else
+        else if (diagnosis->has_compared_links)
             json_object_del(hosts, host);
     }
     if (!json_object_size(hosts))

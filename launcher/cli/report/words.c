@@ -314,6 +314,8 @@ int words_print_sweep(FILE *out, const void *data)
         print_losses(out, &traffic);
         if (diagnosis->count)
             print_stragglers(out, diagnosis, "Weak links");
+        else if (!diagnosis->has_compared_links)
+            fputs("No verdict: there are too few like links to compare.\n", out);
         else
             fputs("No weak links: no NIC or uplink is much slower than the others.\n", out);
         print_doubts(out, diagnosis);

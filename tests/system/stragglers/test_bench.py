@@ -66,6 +66,8 @@ def test_a_tuning_file_is_accepted_by_the_runtime(tmp_path):
         ("broadcast -r 1", 2, "--root"),
         ("-e 1000G", 1, "no memory"),
         ("--sweep", 1, "two hosts"),
+        ("--sweep -a ring", 1, "--sweep chooses its own messages"),
+        ("--tune file -e 1M", 1, "--tune chooses its own calls"),
         ("--tune file", 1, "two ranks"),
     ],
 )

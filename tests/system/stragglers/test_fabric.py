@@ -1,11 +1,12 @@
 """One seeded trial of each fault on the test fabric, and sweeps of it."""
 
 import json
+import time
 from xml.etree import ElementTree
 
 import pytest
 from commands import run
-from trials import SRUN, culprit_of, half_rate, run_trial
+from trials import LEAVES, SRUN, culprit_of, half_rate, run_trial
 
 
 @pytest.mark.parametrize("fault", ["rank", "nic", "uplink", "none"])
@@ -25,11 +26,26 @@ def test_a_sweep_of_healthy_links(cluster):
 
 
 @pytest.mark.heavy
+def test_a_sweep_that_can_compare_nothing_clears_no_host(cluster, tmp_path):
+    weak = tmp_path / ".coll-topo-weak-hosts"
+    weak.write_text(json.dumps({"n1": int(time.time())}))
+    sweep = ["srun", "--nodelist=n1,n3", "--coll-topo", "coll-topo", "bench", "--sweep"]
+    result = cluster.run(sweep, env={"COLL_TOPO_NICS": "rail0", "XDG_STATE_HOME": str(tmp_path)})
+    assert "No verdict" in result.stdout and "n1" in weak.read_text()
+
+
+@pytest.mark.heavy
 def test_a_very_weak_link_does_not_slow_the_others_in_a_sweep(cluster):
     with half_rate(cluster, "n2", 0):
         cluster.control("rate", "n2", "rail0", "25mbit")
-        report = json.loads(cluster.run([*SWEEP, "--json"], check=False).stdout)
+        sweep = [*SRUN, "--coll-topo=order=keep", "coll-topo", "bench", "--sweep", "--json"]
+        report = json.loads(cluster.run(sweep, check=False).stdout)
     assert list(map(culprit_of, report["stragglers"])) == [("slow", "n2", 0)]
+
+    # Slurm's order changes leaf at every host. The sweep does so once a leaf and rail.
+    leaf = {rank["host"]: rank["leaf"] for rank in report["ranks"]}
+    links = [(rank["leaf"], link) for rank in report["ranks"] for link in rank["links"]]
+    assert sum(leaf[link["peer_host"]] != own for own, link in links) == 2 * LEAVES
 
 
 def test_a_sweep_names_each_weak_link(cluster, tmp_path):
