@@ -21,6 +21,7 @@ libtopo_la_SOURCES = \
 	topo/fabric/derive/derive.c topo/fabric/derive/derive.h \
 	topo/fabric/derive/dragonfly.c \
 	topo/fabric/derive/groups.c \
+	topo/fabric/derive/index.c \
 	topo/fabric/derive/levels.c \
 	topo/fabric/derive/order.c \
 	topo/fabric/derive/rails.c \

@@ -201,6 +201,11 @@ int host_name_compare(const char *a, const char *b)
     return strverscmp(a, b);
 }
 
+int host_names_compare(const void *left, const void *right)
+{
+    return host_name_compare(*(const char *const *)left, *(const char *const *)right);
+}
+
 void host_short_name(char to[HOST_NAME_SIZE], const char *name)
 {
     size_t length = MIN(strcspn(name, "."), HOST_NAME_SIZE - 1);

@@ -29,5 +29,7 @@ void host_short_name(char to[HOST_NAME_SIZE], const char *name);
 
 /* Natural order, as Slurm sorts nodes: n2 comes before n10. */
 int host_name_compare(const char *a, const char *b);
+/* The same for qsort(), on an array of pointers to names. */
+int host_names_compare(const void *left, const void *right);
 
 #endif

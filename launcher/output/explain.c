@@ -4,14 +4,11 @@
 #include "launcher/output/output.h"
 #include "launcher/placement/figures.h"
 #include "topo/base/array.h"
+#include "topo/base/phrase.h"
+#include "topo/base/text.h"
 #include "topo/hostlist.h"
 
 #define LONGEST_ORDER 300
-
-static const char *plural(int count)
-{
-    return count == 1 ? "" : "s";
-}
 
 static void print_regions(FILE *out, const struct plan *plan, int tier, const char *noun)
 {
@@ -127,7 +124,7 @@ static int print_axis(FILE *out, const struct plan *plan, enum axis axis)
 
 static void print_bytes(FILE *out, const char *label, double before, double after)
 {
-    fprintf(out, "  %-34s%10s%10s\n", label, loads_format(before).text, loads_format(after).text);
+    fprintf(out, "  %-34s%10s%10s\n", label, bytes_figure(before).text, bytes_figure(after).text);
 }
 
 static int print_traffic(FILE *out, const struct plan *plan)
@@ -135,7 +132,7 @@ static int print_traffic(FILE *out, const struct plan *plan)
     struct loads before, after;
     if (loads_measure(plan, NULL, &before) < 0 || loads_measure(plan, plan->host_of, &after) < 0)
         return -1;
-    fprintf(out, "\ntraffic: %-27s%10s%10s\n", loads_format(matrix_total(&plan->traffic)).text,
+    fprintf(out, "\ntraffic: %-27s%10s%10s\n", bytes_figure(matrix_total(&plan->traffic)).text,
             "before", "after");
     print_bytes(out, "between hosts", before.between_hosts, after.between_hosts);
     if (plan->block_count)

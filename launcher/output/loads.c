@@ -57,14 +57,3 @@ int loads_measure(const struct plan *plan, const int *host_of, struct loads *loa
     free(ways);
     return result;
 }
-
-struct bytes_text loads_format(double bytes)
-{
-    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
-    struct bytes_text result;
-    size_t unit = 0;
-    for (; bytes >= 999.5 && unit + 1 < ARRAY_LENGTH(units); unit++)
-        bytes /= 1000;
-    snprintf(result.text, sizeof result.text, "%.3g %s", bytes, units[unit]);
-    return result;
-}

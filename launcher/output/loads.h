@@ -15,11 +15,4 @@ struct loads {
 /* `host_of` NULL is Slurm's placement. Returns -1 without memory. */
 int loads_measure(const struct plan *plan, const int *host_of, struct loads *loads);
 
-struct bytes_text {
-    char text[16];
-};
-
-/* "1.5 GB". */
-struct bytes_text loads_format(double bytes);
-
 #endif

@@ -8,6 +8,7 @@
 #include "launcher/placement/map/map.h"
 #include "launcher/placement/traffic.h"
 #include "topo/base/array.h"
+#include "topo/base/phrase.h"
 #include "topo/draw/svg.h"
 
 #define MARGIN 20.0
@@ -235,8 +236,8 @@ static int draw_traffic(FILE *out, const struct picture *picture, bool before, d
     if (ready) {
         svg_text(
             out, left, HEADER - 16, 12, SVG_START, SVG_INK, "%s between hosts, %s between %s",
-            loads_format(loads.between_hosts).text,
-            loads_format(plan->has_switches ? loads.between_leaves : loads.between_blocks).text,
+            bytes_figure(loads.between_hosts).text,
+            bytes_figure(plan->has_switches ? loads.between_leaves : loads.between_blocks).text,
             plan->has_switches ? "leaves" : "blocks");
         draw_heaviest(out, picture, &hosts, left);
     }

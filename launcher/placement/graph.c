@@ -1,6 +1,7 @@
 #include "launcher/placement/graph.h"
 
 #include "topo/base/array.h"
+#include "topo/base/ints.h"
 
 struct arc {
     int from, to;
@@ -18,24 +19,10 @@ struct builder {
     int count;
     struct arc *arcs;
     size_t arc_count, arc_capacity;
-    int *parents; /* a union-find forest */
+    int *sets;    /* of slots that the axes so far join */
     int *scratch; /* one number for each slot */
     struct lineage *lineages;
 };
-
-static int find_root(int *parents, int slot)
-{
-    while (parents[slot] != slot)
-        slot = parents[slot] = parents[parents[slot]];
-    return slot;
-}
-
-static void join(int *parents, int a, int b)
-{
-    a = find_root(parents, a);
-    b = find_root(parents, b);
-    parents[MAX(a, b)] = MIN(a, b);
-}
 
 /* `scratch` remembers the latest arc into each slot, so that parallel flows merge. */
 static int add_arc(struct builder *builder, size_t first_of_axis, struct arc arc)
@@ -50,7 +37,7 @@ static int add_arc(struct builder *builder, size_t first_of_axis, struct arc arc
         return -1;
     builder->scratch[arc.to] = (int)builder->arc_count;
     builder->arcs[builder->arc_count++] = arc;
-    join(builder->parents, arc.from, arc.to);
+    sets_join(builder->sets, arc.from, arc.to);
     return 0;
 }
 
@@ -80,7 +67,7 @@ static void close_level(struct builder *builder, struct graph *graph, int level)
 {
     int *sizes = memset(builder->scratch, 0, builder->count * sizeof(int));
     for (int slot = 0; slot < builder->count; slot++)
-        sizes[builder->lineages[slot].roots[level] = find_root(builder->parents, slot)]++;
+        sizes[builder->lineages[slot].roots[level] = sets_find(builder->sets, slot)]++;
     for (int slot = 0; slot < builder->count; slot++)
         if (sizes[slot] && sizes[slot] != sizes[0])
             return;
@@ -142,7 +129,7 @@ static int build(struct builder *builder, struct graph *graph)
     qsort_r(axes, AXIS_COUNT, sizeof *axes, compare_weights,
             (void *)builder->traffic->plan->weights);
     for (int slot = 0; slot < builder->count; slot++)
-        builder->parents[slot] = builder->lineages[slot].slot = slot;
+        builder->lineages[slot].slot = slot;
     for (int level = 0; level < AXIS_COUNT; level++) {
         if (add_axis(builder, graph, axes[level]) < 0)
             return -1;
@@ -161,13 +148,13 @@ int graph_init(struct graph *graph, const struct traffic *traffic)
                             .first_edge = calloc(count + 1, sizeof(int))};
     struct builder builder = {.traffic = traffic,
                               .count = count,
-                              .parents = calloc(count, sizeof(int)),
+                              .sets = ints_create(count, -1),
                               .scratch = calloc(count, sizeof(int)),
                               .lineages = calloc(count, sizeof(struct lineage))};
-    if (graph->slots && graph->first_edge && builder.parents && builder.scratch && builder.lineages)
+    if (graph->slots && graph->first_edge && builder.sets && builder.scratch && builder.lineages)
         result = build(&builder, graph);
     free(builder.arcs);
-    free(builder.parents);
+    free(builder.sets);
     free(builder.scratch);
     free(builder.lineages);
     return result;

@@ -8,6 +8,7 @@
 #include "launcher/slurm/vacancy.h"
 #include "topo/base/ints.h"
 #include "topo/check/check.h"
+#include "topo/hostlist.h"
 
 struct pick {
     struct step_request request;
@@ -147,11 +148,6 @@ static int choose(const struct pick *pick, const struct plan *plan, const struct
     return reply_hosts(pick, cache, order);
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return host_name_compare(*(char *const *)left, *(char *const *)right);
-}
-
 static int pick_hosts(struct pick *pick, struct error *error)
 {
     const struct step_request *request = &pick->request;
@@ -165,7 +161,7 @@ static int pick_hosts(struct pick *pick, struct error *error)
             hostlist_clear(&live);
             return -1;
         }
-    qsort(pick->names.names, pick->names.count, sizeof(char *), compare_names);
+    qsort(pick->names.names, pick->names.count, sizeof(char *), host_names_compare);
     /* A probe now would be the first launch on hosts whose prolog is to see the step's. */
     if (request->prolog_pending)
         hostlist_clear(&live);

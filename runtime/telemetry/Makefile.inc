@@ -5,7 +5,6 @@ report_sources = \
 	runtime/telemetry/diagnosis/diagnosis.c runtime/telemetry/diagnosis/diagnosis.h \
 	runtime/telemetry/diagnosis/flows.c runtime/telemetry/diagnosis/flows.h \
 	runtime/telemetry/diagnosis/late.c \
-	runtime/telemetry/diagnosis/phrase.c runtime/telemetry/diagnosis/phrase.h \
 	runtime/telemetry/diagnosis/slow.c \
 	runtime/telemetry/diagnosis/stages.c \
 	runtime/telemetry/diagnosis/stall.c runtime/telemetry/diagnosis/stall.h \

@@ -20,7 +20,8 @@ static inline void use_fabric(struct fabric *fabric)
     int grouped = 0;
     for (int i = 0; i < fabric->host_count; i++) {
         assert(fabric_find_host(fabric, fabric->hosts[i].name) == i);
-        assert(fabric_tiers(fabric, 0, i) == fabric_tiers(fabric, i, 0));
+        int first = fabric->hosts[0].group, own = fabric->hosts[i].group;
+        assert(fabric_group_tiers(fabric, first, own) == fabric_group_tiers(fabric, own, first));
         grouped += fabric->hosts[i].group >= 0;
     }
     for (int i = 0; i < fabric->group_count; i++)

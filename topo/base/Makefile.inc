@@ -9,6 +9,7 @@ libbase_la_SOURCES = \
 	topo/base/id_table.h \
 	topo/base/location.c topo/base/location.h \
 	topo/base/netif.c topo/base/netif.h \
+	topo/base/phrase.c topo/base/phrase.h \
 	topo/base/recording.c topo/base/recording.h \
 	topo/base/thread.h
 libbase_la_LIBADD = $(JANSSON_LIBS) -lm

@@ -175,13 +175,6 @@ static inline int fabric_group_tiers(const struct fabric *fabric, int a, int b)
     return tiers;
 }
 
-static inline int fabric_tiers(const struct fabric *fabric, int host_a, int host_b)
-{
-    if (host_a == host_b)
-        return 0;
-    return fabric_group_tiers(fabric, fabric->hosts[host_a].group, fabric->hosts[host_b].group);
-}
-
 /* A table of `count` by `count`, to be freed: the fewest cables between the first leaves of each
  * two of `groups`, or 0 without a path. NULL without memory. */
 uint8_t *fabric_group_hops(const struct fabric *fabric, const int groups[], int count);

@@ -4,6 +4,7 @@
 #include "launcher/output/loads.h"
 #include "launcher/planner.h"
 #include "topo/base/ints.h"
+#include "topo/base/phrase.h"
 #include "topo/base/table.h"
 #include "topo/fabric/build.h"
 
@@ -122,8 +123,8 @@ static double gain_of(const struct next_run *next_run, bool narrow)
 
 static void print_change(FILE *out, const char *label, double before, double after)
 {
-    fprintf(out, "  %-16s%10s, then %s\n", label, loads_format(before).text,
-            loads_format(after).text);
+    fprintf(out, "  %-16s%10s, then %s\n", label, bytes_figure(before).text,
+            bytes_figure(after).text);
 }
 
 static void print_prediction(FILE *out, const struct next_run *next_run, const char *path)

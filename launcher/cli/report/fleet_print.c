@@ -1,15 +1,11 @@
 #include "launcher/cli/report/fleet.h"
 #include "topo/base/array.h"
+#include "topo/hostlist.h"
 
 #define OFFENDERS_SHOWN 30
 #define HOSTS_NAMED 8
 
 static const char *const kinds[] = {"host", "nic", "uplink"};
-
-static int compare_names(const void *left, const void *right)
-{
-    return strverscmp(*(const char *const *)left, *(const char *const *)right);
-}
 
 /* Its hosts in order, ending with NULL. The caller frees the list. NULL without memory. */
 static const char **list_hosts(const struct offender *offender)
@@ -21,7 +17,7 @@ static const char **list_hosts(const struct offender *offender)
         return NULL;
     json_object_foreach (offender->hosts, host, unused)
         hosts[count++] = host;
-    qsort(hosts, count, sizeof *hosts, compare_names);
+    qsort(hosts, count, sizeof *hosts, host_names_compare);
     return hosts;
 }
 

@@ -3,17 +3,13 @@
 #include "launcher/cli/report/report.h"
 #include "runtime/telemetry/diagnosis/bound.h"
 #include "topo/base/array.h"
+#include "topo/base/text.h"
 
 #define STRAGGLERS_SHOWN 20
 #define DOUBTS_SHOWN 3
 #define WORST_SHOWN 3
 #define HOSTS_SHOWN 16
 #define LINE_WIDTH 96
-
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
 
 /* `lead` goes before the first line, and the others are indented as far. */
 static void print_wrapped(FILE *out, const char *lead, const char *text)
@@ -113,8 +109,8 @@ static void print_heading(FILE *out, const struct report *report, size_t hosts, 
     fprintf(out, "%s%s %s %s.", report->job[0] ? "Job " : "The job", report->job,
             is_live ? "has run for" : states[report->state], seconds_figure(elapsed).text);
     if (report->count)
-        fprintf(out, " %zu rank%s on %zu host%s reported.", report->count, plural(report->count),
-                hosts, plural(hosts));
+        fprintf(out, " %zu rank%s on %zu host%s reported.", report->count,
+                plural((int)report->count), hosts, plural((int)hosts));
     fputc('\n', out);
     if (report->failure[0])
         fprintf(out, "%s: %s\n", report->state == JOB_FAILED ? "Cause" : "A group failed earlier",

@@ -58,11 +58,6 @@ static int read_plan(struct simulated_job *job, const char *path, json_t *known,
     return result;
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return host_name_compare(*(char *const *)left, *(char *const *)right);
-}
-
 static bool is_compute_host(const struct fabric *fabric, int host)
 {
     int group = fabric->hosts[host].group;
@@ -84,7 +79,7 @@ static int list_hosts(struct simulated_job *job, const char *nodes, const json_t
     if (result == 0 && list.count == 0)
         result = error_set(error, "%s names no host", nodes ? "--nodes" : "the fabric");
     if (result == 0)
-        qsort(list.names, list.count, sizeof *list.names, compare_names);
+        qsort(list.names, list.count, sizeof *list.names, host_names_compare);
     for (int i = 0; result >= 0 && i < list.count; i++)
         if (!json_object_get(spares, list.names[i]))
             result = intern_host(job, known, list.names[i], error);

@@ -2,8 +2,8 @@
 #ifndef RUNTIME_TELEMETRY_DIAGNOSIS_STALL_H
 #define RUNTIME_TELEMETRY_DIAGNOSIS_STALL_H
 
-#include "runtime/telemetry/diagnosis/phrase.h"
 #include "runtime/telemetry/model/report.h"
+#include "topo/base/phrase.h"
 
 #define STALL_SECONDS 5
 #define STALL_CULPRITS 16

@@ -64,7 +64,8 @@ static int compare_id(const void *key, const void *item)
     return (a > b) - (a < b);
 }
 
-const struct report_group *report_groups_find(const struct report_groups *groups, uint64_t id)
+static const struct report_group *report_groups_find(const struct report_groups *groups,
+                                                     uint64_t id)
 {
     return groups->count
                ? bsearch(&id, groups->items, groups->count, sizeof *groups->items, compare_id)

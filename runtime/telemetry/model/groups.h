@@ -28,8 +28,7 @@ struct report_groups {
 int report_groups_init(struct report_groups *groups, const struct report *report);
 void report_groups_release(struct report_groups *groups);
 
-/* These return NULL if there is none. */
-const struct report_group *report_groups_find(const struct report_groups *groups, uint64_t id);
+/* NULL if there is none. */
 const struct group_member *report_group_member(const struct report_group *group, int index);
 
 /* Moves the memberships' sends and links to their records, where the peer has reported. Reading a

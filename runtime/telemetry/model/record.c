@@ -3,7 +3,7 @@
 #include "runtime/telemetry/bandwidth.h"
 #include "topo/base/array.h"
 
-void membership_release(struct membership *membership)
+static void membership_release(struct membership *membership)
 {
     free(membership->sent);
     free(membership->links);

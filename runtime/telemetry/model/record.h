@@ -118,9 +118,8 @@ struct record {
     struct membership *memberships;
 };
 
-/* These free its arrays, and zero it. */
+/* Frees its arrays, and zeroes it. */
 void record_release(struct record *record);
-void membership_release(struct membership *membership);
 
 /* NULL without memory. */
 json_t *record_to_json(const struct record *record);

@@ -5,7 +5,7 @@ launcher_unit_libs = liblauncherfixtures.la libunit.la liblauncher.la libtopo.la
 launcher_units = tests/unit/launcher/test_spec tests/unit/launcher/test_policy \
 	tests/unit/launcher/test_order tests/unit/launcher/test_binding tests/unit/launcher/test_task \
 	tests/unit/launcher/test_slurm tests/unit/launcher/test_frameworks tests/unit/launcher/test_map \
-	tests/unit/launcher/test_choose
+	tests/unit/launcher/test_choose tests/unit/launcher/test_pattern
 check_PROGRAMS += $(launcher_units)
 TESTS += $(launcher_units)
 tests_unit_launcher_test_spec_LDADD = $(launcher_unit_libs)
@@ -17,6 +17,9 @@ tests_unit_launcher_test_choose_LDADD = $(launcher_unit_libs)
 tests_unit_launcher_test_map_LDADD = $(launcher_unit_libs)
 tests_unit_launcher_test_slurm_LDADD = $(launcher_unit_libs)
 tests_unit_launcher_test_frameworks_LDADD = $(launcher_unit_libs)
+tests_unit_launcher_test_pattern_SOURCES = tests/unit/launcher/test_pattern.c \
+	launcher/cli/bench/pattern.c
+tests_unit_launcher_test_pattern_LDADD = libunit.la libreduce.la
 
 if HAVE_SLURM
 check_PROGRAMS += tests/unit/launcher/test_layout

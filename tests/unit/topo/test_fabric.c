@@ -36,7 +36,9 @@ START_TEST(tiers_count_the_switches_above_the_leaf)
     static const int from_first[] = {0, 0, 1, 1, 2, 2, 2};
     ck_assert_int_eq(fabric->host_count, 7);
     for (int host = 0; host < 7; host++)
-        ck_assert_int_eq(fabric_tiers(fabric, 0, host), from_first[host]);
+        ck_assert_int_eq(
+            fabric_group_tiers(fabric, fabric->hosts[0].group, fabric->hosts[host].group),
+            from_first[host]);
     ck_assert_int_eq(fabric_group_tiers(fabric, 0, -1), 3);
     fabric_destroy(fabric);
 }

@@ -1,10 +1,7 @@
-check_PROGRAMS += tests/unit/runtime/telemetry/test_diagnosis tests/unit/runtime/telemetry/test_pattern
-TESTS += tests/unit/runtime/telemetry/test_diagnosis tests/unit/runtime/telemetry/test_pattern
+check_PROGRAMS += tests/unit/runtime/telemetry/test_diagnosis
+TESTS += tests/unit/runtime/telemetry/test_diagnosis
 tests_unit_runtime_telemetry_test_diagnosis_SOURCES = tests/unit/runtime/telemetry/test_diagnosis.c
 tests_unit_runtime_telemetry_test_diagnosis_LDADD = libunit.la $(runtime_libs)
-tests_unit_runtime_telemetry_test_pattern_SOURCES = tests/unit/runtime/telemetry/test_pattern.c \
-	launcher/cli/bench/pattern.c
-tests_unit_runtime_telemetry_test_pattern_LDADD = libunit.la libreduce.la
 check_PROGRAMS += tests/unit/runtime/telemetry/test_stall
 TESTS += tests/unit/runtime/telemetry/test_stall
 tests_unit_runtime_telemetry_test_stall_SOURCES = tests/unit/runtime/telemetry/test_stall.c

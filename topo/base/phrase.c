@@ -1,4 +1,4 @@
-#include "runtime/telemetry/diagnosis/phrase.h"
+#include "topo/base/phrase.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -22,7 +22,7 @@ struct figure seconds_figure(double seconds)
 
 struct figure bytes_figure(double bytes)
 {
-    return scaled_figure(bytes, (const char *const[]){"B", "kB", "MB", "GB", "TB"}, 4);
+    return scaled_figure(bytes, (const char *const[]){"B", "kB", "MB", "GB", "TB", "PB", "EB"}, 6);
 }
 
 struct figure rate_figure(double bytes_per_second)

@@ -1,6 +1,6 @@
 /* Texts for people, returned by value. */
-#ifndef RUNTIME_TELEMETRY_DIAGNOSIS_PHRASE_H
-#define RUNTIME_TELEMETRY_DIAGNOSIS_PHRASE_H
+#ifndef TOPO_BASE_PHRASE_H
+#define TOPO_BASE_PHRASE_H
 
 #include "topo/base/error.h"
 
