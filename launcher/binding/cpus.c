@@ -10,7 +10,7 @@
 #define NOBODY (-1)
 
 /* A core, or where tasks must share cores, one of its threads. */
-struct grain {
+struct slot {
     int first_cpu, cpu_count;
     int numa;
     int owner;
@@ -19,13 +19,13 @@ struct grain {
 struct claim {
     int numa;
     bool one_numa; /* all the task's GPUs are on it */
-    int grains, near_grains;
+    int slots, near_slots;
 };
 
 struct sharing {
     const struct cpu_request *request;
-    int grain_count;
-    struct grain *grains;
+    int slot_count;
+    struct slot *slots;
     struct claim *claims;
 };
 
@@ -47,15 +47,15 @@ static bool find_claims(struct sharing *sharing)
     return true;
 }
 
-static void cut_grains(struct sharing *sharing, bool whole_cores)
+static void cut_slots(struct sharing *sharing, bool whole_cores)
 {
     const struct cpu *cpus = sharing->request->cpus;
-    sharing->grain_count = 0;
+    sharing->slot_count = 0;
     for (int i = 0; i < sharing->request->cpu_count; i++)
         if (i && whole_cores && cpus[i].core == cpus[i - 1].core)
-            sharing->grains[sharing->grain_count - 1].cpu_count++;
+            sharing->slots[sharing->slot_count - 1].cpu_count++;
         else
-            sharing->grains[sharing->grain_count++] = (struct grain){i, 1, cpus[i].numa, NOBODY};
+            sharing->slots[sharing->slot_count++] = (struct slot){i, 1, cpus[i].numa, NOBODY};
 }
 
 static void take_near(struct sharing *sharing, int task, int share)
@@ -64,55 +64,55 @@ static void take_near(struct sharing *sharing, int task, int share)
     int rivals = 1, unowned = 0;
     for (int other = task + 1; other < sharing->request->tasks; other++)
         rivals += sharing->claims[other].numa == claim->numa;
-    for (int i = 0; i < sharing->grain_count; i++)
-        unowned += sharing->grains[i].numa == claim->numa && sharing->grains[i].owner == NOBODY;
+    for (int i = 0; i < sharing->slot_count; i++)
+        unowned += sharing->slots[i].numa == claim->numa && sharing->slots[i].owner == NOBODY;
     int wanted = MIN(share, howmany(unowned, rivals));
-    for (int i = 0; claim->grains < wanted; i++)
-        if (sharing->grains[i].numa == claim->numa && sharing->grains[i].owner == NOBODY) {
-            sharing->grains[i].owner = task;
-            claim->grains++;
+    for (int i = 0; claim->slots < wanted; i++)
+        if (sharing->slots[i].numa == claim->numa && sharing->slots[i].owner == NOBODY) {
+            sharing->slots[i].owner = task;
+            claim->slots++;
         }
-    claim->near_grains = claim->grains;
+    claim->near_slots = claim->slots;
 }
 
 /* The NUMA nodes of a socket are numbered in an aligned run, so the nearest differ in low bits. */
 static void take_nearest(struct sharing *sharing, int task, int share)
 {
     struct claim *claim = &sharing->claims[task];
-    while (claim->grains < share) {
+    while (claim->slots < share) {
         int nearest = INT_MAX;
-        for (int i = 0; i < sharing->grain_count; i++)
-            if (sharing->grains[i].owner == NOBODY)
-                nearest = MIN(nearest, sharing->grains[i].numa ^ claim->numa);
-        for (int i = 0; i < sharing->grain_count && claim->grains < share; i++)
-            if (sharing->grains[i].owner == NOBODY &&
-                (sharing->grains[i].numa ^ claim->numa) == nearest) {
-                sharing->grains[i].owner = task;
-                claim->grains++;
+        for (int i = 0; i < sharing->slot_count; i++)
+            if (sharing->slots[i].owner == NOBODY)
+                nearest = MIN(nearest, sharing->slots[i].numa ^ claim->numa);
+        for (int i = 0; i < sharing->slot_count && claim->slots < share; i++)
+            if (sharing->slots[i].owner == NOBODY &&
+                (sharing->slots[i].numa ^ claim->numa) == nearest) {
+                sharing->slots[i].owner = task;
+                claim->slots++;
             }
     }
 }
 
-static void share_grains(struct sharing *sharing)
+static void share_slots(struct sharing *sharing)
 {
     int tasks = sharing->request->tasks;
-    cut_grains(sharing, true);
+    cut_slots(sharing, true);
     /* An odd --cpus-per-task gives whole threads to each task, but not whole cores. */
     bool only_threads_divide =
-        sharing->grain_count % tasks && sharing->request->cpu_count % tasks == 0;
-    if (sharing->grain_count < tasks || only_threads_divide)
-        cut_grains(sharing, false);
+        sharing->slot_count % tasks && sharing->request->cpu_count % tasks == 0;
+    if (sharing->slot_count < tasks || only_threads_divide)
+        cut_slots(sharing, false);
     for (int task = 0; task < tasks; task++)
-        take_near(sharing, task, sharing->grain_count / tasks);
+        take_near(sharing, task, sharing->slot_count / tasks);
     for (int task = 0; task < tasks; task++)
-        take_nearest(sharing, task, sharing->grain_count / tasks);
+        take_nearest(sharing, task, sharing->slot_count / tasks);
 }
 
 /* 0 if the task has CPUs on that NUMA node. */
 static int numa_distance(const struct sharing *sharing, int task, int numa)
 {
-    for (int i = 0; i < sharing->grain_count; i++)
-        if (sharing->grains[i].owner == task && sharing->grains[i].numa == numa)
+    for (int i = 0; i < sharing->slot_count; i++)
+        if (sharing->slots[i].owner == task && sharing->slots[i].numa == numa)
             return 0;
     return numa < 0 ? INT_MAX : numa ^ sharing->claims[task].numa;
 }
@@ -135,25 +135,25 @@ static json_t *list_near_hcas(const struct sharing *sharing, int task)
 static json_t *describe_task(const struct sharing *sharing, int task)
 {
     const struct claim *claim = &sharing->claims[task];
-    bool near = claim->near_grains > 0;
+    bool near = claim->near_slots > 0;
     char *list = NULL;
     hwloc_bitmap_t set = hwloc_bitmap_alloc();
     if (!set)
         return NULL;
     /* With more tasks than CPUs nobody owns one, and a NUMA node's tasks share its CPUs. */
-    for (int i = 0; i < sharing->grain_count; i++) {
-        const struct grain *grain = &sharing->grains[i];
-        if (claim->grains ? grain->owner != task : grain->numa != claim->numa)
+    for (int i = 0; i < sharing->slot_count; i++) {
+        const struct slot *slot = &sharing->slots[i];
+        if (claim->slots ? slot->owner != task : slot->numa != claim->numa)
             continue;
-        for (int cpu = 0; cpu < grain->cpu_count; cpu++)
-            hwloc_bitmap_set(set, sharing->request->cpus[grain->first_cpu + cpu].id);
-        near |= !claim->grains;
+        for (int cpu = 0; cpu < slot->cpu_count; cpu++)
+            hwloc_bitmap_set(set, sharing->request->cpus[slot->first_cpu + cpu].id);
+        near |= !claim->slots;
     }
     if (!hwloc_bitmap_iszero(set))
         hwloc_bitmap_list_asprintf(&list, set);
     /* Without a GPU to be near, threads on several NUMA nodes do best with their own memory. */
     bool has_gpu = sharing->request->gpu_count > 0;
-    bool memory = near && (has_gpu ? claim->one_numa : claim->near_grains == claim->grains) &&
+    bool memory = near && (has_gpu ? claim->one_numa : claim->near_slots == claim->slots) &&
                   !sharing->request->keep_memory;
     json_t *binding = json_pack("{s:s*, s:o*, s:o*}", "cpus", list, "memory",
                                 memory ? json_integer(claim->numa) : NULL, "hcas",
@@ -171,15 +171,15 @@ json_t *cpus_share(const struct cpu_request *request)
         (request->tasks == 1 && request->gpu_count > 1))
         return list;
     struct sharing sharing = {.request = request,
-                              .grains = calloc(request->cpu_count, sizeof(struct grain)),
+                              .slots = calloc(request->cpu_count, sizeof(struct slot)),
                               .claims = calloc(request->tasks, sizeof(struct claim))};
-    bool failed = !sharing.grains || !sharing.claims;
+    bool failed = !sharing.slots || !sharing.claims;
     if (!failed && find_claims(&sharing)) {
-        share_grains(&sharing);
+        share_slots(&sharing);
         for (int task = 0; task < request->tasks && !failed; task++)
             failed = json_array_append_new(list, describe_task(&sharing, task)) < 0;
     }
-    free(sharing.grains);
+    free(sharing.slots);
     free(sharing.claims);
     if (failed)
         json_decref(list);

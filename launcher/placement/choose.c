@@ -131,18 +131,18 @@ static int compare_choices(const void *left, const void *right, void *chosen)
                                                       : a - b;
 }
 
-int choose_hosts(const struct plan *plan, int *hosts, int count, struct host_wish wish)
+int choose_hosts(const struct plan *plan, int *hosts, int count, struct hosts_wanted wanted)
 {
-    struct chooser chooser = {plan, MAX(wish.unit, 1), calloc(plan->host_count, sizeof(bool)),
+    struct chooser chooser = {plan, MAX(wanted.unit, 1), calloc(plan->host_count, sizeof(bool)),
                               ints_create(count, 0)};
     bool ready = chooser.chosen && chooser.sizes;
     qsort_r(hosts, count, sizeof *hosts, compare_hosts, (void *)plan);
-    if (ready && take(&chooser, hosts, count, wish.count, BLOCK_LEVEL(plan)) < wish.count) {
+    if (ready && take(&chooser, hosts, count, wanted.count, BLOCK_LEVEL(plan)) < wanted.count) {
         memset(chooser.chosen, 0, plan->host_count * sizeof(bool));
         chooser.unit = 1;
-        take(&chooser, hosts, count, wish.count, BLOCK_LEVEL(plan));
+        take(&chooser, hosts, count, wanted.count, BLOCK_LEVEL(plan));
     }
-    if (ready && wish.spreads_spares && plan->block_count == 0 && plan->tier_count > 0)
+    if (ready && wanted.spreads_spares && plan->block_count == 0 && plan->tier_count > 0)
         spread_spares(&chooser, hosts, count);
     if (ready)
         qsort_r(hosts, count, sizeof *hosts, compare_choices, chooser.chosen);

@@ -3,7 +3,7 @@
 
 #include "launcher/plan.h"
 
-struct host_wish {
+struct hosts_wanted {
     int count;
     int unit;            /* hosts that should share an NVLink domain */
     bool spreads_spares; /* reducers do most good where each leaf has some */
@@ -11,6 +11,6 @@ struct host_wish {
 
 /* Moves the best of `hosts`, which are `count` indexes into the plan's, to their start: whole
  * NVLink domains, and then the fewest pods and leaves. Returns -1 without memory. */
-int choose_hosts(const struct plan *plan, int *hosts, int count, struct host_wish wish);
+int choose_hosts(const struct plan *plan, int *hosts, int count, struct hosts_wanted wanted);
 
 #endif

@@ -8,7 +8,7 @@
 #define ANY_RAIL MAX_RAILS
 typedef double rail_loads[MAX_RAILS + 1];
 
-struct gauge {
+struct walk {
     struct traffic traffic;
     enum axis axis;
     bool before;
@@ -17,33 +17,34 @@ struct gauge {
 };
 
 /* A rank's host, and the position of its GPU there, or -1. */
-struct spot {
+struct rank_place {
     const struct plan_host *host;
     int first_rank;
     int position;
 };
 
-static struct spot spot_of(const struct gauge *gauge, int rank)
+static struct rank_place locate_rank(const struct walk *walk, int rank)
 {
-    int slot = gauge->traffic.slot_of_rank[rank];
-    struct spot spot = {traffic_host(&gauge->traffic, slot), gauge->traffic.first_rank[slot], -1};
-    int local = rank - spot.first_rank,
-        gpus = spot.host->binding ? spot.host->binding->gpu_count : 0;
+    int slot = walk->traffic.slot_of_rank[rank];
+    struct rank_place place = {traffic_host(&walk->traffic, slot), walk->traffic.first_rank[slot],
+                               -1};
+    int local = rank - place.first_rank,
+        gpus = place.host->binding ? place.host->binding->gpu_count : 0;
     if (gpus)
-        spot.position = local < gpus ? local : local % gpus;
-    return spot;
+        place.position = local < gpus ? local : local % gpus;
+    return place;
 }
 
-static int rail_at(const struct gauge *gauge, struct spot spot)
+static int rail_at(const struct walk *walk, struct rank_place place)
 {
-    const struct binding *binding = spot.host->binding;
-    if (spot.position < 0 || !binding || spot.position >= binding->gpu_count)
+    const struct binding *binding = place.host->binding;
+    if (place.position < 0 || !binding || place.position >= binding->gpu_count)
         return -1;
-    return (gauge->before ? binding->rails_before : binding->rails)[spot.position];
+    return (walk->before ? binding->rails_before : binding->rails)[place.position];
 }
 
 /* A host without NVLink, or whose links are unknown, counts as one domain. */
-static bool same_domain(const struct gauge *gauge, struct spot a, struct spot b)
+static bool same_domain(const struct walk *walk, struct rank_place a, struct rank_place b)
 {
     if (a.host != b.host)
         return locate_joined_by_nvlink(a.host, b.host);
@@ -52,80 +53,80 @@ static bool same_domain(const struct gauge *gauge, struct spot a, struct spot b)
         node->domain_count == node->gpu_count)
         return true;
     const int *gpus = a.host->binding->gpus;
-    return node->gpus[gauge->before ? a.position : gpus[a.position]].domain ==
-           node->gpus[gauge->before ? b.position : gpus[b.position]].domain;
+    return node->gpus[walk->before ? a.position : gpus[a.position]].domain ==
+           node->gpus[walk->before ? b.position : gpus[b.position]].domain;
 }
 
-static void count_groups(struct gauge *gauge)
+static void count_groups(struct walk *walk)
 {
-    const struct traffic *traffic = &gauge->traffic;
-    int size = traffic->plan->shape.size[gauge->axis];
+    const struct traffic *traffic = &walk->traffic;
+    int size = traffic->plan->shape.size[walk->axis];
     for (int rank = 0; rank < traffic->rank_count; rank++) {
-        if (traffic_index(traffic, gauge->axis, rank))
+        if (traffic_index(traffic, walk->axis, rank))
             continue;
         int index = 1;
         while (index < size &&
-               same_domain(gauge, spot_of(gauge, rank),
-                           spot_of(gauge, traffic_member(traffic, gauge->axis, rank, index))))
+               same_domain(walk, locate_rank(walk, rank),
+                           locate_rank(walk, traffic_member(traffic, walk->axis, rank, index))))
             index++;
-        gauge->figures->groups++;
-        gauge->figures->split_groups += index < size;
+        walk->figures->groups++;
+        walk->figures->split_groups += index < size;
     }
 }
 
 /* Traffic that changes rail is taken to climb to the top. */
-static void send_on_rail(struct gauge *gauge, struct spot from, struct spot to, int pairs,
+static void send_on_rail(struct walk *walk, struct rank_place from, struct rank_place to, int pairs,
                          double streams)
 {
-    const struct plan *plan = gauge->traffic.plan;
-    int rail = rail_at(gauge, from), far_rail = rail_at(gauge, to);
+    const struct plan *plan = walk->traffic.plan;
+    int rail = rail_at(walk, from), far_rail = rail_at(walk, to);
     int tiers = locate_tiers(plan, from.host, to.host);
     if (rail >= 0 && far_rail >= 0 && rail != far_rail) {
-        gauge->figures->rail_mismatches += pairs;
+        walk->figures->rail_mismatches += pairs;
         tiers = MAX(tiers, plan->tier_count - 1);
     }
     for (int tier = 0; tier < tiers; tier++)
-        gauge->loads[tier * plan->host_count + from.host->region[tier]]
-                    [rail < 0 || rail >= MAX_RAILS ? ANY_RAIL : rail] += streams;
+        walk->loads[tier * plan->host_count + from.host->region[tier]]
+                   [rail < 0 || rail >= MAX_RAILS ? ANY_RAIL : rail] += streams;
 }
 
 /* Collective libraries move data to the right GPU over NVLink, and cross the fabric between equal
  * local ranks. They run one ring through each of a group's GPUs on the host. */
-static void send_between_hosts(struct gauge *gauge, int rank, struct spot from, struct spot to,
-                               int pairs)
+static void send_between_hosts(struct walk *walk, int rank, struct rank_place from,
+                               struct rank_place to, int pairs)
 {
-    const struct traffic *traffic = &gauge->traffic;
-    double streams = pairs * traffic_share(traffic, gauge->axis);
-    int stride = traffic->strides[gauge->axis], lanes = 1;
-    if (gauge->axis != AXIS_EP && gauge->axis != AXIS_PP)
-        lanes += MIN((rank - from.first_rank) / stride, traffic_index(traffic, gauge->axis, rank));
-    for (int lane = 0; lane < lanes; lane++) {
-        if (lane)
-            from = spot_of(gauge, rank - lane * stride);
-        if (gauge->axis != AXIS_PP)
+    const struct traffic *traffic = &walk->traffic;
+    double streams = pairs * traffic_share(traffic, walk->axis);
+    int stride = traffic->strides[walk->axis], rings = 1;
+    if (walk->axis != AXIS_EP && walk->axis != AXIS_PP)
+        rings += MIN((rank - from.first_rank) / stride, traffic_index(traffic, walk->axis, rank));
+    for (int ring = 0; ring < rings; ring++) {
+        if (ring)
+            from = locate_rank(walk, rank - ring * stride);
+        if (walk->axis != AXIS_PP)
             to.position = from.position;
-        send_on_rail(gauge, from, to, pairs, streams / lanes);
+        send_on_rail(walk, from, to, pairs, streams / rings);
     }
 }
 
-static void follow_flows(struct gauge *gauge, int rank)
+static void follow_flows(struct walk *walk, int rank)
 {
-    const struct plan *plan = gauge->traffic.plan;
-    struct spot sender = spot_of(gauge, rank);
+    const struct plan *plan = walk->traffic.plan;
+    struct rank_place sender = locate_rank(walk, rank);
     const struct plan_host *from = sender.host;
     struct flow flows[MAX_FLOWS];
-    for (int i = traffic_flows(&gauge->traffic, gauge->axis, rank, flows); i-- > 0;) {
-        struct spot to = spot_of(gauge, flows[i].to);
+    for (int i = traffic_flows(&walk->traffic, walk->axis, rank, flows); i-- > 0;) {
+        struct rank_place to = locate_rank(walk, flows[i].to);
         if (to.host == from)
             continue;
         int tiers = plan->has_switches ? locate_tiers(plan, from, to.host) : 0;
-        gauge->figures->host_crossings += flows[i].pairs;
-        gauge->figures->block_crossings += from->block != to.host->block ? flows[i].pairs : 0;
-        gauge->figures->leaf_crossings += tiers > 0 ? flows[i].pairs : 0;
-        gauge->figures->pod_crossings += tiers > 1 ? flows[i].pairs : 0;
-        gauge->figures->extra_hops += (int64_t)flows[i].pairs * locate_detour(plan, from, to.host);
+        walk->figures->host_crossings += flows[i].pairs;
+        walk->figures->block_crossings += from->block != to.host->block ? flows[i].pairs : 0;
+        walk->figures->leaf_crossings += tiers > 0 ? flows[i].pairs : 0;
+        walk->figures->pod_crossings += tiers > 1 ? flows[i].pairs : 0;
+        walk->figures->extra_hops += (int64_t)flows[i].pairs * locate_detour(plan, from, to.host);
         if (!locate_joined_by_nvlink(from, to.host))
-            send_between_hosts(gauge, rank, sender, to, flows[i].pairs);
+            send_between_hosts(walk, rank, sender, to, flows[i].pairs);
     }
 }
 
@@ -155,27 +156,27 @@ struct busiest {
     int tier, rail;
 };
 
-static void weigh_region(struct gauge *gauge, const struct plan_host *host, int tier,
+static void weigh_region(struct walk *walk, const struct plan_host *host, int tier,
                          struct busiest *busiest)
 {
-    const struct plan *plan = gauge->traffic.plan;
-    const double *loads = gauge->loads[tier * plan->host_count + host->region[tier]];
+    const struct plan *plan = walk->traffic.plan;
+    const double *loads = walk->loads[tier * plan->host_count + host->region[tier]];
     int rails = MAX(plan->request.fabric->groups[host->fabric_group].rail_count, 1), rail = 0;
     for (int i = 1; i < MAX_RAILS; i++)
         rail = loads[i] > loads[rail] ? i : rail;
     double streams = loads[rail] + loads[ANY_RAIL] / rails;
     if (streams > 0)
         streams /= figures_uplinks(plan, host, tier);
-    if (streams > gauge->figures->busiest_streams) {
-        gauge->figures->busiest_streams = streams;
+    if (streams > walk->figures->busiest_streams) {
+        walk->figures->busiest_streams = streams;
         *busiest = (struct busiest){host, tier, rail};
     }
 }
 
-static void find_busiest(struct gauge *gauge)
+static void find_busiest(struct walk *walk)
 {
     static const char *const what[] = {"", "the pod of ", "the region of "};
-    const struct plan *plan = gauge->traffic.plan;
+    const struct plan *plan = walk->traffic.plan;
     struct busiest busiest = {0};
     for (int tier = 0; plan->has_switches && tier < plan->tier_count; tier++)
         /* Regions are numbered as they first appear. */
@@ -183,29 +184,29 @@ static void find_busiest(struct gauge *gauge)
             if (plan->hosts[i].region[tier] == next) {
                 next++;
                 if (plan->hosts[i].fabric_group >= 0)
-                    weigh_region(gauge, &plan->hosts[i], tier, &busiest);
+                    weigh_region(walk, &plan->hosts[i], tier, &busiest);
             }
     const char *leaf = busiest.host ? figures_leaf_name(plan, busiest.host, busiest.rail) : NULL;
     if (leaf)
-        snprintf(gauge->figures->busiest_link, sizeof gauge->figures->busiest_link, "%s%s",
+        snprintf(walk->figures->busiest_link, sizeof walk->figures->busiest_link, "%s%s",
                  what[MIN(busiest.tier, 2)], leaf);
 }
 
 int figures_measure(const struct plan *plan, enum axis axis, bool before,
                     struct axis_figures *figures)
 {
-    struct gauge gauge = {.axis = axis, .before = before, .figures = figures};
+    struct walk walk = {.axis = axis, .before = before, .figures = figures};
     *figures = (struct axis_figures){0};
-    gauge.loads = calloc((size_t)plan->tier_count * plan->host_count + 1, sizeof *gauge.loads);
-    int result = gauge.loads ? traffic_init(&gauge.traffic, plan, before ? NULL : plan->order) : -1;
+    walk.loads = calloc((size_t)plan->tier_count * plan->host_count + 1, sizeof *walk.loads);
+    int result = walk.loads ? traffic_init(&walk.traffic, plan, before ? NULL : plan->order) : -1;
     if (result == 0) {
-        count_groups(&gauge);
-        for (int rank = 0; rank < gauge.traffic.rank_count; rank++)
-            follow_flows(&gauge, rank);
-        find_busiest(&gauge);
+        count_groups(&walk);
+        for (int rank = 0; rank < walk.traffic.rank_count; rank++)
+            follow_flows(&walk, rank);
+        find_busiest(&walk);
     }
-    traffic_clear(&gauge.traffic);
-    free(gauge.loads);
+    traffic_clear(&walk.traffic);
+    free(walk.loads);
     return result;
 }
 

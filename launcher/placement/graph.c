@@ -9,7 +9,7 @@ struct arc {
 };
 
 /* The least slot that each set of heaviest axes joins a slot to. */
-struct lineage {
+struct root_path {
     int roots[AXIS_COUNT];
     int slot;
 };
@@ -21,7 +21,7 @@ struct builder {
     size_t arc_count, arc_capacity;
     int *sets;    /* of slots that the axes so far join */
     int *scratch; /* one number for each slot */
-    struct lineage *lineages;
+    struct root_path *root_paths;
 };
 
 /* `scratch` remembers the latest arc into each slot, so that parallel flows merge. */
@@ -67,7 +67,7 @@ static void close_level(struct builder *builder, struct graph *graph, int level)
 {
     int *sizes = memset(builder->scratch, 0, builder->count * sizeof(int));
     for (int slot = 0; slot < builder->count; slot++)
-        sizes[builder->lineages[slot].roots[level] = sets_find(builder->sets, slot)]++;
+        sizes[builder->root_paths[slot].roots[level] = sets_find(builder->sets, slot)]++;
     for (int slot = 0; slot < builder->count; slot++)
         if (sizes[slot] && sizes[slot] != sizes[0])
             return;
@@ -76,9 +76,9 @@ static void close_level(struct builder *builder, struct graph *graph, int level)
         graph->units[graph->unit_count++] = sizes[0];
 }
 
-static int compare_lineages(const void *left, const void *right)
+static int compare_root_paths(const void *left, const void *right)
 {
-    const struct lineage *a = left, *b = right;
+    const struct root_path *a = left, *b = right;
     for (int level = AXIS_COUNT - 1; level >= 0; level--)
         if (a->roots[level] != b->roots[level])
             return a->roots[level] - b->roots[level];
@@ -104,9 +104,9 @@ static int list_edges(struct builder *builder, struct graph *graph)
     graph->edges = calloc(2 * builder->arc_count + 1, sizeof *graph->edges);
     if (!graph->edges)
         return -1;
-    qsort(builder->lineages, builder->count, sizeof *builder->lineages, compare_lineages);
+    qsort(builder->root_paths, builder->count, sizeof *builder->root_paths, compare_root_paths);
     for (int vertex = 0; vertex < graph->count; vertex++)
-        vertex_of[graph->slots[vertex] = builder->lineages[vertex].slot] = vertex;
+        vertex_of[graph->slots[vertex] = builder->root_paths[vertex].slot] = vertex;
     for (size_t i = 0; i < builder->arc_count; i++) {
         ends[vertex_of[builder->arcs[i].from]]++;
         ends[vertex_of[builder->arcs[i].to]]++;
@@ -129,7 +129,7 @@ static int build(struct builder *builder, struct graph *graph)
     qsort_r(axes, AXIS_COUNT, sizeof *axes, compare_weights,
             (void *)builder->traffic->plan->weights);
     for (int slot = 0; slot < builder->count; slot++)
-        builder->lineages[slot].slot = slot;
+        builder->root_paths[slot].slot = slot;
     for (int level = 0; level < AXIS_COUNT; level++) {
         if (add_axis(builder, graph, axes[level]) < 0)
             return -1;
@@ -150,13 +150,13 @@ int graph_init(struct graph *graph, const struct traffic *traffic)
                               .count = count,
                               .sets = ints_create(count, -1),
                               .scratch = calloc(count, sizeof(int)),
-                              .lineages = calloc(count, sizeof(struct lineage))};
-    if (graph->slots && graph->first_edge && builder.sets && builder.scratch && builder.lineages)
+                              .root_paths = calloc(count, sizeof(struct root_path))};
+    if (graph->slots && graph->first_edge && builder.sets && builder.scratch && builder.root_paths)
         result = build(&builder, graph);
     free(builder.arcs);
     free(builder.sets);
     free(builder.scratch);
-    free(builder.lineages);
+    free(builder.root_paths);
     return result;
 }
 

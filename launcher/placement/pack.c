@@ -21,14 +21,14 @@ struct packer {
     int unit_count;
     struct piece *pieces; /* of the cluster at hand */
     int piece_count;
-    int *tally; /* how many of those have each size below a unit's */
+    int *size_counts; /* how many of those have each size below a unit's */
 };
 
 /* Moves `wanted` items of a piece into the unit being filled. */
 static void take(struct packer *packer, struct piece *piece, int wanted)
 {
     if (piece->size < packer->size)
-        packer->tally[piece->size]--;
+        packer->size_counts[piece->size]--;
     for (; wanted > 0; piece->first++)
         if (packer->unit_of[piece->first] == OPEN) {
             packer->unit_of[piece->first] = packer->unit_count;
@@ -36,7 +36,7 @@ static void take(struct packer *packer, struct piece *piece, int wanted)
             wanted--;
         }
     if (piece->size < packer->size)
-        packer->tally[piece->size]++;
+        packer->size_counts[piece->size]++;
 }
 
 static void take_from_size(struct packer *packer, int size, int wanted)
@@ -51,7 +51,7 @@ static void take_from_size(struct packer *packer, int size, int wanted)
 static int find_pair(const struct packer *packer, int sum)
 {
     for (int size = sum - 1; 2 * size >= sum; size--)
-        if (packer->tally[size] && packer->tally[sum - size] > (2 * size == sum))
+        if (packer->size_counts[size] && packer->size_counts[sum - size] > (2 * size == sum))
             return size;
     return 0;
 }
@@ -59,15 +59,15 @@ static int find_pair(const struct packer *packer, int sum)
 /* An exact fit, half of an exact pair, the largest that fits, or else the smallest. */
 static int choose_size(const struct packer *packer, int room)
 {
-    if (room < packer->size && packer->tally[room])
+    if (room < packer->size && packer->size_counts[room])
         return room;
     int size = find_pair(packer, room);
     if (size)
         return size;
     for (size = room - 1; size > 0; size--)
-        if (packer->tally[size])
+        if (packer->size_counts[size])
             return size;
-    for (size = room + 1; !packer->tally[size];)
+    for (size = room + 1; !packer->size_counts[size];)
         size++;
     return size;
 }
@@ -76,7 +76,7 @@ static void close_units(struct packer *packer)
 {
     int open = 0;
     for (int i = 0; i < packer->piece_count; i++) {
-        packer->tally[packer->pieces[i].size]++;
+        packer->size_counts[packer->pieces[i].size]++;
         open += packer->pieces[i].size;
     }
     for (; open >= packer->size; open -= packer->size, packer->unit_count++)
@@ -86,7 +86,7 @@ static void close_units(struct packer *packer)
             room -= taken;
         }
     for (int i = 0; i < packer->piece_count; i++)
-        packer->tally[packer->pieces[i].size] = 0;
+        packer->size_counts[packer->pieces[i].size] = 0;
     packer->piece_count = 0;
 }
 
@@ -96,7 +96,7 @@ static void add_piece(struct packer *packer, struct piece piece)
     for (; piece.size >= packer->size; packer->unit_count++) {
         take(packer, &piece, packer->size);
         if (piece.size < packer->size)
-            packer->tally[piece.size]--;
+            packer->size_counts[piece.size]--;
     }
     if (piece.size)
         packer->pieces[packer->piece_count++] = piece;
@@ -174,7 +174,7 @@ int pack_units(const struct plan *plan, const struct graph *graph, int *hosts)
                                 .size = graph->units[level] / width,
                                 .gaps = numbers,
                                 .unit_of = numbers + count,
-                                .tally = numbers + 2 * count,
+                                .size_counts = numbers + 2 * count,
                                 .pieces = pieces};
         pack_level(plan, &packer, width, hosts, numbers + 3 * count, numbers + 4 * count);
         width = graph->units[level];

@@ -10,7 +10,7 @@
 #include "topo/check/check.h"
 #include "topo/hostlist.h"
 
-struct pick {
+struct node_choice {
     struct step_request request;
     struct spec spec;
     struct policy policy;
@@ -24,29 +24,29 @@ struct pick {
     struct request_host *hosts;
 };
 
-static json_t *entry_of(const struct pick *pick, int host)
+static json_t *entry_of(const struct node_choice *choice, int host)
 {
-    return json_object_get(pick->entries, pick->names.names[host]);
+    return json_object_get(choice->entries, choice->names.names[host]);
 }
 
-static const char *obstacle_of(const struct pick *pick, int host)
+static const char *obstacle_of(const struct node_choice *choice, int host)
 {
-    return json_string_value(json_object_get(entry_of(pick, host), HOST_OBSTACLE));
+    return json_string_value(json_object_get(entry_of(choice, host), HOST_OBSTACLE));
 }
 
-static const char *weakness_of(const struct pick *pick, int host)
+static const char *weakness_of(const struct node_choice *choice, int host)
 {
-    return json_string_value(json_object_get(pick->weak, pick->names.names[host]));
+    return json_string_value(json_object_get(choice->weak, choice->names.names[host]));
 }
 
 /* The step may not fit on them, and Slurm would then refuse it. */
-static void mark_small_hosts(const struct pick *pick)
+static void mark_small_hosts(const struct node_choice *choice)
 {
     json_int_t cpus = 0;
     int gpus = 0;
     for (int pass = 0; pass < 2; pass++)
-        for (int i = 0; i < pick->names.count; i++) {
-            json_t *entry = entry_of(pick, i);
+        for (int i = 0; i < choice->names.count; i++) {
+            json_t *entry = entry_of(choice, i);
             json_int_t own = json_integer_value(json_object_get(entry, JOB_CPUS));
             cpus = MAX(cpus, own);
             gpus = MAX(gpus, host_count_job_gpus(entry));
@@ -55,17 +55,17 @@ static void mark_small_hosts(const struct pick *pick)
         }
 }
 
-static void note_findings(const struct pick *pick)
+static void note_findings(const struct node_choice *choice)
 {
     struct findings findings = {0};
-    if (pick->fabric && pick->fabric->cabled)
-        check_fabric(pick->fabric, &findings);
+    if (choice->fabric && choice->fabric->cabled)
+        check_fabric(choice->fabric, &findings);
     for (const struct finding *finding = findings.items;
          finding && finding < findings.items + findings.count; finding++) {
         struct hostlist names = {0};
         hostlist_parse(&names, finding->subject, NULL);
         for (int i = 0; i < names.count; i++)
-            json_object_set_new(pick->weak, names.names[i],
+            json_object_set_new(choice->weak, names.names[i],
                                 json_sprintf("fails the fabric check (%s)", finding->kind));
         hostlist_clear(&names);
     }
@@ -73,49 +73,50 @@ static void note_findings(const struct pick *pick)
 }
 
 /* Its plan has no use but to locate them. */
-static struct plan *locate_job(struct pick *pick, struct error *error)
+static struct plan *locate_job(struct node_choice *choice, struct error *error)
 {
-    if (!(pick->hosts = calloc(pick->names.count, sizeof *pick->hosts))) {
+    if (!(choice->hosts = calloc(choice->names.count, sizeof *choice->hosts))) {
         error_no_memory(error);
         return NULL;
     }
-    for (int i = 0; i < pick->names.count; i++) {
-        struct host host = {.name = pick->names.names[i]};
-        host_read(&host, allocation_host(&pick->allocation, host.name), NULL, NULL);
-        pick->hosts[i] =
+    for (int i = 0; i < choice->names.count; i++) {
+        struct host host = {.name = choice->names.names[i]};
+        host_read(&host, allocation_host(&choice->allocation, host.name), NULL, NULL);
+        choice->hosts[i] =
             (struct request_host){host.name, 1, host.node, .granted_gpus = host.job_gpus};
     }
-    return plan_create(
-        &(struct plan_request){pick->hosts, pick->names.count, pick->fabric, .keep_order = true},
-        NULL, error);
+    return plan_create(&(struct plan_request){choice->hosts, choice->names.count, choice->fabric,
+                                              .keep_order = true},
+                       NULL, error);
 }
 
-static void explain(const struct pick *pick, const int *order, int count)
+static void explain(const struct node_choice *choice, const int *order, int count)
 {
-    for (int host = 0; host < pick->names.count; host++) {
+    for (int host = 0; host < choice->names.count; host++) {
         int place = 0;
         while (place < count && order[place] != host)
             place++;
         const char *reason =
-            obstacle_of(pick, host) ? obstacle_of(pick, host) : weakness_of(pick, host);
-        if (place >= pick->wanted)
-            say("%s is left out: it %s", pick->names.names[host],
+            obstacle_of(choice, host) ? obstacle_of(choice, host) : weakness_of(choice, host);
+        if (place >= choice->wanted)
+            say("%s is left out: it %s", choice->names.names[host],
                 reason ? reason : "is not needed, and others are as close together or closer");
         else if (reason)
-            say("%s is needed, although it %s", pick->names.names[host], reason);
+            say("%s is needed, although it %s", choice->names.names[host], reason);
     }
 }
 
-static int reply_hosts(const struct pick *pick, const struct cache *cache, const int *order)
+static int reply_hosts(const struct node_choice *choice, const struct cache *cache,
+                       const int *order)
 {
-    const char **names = calloc(pick->wanted, sizeof *names);
-    for (int i = 0; names && i < pick->wanted; i++)
-        names[i] = pick->names.names[order[i]];
-    char *list = names ? hostlist_format(names, pick->wanted) : NULL;
+    const char **names = calloc(choice->wanted, sizeof *names);
+    for (int i = 0; names && i < choice->wanted; i++)
+        names[i] = choice->names.names[order[i]];
+    char *list = names ? hostlist_format(names, choice->wanted) : NULL;
     int result = list ? 0 : -1;
     if (list) {
         step_reply(REPLY_NODELIST, "%s", list);
-        vacancy_claim(cache, names, pick->wanted);
+        vacancy_claim(cache, names, choice->wanted);
     }
     free(list);
     free(names);
@@ -123,63 +124,65 @@ static int reply_hosts(const struct pick *pick, const struct cache *cache, const
 }
 
 /* Weak hosts only fill up. Where too few are free, Slurm waits for whichever come first. */
-static int choose(const struct pick *pick, const struct plan *plan, const struct cache *cache,
-                  int *order)
+static int choose(const struct node_choice *choice, const struct plan *plan,
+                  const struct cache *cache, int *order)
 {
     int count = 0, sound = 0;
     for (int weak = 0; weak < 2; weak++) {
         sound = count;
-        for (int i = 0; i < pick->names.count; i++)
-            if (!obstacle_of(pick, i) && !weakness_of(pick, i) == !weak)
+        for (int i = 0; i < choice->names.count; i++)
+            if (!obstacle_of(choice, i) && !weakness_of(choice, i) == !weak)
                 order[count++] = i;
     }
-    if (count < pick->wanted) {
-        if (pick->spec.explain)
+    if (count < choice->wanted) {
+        if (choice->spec.explain)
             say("only %d hosts are free and alike, so Slurm chooses", count);
         return 0;
     }
-    int gpus = pick->hosts[order[0]].granted_gpus, kept = sound < pick->wanted ? sound : 0;
-    struct host_wish wish = {pick->wanted - kept, gpus ? pick->spec.shape.size[AXIS_TP] / gpus : 1,
-                             pick->spec.spares == SPARES_REDUCE};
-    if (choose_hosts(plan, order + kept, (sound < pick->wanted ? count : sound) - kept, wish) < 0)
+    int gpus = choice->hosts[order[0]].granted_gpus, kept = sound < choice->wanted ? sound : 0;
+    struct hosts_wanted wanted = {choice->wanted - kept,
+                                  gpus ? choice->spec.shape.size[AXIS_TP] / gpus : 1,
+                                  choice->spec.spares == SPARES_REDUCE};
+    if (choose_hosts(plan, order + kept, (sound < choice->wanted ? count : sound) - kept, wanted) <
+        0)
         return -1;
-    if (pick->spec.explain)
-        explain(pick, order, count);
-    return reply_hosts(pick, cache, order);
+    if (choice->spec.explain)
+        explain(choice, order, count);
+    return reply_hosts(choice, cache, order);
 }
 
-static int pick_hosts(struct pick *pick, struct error *error)
+static int pick_hosts(struct node_choice *choice, struct error *error)
 {
-    const struct step_request *request = &pick->request;
+    const struct step_request *request = &choice->request;
     struct hostlist live = {0};
     const char *name;
     json_t *entry;
-    vacancy_check(&pick->slurm, request->job, pick->entries);
-    json_object_foreach (pick->entries, name, entry)
-        if (hostlist_add(&pick->names, name, error) < 0 ||
+    vacancy_check(&choice->slurm, request->job, choice->entries);
+    json_object_foreach (choice->entries, name, entry)
+        if (hostlist_add(&choice->names, name, error) < 0 ||
             (!json_object_get(entry, HOST_OBSTACLE) && hostlist_add(&live, name, error) < 0)) {
             hostlist_clear(&live);
             return -1;
         }
-    qsort(pick->names.names, pick->names.count, sizeof(char *), host_names_compare);
+    qsort(choice->names.names, choice->names.count, sizeof(char *), host_names_compare);
     /* A probe now would be the first launch on hosts whose prolog is to see the step's. */
     if (request->prolog_pending)
         hostlist_clear(&live);
-    discovery_run(&pick->allocation, request, &pick->policy, &live, true);
+    discovery_run(&choice->allocation, request, &choice->policy, &live, true);
     hostlist_clear(&live);
-    pick->fabric = discovery_fabric(&pick->allocation, request, &pick->policy);
-    pick->weak = request->find_weak_hosts(&pick->spec, &pick->policy);
-    note_findings(pick);
-    mark_small_hosts(pick);
-    struct plan *plan = locate_job(pick, error);
+    choice->fabric = discovery_fabric(&choice->allocation, request, &choice->policy);
+    choice->weak = request->find_weak_hosts(&choice->spec, &choice->policy);
+    note_findings(choice);
+    mark_small_hosts(choice);
+    struct plan *plan = locate_job(choice, error);
     if (!plan)
         return -1;
-    int *order = ints_create(pick->names.count, 0);
+    int *order = ints_create(choice->names.count, 0);
     struct cache *cache =
-        cache_open(&pick->slurm, request->tmp, request->cluster, request->job, NULL);
+        cache_open(&choice->slurm, request->tmp, request->cluster, request->job, NULL);
     cache_lock(cache);
-    vacancy_check_claims(cache, pick->entries);
-    int result = order && choose(pick, plan, cache, order) == 0 ? 0 : error_no_memory(error);
+    vacancy_check_claims(cache, choice->entries);
+    int result = order && choose(choice, plan, cache, order) == 0 ? 0 : error_no_memory(error);
     cache_close(cache);
     free(order);
     plan_destroy(plan);
@@ -188,27 +191,29 @@ static int pick_hosts(struct pick *pick, struct error *error)
 
 int step_nodes(const struct step_request *request, struct error *error)
 {
-    struct pick pick = {*request, .slurm = {request->slurm, clock_now() + probe_time_limit()}};
+    struct node_choice choice = {*request,
+                                 .slurm = {request->slurm, clock_now() + probe_time_limit()}};
     char *end = NULL;
     int result = 0;
-    pick.wanted = request->nodes ? (int)strtol(request->nodes, &end, 10) : 0;
+    choice.wanted = request->nodes ? (int)strtol(request->nodes, &end, 10) : 0;
     /* The plan will say what is wrong with the site's files. */
-    pick.request.spec = NULL;
-    if (request->job && pick.wanted > 0 && !*end &&
-        step_engages(request, false, &pick.spec, &pick.policy)) {
-        pick.entries = job_list_hosts(&pick.slurm, request->job, error);
-        result = !pick.entries                                       ? -1
-                 : (int)json_object_size(pick.entries) > pick.wanted ? pick_hosts(&pick, error)
-                                                                     : 0;
+    choice.request.spec = NULL;
+    if (request->job && choice.wanted > 0 && !*end &&
+        step_engages(request, false, &choice.spec, &choice.policy)) {
+        choice.entries = job_list_hosts(&choice.slurm, request->job, error);
+        result = !choice.entries ? -1
+                 : (int)json_object_size(choice.entries) > choice.wanted
+                     ? pick_hosts(&choice, error)
+                     : 0;
     }
-    for (int i = 0; pick.hosts && i < pick.names.count; i++)
-        node_destroy((struct node *)pick.hosts[i].node);
-    free(pick.hosts);
-    fabric_destroy(pick.fabric);
-    allocation_clear(&pick.allocation);
-    hostlist_clear(&pick.names);
-    json_decref(pick.weak);
-    json_decref(pick.entries);
-    policy_clear(&pick.policy);
+    for (int i = 0; choice.hosts && i < choice.names.count; i++)
+        node_destroy((struct node *)choice.hosts[i].node);
+    free(choice.hosts);
+    fabric_destroy(choice.fabric);
+    allocation_clear(&choice.allocation);
+    hostlist_clear(&choice.names);
+    json_decref(choice.weak);
+    json_decref(choice.entries);
+    policy_clear(&choice.policy);
     return result;
 }

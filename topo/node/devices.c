@@ -7,7 +7,7 @@ const struct link_matrix link_matrices[2] = {{"NVLinkBandwidth", 25000}, {"XGMIB
 
 struct gpu *device_add_gpu(struct draft *draft, const struct device *device)
 {
-    struct gpu *gpu = draft_add_gpu(draft, device->bus_id, device->numa, &device->spot);
+    struct gpu *gpu = draft_add_gpu(draft, device->bus_id, device->numa, &device->position);
     gpu->amd = device->vendor == PCI_VENDOR_AMD;
     return gpu;
 }
@@ -24,7 +24,7 @@ void device_describe_gpu(struct gpu *gpu, struct device_infos infos)
 
 static struct nic *add_nic(struct draft *draft, const struct device *device, const char *name)
 {
-    struct nic *nic = draft_add_nic(draft, device->bus_id, device->numa, &device->spot);
+    struct nic *nic = draft_add_nic(draft, device->bus_id, device->numa, &device->position);
     TEXT_COPY(nic->name, name);
     if (device->class)
         nic->layer =

@@ -5,12 +5,12 @@
 #include "topo/node/draft.h"
 #include "topo/node/pci.h"
 
-/* Off the PCI bus, a device has only `numa` and `spot`. */
+/* Off the PCI bus, a device has only `numa` and `position`. */
 struct device {
     char bus_id[BUS_ID_SIZE];
     unsigned class, vendor, model;
     int numa;
-    struct pci_spot spot;
+    struct pci_position position;
 };
 
 /* An object's info attributes. `get` gives "" for one that is absent. */

@@ -7,11 +7,12 @@
 #include "topo/base/array.h"
 #include "topo/base/text.h"
 
-void pci_spot_add_above(struct pci_spot *spot, int bridge)
+void pci_position_add_above(struct pci_position *position, int bridge)
 {
-    spot->depth = MIN(spot->depth + 1, PCI_MAX_DEPTH);
-    memmove(spot->bridges + 1, spot->bridges, (spot->depth - 1) * sizeof *spot->bridges);
-    spot->bridges[0] = bridge;
+    position->depth = MIN(position->depth + 1, PCI_MAX_DEPTH);
+    memmove(position->bridges + 1, position->bridges,
+            (position->depth - 1) * sizeof *position->bridges);
+    position->bridges[0] = bridge;
 }
 
 struct draft *draft_create(void)
@@ -102,12 +103,12 @@ void bus_id_normalise(char to[BUS_ID_SIZE], const char *from)
 }
 
 struct gpu *draft_add_gpu(struct draft *draft, const char *bus_id, int numa,
-                          const struct pci_spot *spot)
+                          const struct pci_position *position)
 {
     struct node *node = draft->node;
     struct gpu *gpu = &draft->spare_gpu;
     if (node->gpu_count < NODE_MAX_GPUS) {
-        draft->gpu_spots[node->gpu_count] = spot ? *spot : (struct pci_spot){0};
+        draft->gpu_positions[node->gpu_count] = position ? *position : (struct pci_position){0};
         gpu = &node->gpus[node->gpu_count++];
     }
     draft->overfull |= gpu == &draft->spare_gpu;
@@ -117,12 +118,12 @@ struct gpu *draft_add_gpu(struct draft *draft, const char *bus_id, int numa,
 }
 
 struct nic *draft_add_nic(struct draft *draft, const char *bus_id, int numa,
-                          const struct pci_spot *spot)
+                          const struct pci_position *position)
 {
     struct node *node = draft->node;
     struct nic *nic = &draft->spare_nic;
     if (node->nic_count < NODE_MAX_NICS) {
-        draft->nic_spots[node->nic_count] = spot ? *spot : (struct pci_spot){0};
+        draft->nic_positions[node->nic_count] = position ? *position : (struct pci_position){0};
         nic = &node->nics[node->nic_count++];
     }
     draft->overfull |= nic == &draft->spare_nic;
@@ -150,7 +151,7 @@ void draft_link(struct draft *draft, int a, int b, int links)
 
 static enum pci_path find_path(const struct draft *draft, int gpu, int nic)
 {
-    const struct pci_spot *a = &draft->gpu_spots[gpu], *b = &draft->nic_spots[nic];
+    const struct pci_position *a = &draft->gpu_positions[gpu], *b = &draft->nic_positions[nic];
     int shared = 0, gpu_numa = draft->node->gpus[gpu].numa, nic_numa = draft->node->nics[nic].numa;
     while (shared < MIN(a->depth, b->depth) && a->bridges[shared] == b->bridges[shared])
         shared++;

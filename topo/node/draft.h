@@ -9,21 +9,21 @@
 #define PCI_MAX_DEPTH 16
 
 /* The bridges above a device, from its host bridge down, each with a number of its own. */
-struct pci_spot {
+struct pci_position {
     int depth;
     int bridges[PCI_MAX_DEPTH];
 };
 
 /* Adds a bridge above those that are there. Past the limit, the lowest is dropped. */
-void pci_spot_add_above(struct pci_spot *spot, int bridge);
+void pci_position_add_above(struct pci_position *position, int bridge);
 
 struct draft {
     struct node *node; /* with room for the most of everything */
     hwloc_bitmap_t numa_seen, cpus_seen;
-    struct pci_spot gpu_spots[NODE_MAX_GPUS], nic_spots[NODE_MAX_NICS];
+    struct pci_position gpu_positions[NODE_MAX_GPUS], nic_positions[NODE_MAX_NICS];
     int switch_links[NODE_MAX_GPUS]; /* to NVSwitches */
     int port_bridges;                /* how many bridges stand for a switch's downstream port */
-    bool paths_given;                /* so that the spots are not used */
+    bool paths_given;                /* so that the positions are not used */
     bool overfull;
     struct gpu spare_gpu;
     struct nic spare_nic;
@@ -39,12 +39,12 @@ void draft_add_cpu(struct draft *draft, struct cpu cpu);
 /* Adds each CPU as a core of its own, and warns if another NUMA node has it already. */
 void draft_add_cpus(struct draft *draft, hwloc_const_bitmap_t cpus, int numa);
 
-/* These never return NULL: past the limit they give a spare, and set `overfull`. `spot` may be
+/* These never return NULL: past the limit they give a spare, and set `overfull`. `position` may be
  * NULL. */
 struct gpu *draft_add_gpu(struct draft *draft, const char *bus_id, int numa,
-                          const struct pci_spot *spot);
+                          const struct pci_position *position);
 struct nic *draft_add_nic(struct draft *draft, const char *bus_id, int numa,
-                          const struct pci_spot *spot);
+                          const struct pci_position *position);
 
 /* Keeps the first warning, which may start with "LINE: ". It gets the file's name in the end. */
 void draft_warn(struct draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -72,7 +72,7 @@ static struct device describe(const struct node *node, hwloc_obj_t object)
         device.model = card->attr->pcidev.device_id;
     }
     for (; hwloc_obj_type_is_io(above->type); above = above->parent)
-        pci_spot_add_above(&device.spot, (int)above->gp_index);
+        pci_position_add_above(&device.position, (int)above->gp_index);
     if (node->numa_count == 1)
         device.numa = node->numa_ids[0];
     else if (above->type != HWLOC_OBJ_MACHINE)

@@ -88,7 +88,7 @@ static struct device describe(const struct reader *reader, const struct xml *obj
     }
     const struct xml *above = object->parent;
     for (; is_type(above, "Bridge") || is_type(above, "PCIDev"); above = above->parent)
-        pci_spot_add_above(&device.spot, above->order);
+        pci_position_add_above(&device.position, above->order);
     device.numa = numa_of(reader->draft->node, above);
     return device;
 }

@@ -24,7 +24,7 @@ struct end {
 };
 
 /* A host's cable as its switch lists it, kept until the adapter's own record confirms it. */
-struct sighting {
+struct listed_port {
     struct fabric_port port;
     const char *description;
     int line;
@@ -47,8 +47,8 @@ struct reader {
     bool any_adapter_record;
     struct switch_state *switches;
     size_t switch_room;
-    struct sighting *sightings;
-    size_t sighting_count, sighting_room;
+    struct listed_port *listed_ports;
+    size_t listed_port_count, listed_port_room;
     struct table sighted; /* by port GUID */
     struct error *error;
 };
@@ -146,11 +146,11 @@ static int add_switch_cable(struct reader *reader, const struct end *near, const
     struct fabric_port port = port_of(far, from, near->port, rate);
     if (table_find_number(&reader->sighted, port.guid) >= 0)
         return 0;
-    size_t index = reader->sighting_count;
-    if (ARRAY_RESERVE(&reader->sightings, &reader->sighting_room, index + 1) < 0)
+    size_t index = reader->listed_port_count;
+    if (ARRAY_RESERVE(&reader->listed_ports, &reader->listed_port_room, index + 1) < 0)
         return -1;
-    reader->sightings[reader->sighting_count++] =
-        (struct sighting){port, far->description, reader->lines.number, false};
+    reader->listed_ports[reader->listed_port_count++] =
+        (struct listed_port){port, far->description, reader->lines.number, false};
     return table_add_number(&reader->sighted, port.guid, (int)index);
 }
 
@@ -163,7 +163,7 @@ static int add_adapter_cable(struct reader *reader, const struct end *near, cons
     struct fabric_port port = port_of(near, leaf, far->port, rate);
     int index = table_find_number(&reader->sighted, port.guid);
     if (index >= 0) {
-        struct sighting *seen = &reader->sightings[index];
+        struct listed_port *seen = &reader->listed_ports[index];
         seen->confirmed = true;
         if (seen->port.leaf != leaf || seen->port.leaf_port != far->port)
             builder_warn(
@@ -262,8 +262,8 @@ static int check_whole(struct reader *reader)
                              reader->switches[i].guid);
     if (!reader->any_adapter_record)
         return refuse(reader, "no Ca record follows the switches, so the file is cut short");
-    for (size_t i = 0; i < reader->sighting_count; i++) {
-        const struct sighting *seen = &reader->sightings[i];
+    for (size_t i = 0; i < reader->listed_port_count; i++) {
+        const struct listed_port *seen = &reader->listed_ports[i];
         if (seen->confirmed)
             continue;
         builder_warn(reader->builder,
@@ -284,7 +284,7 @@ struct fabric *read_ibnetdiscover(char *text, const char *name, struct error *er
     if (result == 0 && !builder_failed(reader.builder))
         result = check_whole(&reader);
     free(reader.switches);
-    free(reader.sightings);
+    free(reader.listed_ports);
     table_clear(&reader.sighted);
     return reader_finish(reader.builder, result, name, error);
 }

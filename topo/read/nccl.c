@@ -25,13 +25,13 @@ static const struct xml *child_called(const struct xml *element, const char *nam
 }
 
 /* Finds the bridges above a device, with its <cpu> as the host bridge. Returns its NUMA node. */
-static int locate(const struct xml *device, struct pci_spot *spot)
+static int locate(const struct xml *device, struct pci_position *position)
 {
     const struct xml *cpu = device->parent;
-    *spot = (struct pci_spot){0};
+    *position = (struct pci_position){0};
     for (; xml_is(cpu, "pci"); cpu = cpu->parent)
-        pci_spot_add_above(spot, cpu->order);
-    pci_spot_add_above(spot, cpu->order);
+        pci_position_add_above(position, cpu->order);
+    pci_position_add_above(position, cpu->order);
     return xml_number(cpu, "numaid", NODE_MAX_NUMA - 1);
 }
 
@@ -47,11 +47,11 @@ static void read_cpu(struct draft *draft, const struct xml *cpu)
 
 static struct nic *add_nic(struct draft *draft, const struct xml *device)
 {
-    struct pci_spot spot;
-    int numa = locate(device, &spot), class = class_of(device, "class");
+    struct pci_position position;
+    int numa = locate(device, &position), class = class_of(device, "class");
     /* A sandbox pools its NICs under the address of a host bridge. */
-    struct nic *nic =
-        draft_add_nic(draft, class >> 8 == 0x06 ? "" : xml_attribute(device, "busid"), numa, &spot);
+    struct nic *nic = draft_add_nic(draft, class >> 8 == 0x06 ? "" : xml_attribute(device, "busid"),
+                                    numa, &position);
     memcpy(nic->name, nic->bus_id, sizeof nic->bus_id);
     nic->rdma = class == 0x0207 || class == 0x0c06;
     nic->layer = nic->rdma ? LAYER_INFINIBAND : class == 0x0200 ? LAYER_ETHERNET : LAYER_UNKNOWN;
@@ -75,14 +75,14 @@ static void read_pci(struct draft *draft, const struct xml *device)
 {
     const struct xml *gpu = child_called(device, "gpu"), *nic = child_called(device, "nic");
     int class = class_of(device, "class");
-    struct pci_spot spot;
+    struct pci_position position;
     bool is_gpu = gpu || class >> 8 == 0x03 || class >> 8 == 0x12;
     if (is_gpu && draft_find_gpu(draft, xml_attribute(device, "busid")) >= 0) {
         draft_warn(draft, "%d: an earlier GPU has this PCI address too, so this one is left out",
                    device->line);
     } else if (is_gpu) {
-        int numa = locate(device, &spot);
-        draft_add_gpu(draft, xml_attribute(device, "busid"), numa, &spot)->amd =
+        int numa = locate(device, &position);
+        draft_add_gpu(draft, xml_attribute(device, "busid"), numa, &position)->amd =
             (gpu && *xml_attribute(gpu, "gcn")) ||
             !strcmp(xml_attribute(device, "vendor"), "0x1002");
     } else if ((nic || class >> 8 == 0x02 || class == 0x0c06) &&
@@ -110,9 +110,9 @@ static void read_unclassified(struct draft *draft, const struct xml *element)
 {
     if (!xml_is(element, "pci") || element->child || class_of(element, "class"))
         return;
-    struct pci_spot spot;
-    int numa = locate(element, &spot);
-    draft_add_gpu(draft, xml_attribute(element, "busid"), numa, &spot);
+    struct pci_position position;
+    int numa = locate(element, &position);
+    draft_add_gpu(draft, xml_attribute(element, "busid"), numa, &position);
     add_nic(draft, element);
     draft->node->unclassified = true;
 }

@@ -10,7 +10,7 @@
 
 #define WRITE_TIME (30 * SECOND)
 
-struct attendee {
+struct client {
     int fd;
     int next;     /* its connection for the next meeting, which a quick rank may open early */
     int lifeline; /* that of a meeting that has failed, which closes if the rank dies */
@@ -25,11 +25,11 @@ struct attendee {
 };
 
 struct rendezvous {
-    const struct attendee *first_gone; /* that a meeting has failed for, if it has ended */
+    const struct client *first_gone; /* that a meeting has failed for, if it has ended */
     int size;
     struct listener listener;
     struct pending_accepts pending;
-    struct attendee *attendees;
+    struct client *clients;
     int64_t patience, waiting_since;
     bool of_survivors;    /* this meeting is, and it has begun */
     struct error failure; /* the latest */
@@ -50,90 +50,90 @@ static bool admit(void *context, int fd, const void *data)
     if (!secret_equal(greeting->secret, server->listener.secret, SECRET_LENGTH) ||
         greeting->size != server->size || greeting->rank < 0 || greeting->rank >= server->size)
         return false;
-    struct attendee *attendee = &server->attendees[greeting->rank];
-    bool is_next = attendee->fd >= 0 || attendee->left;
-    if (is_next && attendee->next >= 0)
+    struct client *client = &server->clients[greeting->rank];
+    bool is_next = client->fd >= 0 || client->left;
+    if (is_next && client->next >= 0)
         return false;
-    *(is_next ? &attendee->next : &attendee->fd) = fd;
-    *(is_next ? &attendee->next_as_survivor : &attendee->as_survivor) = greeting->as_survivor;
-    attendee->ended = attendee->vanished = false;
+    *(is_next ? &client->next : &client->fd) = fd;
+    *(is_next ? &client->next_as_survivor : &client->as_survivor) = greeting->as_survivor;
+    client->ended = client->vanished = false;
     server->patience = greeting->patience;
     reply(fd, false, NULL, 0);
     return true;
 }
 
-static bool has_contributed(const struct attendee *attendee)
+static bool has_contributed(const struct client *client)
 {
-    return attendee->received == sizeof attendee->length + attendee->length;
+    return client->received == sizeof client->length + client->length;
 }
 
-static void forget_contribution(struct attendee *attendee)
+static void forget_contribution(struct client *client)
 {
-    free(attendee->data);
-    attendee->data = NULL;
-    attendee->received = attendee->length = 0;
+    free(client->data);
+    client->data = NULL;
+    client->received = client->length = 0;
 }
 
 /* A rank that has contributed has nothing to say, so anything more is its end. */
-static void listen_to(struct attendee *attendee)
+static void listen_to(struct client *client)
 {
-    const size_t prefix = sizeof attendee->length;
+    const size_t prefix = sizeof client->length;
     do {
         ssize_t got = 0;
-        if (attendee->received < prefix)
-            got = recv(attendee->fd, (char *)&attendee->length + attendee->received,
-                       prefix - attendee->received, 0);
-        else if (!has_contributed(attendee) && attendee->length <= CONTRIBUTION_LIMIT &&
-                 (attendee->data || (attendee->data = malloc(attendee->length))))
-            got = recv(attendee->fd, attendee->data + attendee->received - prefix,
-                       prefix + attendee->length - attendee->received, 0);
+        if (client->received < prefix)
+            got = recv(client->fd, (char *)&client->length + client->received,
+                       prefix - client->received, 0);
+        else if (!has_contributed(client) && client->length <= CONTRIBUTION_LIMIT &&
+                 (client->data || (client->data = malloc(client->length))))
+            got = recv(client->fd, client->data + client->received - prefix,
+                       prefix + client->length - client->received, 0);
         if (got < 0 && errno == EAGAIN)
             return;
         if (got <= 0) {
-            descriptor_close(&attendee->fd);
-            attendee->left = true;
-            attendee->vanished = attendee->length != FAREWELL && attendee->next < 0;
-            forget_contribution(attendee);
+            descriptor_close(&client->fd);
+            client->left = true;
+            client->vanished = client->length != FAREWELL && client->next < 0;
+            forget_contribution(client);
             return;
         }
-        attendee->received += got;
-    } while (!has_contributed(attendee));
+        client->received += got;
+    } while (!has_contributed(client));
 }
 
-static void check_lifeline(struct attendee *attendee)
+static void check_lifeline(struct client *client)
 {
     char unwanted[4096];
-    ssize_t got = recv(attendee->lifeline, unwanted, sizeof unwanted, 0);
+    ssize_t got = recv(client->lifeline, unwanted, sizeof unwanted, 0);
     if (got > 0 || (got < 0 && errno == EAGAIN))
         return;
-    descriptor_close(&attendee->lifeline);
-    attendee->vanished = attendee->fd < 0 && attendee->next < 0;
+    descriptor_close(&client->lifeline);
+    client->vanished = client->fd < 0 && client->next < 0;
 }
 
 /* `why` is NULL if it has left by itself. */
-static void dismiss(struct attendee *attendee, const char *why)
+static void dismiss(struct client *client, const char *why)
 {
-    if (why && attendee->fd >= 0) {
-        reply(attendee->fd, true, why, strlen(why));
-        descriptor_close(&attendee->lifeline);
-        attendee->lifeline = attendee->fd;
+    if (why && client->fd >= 0) {
+        reply(client->fd, true, why, strlen(why));
+        descriptor_close(&client->lifeline);
+        client->lifeline = client->fd;
     }
-    forget_contribution(attendee);
-    attendee->fd = attendee->next;
-    attendee->as_survivor = attendee->next_as_survivor;
-    attendee->next = -1;
-    attendee->left = false;
+    forget_contribution(client);
+    client->fd = client->next;
+    client->as_survivor = client->next_as_survivor;
+    client->next = -1;
+    client->left = false;
 }
 
-static bool takes_part(const struct rendezvous *server, const struct attendee *attendee)
+static bool takes_part(const struct rendezvous *server, const struct client *client)
 {
-    return !server->of_survivors || !attendee->excluded;
+    return !server->of_survivors || !client->excluded;
 }
 
 static void end_round(struct rendezvous *server)
 {
     for (int rank = 0; rank < server->size; rank++)
-        forget_contribution(&server->attendees[rank]);
+        forget_contribution(&server->clients[rank]);
     server->waiting_since = 0;
 }
 
@@ -141,8 +141,8 @@ static void end_round(struct rendezvous *server)
 static void end_meeting(struct rendezvous *server, const char *why)
 {
     for (int rank = 0; rank < server->size; rank++)
-        if (takes_part(server, &server->attendees[rank]) || server->attendees[rank].left)
-            dismiss(&server->attendees[rank], why);
+        if (takes_part(server, &server->clients[rank]) || server->clients[rank].left)
+            dismiss(&server->clients[rank], why);
     error_format(&server->failure, "%s", why ? why : "another rank has given it up");
     server->waiting_since = 0;
     server->of_survivors = false;
@@ -154,19 +154,19 @@ static void answer_round(struct rendezvous *server, size_t length)
     const char *why = all ? NULL : "the launcher is out of memory";
     size_t total = 0;
     for (int rank = 0; rank < server->size && !why; rank++) {
-        struct attendee *attendee = &server->attendees[rank];
-        if (!takes_part(server, attendee))
+        struct client *client = &server->clients[rank];
+        if (!takes_part(server, client))
             continue;
-        attendee->excluded = false;
-        if (attendee->length != length)
+        client->excluded = false;
+        if (client->length != length)
             why = "the ranks run different releases of libcolltopo";
         else if (length > 0)
-            memcpy(all + total, attendee->data, length);
+            memcpy(all + total, client->data, length);
         total += length;
     }
     for (int rank = 0; rank < server->size && !why; rank++)
-        if (takes_part(server, &server->attendees[rank]))
-            reply(server->attendees[rank].fd, false, all, total);
+        if (takes_part(server, &server->clients[rank]))
+            reply(server->clients[rank].fd, false, all, total);
     free(all);
     if (why)
         end_meeting(server, why);
@@ -180,22 +180,22 @@ static bool has_waited_enough(struct rendezvous *server)
     return clock_now() - server->waiting_since > server->patience;
 }
 
-static bool waits_as_survivor(const struct attendee *attendee)
+static bool waits_as_survivor(const struct client *client)
 {
-    return attendee->fd >= 0 && attendee->as_survivor;
+    return client->fd >= 0 && client->as_survivor;
 }
 
 /* A rank that comes late must hear of the failure before it can come as a survivor. */
 static void turn_away_latecomers(struct rendezvous *server)
 {
     for (int rank = 0; rank < server->size; rank++) {
-        struct attendee *attendee = &server->attendees[rank];
+        struct client *client = &server->clients[rank];
         struct error why = server->failure;
-        if (attendee->excluded)
+        if (client->excluded)
             error_format(&why, "the others go on without rank %d", rank);
-        if (server->of_survivors ? attendee->excluded && attendee->fd >= 0 && attendee->as_survivor
-                                 : attendee->excluded || !waits_as_survivor(attendee))
-            dismiss(attendee, why.text);
+        if (server->of_survivors ? client->excluded && client->fd >= 0 && client->as_survivor
+                                 : client->excluded || !waits_as_survivor(client))
+            dismiss(client, why.text);
     }
 }
 
@@ -205,19 +205,19 @@ static void gather_survivors(struct rendezvous *server)
     struct rendezvous_place place = {0};
     bool complete = true;
     for (int rank = 0; rank < server->size; rank++) {
-        const struct attendee *attendee = &server->attendees[rank];
-        place.size += waits_as_survivor(attendee);
-        complete &= waits_as_survivor(attendee) || attendee->ended || attendee->vanished ||
-                    attendee->excluded;
+        const struct client *client = &server->clients[rank];
+        place.size += waits_as_survivor(client);
+        complete &=
+            waits_as_survivor(client) || client->ended || client->vanished || client->excluded;
     }
     if (place.size == 0 || !(complete || has_waited_enough(server)))
         return;
     for (int rank = 0; rank < server->size; rank++) {
-        struct attendee *attendee = &server->attendees[rank];
-        if ((attendee->excluded = !waits_as_survivor(attendee)))
+        struct client *client = &server->clients[rank];
+        if ((client->excluded = !waits_as_survivor(client)))
             continue;
-        reply(attendee->fd, false, &place, sizeof place);
-        attendee->as_survivor = false;
+        reply(client->fd, false, &place, sizeof place);
+        client->as_survivor = false;
         place.rank++;
     }
     server->of_survivors = true;
@@ -228,12 +228,12 @@ static void fail_for(struct rendezvous *server, int gone)
 {
     /* Ranks that have since ended did so because of the first. */
     if (server->first_gone && server->first_gone->ended && takes_part(server, server->first_gone))
-        gone = (int)(server->first_gone - server->attendees);
+        gone = (int)(server->first_gone - server->clients);
     struct error why;
     error_format(&why, "rank %d is gone; it exited before the group was made", gone);
-    server->attendees[gone].ended |= server->attendees[gone].next < 0;
-    if (server->attendees[gone].ended)
-        server->first_gone = &server->attendees[gone];
+    server->clients[gone].ended |= server->clients[gone].next < 0;
+    if (server->clients[gone].ended)
+        server->first_gone = &server->clients[gone];
     end_meeting(server, why.text);
 }
 
@@ -242,16 +242,16 @@ static void advance_meeting(struct rendezvous *server)
     int size = 0, contributed = 0, left = 0, gone = -1, missing = -1;
     size_t length = 0;
     for (int rank = server->size; rank-- > 0;) {
-        const struct attendee *attendee = &server->attendees[rank];
-        if (!takes_part(server, attendee))
+        const struct client *client = &server->clients[rank];
+        if (!takes_part(server, client))
             continue;
         size++;
-        left += attendee->left;
-        if (has_contributed(attendee)) {
+        left += client->left;
+        if (has_contributed(client)) {
             contributed++;
-            length = attendee->length;
-        } else if (attendee->left || attendee->ended) {
-            gone = attendee->left || gone < 0 ? rank : gone;
+            length = client->length;
+        } else if (client->left || client->ended) {
+            gone = client->left || gone < 0 ? rank : gone;
         } else {
             missing = rank;
         }
@@ -274,7 +274,7 @@ static void advance_meeting(struct rendezvous *server)
 static bool any_waits_as_survivor(const struct rendezvous *server)
 {
     for (int rank = 0; rank < server->size; rank++)
-        if (waits_as_survivor(&server->attendees[rank]))
+        if (waits_as_survivor(&server->clients[rank]))
             return true;
     return false;
 }
@@ -283,8 +283,8 @@ static bool any_waits_as_survivor(const struct rendezvous *server)
 static void advance(struct rendezvous *server)
 {
     for (int rank = 0; rank < server->size; rank++) {
-        const struct attendee *attendee = &server->attendees[rank];
-        if (attendee->left && attendee->next >= 0 && attendee->next_as_survivor) {
+        const struct client *client = &server->clients[rank];
+        if (client->left && client->next >= 0 && client->next_as_survivor) {
             end_meeting(server, "another rank has given it up");
             break;
         }
@@ -304,8 +304,8 @@ void rendezvous_serve(struct rendezvous *server, int stop)
     while (descriptor_await(stop, POLLIN, 0) < 0) {
         set.count = 0;
         for (int rank = 0; rank < server->size; rank++) {
-            poll_set_add(&set, server->attendees[rank].fd, POLLIN);
-            poll_set_add(&set, server->attendees[rank].lifeline, POLLIN);
+            poll_set_add(&set, server->clients[rank].fd, POLLIN);
+            poll_set_add(&set, server->clients[rank].lifeline, POLLIN);
         }
         poll_set_add(&set, stop, POLLIN);
         poll_set_add(&set, server->listener.fd, POLLIN);
@@ -314,11 +314,11 @@ void rendezvous_serve(struct rendezvous *server, int stop)
 
         size_t at = 0;
         for (int rank = 0; rank < server->size; rank++) {
-            struct attendee *attendee = &server->attendees[rank];
-            if (at < set.count && set.items[at].fd == attendee->fd && set.items[at++].revents)
-                listen_to(attendee);
-            if (at < set.count && set.items[at].fd == attendee->lifeline && set.items[at++].revents)
-                check_lifeline(attendee);
+            struct client *client = &server->clients[rank];
+            if (at < set.count && set.items[at].fd == client->fd && set.items[at++].revents)
+                listen_to(client);
+            if (at < set.count && set.items[at].fd == client->lifeline && set.items[at++].revents)
+                check_lifeline(client);
         }
         pending_progress(&server->pending);
         if (pending_accept(&server->pending, server->listener.fd) < 0)
@@ -331,7 +331,7 @@ void rendezvous_serve(struct rendezvous *server, int stop)
 
 void rendezvous_forget(struct rendezvous *server, int rank)
 {
-    server->attendees[rank].ended = true;
+    server->clients[rank].ended = true;
     advance(server);
 }
 
@@ -344,17 +344,16 @@ struct rendezvous *rendezvous_create(int size, bool local, const struct port_ran
         server->pending.greeting_size = sizeof(struct rendezvous_greeting);
         server->pending.admit = admit;
         server->pending.context = server;
-        server->attendees = calloc(size, sizeof *server->attendees);
+        server->clients = calloc(size, sizeof *server->clients);
     }
     error_no_memory(error);
-    if (!server || !server->attendees ||
-        listener_open(&server->listener, local, range, error) < 0) {
+    if (!server || !server->clients || listener_open(&server->listener, local, range, error) < 0) {
         rendezvous_destroy(server);
         return NULL;
     }
     server->size = size;
     for (int rank = 0; rank < size; rank++)
-        server->attendees[rank] = (struct attendee){.fd = -1, .next = -1, .lifeline = -1};
+        server->clients[rank] = (struct client){.fd = -1, .next = -1, .lifeline = -1};
     return server;
 }
 
@@ -364,13 +363,13 @@ void rendezvous_destroy(struct rendezvous *server)
         return;
     end_round(server);
     for (int rank = 0; rank < server->size; rank++) {
-        descriptor_close(&server->attendees[rank].fd);
-        descriptor_close(&server->attendees[rank].next);
-        descriptor_close(&server->attendees[rank].lifeline);
+        descriptor_close(&server->clients[rank].fd);
+        descriptor_close(&server->clients[rank].next);
+        descriptor_close(&server->clients[rank].lifeline);
     }
     pending_release(&server->pending);
     descriptor_close(&server->listener.fd);
-    free(server->attendees);
+    free(server->clients);
     free(server);
 }
 

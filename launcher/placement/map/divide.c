@@ -62,27 +62,27 @@ static int longest_axis(const struct plan *plan, const struct part *part)
     return longest;
 }
 
-struct along {
+struct host_order {
     const struct plan *plan;
     int axis;
 };
 
 static int compare_along(const void *left, const void *right, void *data)
 {
-    const struct along *along = data;
+    const struct host_order *order = data;
     int a = *(const int *)left, b = *(const int *)right;
     int difference =
-        coordinate(along->plan, a, along->axis) - coordinate(along->plan, b, along->axis);
+        coordinate(order->plan, a, order->axis) - coordinate(order->plan, b, order->axis);
     return difference ? difference : a - b;
 }
 
-static int gap_before(const struct along *along, const int *host)
+static int gap_before(const struct host_order *order, const int *host)
 {
-    const struct plan_host *a = &along->plan->hosts[host[-1]], *b = &along->plan->hosts[*host];
-    if (along->axis >= 0)
-        return coordinate(along->plan, host[-1], along->axis) !=
-               coordinate(along->plan, *host, along->axis);
-    return (locate_same_block(a, b) ? 0 : DOMAIN_DISTANCE) + locate_tiers(along->plan, a, b);
+    const struct plan_host *a = &order->plan->hosts[host[-1]], *b = &order->plan->hosts[*host];
+    if (order->axis >= 0)
+        return coordinate(order->plan, host[-1], order->axis) !=
+               coordinate(order->plan, *host, order->axis);
+    return (locate_same_block(a, b) ? 0 : DOMAIN_DISTANCE) + locate_tiers(order->plan, a, b);
 }
 
 /* Splits at the widest gap, and among those at the one nearest to the middle. */
@@ -90,12 +90,12 @@ static void split_hosts(const struct divider *divider, const struct part *part,
                         struct part halves[2])
 {
     const struct plan *plan = divider->mapping->plan;
-    struct along along = {plan, divider->flat ? -1 : longest_axis(plan, part)};
-    if (along.axis >= 0)
-        qsort_r(part->hosts, part->host_count, sizeof(int), compare_along, &along);
+    struct host_order order = {plan, divider->flat ? -1 : longest_axis(plan, part)};
+    if (order.axis >= 0)
+        qsort_r(part->hosts, part->host_count, sizeof(int), compare_along, &order);
     halves[0] = (struct part){part->hosts, part->vertices, .asked_by = -1};
     for (int i = 1, room = 0, widest = -1; i < part->host_count; i++) {
-        int gap = divider->flat ? 0 : gap_before(&along, part->hosts + i);
+        int gap = divider->flat ? 0 : gap_before(&order, part->hosts + i);
         room += room_on(divider->mapping, part->hosts[i - 1]);
         if (gap > widest || (gap == widest && abs(2 * room - part->count) <
                                                   abs(2 * halves[0].count - part->count))) {

@@ -44,7 +44,7 @@ struct score {
     int clear_windows;
 };
 
-struct standing {
+struct rank_verdict {
     struct straggler verdict;
     double span; /* of its longest timeline */
     bool is_compared;
@@ -53,8 +53,8 @@ struct standing {
 
 struct search {
     struct diagnosis *diagnosis;
-    struct standing *ranks; /* by record */
-    struct score *scores;   /* by member of one comparison, like `scratch` */
+    struct rank_verdict *ranks; /* by record */
+    struct score *scores;       /* by member of one comparison, like `scratch` */
     double *scratch;
 };
 
