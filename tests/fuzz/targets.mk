@@ -9,7 +9,7 @@ VPATH := $(CT_SOURCE)
 
 sources := $(shell cd $(CT_SOURCE) && find topo launcher runtime/membership runtime/transport \
 	runtime/telemetry/model runtime/telemetry/diagnosis \
-	runtime/telemetry/document.c -name '*.c' -not -path 'launcher/slurm/*' -not -name status.c \
+	runtime/telemetry/document.c -name '*.c' -not -path 'launcher/slurm/*' \
 	\( -not -path 'launcher/cli/*' -o -path '*/report/*' -o -path '*/learn/*' -o -name listener.c \))
 targets := $(basename $(notdir $(wildcard $(CT_SOURCE)/tests/fuzz/*.c)))
 
