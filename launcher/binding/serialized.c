@@ -222,11 +222,11 @@ static json_t *parse_field(const char *serialized, int index)
     return serialized ? json_loadb(serialized, strcspn(serialized, "\t"), 0, NULL) : NULL;
 }
 
-int serialized_find(const char *serialized, const char *host, struct part *part,
+int serialized_find(const char *serialized, const char *host, struct serialized_part *part,
                     struct error *error)
 {
     struct serialized_host entry;
-    *part = (struct part){.step = parse_field(serialized, 0)};
+    *part = (struct serialized_part){.step = parse_field(serialized, 0)};
     if (json_integer_value(json_object_get(part->step, "version")) != PLAN_VERSION)
         return error_set(error, "the plan is damaged, or from another release of coll-topo");
     if (serialized_host_find(serialized, host, &entry) < 0)
@@ -246,7 +246,7 @@ int serialized_find(const char *serialized, const char *host, struct part *part,
     return 0;
 }
 
-void serialized_clear(struct part *part)
+void serialized_clear(struct serialized_part *part)
 {
     json_decref(part->step);
     json_decref(part->kind);

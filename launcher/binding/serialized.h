@@ -7,15 +7,15 @@
 #include "launcher/binding/task.h"
 
 /* What one host reads from a serialized plan. */
-struct part {
+struct serialized_part {
     json_t *step, *kind;
     struct location location;
     int node_rank;
 };
 
 /* serialized_clear() is due whether or not this fails. */
-int serialized_find(const char *serialized, const char *host, struct part *part,
+int serialized_find(const char *serialized, const char *host, struct serialized_part *part,
                     struct error *error);
-void serialized_clear(struct part *part);
+void serialized_clear(struct serialized_part *part);
 
 #endif

@@ -44,7 +44,7 @@ static void offer_number(struct variables *variables, const char *name, int numb
     offer(variables, name, text);
 }
 
-static void set_ranks(struct variables *variables, const struct part *part)
+static void set_ranks(struct variables *variables, const struct serialized_part *part)
 {
     offer_number(variables, "RANK", variables->request->rank);
     offer_number(variables, "LOCAL_RANK", variables->request->local_rank);
@@ -52,7 +52,7 @@ static void set_ranks(struct variables *variables, const struct part *part)
     offer_number(variables, "LOCAL_WORLD_SIZE", number_of(part->kind, "tasks"));
 }
 
-static void set_node(struct variables *variables, const struct part *part, int sets)
+static void set_node(struct variables *variables, const struct serialized_part *part, int sets)
 {
     const struct task_request *request = variables->request;
     char own_port[16];
@@ -73,7 +73,7 @@ static void set_node(struct variables *variables, const struct part *part, int s
     }
 }
 
-static void set_local_address(struct variables *variables, const struct part *part)
+static void set_local_address(struct variables *variables, const struct serialized_part *part)
 {
     char text[INET6_ADDRSTRLEN];
     int hosts = number_of(part->step, "hosts");
@@ -86,7 +86,7 @@ static void set_local_address(struct variables *variables, const struct part *pa
     offer(variables, "PET_LOCAL_ADDR", text);
 }
 
-static void set_framework_variables(struct variables *variables, const struct part *part)
+static void set_framework_variables(struct variables *variables, const struct serialized_part *part)
 {
     int sets = number_of(part->step, "variables");
     if (sets & VARIABLES_RANKS)
@@ -149,7 +149,7 @@ static void take_share(struct variables *variables, const struct cpu_request *st
     json_decref(shares);
 }
 
-static void set_binding(struct variables *variables, const struct part *part)
+static void set_binding(struct variables *variables, const struct serialized_part *part)
 {
     struct cpu_request step = {
         .tasks = number_of(part->kind, "tasks"),
@@ -174,7 +174,7 @@ static void set_binding(struct variables *variables, const struct part *part)
     node_destroy(node);
 }
 
-static void set_recording(struct variables *variables, const struct part *part)
+static void set_recording(struct variables *variables, const struct serialized_part *part)
 {
     const struct task_request *request = variables->request;
     char job[16], step[16];
@@ -196,7 +196,8 @@ static void set_recording(struct variables *variables, const struct part *part)
         variables_set(variables, PROFILER_VARIABLE, "%s", request->profiler);
 }
 
-static int fill_setup(struct variables *variables, const struct part *part, struct error *error)
+static int fill_setup(struct variables *variables, const struct serialized_part *part,
+                      struct error *error)
 {
     char *location = location_encode(&part->location);
     if (!location)
@@ -217,7 +218,7 @@ static int fill_setup(struct variables *variables, const struct part *part, stru
 int task_setup_create(struct task_setup *setup, const struct task_request *request,
                       struct error *error)
 {
-    struct part part;
+    struct serialized_part part;
     *setup = (struct task_setup){.memory_node = -1};
     int result = serialized_find(request->serialized, request->host, &part, error);
     if (result == 0)

@@ -28,14 +28,14 @@ size_t copy_cache_budget(void)
 
 static bool is_in_memory(struct span span)
 {
-    return span.whereabouts == FAR || span.whereabouts == UNTOUCHED;
+    return span.state == FAR || span.state == UNTOUCHED;
 }
 
 static void look_ahead(struct lookahead *ahead, struct span span, bool written, size_t bytes)
 {
-    if (span.whereabouts == NEAR)
+    if (span.state == NEAR)
         return;
-    bool claims = written || span.whereabouts == FOR_KEEPING;
+    bool claims = written || span.state == FOR_KEEPING;
     for (size_t at = 0; !is_in_memory(span) && at < MIN(bytes, CACHE_AHEAD); at += CACHE_LINE) {
         if (claims)
             claim_line(span.at + at);
@@ -104,7 +104,7 @@ void copy_span(struct span to, struct span from, size_t bytes)
 {
     if (to.at == from.at)
         return;
-    if (to.whereabouts == UNTOUCHED && is_amd())
+    if (to.state == UNTOUCHED && is_amd())
         stream(to.at, from.at, bytes, NULL);
     else if (is_in_memory(to) || is_in_memory(from))
         copy_run(&(struct copy){.to = to, .from = from, .element = 1}, bytes);
@@ -114,10 +114,10 @@ void copy_span(struct span to, struct span from, size_t bytes)
 
 void copy_fetching(struct span to, struct span from, size_t bytes, const char *next)
 {
-    if (to.whereabouts == UNTOUCHED && is_amd())
+    if (to.state == UNTOUCHED && is_amd())
         stream(to.at, from.at, bytes, next);
     else
         reduce_copy(
             to.at, from.at, bytes,
-            &(struct lookahead){next, {to.whereabouts == UNTOUCHED ? to.at + CACHE_AHEAD : NULL}});
+            &(struct lookahead){next, {to.state == UNTOUCHED ? to.at + CACHE_AHEAD : NULL}});
 }

@@ -6,7 +6,7 @@
 #include "runtime/reduce/reduce.h"
 
 /* Where an operand's lines are expected to be. */
-enum whereabouts {
+enum cache_state {
     NEAR,        /* in this core's cache */
     FAR,         /* in memory, and so is what follows */
     UNTOUCHED,   /* the same, and this call only writes it */
@@ -16,7 +16,7 @@ enum whereabouts {
 
 struct span {
     char *at;
-    enum whereabouts whereabouts;
+    enum cache_state state;
 };
 
 struct copy {

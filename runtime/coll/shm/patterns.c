@@ -48,7 +48,7 @@ static struct span output(const struct board_job *job, int part, size_t index)
 
 static struct span past(struct span span, size_t bytes)
 {
-    return (struct span){span.at + bytes, span.whereabouts};
+    return (struct span){span.at + bytes, span.state};
 }
 
 static struct span just_used(struct span span)

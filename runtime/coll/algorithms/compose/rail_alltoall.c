@@ -34,9 +34,9 @@ static int rank_on(const struct exchange *exchange, int offset, int local)
 /* Where a relay keeps local rank `source`'s part for local rank `target` of a host `offset` on. */
 static struct place relay_place(const struct exchange *exchange, int offset, int target, int source)
 {
-    int parcel =
+    int row =
         (offset - 1) % (2 * HOSTS_PER_ROUND) * exchange->relayed + target / exchange->neighbours;
-    return (struct place){SCRATCH, parcel * exchange->neighbours + source};
+    return (struct place){SCRATCH, row * exchange->neighbours + source};
 }
 
 static void send_part(const struct exchange *exchange, int peer, int block, struct place from)
