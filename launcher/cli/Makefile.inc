@@ -1,6 +1,7 @@
 bin_PROGRAMS += coll-topo
 coll_topo_SOURCES = \
 	launcher/cli/bench/bench.c launcher/cli/bench/bench.h \
+	launcher/cli/bench/mirror.h \
 	launcher/cli/bench/options.c launcher/cli/bench/options.h \
 	launcher/cli/bench/pattern.c launcher/cli/bench/pattern.h \
 	launcher/cli/bench/sweep.c \
@@ -48,6 +49,11 @@ coll_topo_SOURCES = \
 	launcher/cli/topology/inputs.c launcher/cli/topology/inputs.h \
 	launcher/cli/topology/show.c \
 	runtime/coll/reducer/server.c runtime/coll/reducer/server.h
+if HAVE_CUDA
+coll_topo_SOURCES += launcher/cli/bench/mirror.c
+else
+coll_topo_SOURCES += launcher/cli/bench/mirror_absent.c
+endif
 coll_topo_LDADD = liblauncher.la libtopo.la $(runtime_libs)
 
 completiondir = $(datadir)/bash-completion/completions

@@ -50,6 +50,8 @@ static int parse_options(struct bench_options *options, int argc, char **argv)
          AS_NUMBER(&options->iterations, 1, MOST_CALLS)},
         {"warmups", 'w', "N", "untimed calls before them (default: 1 to 20)",
          AS_NUMBER(&options->warmups, 0, MOST_CALLS)},
+        {"cuda", 0, NULL, "put the buffers on the GPU of each rank's local number",
+         AS_SWITCH(&options->cuda)},
         {"tune", 0, "FILE", "measure latency and bandwidth, for COLL_TOPO_TUNING",
          AS_TEXT(&options->tuning_file)},
         {"sweep", 0, NULL, "load every NIC and uplink, and name the weak ones",
@@ -75,6 +77,8 @@ static int parse_options(struct bench_options *options, int argc, char **argv)
         return cli_usage_error("bench", "write --simulate in full");
     if (status == GO_ON && options->sweep && options->tuning_file)
         return cli_usage_error("bench", "--sweep and --tune cannot be combined");
+    if (status == GO_ON && options->cuda && (options->sweep || options->tuning_file))
+        return cli_usage_error("bench", "--sweep and --tune use host memory; leave out --cuda");
     return status;
 }
 

@@ -17,6 +17,7 @@ struct bench_options {
     const char *algorithm;
     const char *tuning_file;
     bool describes_calls; /* some flag or operand says what to time, other than the algorithm */
+    bool cuda;
     bool sweep;
     bool json;
 };

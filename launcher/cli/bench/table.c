@@ -35,6 +35,8 @@ static double bus_bandwidth(const struct workload *load, const struct row *row, 
 
 static const char *chosen_algorithm(const struct workload *load)
 {
+    if (load->mirror)
+        return "cuda";
     return load->call.collective == SEND_RECV
                ? "direct"
                : runner_algorithm_name(&load->group->runner, &load->call);

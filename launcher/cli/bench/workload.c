@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "launcher/cli/bench/mirror.h"
 #include "runtime/reduce/reduce.h"
 #include "runtime/telemetry/bandwidth.h"
 #include "topo/base/array.h"
@@ -17,6 +18,30 @@ static bool host_can_hold(const ct_group *group, size_t bytes)
     return bytes * local_ranks / sysconf(_SC_PAGESIZE) < (size_t)sysconf(_SC_PHYS_PAGES);
 }
 
+static int local_rank(const ct_group *group)
+{
+    const struct hierarchy *hierarchy = group->members.hierarchy;
+    int before = 0;
+    for (int rank = 0; rank < group->members.rank; rank++)
+        before += hierarchy->host_of[rank] == hierarchy->host_of[group->members.rank];
+    return before;
+}
+
+static int allocate(struct workload *load, const struct bench_options *options, struct error *error)
+{
+    for (int i = 0; i < 2 && host_can_hold(load->group, 2 * load->capacity); i++)
+        load->buffers[i] = aligned_alloc(PAGE, load->capacity);
+    load->counts = calloc(load->ranks, sizeof *load->counts);
+    if (!load->buffers[0] || !load->buffers[1] || !load->counts)
+        return error_set(error, "has no memory for two buffers of %zu MiB%s", load->capacity >> 20,
+                         options->describes_calls ? "; lower --max-bytes" : "");
+    struct error cause;
+    if (options->cuda &&
+        !(load->mirror = mirror_create(local_rank(load->group), 2 * load->capacity, &cause)))
+        return error_set(error, "cannot use a GPU: %s", cause.text);
+    return 0;
+}
+
 int workload_init(struct workload *load, ct_group *group, const struct bench_options *options,
                   struct error *error)
 {
@@ -30,23 +55,20 @@ int workload_init(struct workload *load, ct_group *group, const struct bench_opt
         load->call.root = (int)options->root;
     pattern_init(&load->pattern, options->type, options->op,
                  collective_reduces(options->collective), load->ranks);
-    size_t bytes = (options->max_bytes / PAGE + 1) * PAGE;
-    for (int i = 0; i < 2 && host_can_hold(group, 2 * bytes); i++)
-        load->buffers[i] = aligned_alloc(PAGE, bytes);
-    load->counts = calloc(load->ranks, sizeof *load->counts);
+    load->capacity = (options->max_bytes / PAGE + 1) * PAGE;
 
-    int32_t short_rank = load->buffers[0] && load->buffers[1] && load->counts ? -1 : load->rank;
+    struct error lack = {""};
+    int32_t short_rank = allocate(load, options, &lack) == 0 ? -1 : load->rank;
     ct_status status = ct_allreduce(group, &short_rank, &short_rank, 1, CT_INT32, CT_MAX, NULL);
     if (status == CT_OK && short_rank < 0) {
         /* A buffer that cannot be registered is copied instead. */
-        ct_register(group, load->buffers[0], bytes);
-        ct_register(group, load->buffers[1], bytes);
+        ct_register(group, load->buffers[0], load->capacity);
+        ct_register(group, load->buffers[1], load->capacity);
         return 0;
     }
     workload_release(load);
     if (bench_check(status, error) == 0 && short_rank == ct_group_rank(group))
-        error_format(error, "rank %d has no memory for two buffers of %zu MiB%s", short_rank,
-                     bytes >> 20, options->describes_calls ? "; lower --max-bytes" : "");
+        error_format(error, "rank %d %s", short_rank, lack.text);
     return -1;
 }
 
@@ -57,6 +79,7 @@ void workload_release(struct workload *load)
             ct_deregister(load->group, load->buffers[i]);
         free(load->buffers[i]);
     }
+    mirror_destroy(load->mirror);
     free(load->counts);
 }
 
@@ -134,18 +157,51 @@ size_t workload_resize(struct workload *load, size_t bytes, bool in_place)
 
 /* ---- Running and checking ---- */
 
-void workload_fill_input(const struct workload *load)
+/* Where the operation finds this place of the host's buffers. */
+static char *operand(const struct workload *load, const void *place)
 {
-    size_t count = input_is_one_part(load->call.collective) ? load->count : whole_count(load);
-    pattern_write(&load->pattern, (void *)load->call.input, load->rank, 0, count);
+    if (!load->mirror)
+        return (char *)place;
+    size_t offset = (uintptr_t)place - (uintptr_t)load->buffers[0];
+    if (offset >= load->capacity)
+        offset = load->capacity + ((uintptr_t)place - (uintptr_t)load->buffers[1]);
+    return load->mirror + offset;
 }
 
-void workload_spoil_output(const struct workload *load)
+/* A GPU that fails breaks the group, so all ranks hear of it in their next call. */
+static void upload(const struct workload *load, const void *place, size_t bytes)
+{
+    struct error error;
+    if (load->mirror && bytes && mirror_upload(operand(load, place), place, bytes, &error) < 0)
+        ct_group_abort(load->group, error.text);
+}
+
+static void download(const struct workload *load, void *place, size_t bytes)
+{
+    struct error error;
+    if (load->mirror && bytes && mirror_download(place, operand(load, place), bytes, &error) < 0)
+        ct_group_abort(load->group, error.text);
+}
+
+static size_t output_bytes(const struct workload *load)
 {
     const struct call *call = &load->call;
     size_t count =
         output_is_one_part(call->collective) ? load->counts[load->rank] : whole_count(load);
-    memset(call->output, 0xff, count * type_size(call->type));
+    return count * type_size(call->type);
+}
+
+void workload_fill_input(const struct workload *load)
+{
+    size_t count = input_is_one_part(load->call.collective) ? load->count : whole_count(load);
+    pattern_write(&load->pattern, (void *)load->call.input, load->rank, 0, count);
+    upload(load, load->call.input, count * type_size(load->call.type));
+}
+
+void workload_spoil_output(const struct workload *load)
+{
+    memset(load->call.output, 0xff, output_bytes(load));
+    upload(load, load->call.output, output_bytes(load));
 }
 
 static int previous_rank(const struct workload *load)
@@ -170,40 +226,63 @@ ct_status workload_shift(const struct workload *load, const void *input, void *o
     return status == CT_OK ? sent : status;
 }
 
-ct_status workload_run(const struct workload *load)
+/* A send would hold the stream, and with it the receive. */
+static ct_status shift_on_gpu(const struct workload *load, const ct_options *options)
 {
-    static const ct_options options = {.scale = PATTERN_SCALE};
+    const struct call *call = &load->call;
+    const ct_message messages[] = {
+        {operand(load, call->input), load->count, call->type, (load->rank + 1) % load->ranks,
+         .sending = 1},
+        {operand(load, call->output), load->count, call->type, previous_rank(load), .sending = 0},
+    };
+    return ct_batch(load->group, messages, ARRAY_LENGTH(messages), options);
+}
+
+static ct_status call_operation(const struct workload *load)
+{
+    const ct_options options = {.scale = PATTERN_SCALE,
+                                .memory = load->mirror ? CT_CUDA_MEMORY : CT_HOST_MEMORY};
     const struct call *call = &load->call;
     ct_group *group = load->group;
-    const void *in = call->input;
-    void *out = call->output;
+    const void *in = operand(load, call->input);
+    void *out = operand(load, call->output);
     switch (call->collective) {
     case ALLREDUCE:
         return ct_allreduce(group, in, out, load->count, call->type, call->op, &options);
     case REDUCE:
         return ct_reduce(group, in, out, load->count, call->type, call->op, call->root, &options);
     case BROADCAST:
-        return ct_broadcast(group, out, load->count, call->type, call->root, NULL);
+        return ct_broadcast(group, out, load->count, call->type, call->root, &options);
     case REDUCE_SCATTER:
         return ct_reduce_scatter(group, in, out, load->count, call->type, call->op, &options);
     case REDUCE_SCATTERV:
         return ct_reduce_scatterv(group, in, out, load->counts, call->type, call->op, &options);
     case ALLGATHER:
-        return ct_allgather(group, in, out, load->count, call->type, NULL);
+        return ct_allgather(group, in, out, load->count, call->type, &options);
     case GATHER:
-        return ct_gather(group, in, out, load->count, call->type, call->root, NULL);
+        return ct_gather(group, in, out, load->count, call->type, call->root, &options);
     case SCATTER:
-        return ct_scatter(group, in, out, load->count, call->type, call->root, NULL);
+        return ct_scatter(group, in, out, load->count, call->type, call->root, &options);
     case ALLTOALL:
-        return ct_alltoall(group, in, out, load->count, call->type, NULL);
+        return ct_alltoall(group, in, out, load->count, call->type, &options);
     case ALLTOALLV:
         return ct_alltoallv(group, in, load->counts, NULL, out, load->counts, NULL, call->type,
-                            NULL);
+                            &options);
     case SEND_RECV:
-        return workload_shift(load, in, out, load->count, call->type, 1, NULL);
+        return load->mirror ? shift_on_gpu(load, &options)
+                            : workload_shift(load, in, out, load->count, call->type, 1, NULL);
     default:
-        return ct_barrier(group, NULL);
+        return ct_barrier(group, &options);
     }
+}
+
+ct_status workload_run(const struct workload *load)
+{
+    struct error error;
+    ct_status status = call_operation(load);
+    if (load->mirror && mirror_wait(&error) < 0)
+        ct_group_abort(load->group, error.text);
+    return status;
 }
 
 static size_t count_wrong_in_parts(const struct workload *load)
@@ -225,6 +304,7 @@ size_t workload_count_wrong(const struct workload *load)
     const struct call *call = &load->call;
     if ((call->collective == REDUCE || call->collective == GATHER) && load->rank != call->root)
         return 0;
+    download(load, call->output, output_bytes(load));
     struct part part = {0, load->count};
     if (output_is_one_part(call->collective))
         part = part_of(load, load->rank, load->rank);

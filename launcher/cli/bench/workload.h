@@ -10,8 +10,10 @@ struct workload {
     int rank, ranks;
     struct pattern pattern;
     char *buffers[2];
-    size_t *counts; /* per rank, for the uneven operations */
-    size_t count;   /* of the vector, or of an average part */
+    size_t capacity; /* of each */
+    char *mirror;    /* with --cuda: both, one after the other, on the GPU */
+    size_t *counts;  /* per rank, for the uneven operations */
+    size_t count;    /* of the vector, or of an average part */
     struct call call;
 };
 

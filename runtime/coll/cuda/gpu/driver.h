@@ -12,12 +12,14 @@
     X(cuCtxPopCurrent)                                                                             \
     X(cuCtxPushCurrent)                                                                            \
     X(cuCtxSynchronize)                                                                            \
+    X(cuDeviceGet)                                                                                 \
     X(cuDeviceGetAttribute)                                                                        \
     X(cuDeviceGetByPCIBusId)                                                                       \
     X(cuDeviceGetCount)                                                                            \
     X(cuDeviceGetP2PAttribute)                                                                     \
     X(cuDeviceGetPCIBusId)                                                                         \
     X(cuDeviceGetUuid)                                                                             \
+    X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuEventCreate)                                                                               \
     X(cuEventDestroy)                                                                              \
     X(cuEventQuery)                                                                                \
@@ -43,6 +45,7 @@
     X(cuMemRelease)                                                                                \
     X(cuMemSetAccess)                                                                              \
     X(cuMemUnmap)                                                                                  \
+    X(cuMemcpyDtoH)                                                                                \
     X(cuMemcpyHtoDAsync)                                                                           \
     X(cuMemsetD32Async)                                                                            \
     X(cuModuleGetFunction)                                                                         \
