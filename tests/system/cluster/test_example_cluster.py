@@ -72,6 +72,24 @@ def test_usage_errors(options):
     assert result.returncode == 2 and result.stderr.startswith("cluster: ")
 
 
+def test_the_demo_has_a_pmix_fence_that_waits_for_all_hosts(tmp_path):
+    """Open MPI counts on that in MPI_Init, where it is harder to hold a rank back."""
+    (tmp_path / "late.c").write_text("""
+        #include <mpi.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        int main(void) {
+            MPI_Init(NULL, NULL);
+            if (atoi(getenv("SLURM_PROCID")) == 0 && system("sleep 1; touch arrived"))
+                return 2;
+            MPI_Finalize();
+            return access("arrived", F_OK) != 0;
+        }""")
+    subprocess.run(["mpicc.openmpi", "late.c"], cwd=tmp_path, check=True)
+    with Cluster("--hosts", 2) as cluster:
+        cluster.run("srun -N2 --mpi=pmix ./a.out", cwd=tmp_path)
+
+
 def run_demo(runs, **env):
     demo = SCRIPT.with_name("demo")
     result = subprocess.run([demo], env=os.environ | env, capture_output=True, text=True)
@@ -80,10 +98,13 @@ def run_demo(runs, **env):
     return result
 
 
-def test_the_demo_shows_both_orders_and_the_bound():
-    output = run_demo(4).stdout
+def test_the_demo_shows_both_orders_the_fault_and_the_bounds():
+    output = run_demo(5).stdout
     assert "n1 n3 n5 n7 n2 n4 n6 n8" in output and "293.6 ms" in output
     assert "n1 n3 n5 n7\n" in output and "251.7 ms" in output
+    assert "NIC rail1 of n6 (rail 1) is slow" in output
+    picture = Path(os.environ["CT_BUILD"], "report.svg").read_text()
+    assert "NIC rail1 of n6 (rail 1) is slow" in picture
 
 
 def test_the_demo_stays_on_one_host_where_namespaces_are_forbidden(tmp_path):
