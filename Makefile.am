@@ -29,6 +29,7 @@ include launcher/Makefile.inc
 include launcher/cli/Makefile.inc
 include spank/Makefile.inc
 include docs/Makefile.inc
+include examples/first-hour/Makefile.inc
 include tests/Makefile.inc
 
 # Some folders go into the tarball whole, and must lose what a build in the source tree left there.
