@@ -3,7 +3,7 @@ manualdir = $(docdir)/docs
 dist_manual_DATA = docs/administration.md docs/algorithms.md docs/architecture.md docs/c-api.md \
 	docs/cuda.md docs/diagnosing.md docs/hardware.md docs/launching.md docs/mpi.md \
 	docs/performance.md docs/placement.md docs/policy.md docs/pytorch.md docs/rdma.md \
-	docs/spares.md docs/topology.md
+	docs/report.svg docs/spares.md docs/topology.md
 examplesdir = $(docdir)/examples
 examples_DATA = examples/policy.json
 c_examplesdir = $(examplesdir)/c
