@@ -60,6 +60,9 @@ int workload_init(struct workload *load, ct_group *group, const struct bench_opt
     struct error lack = {""};
     int32_t short_rank = allocate(load, options, &lack) == 0 ? -1 : load->rank;
     ct_status status = ct_allreduce(group, &short_rank, &short_rank, 1, CT_INT32, CT_MAX, NULL);
+    /* Messages would go through the host until a collective has set the GPUs up. */
+    if (status == CT_OK && short_rank < 0 && options->cuda)
+        status = ct_barrier(group, &(ct_options){.memory = CT_CUDA_MEMORY});
     if (status == CT_OK && short_rank < 0) {
         /* A buffer that cannot be registered is copied instead. */
         ct_register(group, load->buffers[0], load->capacity);
