@@ -6,6 +6,7 @@ verbs_sources = \
 	runtime/transport/verbs/device/queue.c runtime/transport/verbs/device/queue.h \
 	runtime/transport/verbs/device/region.c runtime/transport/verbs/device/region.h \
 	runtime/transport/verbs/device/site.c runtime/transport/verbs/device/site.h \
+	runtime/transport/verbs/device/windows.c runtime/transport/verbs/device/windows.h \
 	runtime/transport/verbs/path/completions.c \
 	runtime/transport/verbs/path/handshake.c \
 	runtime/transport/verbs/path/inbound.c \

@@ -14,6 +14,7 @@ struct adapter {
     struct ibv_device device;
     bool absent, down, cut, ethernet, without_connections, without_shared_receives;
     unsigned paging; /* IBV_ODP_SUPPORT and IBV_ODP_SUPPORT_IMPLICIT */
+    bool without_windows, windows_cannot_page;
     uint16_t pkeys[4], adaptive_levels;
     bool one_subnet; /* all its rails have the default InfiniBand prefix */
     enum ibv_mtu mtu;
@@ -22,7 +23,8 @@ struct adapter {
 
     int host, rail;
     size_t pinned;
-    int events; /* port errors that are not yet taken */
+    uint64_t readable; /* bytes that some key lets a peer read */
+    int events;        /* port errors that are not yet taken */
     uint64_t bytes_received;
     int queue_pairs;
     struct ibv_ah_attr last_route;

@@ -16,6 +16,7 @@ uint64_t fabric_seed;
 struct memory_key *keys[MAX_OBJECTS];
 struct pair *pairs[MAX_OBJECTS];
 uint32_t pair_count;
+struct window *windows[MAX_OBJECTS];
 enum ibv_fork_status fabric_fork_status;
 static uint32_t last_key;
 
@@ -67,6 +68,38 @@ static int query_device_ex(struct ibv_context *context,
     return 0;
 }
 
+static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
+{
+    REQUIRE(type == IBV_MW_TYPE_2 && !adapter_of(pd->context)->without_windows);
+    struct window *window = make(sizeof *window);
+    pthread_mutex_lock(&fabric_lock);
+    uint32_t number = 0;
+    while (windows[number])
+        REQUIRE(++number < MAX_OBJECTS);
+    windows[number] = window;
+    window->key = WINDOW_BIT | number << 8;
+    window->mw = (struct ibv_mw){pd->context, pd, window->key, number, type};
+    pthread_mutex_unlock(&fabric_lock);
+    return &window->mw;
+}
+
+void window_unbind(struct window *window)
+{
+    adapter_of(window->mw.context)->readable -= window->bytes;
+    window->region->windows--;
+    window->region = NULL;
+}
+
+static int dealloc_mw(struct ibv_mw *mw)
+{
+    pthread_mutex_lock(&fabric_lock);
+    if (windows[mw->handle]->region)
+        window_unbind(windows[mw->handle]);
+    windows[mw->handle] = NULL;
+    pthread_mutex_unlock(&fabric_lock);
+    return unmake(mw);
+}
+
 static struct ibv_context *open_device(struct ibv_device *device)
 {
     struct verbs_context *extended = make(sizeof *extended);
@@ -76,6 +109,8 @@ static struct ibv_context *open_device(struct ibv_device *device)
     context->abi_compat = __VERBS_ABI_IS_EXTENDED;
     context->device = device;
     context->ops = traffic_operations;
+    context->ops.alloc_mw = alloc_mw;
+    context->ops.dealloc_mw = dealloc_mw;
     context->async_fd = eventfd(0, 0);
     context->num_comp_vectors = 2;
     return context;
@@ -94,6 +129,8 @@ static int query_device(struct ibv_context *context, struct ibv_device_attr *lim
                                        .max_cqe = 4095,
                                        .max_qp_rd_atom = READ_DEPTH,
                                        .max_qp_init_rd_atom = 2 * READ_DEPTH};
+    if (!adapter_of(context)->without_windows)
+        limits->device_cap_flags = IBV_DEVICE_MEM_WINDOW_TYPE_2B;
     return 0;
 }
 
@@ -181,11 +218,17 @@ static int dealloc_pd(struct ibv_pd *pd)
     return unmake(pd);
 }
 
+static uint64_t readable_through(const struct memory_key *key)
+{
+    return key->access & IBV_ACCESS_REMOTE_READ ? MIN(key->mr.length, UINT64_C(1) << 47) : 0;
+}
+
 static struct ibv_mr *reg_mr(struct ibv_pd *pd, void *memory, size_t bytes, uint64_t address,
                              unsigned access)
 {
     struct adapter *adapter = adapter_of(pd->context);
     REQUIRE(!(access & IBV_ACCESS_REMOTE_WRITE) || access & IBV_ACCESS_LOCAL_WRITE);
+    REQUIRE(!(access & IBV_ACCESS_MW_BIND && adapter->without_windows));
     bool pins = !(access & IBV_ACCESS_ON_DEMAND);
     REQUIRE(pins ||
             adapter->paging & (bytes == SIZE_MAX ? IBV_ODP_SUPPORT_IMPLICIT : IBV_ODP_SUPPORT));
@@ -199,7 +242,8 @@ static struct ibv_mr *reg_mr(struct ibv_pd *pd, void *memory, size_t bytes, uint
     uint32_t number = last_key;
     fabric_counts.registrations++;
     *key = (struct memory_key){
-        {pd->context, pd, (void *)address, bytes, 0, number, number}, memory, access};
+        {pd->context, pd, (void *)address, bytes, 0, number, number}, memory, access, 0};
+    adapter->readable += readable_through(key);
     keys[number] = key;
     adapter->pinned += pins ? bytes : 0;
     pthread_mutex_unlock(&fabric_lock);
@@ -218,6 +262,8 @@ static struct ibv_mr *reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t b
 static int dereg_mr(struct ibv_mr *mr)
 {
     pthread_mutex_lock(&fabric_lock);
+    REQUIRE(keys[mr->lkey]->windows == 0);
+    adapter_of(mr->context)->readable -= readable_through(keys[mr->lkey]);
     keys[mr->lkey] = NULL;
     adapter_of(mr->context)->pinned -=
         ((struct memory_key *)mr)->access & IBV_ACCESS_ON_DEMAND ? 0 : mr->length;

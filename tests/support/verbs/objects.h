@@ -19,6 +19,17 @@ struct memory_key {
     struct ibv_mr mr;
     char *memory; /* where the device sees it */
     unsigned access;
+    int windows; /* that are bound to it */
+};
+
+#define WINDOW_BIT (1U << 31) /* in a key, above the window's number and its tag of 8 bits */
+
+struct window {
+    struct ibv_mw mw;
+    uint32_t key;              /* as the device has it */
+    struct memory_key *region; /* NULL unless it is bound */
+    uint32_t pair;
+    uint64_t address, bytes;
 };
 
 struct request {
@@ -70,6 +81,7 @@ extern uint64_t fabric_seed;
 extern struct memory_key *keys[MAX_OBJECTS]; /* by key */
 extern struct pair *pairs[MAX_OBJECTS];      /* by number */
 extern uint32_t pair_count;
+extern struct window *windows[MAX_OBJECTS]; /* by number */
 
 static inline struct adapter *adapter_of(const struct ibv_context *context)
 {
@@ -83,6 +95,8 @@ static inline uint16_t lid_of(const struct adapter *adapter)
 
 struct ibv_gid_entry gid_of(const struct adapter *adapter, uint32_t index);
 #define GOOD_ROCE_GID 3
+
+void window_unbind(struct window *window);
 
 void traffic_reset(void);
 void pair_flush(struct pair *pair);

@@ -73,6 +73,74 @@ static char *resolve(const struct pair *pair, uint32_t number, uint64_t address,
     return (char *)((uintptr_t)key->memory + offset);
 }
 
+static struct window *window_of(uint32_t key)
+{
+    uint32_t number = (key & ~WINDOW_BIT) >> 8;
+    REQUIRE(key & WINDOW_BIT && number < MAX_OBJECTS && windows[number]);
+    return windows[number];
+}
+
+static char *resolve_remote(const struct pair *owner, uint32_t key, uint64_t address, size_t bytes)
+{
+    if (!(key & WINDOW_BIT))
+        return resolve(owner, key, address, bytes, IBV_ACCESS_REMOTE_READ);
+    const struct window *window = window_of(key);
+    uint64_t offset = address - window->address;
+    REQUIRE(window->region && window->key == key && window->pair == owner->qp.qp_num);
+    REQUIRE(offset <= window->bytes && bytes <= window->bytes - offset);
+    return resolve(owner, window->region->mr.lkey, address, bytes, 0);
+}
+
+static bool is_local(const struct ibv_send_wr *wr)
+{
+    return wr->opcode == IBV_WR_BIND_MW || wr->opcode == IBV_WR_LOCAL_INV;
+}
+
+static void bind_window(struct pair *pair, const struct ibv_send_wr *wr)
+{
+    const struct ibv_mw_bind_info *wish = &wr->bind_mw.bind_info;
+    struct window *window = window_of(wr->bind_mw.rkey);
+    struct memory_key *region = (struct memory_key *)wish->mr;
+    struct adapter *adapter = adapter_of(pair->qp.context);
+    REQUIRE(&window->mw == wr->bind_mw.mw && window->mw.pd == pair->qp.pd && !window->region);
+    REQUIRE(wr->bind_mw.rkey != window->key && wish->mw_access_flags == IBV_ACCESS_REMOTE_READ);
+    resolve(pair, region->mr.lkey, wish->addr, wish->length, IBV_ACCESS_MW_BIND);
+    if (region->access & IBV_ACCESS_ON_DEMAND && adapter->windows_cannot_page) {
+        finish_send(pair, IBV_WC_MW_BIND_ERR);
+        pair_flush(pair);
+        return;
+    }
+    *window = (struct window){window->mw,      wr->bind_mw.rkey, region,
+                              pair->qp.qp_num, wish->addr,       wish->length};
+    region->windows++;
+    adapter->readable += wish->length;
+}
+
+static void invalidate_window(const struct pair *pair, uint32_t key)
+{
+    struct window *window = window_of(key);
+    REQUIRE(window->region && window->key == key && window->pair == pair->qp.qp_num);
+    window_unbind(window);
+}
+
+/* Returns whether the pair's next step is one that needs no peer, and takes it. */
+static bool step_locally(struct pair *pair)
+{
+    if (pair->completed < pair->delivered && is_local(&request_at(pair, pair->completed)->wr)) {
+        finish_send(pair, IBV_WC_SUCCESS);
+        return true;
+    }
+    const struct ibv_send_wr *wr = &request_at(pair, pair->delivered)->wr;
+    if (pair->delivered == pair->posted || !is_local(wr))
+        return false;
+    pair->delivered++;
+    if (wr->opcode == IBV_WR_BIND_MW)
+        bind_window(pair, wr);
+    else
+        invalidate_window(pair, wr->invalidate_rkey);
+    return true;
+}
+
 static void check_route(const struct pair *pair, const struct pair *peer)
 {
     const struct adapter *from = adapter_of(pair->qp.context), *to = adapter_of(peer->qp.context);
@@ -115,8 +183,7 @@ static bool deliver(const struct pair *pair, struct pair *peer, const struct req
         if (fabric_on_read)
             fabric_on_read(wr->wr.rdma.remote_addr, sge->addr, sge->length);
         memcpy(resolve(pair, sge->lkey, sge->addr, sge->length, IBV_ACCESS_LOCAL_WRITE),
-               resolve(peer, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, sge->length,
-                       IBV_ACCESS_REMOTE_READ),
+               resolve_remote(peer, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, sge->length),
                sge->length);
         return true;
     }
@@ -147,6 +214,8 @@ static bool step(struct pair *pair)
     struct pair *peer = pairs[pair->route.dest_qp_num];
     if (pair->completed == pair->posted)
         return false;
+    if (step_locally(pair))
+        return true;
     /* Hardware would drop the packet, and the retries may run out before the peer is ready. */
     REQUIRE(!peer || peer->qp.state >= IBV_QPS_RTR);
     bool cut = adapter_of(pair->qp.context)->cut || (peer && adapter_of(peer->qp.context)->cut);
@@ -189,13 +258,16 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
     struct pair *pair = (struct pair *)qp;
     pthread_mutex_lock(&fabric_lock);
     REQUIRE(qp->state >= IBV_QPS_RTS && pair->posted - pair->freed < pair->cap.max_send_wr);
-    REQUIRE(!wr->next && wr->num_sge == 1 && wr->sg_list->length > 0);
-    REQUIRE(wr->opcode == IBV_WR_RDMA_READ || wr->opcode == IBV_WR_SEND_WITH_IMM);
+    REQUIRE(!wr->next &&
+            (is_local(wr) ? wr->num_sge == 0 : wr->num_sge == 1 && wr->sg_list->length > 0));
+    REQUIRE(is_local(wr) || wr->opcode == IBV_WR_RDMA_READ || wr->opcode == IBV_WR_SEND_WITH_IMM);
     struct request *request = request_at(pair, pair->posted++);
     request->wr = *wr;
-    request->sge = *wr->sg_list;
+    request->sge = is_local(wr) ? (struct ibv_sge){0} : *wr->sg_list;
     if (wr->send_flags & IBV_SEND_INLINE) {
-        REQUIRE(wr->opcode != IBV_WR_RDMA_READ && request->sge.length <= pair->cap.max_inline_data);
+        REQUIRE(wr->opcode == IBV_WR_SEND_WITH_IMM &&
+                request->sge.length <= pair->cap.max_inline_data);
+        REQUIRE(request->sge.addr);
         memcpy(request->inline_data, (void *)request->sge.addr, request->sge.length);
         fabric_counts.inline_sends++;
     }

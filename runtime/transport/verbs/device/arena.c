@@ -65,7 +65,7 @@ static int fill(struct arena *arena, const struct rdma_port *ports, int slots, s
     size_t bytes = arena->staging.count * arena->staging.chunk_bytes;
     /* Local write access makes the kernel pin the real pages, and not the shared zero page. */
     arena->staging.region =
-        region_allocate(ports, bytes, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ, error);
+        region_allocate(ports, bytes, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND, error);
     if (!arena->staging.region)
         return -1;
     arena->landing.region = region_allocate(ports, bytes, IBV_ACCESS_LOCAL_WRITE, error);

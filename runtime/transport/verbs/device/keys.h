@@ -1,17 +1,17 @@
 /* Keys for buffers that the program has not registered.
  *
  * The program may free, remap or fork them between calls, and tells nobody. So the only keys that
- * outlast a transfer are those with on-demand paging, where the device follows the page tables. */
+ * outlast a transfer are those with on-demand paging, where the device follows the page tables.
+ * Those cover far more than a buffer, so they are local: a peer reads a source through a window. */
 #ifndef RUNTIME_TRANSPORT_VERBS_DEVICE_KEYS_H
 #define RUNTIME_TRANSPORT_VERBS_DEVICE_KEYS_H
 
-#include "runtime/transport/verbs/device/port.h"
+#include "runtime/transport/verbs/device/windows.h"
 #include "topo/base/id_table.h"
 
 #define FRAME_LIMIT ((size_t)1 << 20)
 
-/* The two have keys of their own, as a source may be read-only, and peers have no business with a
- * destination. */
+/* The two have keys of their own, as a source may be read-only. */
 enum key_use {
     KEY_SOURCE,
     KEY_DESTINATION,
@@ -21,14 +21,16 @@ enum key_use {
 /* Of one port. Start from {0}. */
 struct paging {
     struct ibv_pd *pd;
-    bool on_demand, pins;
+    bool on_demand[KEY_USES], pins;
     struct ibv_mr *whole[KEY_USES]; /* for the entire address space, or NULL */
     struct id_table ranges;         /* otherwise, for parts of it */
+    struct windows windows;
 };
 
 struct key {
     const struct ibv_mr *mr; /* NULL if the data must be copied */
     struct ibv_mr *pinned;   /* the same, if it is for this transfer alone */
+    struct ibv_mw *window;   /* for a source that is not: the caller's to bind, and to give back */
 };
 
 /* It cannot fail, only settle for a slower way. */

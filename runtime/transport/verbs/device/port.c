@@ -125,6 +125,8 @@ static int make_ready(struct rdma_port *port, const struct ibv_port_attr *state,
     port->reads_issued = MIN(limits.max_qp_init_rd_atom, MAX_READS);
     port->max_completions = limits.max_cqe;
     port->max_shared_receives = limits.max_srq > 0 ? limits.max_srq_wr : 0;
+    port->has_windows =
+        limits.device_cap_flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
     port->address.reads_served = (uint8_t)MIN(limits.max_qp_rd_atom, MAX_READS);
     port->address.lid = state->lid;
     port->address.mtu = state->active_mtu;

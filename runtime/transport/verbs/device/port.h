@@ -26,6 +26,7 @@ struct rdma_port {
     int reads_issued;
     int max_completions;
     int max_shared_receives;
+    bool has_windows;
     uint32_t inline_asked;
     uint32_t mbit;
     struct port_address address;

@@ -13,13 +13,15 @@ static struct region *pin(const struct rdma_port *ports, struct region wish, int
         return NULL;
     }
     *region = wish;
-    /* Data is read only after its completion, never by polling memory, so PCIe may reorder it. */
-    int access = wish.access | IBV_ACCESS_RELAXED_ORDERING;
     uint64_t address = (uintptr_t)wish.base;
     for (int rail = 0; rail < MAX_RAILS; rail++) {
         struct ibv_pd *pd = ports[rail].pd;
         if (!pd)
             continue;
+        /* Data is read only after its completion, never by polling memory, so PCIe may reorder it.
+         */
+        int access = wish.access | IBV_ACCESS_RELAXED_ORDERING;
+        access &= ports[rail].has_windows ? ~0 : ~IBV_ACCESS_MW_BIND;
         region->keys[rail] = fd < 0 ? ibv.reg_mr_iova2(pd, wish.base, wish.bytes, address, access)
                                     : ibv.reg_dmabuf_mr(pd, 0, wish.bytes, address, fd, access);
         if (!region->keys[rail]) {

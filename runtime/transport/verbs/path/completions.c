@@ -172,6 +172,7 @@ static void take_completion(struct verbs *verbs, const struct ibv_wc *completion
         take_lap(rdma, &rdma->sending, completed);
         take_lap(rdma, &rdma->reading, completed);
         rdma_path_free_slots(rdma, rdma->completed = completed);
+        outbound_settle(rdma);
     }
 }
 

@@ -101,7 +101,7 @@ static bool start_read(struct rdma_path *rdma)
 {
     struct inbound *in = &rdma->in;
     struct arrival *arrival = in->unread;
-    if (!arrival || in->started - in->finished == MOST_READS || !rdma_path_has_room(rdma))
+    if (!arrival || in->started - in->finished == MOST_READS || !rdma_path_has_room(rdma, 1))
         return false;
     const struct reference *reference = arrival->body;
     struct read read = {.hold.chunk = NO_CHUNK};

@@ -8,6 +8,11 @@
 /* Below this, a copy costs less than waiting for the receiver. */
 #define SMALLEST_IN_PLACE ((size_t)64 << 10)
 
+static struct windows *windows_of(const struct rdma_path *rdma)
+{
+    return &rdma->verbs->paging[rdma->path->rail].windows;
+}
+
 /* How much of the frame's data is in records. */
 static size_t data_written(const struct outbound *out)
 {
@@ -48,7 +53,10 @@ static void post_reference(struct rdma_path *rdma, struct frame *frame, void *pl
                            struct iovec data, struct hold hold)
 {
     struct outbound *out = &rdma->out;
-    struct reference reference = {frame->header, (uintptr_t)data.iov_base, hold.key.mr->rkey,
+    if (hold.key.window)
+        rdma_path_bind(rdma, hold.key, data);
+    struct reference reference = {frame->header, (uintptr_t)data.iov_base,
+                                  hold.key.window ? hold.key.window->rkey : hold.key.mr->rkey,
                                   .at = data_written(out), .bytes = data.iov_len};
     memcpy(place, &reference, sizeof reference);
     rdma_path_send(rdma, RECORD_REFERENCE, sizeof reference, false);
@@ -77,7 +85,7 @@ static bool post_in_place(struct rdma_path *rdma, struct frame *frame, void *pla
         return false;
     if (frame->source_count > 0)
         path_pin(rdma->path, frame);
-    post_reference(rdma, frame, place, *data, (struct hold){NO_CHUNK, key});
+    post_reference(rdma, frame, place, *data, (struct hold){.chunk = NO_CHUNK, .key = key});
     return true;
 }
 
@@ -88,8 +96,12 @@ static bool post_staged(struct rdma_path *rdma, struct frame *frame, void *place
     /* If other paths hold the whole pool, this one makes do with sends. */
     if (!chunk_pool_can_spare(pool, out->chunks))
         return out->chunks == 0 && post_bytes(rdma, frame);
-    struct hold hold = {chunk_take(pool, &out->chunks),
-                        {.mr = pool->region->keys[rdma->path->rail]}};
+    /* So does one without a window, as the pool has what other peers are sent. */
+    struct ibv_mw *window = window_take(windows_of(rdma));
+    if (!window)
+        return post_bytes(rdma, frame);
+    struct hold hold = {.chunk = chunk_take(pool, &out->chunks),
+                        .key = {.mr = pool->region->keys[rdma->path->rail], .window = window}};
     struct iovec data = {chunk_data(pool, hold.chunk),
                          whole_elements(&frame->header, data_written(out), pool->chunk_bytes)};
     frame_read(frame, HEADER + data_written(out), data.iov_base, data.iov_len);
@@ -105,7 +117,7 @@ static bool post(struct rdma_path *rdma, struct frame *frame)
         return false;
     if (!frame->opaque && frame->header.bytes <= LARGEST_SENT)
         return post_bytes(rdma, frame);
-    void *place = out->references - out->notice.references < WINDOW
+    void *place = out->references - out->released < WINDOW && rdma_path_has_room(rdma, 2)
                       ? rdma_path_reserve(rdma, sizeof(struct reference))
                       : NULL;
     if (!place || post_in_place(rdma, frame, place))
@@ -121,7 +133,7 @@ static bool report_sent(struct rdma_path *rdma)
     uint64_t before = out->reported;
     for (; out->reported < out->posted && !rdma->path->failed; out->reported++) {
         const struct posted_frame *posted = &out->frames[out->reported % ARRAY_LENGTH(out->frames)];
-        if (posted->references > out->notice.references || posted->request > rdma->completed)
+        if (posted->references > out->released || posted->request > rdma->completed)
             break;
         if (out->last_posted == rdma->path->unsent)
             out->last_posted = NULL;
@@ -142,15 +154,31 @@ bool outbound_pump(struct rdma_path *rdma)
     return moved;
 }
 
-static void release_holds(struct rdma_path *rdma, uint64_t references)
+static void release_hold(struct rdma_path *rdma, void (*dispose)(struct windows *, struct ibv_mw *))
 {
     struct outbound *out = &rdma->out;
-    for (; out->notice.references < references; out->notice.references++) {
-        const struct hold *hold = &out->holds[out->notice.references % WINDOW];
-        key_release(hold->key);
-        if (hold->chunk != NO_CHUNK)
-            chunk_give(&rdma->verbs->arena.staging, hold->chunk, &out->chunks);
+    const struct hold *hold = &out->holds[out->released++ % WINDOW];
+    key_release(hold->key);
+    if (hold->key.window)
+        dispose(windows_of(rdma), hold->key.window);
+    if (hold->chunk != NO_CHUNK)
+        chunk_give(&rdma->verbs->arena.staging, hold->chunk, &out->chunks);
+}
+
+void outbound_settle(struct rdma_path *rdma)
+{
+    struct outbound *out = &rdma->out;
+    for (; out->invalidated < out->notice.references; out->invalidated++) {
+        struct hold *hold = &out->holds[out->invalidated % WINDOW];
+        if (!hold->key.window)
+            continue;
+        if (!rdma_path_has_room(rdma, 1))
+            break;
+        hold->invalidation = rdma_path_invalidate(rdma, hold->key.window);
     }
+    while (out->released < out->invalidated &&
+           out->holds[out->released % WINDOW].invalidation <= rdma->completed)
+        release_hold(rdma, window_give);
 }
 
 void outbound_take_notice(struct rdma_path *rdma, const void *body, size_t bytes)
@@ -162,11 +190,13 @@ void outbound_take_notice(struct rdma_path *rdma, const void *body, size_t bytes
         path_fail(rdma->path, "what comes is garbled");
         return;
     }
-    release_holds(rdma, notice->references);
     out->notice = *notice;
+    outbound_settle(rdma);
 }
 
 void outbound_abandon(struct rdma_path *rdma)
 {
-    release_holds(rdma, rdma->out.references);
+    struct outbound *out = &rdma->out;
+    while (out->released < out->references)
+        release_hold(rdma, window_destroy);
 }

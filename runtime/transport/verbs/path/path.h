@@ -25,9 +25,10 @@ struct stopwatch {
 struct hold {
     int chunk;
     struct key key;
+    uint64_t invalidation; /* the request that ends its window, or 0 */
 };
 
-/* A frame counts as sent once so many references are read, and that request is complete. */
+/* A frame counts as sent once so many references are released, and that request is complete. */
 struct posted_frame {
     uint64_t references, request;
 };
@@ -35,7 +36,8 @@ struct posted_frame {
 struct outbound {
     struct hold holds[WINDOW];
     uint64_t references;
-    struct notice notice; /* the latest */
+    struct notice notice;           /* the latest */
+    uint64_t invalidated, released; /* of the references that it counts */
     struct posted_frame frames[2 * WINDOW];
     uint64_t posted, reported; /* of frames; the second to path_sent() */
     struct frame *last_posted; /* NULL unless it is still among the path's unsent */
@@ -99,9 +101,9 @@ static inline struct verbs *verbs_of(const struct path *path)
     return (struct verbs *)path->transport;
 }
 
-static inline bool rdma_path_has_room(const struct rdma_path *rdma)
+static inline bool rdma_path_has_room(const struct rdma_path *rdma, int requests)
 {
-    return rdma->posted - rdma->completed < SEND_DEPTH && !rdma->path->failed;
+    return rdma->posted - rdma->completed + requests <= SEND_DEPTH && !rdma->path->failed;
 }
 
 /* Of the next `bytes` of a frame's data, from `at`, those that end on a whole element. */
@@ -122,6 +124,10 @@ uint64_t rdma_path_send(struct rdma_path *rdma, enum record_kind kind, size_t by
                         bool signalled);
 uint64_t rdma_path_read(struct rdma_path *rdma, struct ibv_sge into, uint64_t address,
                         uint32_t key);
+
+/* These need room too. The second returns its number. */
+void rdma_path_bind(struct rdma_path *rdma, struct key key, struct iovec data);
+uint64_t rdma_path_invalidate(struct rdma_path *rdma, const struct ibv_mw *window);
 
 /* Those of the requests up to this one. */
 void rdma_path_free_slots(struct rdma_path *rdma, uint64_t request);
@@ -156,6 +162,9 @@ bool handshakes_advance(struct verbs *verbs);
 
 bool outbound_pump(struct rdma_path *rdma);
 void outbound_take_notice(struct rdma_path *rdma, const void *body, size_t bytes);
+
+/* Takes back the keys of what the peer has read, as far as the device has got. */
+void outbound_settle(struct rdma_path *rdma);
 void outbound_abandon(struct rdma_path *rdma);
 
 bool inbound_pump(struct rdma_path *rdma);

@@ -28,7 +28,7 @@ static uint64_t post(struct rdma_path *rdma, struct ibv_send_wr *request,
 void *rdma_path_reserve(struct rdma_path *rdma, size_t bytes)
 {
     struct verbs *verbs = rdma->verbs;
-    if (!rdma_path_has_room(rdma))
+    if (!rdma_path_has_room(rdma, 1))
         return NULL;
     if (bytes <= rdma->address.inline_bytes)
         return verbs->inline_record;
@@ -62,6 +62,21 @@ uint64_t rdma_path_read(struct rdma_path *rdma, struct ibv_sge into, uint64_t ad
     struct ibv_send_wr request = {
         .sg_list = &into, .num_sge = 1, .opcode = IBV_WR_RDMA_READ, .wr.rdma = {address, key}};
     return post(rdma, &request, &rdma->reading);
+}
+
+void rdma_path_bind(struct rdma_path *rdma, struct key key, struct iovec data)
+{
+    struct ibv_send_wr request = window_binding(key.window, key.mr, data);
+    post(rdma, &request, NULL);
+    key.window->rkey = request.bind_mw.rkey;
+}
+
+uint64_t rdma_path_invalidate(struct rdma_path *rdma, const struct ibv_mw *window)
+{
+    struct ibv_send_wr request = {.opcode = IBV_WR_LOCAL_INV,
+                                  .send_flags = IBV_SEND_SIGNALED,
+                                  .invalidate_rkey = window->rkey};
+    return post(rdma, &request, NULL);
 }
 
 void rdma_path_free_slots(struct rdma_path *rdma, uint64_t request)

@@ -102,7 +102,7 @@ static enum transport_outcome equip(struct opening *opening)
         paging_open(&verbs->paging[rail], &verbs->ports[rail], verbs->site.memory);
         mine.rails |= RAIL(rail);
         mine.mbit = MIN(mine.mbit, verbs->ports[rail].mbit);
-        mine.bytes = verbs->paging[rail].on_demand ? mine.bytes : LEAST_PINNED;
+        mine.bytes = verbs->paging[rail].on_demand[KEY_SOURCE] ? mine.bytes : LEAST_PINNED;
     }
     enum transport_outcome outcome = confirm(opening, result, mine);
     for (int rank = 0; outcome == TRANSPORT_READY && rank < opening->peers->count; rank++) {

@@ -1,4 +1,5 @@
 /* How the device reaches the program's buffers. */
+#include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -121,6 +122,53 @@ START_TEST(nothing_stays_pinned_for_the_program_to_free_remap_or_fork)
 }
 END_TEST
 
+static uint64_t readable(int host)
+{
+    return adapters[host][0].readable + adapters[host][1].readable;
+}
+
+/* Returns how much the CPU copied. */
+static uint64_t move_watching_keys(struct job *job, size_t bytes)
+{
+    struct transfer send = {.data = source, .bytes = bytes},
+                    receive = {.data = destination, .bytes = bytes};
+    uint64_t before = copied(job);
+    memset(source, (char)bytes, bytes);
+    tag_space_receive(&job->ranks[1].space, 0, &receive);
+    for (tag_space_send(&job->ranks[0].space, 1, &send); send.left || receive.left;
+         job_expect_health(job)) {
+        job_progress(job);
+        bool in_place = copied(job) == before;
+        if (readable(0) > (in_place ? send.left : bytes) || readable(1) > 0)
+            ck_abort_msg("peers can read %" PRIu64 " and %" PRIu64 " bytes, with %zu left to send",
+                         readable(0), readable(1), send.left);
+    }
+    ck_assert(memcmp(source, destination, bytes) == 0);
+    job_flush(job);
+    for (int i = 0; i < 1000; i++)
+        job_progress(job);
+    ck_assert_uint_eq(readable(0), 0);
+    return copied(job) - before;
+}
+
+START_TEST(a_peer_can_read_only_what_is_on_its_way)
+{
+    for (size_t i = 0; i < 6 * ARRAY_LENGTH(pagings); i++) {
+        create(pagings[i / 6]);
+        for (int k = 0; k < 4; k++) {
+            adapters[k / 2][k % 2].without_windows = i % 3 == 1;
+            adapters[k / 2][k % 2].windows_cannot_page = i % 3 == 2;
+        }
+        bool pins = i % 2, pages = pagings[i / 6] && i % 3 == 0;
+        fabric_fork_status = pins ? IBV_FORK_UNNEEDED : IBV_FORK_DISABLED;
+        struct job *job = job_start(2, 2);
+        move_watching_keys(job, 100 * KIB + 1);
+        ck_assert_int_eq(move_watching_keys(job, 3 * MIB + 2) == 0, pins || pages);
+        job_end(job);
+    }
+}
+END_TEST
+
 static void expect_copies(struct job *job)
 {
     ck_assert_uint_eq(move(job, 3 * MIB + 5), 0);
@@ -229,7 +277,7 @@ END_TEST
 
 UNIT_SUITE("verbs memory", large_messages_are_never_copied, many_reads_are_on_their_way_at_once,
            nothing_stays_pinned_for_the_program_to_free_remap_or_fork,
-           what_cannot_be_pinned_is_copied, the_user_may_forgo_paging_or_pinning,
-           a_registered_buffer_is_not_pinned_again, a_large_send_to_a_small_receive_is_a_mismatch,
-           a_large_send_fills_many_small_receives,
+           a_peer_can_read_only_what_is_on_its_way, what_cannot_be_pinned_is_copied,
+           the_user_may_forgo_paging_or_pinning, a_registered_buffer_is_not_pinned_again,
+           a_large_send_to_a_small_receive_is_a_mismatch, a_large_send_fills_many_small_receives,
            a_send_is_complete_although_its_receiver_leaves_at_once)

@@ -199,6 +199,7 @@ START_TEST(traffic_survives_the_loss_of_all_rails_but_one)
             adapters[1][rail].paging =
                 trial % 5 < 2 ? IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT : 0;
             adapters[2][rail].without_shared_receives = trial % 7 < 2;
+            adapters[trial % 3][rail].without_windows = trial % 11 < 2;
         }
         struct job *job = job_start(3, 4);
         adapters[0][0].pin_limit = 0;
