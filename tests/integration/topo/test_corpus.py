@@ -143,6 +143,11 @@ def test_real_faults_of_a_four_rail_fabric(topo):
     [
         ("hwloc/turin-4gpu-nvml.xml", [f"mlx5_{i}" for i in (4, 5, 4, 5)]),
         ("hwloc/llnl-tioga-8xmi250x-gcd.xml", [f"hsi{i // 2}" for i in range(8)]),
+        ("hwloc/aws-p4d-8xa100.xml", [f"rdmap{n}s27" for n in (16, 32, 144, 160) for _ in "ab"]),
+        (
+            "hwloc/aws-p5-8xh100-32efa.xml",
+            [f"rdmap{n}s0" for n in (79, 96, 113, 130, 147, 164, 181, 198)],
+        ),
         ("nccl-xml/b200-gvisor-dump.xml", [f"mlx5_{i}" for i in range(5, 13)]),
         ("nvidia-smi/gke-a4-8gpu-8nic-spaces.txt", [f"mlx5_{i}" for i in range(8)]),
     ],
