@@ -6,7 +6,7 @@
 
 /* Change it with anything that ranks send each other. Its bytes differ, so it also tells the byte
  * order. */
-#define PROTOCOL 0x43540005
+#define PROTOCOL 0x43540006
 
 struct __attribute__((packed)) introduction {
     uint64_t process;

@@ -22,6 +22,21 @@ void path_fail_here(struct path *path, const char *what)
     path_fail(path, NULL);
 }
 
+void path_withdraw(struct path *path, const char *what)
+{
+    const struct endpoint *endpoint = path->endpoint;
+    if (path->failed)
+        return;
+    bool has_spare = false;
+    for (rail_mask others = endpoint->usable & ~RAIL(path->rail); others;)
+        has_spare |= !endpoint->paths[rail_take(&others)].failed;
+    path->withdrawn = true;
+    if (has_spare || path->on_trial)
+        path_fail(path, NULL);
+    else
+        path_fail_here(path, what);
+}
+
 static void close_path(struct path *path)
 {
     if (path->state && !path->closed)
@@ -62,6 +77,7 @@ static void announce_closing(struct endpoint *endpoint, const struct path *close
         return;
     frame->header.rail = (uint8_t)closed->rail;
     frame->header.generation = closed->generation;
+    frame->header.withdrawn = closed->withdrawn;
     frame->header.offset = closed->received;
     frame->header.credit = closed->left ? closed->incoming.bytes - closed->left : 0;
     frame->header.wants_ack = true;
@@ -108,7 +124,7 @@ static void resend(struct endpoint *endpoint, struct path *closed)
         path_queue(endpoint_choose_path(endpoint, endpoint->usable, frame->header.bytes), frame);
     }
     closed->resent = true;
-    if (closed->cause && !closed->on_trial)
+    if (closed->cause && !closed->withdrawn && (!closed->on_trial || closed->unjudged))
         report_lost_rail(closed);
 }
 

@@ -41,7 +41,8 @@ struct frame_header {
     uint8_t kind;
     uint8_t wants_ack; /* a send cannot complete without one */
     uint8_t rail, generation;
-    uint8_t unused[4];
+    uint8_t withdrawn; /* of FRAME_CLOSE: the rail is not to blame */
+    uint8_t unused[3];
 };
 
 struct frame {

@@ -188,6 +188,7 @@ static void take_close(struct endpoint *endpoint, const struct frame_header *hea
     if (header->generation != closed->generation)
         return;
     closed->closed_by_peer = endpoint->has_failures = true;
+    closed->withdrawn |= header->withdrawn;
     closed->taken_by_peer = (uint32_t)header->offset;
     closed->partly_taken = (uint32_t)header->credit;
     path_fail(closed, NULL);

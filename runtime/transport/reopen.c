@@ -36,6 +36,7 @@ static void begin_trial(struct path *path)
                           .generation = path->generation + 1,
                           .on_trial = true,
                           .lost = path->lost,
+                          .unjudged = !path->lost && (path->withdrawn || path->unjudged),
                           .returns = path->returns,
                           .earlier = {meter.bytes, meter.busy_ns}};
     if (path->state)
@@ -56,7 +57,7 @@ static void pass_trial(struct path *path)
 {
     struct worker *worker = path->endpoint->worker;
     const struct peers *peers = worker->peers;
-    path->on_trial = path->lost = false;
+    path->on_trial = path->lost = path->unjudged = false;
     path->returns += path->returns < MOST_DOUBLINGS;
     path->endpoint->usable |= 1U << path->rail;
     rail_mask *lost = worker->lost_rails ? &worker->lost_rails[peers->host_of[path->peer]] : NULL;

@@ -42,10 +42,12 @@ struct path {
 
     bool failed;       /* by the transport's word, or by the peer's */
     const char *cause; /* NULL if the peer closed it */
+    bool withdrawn;    /* by either end, for a reason that says nothing of the rail */
     bool closed, closed_by_peer, resent;
     uint32_t taken_by_peer, partly_taken;
 
-    bool lost; /* through its rail's fault, and not back yet */
+    bool lost;     /* through its rail's fault, and not back yet */
+    bool unjudged; /* it was withdrawn, so only a trial can show that it is lost */
     bool reopening, on_trial;
     uint8_t generation, returns;
     int64_t retry_at;
@@ -76,6 +78,8 @@ enum transport_outcome {
     TRANSPORT_UNUSABLE, /* there is one, but not all ranks can drive it */
     TRANSPORT_FAILED,   /* the bootstrap has */
 };
+
+#define NO_COMMON_NETWORK "finds no IP network that all hosts share; check " NICS_VARIABLE
 
 struct registration {
     const void *owner; /* of the tag spaces that may use it */
@@ -168,6 +172,10 @@ char *path_target_of(struct path *path, const struct frame_header *header, struc
 
 /* It takes effect later. `cause` must last, and is NULL if the peer closed the path. */
 void path_fail(struct path *path, const char *cause);
+
+/* Closes a path whose rail may well work, so that neither end reports it as lost. If it was the
+ * last to its peer, this process fails with `what`. */
+void path_withdraw(struct path *path, const char *what);
 
 /* This process has run out of something. */
 void path_fail_here(struct path *path, const char *what);

@@ -6,6 +6,7 @@ ofi_sources = \
 	runtime/transport/ofi/outbound.c \
 	runtime/transport/ofi/provider.c runtime/transport/ofi/provider.h \
 	runtime/transport/ofi/rail.c runtime/transport/ofi/rail.h \
+	runtime/transport/ofi/recovery.c \
 	runtime/transport/ofi/registry.c \
 	runtime/transport/ofi/silence.c
 AM_CPPFLAGS += $(OFI_CFLAGS)

@@ -2,9 +2,18 @@
  * order. */
 #include "runtime/transport/ofi/ofi.h"
 
+static bool has_address(const struct envelope *envelope)
+{
+    return envelope->header.kind == FRAME_REOPEN;
+}
+
 static bool is_sound(const struct ofi_path *state, const struct envelope *envelope, size_t bytes)
 {
     size_t data = envelope->header.bytes, inside = bytes - sizeof *envelope;
+    if (has_address(envelope))
+        return envelope->number >= state->expected && envelope->kind == ENVELOPE_FULL &&
+               data == 0 && inside == ofi_of(state->path)->address_bytes &&
+               envelope->header.rail < state->path->transport->rail_count;
     return envelope->number >= state->expected &&
            (envelope->kind == ENVELOPE_FULL
                 ? inside == data
@@ -16,8 +25,7 @@ static void post_receive(struct ofi_path *state, struct message *message)
     const struct envelope *envelope = message->envelope;
     if (!ofi_path_has_posted(state, fi_trecv(state->rail->ep, message->data, envelope->header.bytes,
                                              message->descriptor, FI_ADDR_UNSPEC,
-                                             data_tag(envelope->peer, envelope->number), 0,
-                                             &message->of_data)))
+                                             data_tag(envelope), 0, &message->of_data)))
         return;
     message->data_due = false;
     message->of_data.pending = true;
@@ -77,10 +85,18 @@ static void keep(struct ofi_path *state, const struct envelope *envelope, size_t
         return;
     }
     memcpy(message->envelope, envelope, message->envelope_bytes = bytes);
-    state->path->endpoint->copied += bytes - sizeof *envelope;
+    state->path->endpoint->copied += envelope->kind == ENVELOPE_FULL ? envelope->header.bytes : 0;
     enqueue(state, message);
     if (envelope->kind == ENVELOPE_EMPTY)
         expect_data(state, message);
+}
+
+static void hand_on_full(struct path *path, const struct envelope *envelope)
+{
+    if (has_address(envelope))
+        ofi_take_address(&path->endpoint->paths[envelope->header.rail], envelope->data);
+    path_consume(path, (const char *)&envelope->header,
+                 sizeof envelope->header + envelope->header.bytes);
 }
 
 void ofi_take_envelope(struct ofi *ofi, int rail, const struct envelope *envelope, size_t bytes)
@@ -93,16 +109,18 @@ void ofi_take_envelope(struct ofi *ofi, int rail, const struct envelope *envelop
         return;
     }
     struct path *path = worker->remote ? worker_path(worker, envelope->peer, rail) : NULL;
-    struct ofi_path *state = path ? ofi_path_of(path) : NULL;
-    if (!state)
+    struct ofi_path *state =
+        path && path->generation == envelope->generation ? ofi_path_of(path) : NULL;
+    if (!state) {
+        ofi_discard(ofi, rail, envelope);
         return;
+    }
     state->heard++;
     if (!is_sound(state, envelope, bytes)) {
         path_fail(path, "what comes is garbled");
     } else if (envelope->kind == ENVELOPE_FULL && envelope->number == state->expected) {
         state->expected++;
-        path_consume(path, (const char *)&envelope->header,
-                     sizeof envelope->header + envelope->header.bytes);
+        hand_on_full(path, envelope);
     } else {
         keep(state, envelope, bytes);
     }
@@ -112,7 +130,11 @@ static void hand_on(struct ofi_path *state, const struct message *message)
 {
     struct path *path = state->path;
     const struct envelope *envelope = message->envelope;
-    if (message->data && message->of_data.bytes != envelope->header.bytes)
+    if (envelope->kind == ENVELOPE_FULL) {
+        hand_on_full(path, envelope);
+        return;
+    }
+    if (message->of_data.bytes != envelope->header.bytes)
         path_fail(path, "what comes is garbled");
     path_consume(path, (const char *)&envelope->header, sizeof envelope->header);
     if (path->failed)
@@ -120,7 +142,7 @@ static void hand_on(struct ofi_path *state, const struct message *message)
     if (message->stream)
         path_placed(path, envelope->header.bytes);
     else
-        path_consume(path, message->data ? message->data : envelope->data, envelope->header.bytes);
+        path_consume(path, message->data, envelope->header.bytes);
 }
 
 bool ofi_pump_incoming(struct ofi_path *state)

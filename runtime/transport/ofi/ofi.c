@@ -5,28 +5,37 @@
 #define SHORTEST_PAUSE (50 * MICROSECOND)
 #define LONGEST_PAUSE MILLISECOND
 #define LONGEST_LOOK_AWAY MILLISECOND
-#define LETTING_GO_TIME (50 * MILLISECOND)
 
 /* ---- Paths and their messages ---- */
 
-struct ofi_path *ofi_path_of(struct path *path)
+static struct ofi_path *create_state(struct path *path)
 {
     struct ofi *ofi = ofi_of(path);
-    struct ofi_path *state = path->state;
-    if (!ofi->rails[path->rail].ep)
-        path_fail(path, "its endpoint was closed to end a stuck transfer");
-    if (state || path->failed)
-        return path->failed ? NULL : state;
-    if (!(path->state = state = malloc(sizeof *state))) {
+    struct ofi_path *state = path->state = malloc(sizeof *state);
+    if (!state) {
         path_fail_here(path, "is out of memory");
         return NULL;
     }
-    *state = (struct ofi_path){path, &ofi->rails[path->rail], ofi->paths, &ofi->paths,
-                               .address = ofi_resolve(ofi, path->peer, path->rail)};
+    *state = (struct ofi_path){
+        path,        &ofi->rails[path->rail],     ofi->paths,
+        &ofi->paths, .address = FI_ADDR_NOTAVAIL, .inquiry = {.fd = -1, .route = ROUTE_MANAGEMENT}};
     if (state->next)
         state->next->link = &state->next;
     ofi->paths = state;
-    if (state->address == FI_ADDR_NOTAVAIL)
+    ofi_withdraw_stale_paths(ofi, path->endpoint);
+    return state;
+}
+
+struct ofi_path *ofi_path_of(struct path *path)
+{
+    struct ofi_path *state = path->state || path->failed ? path->state : create_state(path);
+    if (!state || path->failed)
+        return NULL;
+    if (!state->rail->ep)
+        path_fail(path, "libfabric gives no new endpoint");
+    else if (state->address == FI_ADDR_NOTAVAIL &&
+             (state->address = ofi_resolve(ofi_of(path), path->peer, path->rail)) ==
+                 FI_ADDR_NOTAVAIL)
         path_fail(path, "libfabric finds no route");
     return path->failed ? NULL : state;
 }
@@ -46,16 +55,11 @@ bool ofi_path_has_posted(struct ofi_path *state, ssize_t status)
     return status == 0;
 }
 
-static bool is_pending(const struct message *message)
-{
-    return message->of_envelope.pending || message->of_data.pending;
-}
-
 bool message_is_done(struct ofi_path *state, const struct message *message)
 {
     if (message->of_envelope.error || message->of_data.error)
         fail_with(state->path, MAX(message->of_envelope.error, message->of_data.error));
-    return !message->envelope_due && !message->data_due && !is_pending(message) &&
+    return !message->envelope_due && !message->data_due && !message_is_pending(message) &&
            !state->path->failed;
 }
 
@@ -91,45 +95,20 @@ int message_take_buffer(struct ofi_path *state, struct message *message, size_t 
 
 /* ---- Progress ---- */
 
-static void give_up_rail(struct ofi *ofi, struct ofi_rail *rail)
-{
-    ofi_rail_halt(rail);
-    for (struct ofi_path *state = ofi->paths; state; state = state->next) {
-        if (state->rail != rail || state->path->failed)
-            continue;
-        if (state->path->endpoint->usable == RAIL(state->path->rail))
-            path_fail_here(state->path, "has closed its last libfabric endpoint after a fault");
-        else
-            ofi_path_of(state->path);
-    }
-}
-
-static void reap_orphans(struct ofi *ofi, int rail)
-{
-    for (struct message **link = &ofi->orphans[rail], *message; (message = *link);) {
-        if (ofi->rails[rail].ep && is_pending(message)) {
-            link = &message->next;
-            continue;
-        }
-        *link = message->next;
-        message_destroy(ofi, &ofi->rails[rail], message);
-    }
-}
-
 static bool poll_rail(struct ofi *ofi, int number)
 {
     struct ofi_rail *rail = &ofi->rails[number];
     int count = ofi_rail_collect(rail);
     bool happened = count != 0 || rail->arrived;
     if (count < 0)
-        give_up_rail(ofi, rail);
+        ofi_halt(ofi, number, "its completion queue failed");
     for (struct buffer *buffer; (buffer = rail->arrived); rail->unposted = buffer) {
         rail->arrived = buffer->next;
         ofi_take_envelope(ofi, number, (struct envelope *)buffer->data, buffer->operation.bytes);
         buffer->next = rail->unposted;
     }
     if (count != 0)
-        reap_orphans(ofi, number);
+        ofi_tend_orphans(ofi, number);
     return happened;
 }
 
@@ -145,6 +124,7 @@ static bool ofi_poll(struct transport *transport)
     struct ofi *ofi = (struct ofi *)transport;
     bool happened = false;
     tick(ofi);
+    ofi_answer_inquiries(transport->worker);
     bool usable = libfabric_lock();
     for (int rail = 0; usable && rail < transport->rail_count; rail++)
         happened |= ofi->rails[rail].ep && poll_rail(ofi, rail);
@@ -192,68 +172,25 @@ static void ofi_arm(struct transport *transport, bool sleeping)
 
 /* ---- Closing ---- */
 
-static bool holds_a_callers_buffer(const struct message *message)
-{
-    while (message && !(message->of_data.pending && !message->data_buffer))
-        message = message->next;
-    return message;
-}
-
-/* A peer that leaves at once may never let the provider know what it has had. */
-static const struct message *first_unacknowledged(const struct ofi_path *state)
-{
-    const struct path *path = state->path;
-    const struct message *message = state->outgoing;
-    int32_t acknowledged = (int32_t)(path->acknowledged - path->retired);
-    bool posted = false;
-    for (const struct frame *frame = path->oldest; message && acknowledged > 0;
-         frame = frame->next) {
-        posted |= frame == path->unsent;
-        acknowledged -= frame->header.kind < FRAME_ACK;
-        message = posted ? message->next : message;
-    }
-    return message;
-}
-
-static bool is_held(const struct ofi_path *state)
-{
-    return state->rail->ep && (holds_a_callers_buffer(state->incoming) ||
-                               holds_a_callers_buffer(first_unacknowledged(state)));
-}
-
-static void orphan(struct ofi *ofi, int rail, struct message *message)
-{
-    message->next = ofi->orphans[rail];
-    ofi->orphans[rail] = message;
-}
-
-/* libfabric cannot take back a transfer that has begun. If one does not end by itself, all peers
- * lose the rail: otherwise it could yet write to memory that the program has reused. */
-static void let_go(struct path *path)
-{
-    struct ofi *ofi = ofi_of(path);
-    struct ofi_path *state = path->state;
-    for (struct message *message = state->incoming; message; message = message->next)
-        if (message->of_data.pending && state->rail->ep)
-            fi_cancel(&state->rail->ep->fid, &message->of_data);
-    for (int64_t deadline = clock_now() + LETTING_GO_TIME; is_held(state);)
-        if (clock_now() > deadline || ofi_rail_collect(state->rail) < 0)
-            give_up_rail(ofi, state->rail);
-    while (state->incoming)
-        orphan(ofi, path->rail, ofi_dequeue_incoming(state));
-    for (struct message *message; (message = state->outgoing); orphan(ofi, path->rail, message))
-        state->outgoing = message->next;
-    for (struct message *message = ofi->orphans[path->rail]; message; message = message->next)
-        ofi_region_close(&message->region);
-    reap_orphans(ofi, path->rail);
-}
-
 static void ofi_disconnect(struct path *path)
 {
+    struct ofi_path *state = path->state;
     path->failed = true;
+    descriptor_close(&state->inquiry.fd);
     if (libfabric_lock())
-        let_go(path);
+        ofi_let_go(state);
     libfabric_unlock();
+}
+
+static void ofi_reset(struct path *path)
+{
+    struct ofi_path *state = path->state;
+    *state = (struct ofi_path){path,
+                               state->rail,
+                               state->next,
+                               state->link,
+                               .address = state->address,
+                               .inquiry = state->inquiry};
 }
 
 static void ofi_release(struct path *path)
@@ -269,7 +206,7 @@ void ofi_close(struct transport *transport)
     struct ofi *ofi = (struct ofi *)transport;
     for (int rail = 0; rail < MAX_RAILS; rail++) {
         ofi_rail_halt(&ofi->rails[rail]);
-        reap_orphans(ofi, rail);
+        ofi_tend_orphans(ofi, rail);
         ofi_rail_close(&ofi->rails[rail]);
     }
     ofi_clear_registry(ofi);
@@ -311,6 +248,7 @@ const struct transport_ops ofi_transport = {
     .check = ofi_check,
     .disconnect = ofi_disconnect,
     .release = ofi_release,
+    .reset = ofi_reset,
     .meter = ofi_meter,
     .register_memory = ofi_register,
     .deregister_memory = ofi_deregister,

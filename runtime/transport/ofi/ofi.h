@@ -2,7 +2,8 @@
  *
  * Each frame has an envelope, which any of a rail's standing receives takes. A small frame is
  * inside it. A large one's data follows under a tag of its own, from and into the callers' buffers.
- * Envelopes are numbered, so the provider need keep no order. */
+ * Envelopes are numbered, so the provider need keep no order. That of a FRAME_REOPEN holds its
+ * sender's address on the rail in question, as the endpoint there may be a new one. */
 #ifndef RUNTIME_TRANSPORT_OFI_OFI_H
 #define RUNTIME_TRANSPORT_OFI_OFI_H
 
@@ -20,16 +21,18 @@ enum envelope_kind {
 
 struct envelope {
     int32_t peer; /* its sender */
-    uint32_t kind;
+    uint16_t kind;
+    uint16_t generation; /* of its path */
     uint64_t number;
     struct frame_header header;
     char data[];
 };
 
 /* It takes 48 bits, which is all that cxi has. */
-static inline uint64_t data_tag(int sender, uint64_t number)
+static inline uint64_t data_tag(const struct envelope *envelope)
 {
-    return UINT64_C(1) << 47 | (uint64_t)sender << 24 | (number & 0xffffff);
+    return UINT64_C(1) << 47 | (uint64_t)envelope->peer << 24 |
+           (uint64_t)(envelope->generation & 0xff) << 16 | (envelope->number & 0xffff);
 }
 
 /* One frame on its way, out or in. */
@@ -47,6 +50,11 @@ struct message {
     struct stream *stream;      /* coming in, whose receive takes the data */
 };
 
+static inline bool message_is_pending(const struct message *message)
+{
+    return message->of_envelope.pending || message->of_data.pending;
+}
+
 /* How long a path has gone unanswered, while this process was awake. */
 struct silence {
     int64_t checked, length;
@@ -55,11 +63,19 @@ struct silence {
     int64_t peer_answered; /* the length when it did so on another rail, or 0 */
 };
 
+/* A call over IP, which asks whether a silent peer is still there. */
+struct inquiry {
+    int fd;
+    bool greeted;
+    int route, refusals;
+    int64_t deadline; /* for the greeting or, without a call, when to make the next */
+};
+
 struct ofi_path {
     struct path *path;
     struct ofi_rail *rail;
     struct ofi_path *next, **link;
-    fi_addr_t address;
+    fi_addr_t address; /* FI_ADDR_NOTAVAIL until it is resolved */
 
     struct message *outgoing, *last_outgoing;
     struct frame *last_posted; /* NULL if nothing is outgoing */
@@ -72,6 +88,7 @@ struct ofi_path {
     uint64_t expected;
     uint64_t heard; /* signs of life */
     struct silence silence;
+    struct inquiry inquiry;
 };
 
 struct neighbour_addresses {
@@ -86,6 +103,7 @@ struct ofi {
     struct ofi_rail rails[MAX_RAILS];
     rail_mask *rails_of; /* what each peer had at the start */
     rail_mask probed;    /* on which the host before has reached this rank */
+    rail_mask halted;    /* whose first endpoint is gone */
     char *addresses;     /* by peer, then by rail */
     size_t address_bytes;
     struct neighbour_addresses neighbours[2]; /* those that the probe has put in the table */
@@ -104,6 +122,11 @@ extern const struct transport_ops ofi_transport;
 static inline struct ofi *ofi_of(const struct path *path)
 {
     return (struct ofi *)path->transport;
+}
+
+static inline char *ofi_address_of(const struct ofi *ofi, int peer, int rail)
+{
+    return ofi->addresses + ((size_t)peer * ofi->base.rail_count + rail) * ofi->address_bytes;
 }
 
 /* ---- open.c ---- */
@@ -143,11 +166,34 @@ void ofi_take_envelope(struct ofi *ofi, int rail, const struct envelope *envelop
 /* Takes the first of the incoming messages off the path. */
 struct message *ofi_dequeue_incoming(struct ofi_path *state);
 
+/* ---- recovery.c ---- */
+
+/* Ends all of a closed path's use of the program's buffers. */
+void ofi_let_go(struct ofi_path *state);
+
+/* Closes the rail's endpoint and its paths. `cause` is NULL if the rail is not at fault. */
+void ofi_halt(struct ofi *ofi, int rail, const char *cause);
+
+/* For a peer that may know only the first addresses: closes the paths that lead to those in vain.
+ */
+void ofi_withdraw_stale_paths(struct ofi *ofi, struct endpoint *endpoint);
+
+/* Gives a halted rail a new endpoint if it can, and writes the rail's address. */
+void ofi_tell_address(struct ofi *ofi, int rail, char *address);
+void ofi_take_address(struct path *path, const char *address);
+
+/* Receives and drops the data of an envelope that no path wants. */
+void ofi_discard(struct ofi *ofi, int rail, const struct envelope *envelope);
+void ofi_tend_orphans(struct ofi *ofi, int rail);
+
 /* ---- registry.c ---- */
 
 int ofi_register(struct transport *transport, const struct registration *wish, struct error *error);
 void ofi_deregister(struct transport *transport, const void *owner, const void *buffer);
 void ofi_clear_registry(struct ofi *ofi);
+
+/* Registers all buffers with a rail's new endpoint. Returns -1 if it cannot. */
+int ofi_restore_registry(struct ofi *ofi, int rail);
 
 /* Has the message use this part of a program's buffer. Returns whether the provider can. */
 bool message_use_in_place(struct ofi_path *state, struct message *message, const void *owner,
@@ -156,5 +202,6 @@ bool message_use_in_place(struct ofi_path *state, struct message *message, const
 /* ---- silence.c ---- */
 
 void ofi_check(struct path *path, int64_t now, int64_t limit, bool has_spare);
+void ofi_answer_inquiries(struct worker *worker);
 
 #endif

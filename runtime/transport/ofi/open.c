@@ -35,6 +35,12 @@ static enum transport_outcome find_provider(struct opening *opening)
     if (ofi)
         mine.outcome = provider_find(&ofi->provider, opening->peers,
                                      ofi->base.worker->transport_is_named, opening->cause);
+    /* As under TCP, the fault is the network's and not the transport's. */
+    if (opening->peers->rail_count == 0 &&
+        bootstrap_agree(opening->bootstrap, ofi && ofi->provider.on_ip_rails
+                                                ? error_set(opening->cause, NO_COMMON_NETWORK)
+                                                : 0) < 0)
+        return TRANSPORT_FAILED;
     if (mine.outcome == TRANSPORT_READY)
         mine.bytes =
             (uint32_t)digest_add(DIGEST_START, ofi->provider.name, strlen(ofi->provider.name));
@@ -127,8 +133,7 @@ fi_addr_t ofi_resolve(struct ofi *ofi, int peer, int rail)
     for (int i = 0; i < 2; i++)
         if (ofi->neighbours[i].peer == peer && ofi->neighbours[i].rails & RAIL(rail))
             return ofi->neighbours[i].addresses[rail];
-    const char *name =
-        ofi->addresses + ((size_t)peer * ofi->base.rail_count + rail) * ofi->address_bytes;
+    const char *name = ofi_address_of(ofi, peer, rail);
     fi_addr_t address;
     return fi_av_insert(ofi->rails[rail].av, name, 1, &address, 0, NULL) == 1 ? address
                                                                               : FI_ADDR_NOTAVAIL;

@@ -38,17 +38,21 @@ static struct message *wrap(struct ofi_path *state, struct frame *frame)
     state->last_posted = frame;
     bool full = !frame->opaque && frame->header.bytes <= INLINE_LIMIT;
     size_t inside = full ? frame->header.bytes : 0;
-    message->envelope_bytes = sizeof(struct envelope) + inside;
+    bool reopens = frame->header.kind == FRAME_REOPEN;
+    message->envelope_bytes =
+        sizeof(struct envelope) + (reopens ? ofi_of(path)->address_bytes : inside);
     if (!(message->envelope_buffer = buffer_take(state->rail, message->envelope_bytes)))
         path_fail_here(path, "is out of memory for libfabric");
     if (!message->envelope_buffer || (!full && attach_data(state, frame, message) < 0))
         return NULL;
     message->envelope = (struct envelope *)message->envelope_buffer->data;
-    *message->envelope =
-        (struct envelope){path->transport->worker->peers->self,
-                          full ? ENVELOPE_FULL : ENVELOPE_EMPTY, state->numbered++, frame->header};
+    *message->envelope = (struct envelope){path->transport->worker->peers->self,
+                                           full ? ENVELOPE_FULL : ENVELOPE_EMPTY, path->generation,
+                                           state->numbered++, frame->header};
     frame_read(frame, HEADER, message->envelope->data, inside);
     path->endpoint->copied += inside;
+    if (reopens)
+        ofi_tell_address(ofi_of(path), frame->header.rail, message->envelope->data);
     message->envelope_due = true;
     return message;
 }
@@ -81,8 +85,7 @@ static bool post(struct ofi_path *state, struct message *message)
     if (message->data_due &&
         ofi_path_has_posted(state,
                             fi_tsend(ep, message->data, envelope->header.bytes, message->descriptor,
-                                     state->address, data_tag(envelope->peer, envelope->number),
-                                     &message->of_data))) {
+                                     state->address, data_tag(envelope), &message->of_data))) {
         message->data_due = false;
         message->of_data.pending = true;
     }

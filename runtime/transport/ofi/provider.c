@@ -239,7 +239,8 @@ static bool follow_plan(struct provider *provider, const struct location *locati
 static bool assign_rails(struct provider *provider, const struct peers *peers)
 {
     struct fi_info *nics[MOST_NICS];
-    int count = follow_ip_rails(provider, peers) ? 0 : list_nics(provider, nics);
+    provider->on_ip_rails = follow_ip_rails(provider, peers);
+    int count = provider->on_ip_rails ? 0 : list_nics(provider, nics);
     /* Of too many, an even choice leaves some near each GPU. */
     if (!follow_plan(provider, &peers->location, nics, count))
         for (int rail = 0, rails = MIN(count, MAX_RAILS); rail < rails; rail++)
@@ -277,8 +278,8 @@ enum transport_outcome provider_find(struct provider *provider, const struct pee
     if (assign_rails(provider, peers))
         return TRANSPORT_READY;
     const char *filter = getenv(NICS_VARIABLE);
-    error_format(cause, "libfabric's provider %s has no working NIC among the chosen ones",
-                 provider->name);
+    error_format(cause, "libfabric's provider %s has no working NIC%s", provider->name,
+                 filter && *filter ? " among those of " NICS_VARIABLE : "");
     return filter && *filter ? TRANSPORT_ABSENT : TRANSPORT_UNUSABLE;
 }
 

@@ -29,7 +29,8 @@ void libfabric_unlock(void);
 struct provider {
     struct fi_info *list;
     const char *name;
-    bool in_software;                 /* it runs on sockets or shared memory */
+    bool in_software; /* it runs on sockets or shared memory */
+    bool on_ip_rails;
     struct fi_info *rails[MAX_RAILS]; /* in `list`; NULL where this rank lacks one */
     char nics[MAX_RAILS][NIC_NAME_SIZE];
 };

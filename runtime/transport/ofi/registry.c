@@ -8,6 +8,7 @@
 struct registered {
     struct registered *next;
     struct registration wish;
+    int gpu;
     struct ofi_region regions[MAX_RAILS];
 };
 
@@ -55,6 +56,7 @@ int ofi_register(struct transport *transport, const struct registration *wish, s
     if (!entry)
         return error_no_memory(error);
     entry->wish = *wish;
+    entry->gpu = gpu;
     libfabric_lock();
     for (int rail = 0; rail < MAX_RAILS && result == 0 && wish->bytes > 0; rail++)
         result = open_region(&entry->regions[rail], &ofi->rails[rail], wish, gpu, error);
@@ -89,6 +91,16 @@ void ofi_clear_registry(struct ofi *ofi)
 {
     for (struct registered *entry; (entry = ofi->registry); destroy(entry))
         ofi->registry = entry->next;
+}
+
+int ofi_restore_registry(struct ofi *ofi, int rail)
+{
+    struct error unused;
+    for (struct registered *entry = ofi->registry; entry; entry = entry->next)
+        if (entry->wish.bytes > 0 && open_region(&entry->regions[rail], &ofi->rails[rail],
+                                                 &entry->wish, entry->gpu, &unused) < 0)
+            return -1;
+    return 0;
 }
 
 static bool holds(const struct registration *wish, const void *owner, struct iovec data)

@@ -209,8 +209,7 @@ static enum transport_outcome tcp_open(struct worker *worker, struct bootstrap *
     struct tcp *tcp = aligned_alloc(CACHE_LINE, sizeof *tcp);
     int result = tcp ? 0 : error_set(bootstrap->error, "is out of memory");
     if (peers->rail_count == 0)
-        result = error_set(bootstrap->error,
-                           "finds no IP network that all hosts share; check " NICS_VARIABLE);
+        result = error_set(bootstrap->error, NO_COMMON_NETWORK);
     if (bootstrap_agree(bootstrap, result) < 0 || !tcp) {
         free(tcp);
         return TRANSPORT_FAILED;

@@ -1,9 +1,10 @@
 import os
 import re
 import signal
+import time
 
 import pytest
-from jobs import MATRIX, PROGRAMS, SCENARIOS, FabricJob, failure, run_local
+from jobs import LOCATION, MATRIX, PROGRAMS, SCENARIOS, FabricJob, failure, run_local
 from providers import SOFTWARE, STRICT, TCP
 from support.cluster import Cluster
 
@@ -98,6 +99,12 @@ def test_one_ranks_provider_fails_all(provider, cause):
     assert len(re.findall(rf"rank 1 \(b\): .*{cause}", result.stdout)) == 2, result.stdout
 
 
+@pytest.mark.parametrize("provider", ["1.17-tcp;ofi_rxm", "1.17-udp;ofi_rxd"])
+def test_a_rank_that_has_left_is_found_without_the_providers_help(provider):
+    result = run_local("abcdef", SCENARIOS, "send-to-nobody", env=OFI | ALL[provider], timeout=30)
+    assert result.stdout == ""
+
+
 @pytest.fixture(scope="module")
 def shared_cluster():
     with Cluster("--hosts", 3, "--rate", "400mbit") as made:
@@ -111,40 +118,87 @@ def cluster():
 
 
 HOSTS = ["n1", "n2", "n3"]
-ON_A_NETWORK = {name: env for name, env in SOFTWARE.items() if "shm" not in name}
-EVERY_FAULT = ON_A_NETWORK if os.environ.get("CT_TRANSPORT") else {"tcp": TCP}
+# The suite ofi-matrix sets CT_TRANSPORT.
+RANK_FAULTS = SOFTWARE if os.environ.get("CT_TRANSPORT") else {"tcp": TCP}
+RAIL_FAULTS = {name: env for name, env in RANK_FAULTS.items() if "shm" not in name}
 
 
-@over(ON_A_NETWORK)
+def endless_matrix(cluster, env, *flags):
+    """Three hosts. Those of shm and the stand-in are made up, as these reach no other machine."""
+    command = [MATRIX, "-n", 10**9, *flags]
+    if env.get("FI_PROVIDER", "shm") != "shm":
+        return FabricJob(cluster, HOSTS, *command, env=env)
+    env = {"LAYOUT": "abc", "COLL_TOPO_NICS": "lo"} | env
+    return FabricJob(cluster, ["n1"] * 3, "bash", "-c", LOCATION, "location", *command, env=env)
+
+
+@over(SOFTWARE)
 def test_survivors_name_a_killed_rank_and_carry_on(shared_cluster, env):
-    with FabricJob(shared_cluster, HOSTS, MATRIX, "-n", 10**9, "-k", env=env) as job:
+    with endless_matrix(shared_cluster, env, "-k") as job:
         job.await_ready()
         job.signal(2, signal.SIGKILL)
         for output, _ in job.finish(but=[2]).values():
             assert failure(output)[1] == 2 and "done 2" in output, output
 
 
-@over(EVERY_FAULT)
+@over(RANK_FAULTS)
 def test_a_stopped_rank_is_named_and_costs_no_rail(shared_cluster, env):
     env = env | {"COLL_TOPO_TIMEOUT": 4}
-    with FabricJob(shared_cluster, HOSTS, MATRIX, "-n", 10**9, env=env) as job:
+    with endless_matrix(shared_cluster, env) as job:
         job.await_ready()
         job.signal(2, signal.SIGSTOP)
         for output, errors in job.finish(but=[2]).values():
             assert failure(output)[1] == 2 and "lost" not in errors, (output, errors)
 
 
-@over(EVERY_FAULT)
+@over(RAIL_FAULTS)
 def test_a_lost_rail_moves_the_traffic(cluster, env):
     with FabricJob(cluster, HOSTS, MATRIX, "-n", 90, "-b", 1 << 21, env=env) as job:
         job.await_ready()
         cluster.control("cut", "n2", "rail0")
         outputs = job.finish(timeout=120).values()
     assert all("done 3" in output for output, _ in outputs), outputs
-    assert any("lost rail0" in errors for _, errors in outputs), outputs
+    # A transfer that is stuck on its way to n2 makes n1 and n3 close their endpoints there.
+    losses = re.findall(r"warning: (.* lost .*)", "".join(errors for _, errors in outputs))
+    assert losses and all("rail0" in loss and "(n2)" in loss for loss in losses), outputs
 
 
-@over(EVERY_FAULT)
+def await_traffic(cluster, job, rails):
+    def sent():
+        counters = cluster.bytes_sent()
+        return [counters["n2", rail] for rail in rails]
+
+    before, limit = sent(), time.monotonic() + 30
+    while min(now - then for now, then in zip(sent(), before, strict=True)) < 4 << 20:
+        assert time.monotonic() < limit and all(rank.poll() is None for rank in job.ranks)
+        time.sleep(0.2)
+
+
+@over(RAIL_FAULTS)
+def test_a_rail_that_comes_back_is_used_again(cluster, env):
+    rails = ["rail0", "rail1"]
+    with FabricJob(cluster, HOSTS[:2], MATRIX, "-n", 10**9, "-b", 1 << 21, env=env) as job:
+        job.await_ready()
+        # The second loss leaves only the rail that came back.
+        for how, rail in zip(["cut", "down"], rails, strict=True):
+            cluster.control(how, "n2", rail)
+            job.await_line(f"lost {rail}")
+            cluster.control("mend", "n2", rail)
+            job.await_line(f"has {rail} to rank")
+            await_traffic(cluster, job, rails)
+
+
+@over(STRICT)
+def test_a_new_endpoint_takes_over_the_peers_and_the_registered_buffers(shared_cluster, env):
+    fault = "((COLL_TOPO_RANK != 1)) || export STRICT_OFI_FAULT=1000"
+    with endless_matrix(shared_cluster, env | {"BEFORE": fault}, "-r") as job:
+        errors = job.await_line("again")
+        assert re.search(r"rank 1 \(b\) lost .*completion queue failed", errors), errors
+        time.sleep(0.5)
+        assert [rank.poll() for rank in job.ranks] == [None] * 3
+
+
+@over(RAIL_FAULTS)
 def test_a_rail_that_is_cut_at_the_start_is_routed_around(cluster, env):
     cluster.control("cut", "n2", "rail1")
     with FabricJob(cluster, HOSTS, MATRIX, "-n", 30, env=env) as job:
@@ -153,7 +207,7 @@ def test_a_rail_that_is_cut_at_the_start_is_routed_around(cluster, env):
     assert "(n2) does without rail1" in outputs[1][1]
 
 
-@over(EVERY_FAULT)
+@over(RAIL_FAULTS)
 def test_losing_every_rail_is_an_error_not_a_hang(cluster, env):
     with FabricJob(cluster, HOSTS, MATRIX, "-n", 10**9, env=env | {"COLL_TOPO_TIMEOUT": 2}) as job:
         job.await_ready()

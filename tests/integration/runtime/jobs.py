@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import subprocess
 import time
@@ -11,6 +12,7 @@ PROGRAMS = Path(os.environ.get("CT_PROGRAMS", os.environ["CT_BUILD"])) / "tests/
 MATRIX = PROGRAMS / "matrix"
 SCENARIOS = PROGRAMS / "scenarios"
 SURVIVOR = PROGRAMS / "survivor"
+TRANSPORT = os.environ.get("CT_TRANSPORT", "tcp")
 
 # Rank r is on the host that the r-th letter of the layout names. Hosts a and c share a leaf.
 LOCATION = r"""host=${LAYOUT:COLL_TOPO_RANK:1}; printf -v code %d "'$host"
@@ -22,7 +24,7 @@ def run_local(layout, *command, env=None, before="", check=True, timeout=120):
     """`before` is shell code for each rank."""
     launch = ["coll-topo", "run", "-n", str(len(layout)), "--", "bash", "-c", LOCATION, "location"]
     variables = {"LAYOUT": layout, "BEFORE": before, "COLL_TOPO_NICS": "lo"}
-    variables |= {"COLL_TOPO_TRANSPORT": os.environ.get("CT_TRANSPORT", "tcp")} | (env or {})
+    variables |= {"COLL_TOPO_TRANSPORT": TRANSPORT} | (env or {})
     result = subprocess.run(
         [*launch, *map(str, command)],
         env=os.environ | variables,
@@ -63,7 +65,17 @@ class FabricJob:
             line = b""
             while not line.endswith(b"\n"):  # unbuffered, so that finish() gets the rest
                 line += os.read(process.stdout.fileno(), 1) or b" ended\n"
-            assert line.split()[0] == b"ready"
+            assert line.split()[0] == b"ready", line
+
+    def await_line(self, text, timeout=30):
+        """Returns what the ranks have written to stderr, up to some line with the text."""
+        pipes, seen = [rank.stderr.fileno() for rank in self.ranks], b""
+        while text.encode() not in seen:
+            ready = select.select(pipes, [], [], timeout)[0]
+            assert ready and (more := os.read(ready[0], 4096)), seen
+            seen += more
+        assert b"WRONG" not in seen
+        return seen.decode()
 
     def signal(self, rank, number):
         """Returns when, on the clock that the ranks print."""

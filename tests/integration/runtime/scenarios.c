@@ -130,6 +130,16 @@ static ct_status leave_early(void)
     exit(0);
 }
 
+/* The others send to the last rank after it has left. Such a send may fail or not. */
+static ct_status send_to_nobody(void)
+{
+    if (rank < size - 1) {
+        usleep(500000);
+        ct_send(group, in, 1, CT_INT8, size - 1, NULL);
+    }
+    return CT_OK;
+}
+
 static long peak_kib(void)
 {
     struct rusage usage;
@@ -293,6 +303,7 @@ int main(int argc, char **argv)
                                                 {"arguments", bad_arguments},
                                                 {"desert", desert},
                                                 {"leave-early", leave_early},
+                                                {"send-to-nobody", send_to_nobody},
                                                 {"large", large},
                                                 {"rounding", rounding},
                                                 {"background", background},

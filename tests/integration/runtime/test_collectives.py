@@ -2,7 +2,7 @@ import json
 import re
 
 import pytest
-from jobs import MATRIX, SCENARIOS, run_local
+from jobs import MATRIX, SCENARIOS, TRANSPORT, run_local
 
 PATHS = pytest.mark.parametrize("layout", ["aaaa", "abab"], ids=["shm", "tcp"])
 
@@ -71,7 +71,7 @@ def test_reproducible_mode_gives_the_pairwise_tree_under_any_placement():
 def test_the_choice_can_be_seen():
     env = {"COLL_TOPO_VERBOSE": "1", "COLL_TOPO_ALGORITHM": "ring"}
     errors = run_local("aabb", SCENARIOS, "rounding", 60000, env=env).stderr
-    assert "4 ranks on 2 hosts, over tcp on 1 rails" in errors
+    assert f"4 ranks on 2 hosts, over {TRANSPORT} on 1 rails" in errors
     assert "allreduce of 240000 bytes uses ring" in errors
 
 

@@ -62,6 +62,11 @@ def test_a_rank_that_ends_is_named(layout, how):
     assert all(f"rank 3 ({layout[3]}) is gone" in text for text in errors_of(result, 3, PEER))
 
 
+def test_nobody_waits_to_deliver_to_a_rank_that_has_left():
+    """Most ranks have neither a connection nor a heartbeat with that one."""
+    assert run_local("abcdef", SCENARIOS, "send-to-nobody", timeout=30).stdout == ""
+
+
 def test_a_rank_that_ends_before_joining_is_named():
     before = "((COLL_TOPO_RANK != 1)) || exit 3"
     result = run_local("aaa", SCENARIOS, "barriers", before=before, check=False)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import select
 import time
 
 import pytest
@@ -107,16 +106,6 @@ def test_a_last_rail_is_not_waited_for_while_its_host_answers(cluster):
         check_survival("".join(out for out, _ in job.finish(timeout=30).values()), 3, {1})
 
 
-def await_line(job, text):
-    """On any rank's stderr."""
-    pipes, seen = [rank.stderr.fileno() for rank in job.ranks], b""
-    while text.encode() not in seen:
-        ready = select.select(pipes, [], [], 30)[0]
-        assert ready and (more := os.read(ready[0], 4096)), seen
-        seen += more
-    assert b"WRONG" not in seen
-
-
 @pytest.mark.heavy
 def test_a_rail_that_comes_back_is_used_again(cluster):
     def sent():
@@ -128,9 +117,9 @@ def test_a_rail_that_comes_back_is_used_again(cluster):
         # The second loss leaves only the rail that came back.
         for how, rail in zip(["cut", "down"], RAILS, strict=True):
             cluster.control(how, "n2", rail)
-            await_line(job, f"lost {rail}")
+            job.await_line(f"lost {rail}")
             cluster.control("mend", "n2", rail)
-            await_line(job, f"has {rail} to rank")
+            job.await_line(f"has {rail} to rank")
         before, limit = sent(), time.monotonic() + 30
         while min(now - then for now, then in zip(sent(), before, strict=True)) < 4 << 20:
             assert time.monotonic() < limit and all(rank.poll() is None for rank in job.ranks)

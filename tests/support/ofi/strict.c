@@ -6,8 +6,10 @@
  *   cxi        keys that are bound to the endpoint, tags of 48 bits, and a VNI from Slurm
  *   cxi-local  all of that together
  * Each also reverses its completions, is often busy, and reaches "GPU memory": a shared mapping
- * that the caller cannot touch. */
+ * that the caller cannot touch. With STRICT_OFI_FAULT, a queue fails once, after that many
+ * completions. */
 #include <dlfcn.h>
+#include <limits.h>
 #include <rdma/fi_errno.h>
 #include <rdma/fi_tagged.h>
 #include <stdbool.h>
@@ -200,7 +202,14 @@ static ssize_t tagged_receive(struct fid_ep *ep, void *buffer, size_t bytes, voi
 static ssize_t read_reversed(struct fid_cq *cq, void *buffer, size_t room)
 {
     struct fi_cq_tagged_entry *entries = buffer;
+    static long completions;
+    const char *fault = getenv("STRICT_OFI_FAULT");
+    if (fault && completions >= strtol(fault, NULL, 10)) {
+        completions = LONG_MIN;
+        return -FI_EIO;
+    }
     ssize_t count = real_queue_ops->read(cq, buffer, room);
+    completions += count > 0 ? count : 0;
     for (ssize_t i = 0; i < count / 2; i++) {
         struct fi_cq_tagged_entry first = entries[i];
         entries[i] = entries[count - 1 - i];
