@@ -6,7 +6,6 @@ with Cluster("--hosts", 4, "--rate", "none") as cluster:
 
 import contextlib
 import os
-import re
 import shlex
 import signal
 import subprocess
@@ -16,12 +15,6 @@ SCRIPT = Path(__file__).resolve().parents[2] / "examples" / "cluster"
 
 # The cluster's own command, which alone has the right to change the network.
 SERVE = 'echo ready; while read -r line; do eval "$line" </dev/null; echo "status $?"; done'
-
-
-# Under Slurm 22.05's PMIx, a busy machine can let one rank of Open MPI 4.1 out of MPI_Init while
-# another is still in it. The second then gets a message and calls a null pointer, which leaves a
-# backtrace of one frame. It happens without coll-topo too.
-MPI_INIT_RACE = re.compile(r"Failing at address: \(nil\)\n.*\[ 0\].*libc.*\n.*End of error message")
 
 
 def _last_descendant(pid, depth):
@@ -78,7 +71,7 @@ class Cluster:
             **pipes | popen,
         )
 
-    def run(self, command, *, check=True, timeout=60, input="", tries=3, **start):
+    def run(self, command, *, check=True, timeout=60, input="", **start):
         """Like subprocess.run(), with the output captured as text. See start() for the rest."""
         process = self.start(command, **start)
         try:
@@ -89,9 +82,6 @@ class Cluster:
             process.wait()
             self._ask("scancel --partition=main")
             raise AssertionError(f"{command} hung:\n{expired.stdout}\n{expired.stderr}") from None
-        if tries > 1 and "--mpi=pmix" in str(command) and MPI_INIT_RACE.search(stderr):
-            again = {"check": check, "timeout": timeout, "input": input, "tries": tries - 1}
-            return self.run(command, **again, **start)
         assert not (check and process.returncode), (
             f"{command} ended with {process.returncode}:\n{stdout}{stderr}"
         )
