@@ -45,6 +45,7 @@ def main(backend, *sizes):
         seconds = statistics.median(time_round(data) for _ in range(51 if size < 1 << 20 else 7))
         if rank == 0:
             print(f"{size} B allreduce, all sums right: {seconds * 1000:.5f} ms", flush=True)
+    time.sleep(0.5)  # or Gloo may deadlock, with a worker that needs the GIL to free a tensor
     dist.destroy_process_group()
 
 
