@@ -24,8 +24,6 @@ static void send_pattern(int rank, int size)
     int next = (rank + 1) % size, last = (rank + size - 1) % size;
     MPI_Comm reversed;
     MPI_Request requests[2];
-    /* Open MPI 4 can crash if a message reaches a rank that is still in MPI_Init. */
-    usleep(300000);
     MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
     MPI_Sendrecv(values, 125, MPI_DOUBLE, size - 1 - next, 0, others, 125, MPI_DOUBLE,
                  size - 1 - last, 0, reversed, MPI_STATUS_IGNORE);
