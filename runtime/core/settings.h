@@ -16,6 +16,7 @@ struct settings {
     const struct messaging *messaging; /* NULL unless under MPI */
     struct time_limits limits;
     bool has_reducers;
+    bool includes_reducers; /* as ranks, so none of the job's teams may use its world */
     bool verbose;
 };
 

@@ -116,6 +116,7 @@ static struct settings settings_with_reducers(const struct world *world)
     if (settings.transport.index >= 0 && transports[settings.transport.index]->needs_caller)
         settings.transport.index = -1;
     settings.messaging = NULL;
+    settings.includes_reducers = true;
     settings.limits = SPARES_LIMITS;
     settings.report[0] = '\0';
     settings.verbose = settings.has_reducers = false;

@@ -96,7 +96,7 @@ static bool can_serve(const struct world *world, const struct settings *settings
                       const uint64_t *ids, int count, int *peer_of)
 {
     const struct settings *own = &world->settings;
-    if (world->users == 0 || world->worker.state != WORKER_OPEN ||
+    if (world->users == 0 || world->worker.state != WORKER_OPEN || own->includes_reducers ||
         own->messaging != settings->messaging ||
         own->transport.index != settings->transport.index ||
         own->transport.no_slower_path < settings->transport.no_slower_path ||
