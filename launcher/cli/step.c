@@ -42,7 +42,10 @@ static int parse_request(struct step_request *request, int argc, char **argv)
         {"mpirun", &request->mpirun},
         {"node-file", &request->node_file},
         {"prolog-pending", &request->prolog_pending},
-        {"spares", &request->spares},
+        {"own-tasks-per-node", &request->own_tasks_per_node},
+        {"job-tasks-per-node", &request->job_tasks_per_node},
+        {"ntasks", &request->ntasks},
+        {"cpus-per-task", &request->cpus_per_task},
         {"most-steps", &request->most_steps},
         {"exclude", &request->exclude},
         {"chdir", &request->chdir},
@@ -62,6 +65,7 @@ static int parse_request(struct step_request *request, int argc, char **argv)
     int found, index;
     while ((found = getopt_long(argc, argv, "+:", options, &index)) == 0)
         *fields[index].value = optarg ? optarg : "";
+    request->operands = argv + optind;
     return found == -1 ? 0 : -1;
 }
 

@@ -5,6 +5,7 @@
 #include "launcher/slurm/host.h"
 #include "launcher/slurm/job.h"
 #include "launcher/slurm/protocol.h"
+#include "launcher/slurm/step_gpus.h"
 #include "launcher/slurm/vacancy.h"
 #include "topo/base/ints.h"
 #include "topo/check/check.h"
@@ -115,6 +116,7 @@ static int reply_hosts(const struct node_choice *choice, const struct cache *cac
     char *list = names ? hostlist_format(names, choice->wanted) : NULL;
     int result = list ? 0 : -1;
     if (list) {
+        step_reply(REPLY_NODES, "%d", choice->wanted);
         step_reply(REPLY_NODELIST, "%s", list);
         vacancy_claim(cache, names, choice->wanted);
     }
@@ -189,22 +191,58 @@ static int pick_hosts(struct node_choice *choice, struct error *error)
     return result;
 }
 
+/* 0 for anything but a number, such as a range. */
+static int number_in(const char *text)
+{
+    char *end;
+    long number = text ? strtol(text, &end, 10) : 0;
+    return number > 0 && number <= SHAPE_MAX_RANKS && !*end ? (int)number : 0;
+}
+
+static bool some_host_holds(const struct node_choice *choice, int tasks, int hosts)
+{
+    const char *name;
+    json_t *entry;
+    json_object_foreach (choice->entries, name, entry) {
+        struct host host = {.tasks = tasks, .job_gpus = host_count_job_gpus(entry)};
+        if ((json_int_t)tasks * MAX(1, number_in(choice->request.cpus_per_task)) <=
+                json_integer_value(json_object_get(entry, JOB_CPUS)) &&
+            step_gpus_fit(&choice->request, &host, hosts))
+            return true;
+    }
+    return false;
+}
+
+/* Slurm would spread a step without -N over all hosts, whatever its --ntasks-per-node. Scripts
+ * count on that for one task on each, so there the job's own value does not count. */
+static int count_wanted(const struct node_choice *choice)
+{
+    const struct step_request *request = &choice->request;
+    int all = (int)json_object_size(choice->entries), tasks = number_in(request->ntasks);
+    int hosts = request->nodes ? number_in(request->nodes) : MIN(tasks, all);
+    int each = number_in(request->own_tasks_per_node ? request->own_tasks_per_node
+                         : tasks > all               ? request->job_tasks_per_node
+                                                     : NULL);
+    int filled = each ? howmany(tasks, each) : 0;
+    return filled && filled < hosts && some_host_holds(choice, MIN(each, tasks), filled) ? filled
+                                                                                         : hosts;
+}
+
 int step_nodes(const struct step_request *request, struct error *error)
 {
     struct node_choice choice = {*request,
                                  .slurm = {request->slurm, clock_now() + probe_time_limit()}};
-    char *end = NULL;
     int result = 0;
-    choice.wanted = request->nodes ? (int)strtol(request->nodes, &end, 10) : 0;
     /* The plan will say what is wrong with the site's files. */
     choice.request.spec = NULL;
-    if (request->job && choice.wanted > 0 && !*end &&
+    if (request->job && (request->nodes || request->ntasks) &&
         step_engages(request, false, &choice.spec, &choice.policy)) {
         choice.entries = job_list_hosts(&choice.slurm, request->job, error);
-        result = !choice.entries ? -1
-                 : (int)json_object_size(choice.entries) > choice.wanted
-                     ? pick_hosts(&choice, error)
-                     : 0;
+        choice.wanted = count_wanted(&choice);
+        if (!choice.entries)
+            result = -1;
+        else if (choice.wanted > 0 && choice.wanted < (int)json_object_size(choice.entries))
+            result = pick_hosts(&choice, error);
     }
     for (int i = 0; choice.hosts && i < choice.names.count; i++)
         node_destroy((struct node *)choice.hosts[i].node);

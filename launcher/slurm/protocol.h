@@ -19,6 +19,7 @@
 
 /* `step nodes` replies with the hosts that a step should get, or with nothing. */
 #define REPLY_NODELIST "nodelist"
+#define REPLY_NODES "nodes" /* their number */
 
 /* `step plan` reads the step's host list on one line, "TASKS FIRST-RANK" for each host, and then
  * the step's command, a word on each line. A reply without a plan leaves the step alone. */
@@ -41,9 +42,9 @@
 /* `step batch` reads the path of a flagged job's script, and replies with variables for it, and
  * with REPLY_INJECT and the two after it if the script itself gets the adapter. */
 
-/* `step reducers` replies with REPLY_VARIABLE, the value for the tasks, and runs until its input
- * ends. */
-#define MAX_SPARES 64
+/* `step reducers` has REPLY_SPARES as its operands, cut between lines. It replies with
+ * REPLY_VARIABLE, the value for the tasks, and runs until its input ends. */
+#define MAX_SPARES_TEXT 120000 /* of each: execve() takes no text over 128 KiB */
 
 /* `step task` replies with these. */
 #define REPLY_VARIABLE "variable" /* NAME=VALUE */

@@ -66,14 +66,15 @@ static const char *await_reducer(struct spare *spare, int64_t deadline, struct e
     return strsep(&line, "\n") + strlen(REDUCER_MARK);
 }
 
-static int start_all(struct spare *spares, const struct step_request *request, char *list)
+/* Returns how many there are now. */
+static int start_more(struct spare *spares, int count, const struct step_request *request,
+                      char *list)
 {
     struct slurm slurm = {.folder = request->slurm};
     struct lines lines = {list, 0};
     struct error error;
-    int count = 0,
-        most = request->most_steps ? (int)strtol(request->most_steps, NULL, 10) : MAX_SPARES;
-    for (char *line; count < MAX_SPARES && (line = lines_next(&lines));) {
+    int most = request->most_steps ? (int)strtol(request->most_steps, NULL, 10) : MAX_REDUCERS;
+    for (char *line; count < MAX_REDUCERS && (line = lines_next(&lines));) {
         spares[count].component = strsep(&line, " ");
         spares[count].host = strsep(&line, " ");
         if (line && count >= most)
@@ -89,13 +90,10 @@ static int start_all(struct spare *spares, const struct step_request *request, c
 
 int step_reducers(const struct step_request *request, struct error *error)
 {
-    struct spare spares[MAX_SPARES] = {0};
+    struct spare spares[MAX_REDUCERS] = {0};
     struct spec spec;
     struct policy policy;
-    char *list = request->spares && request->job && request->nodes && request->time_limit
-                     ? strdup(request->spares)
-                     : NULL;
-    if (!list)
+    if (!request->job || !request->nodes || !request->time_limit)
         return error_set(error, "the request is incomplete");
     int64_t deadline = clock_now() + strtoll(request->time_limit, NULL, 10);
     step_engages(request, false, &spec, &policy);
@@ -103,13 +101,19 @@ int step_reducers(const struct step_request *request, struct error *error)
     policy_clear(&policy);
     setenv("SLURM_JOB_ID", request->job, 1);
     setenv(CARRIED_PROBE, "1", 1);
-    int count = start_all(spares, request, list), listed = 0;
+    int count = 0, listed = 0;
+    for (char **list = request->operands; *list; list++)
+        count = start_more(spares, count, request, *list);
     for (struct spare *spare = spares; spare < spares + count; spare++) {
         const char *address = await_reducer(spare, deadline, error);
-        if (address && listed++ == 0)
-            printf(REPLY_VARIABLE "=%s", request->nodes);
+        if (address && listed + strlen(spare->host) + strlen(address) > MAX_SPARES_TEXT) {
+            error_format(error, "the others' addresses fill the tasks' variable");
+            address = NULL;
+        }
+        if (address && listed == 0)
+            listed += printf(REPLY_VARIABLE "=%s", request->nodes);
         if (address) {
-            printf(";%s %s", spare->host, address);
+            listed += printf(";%s %s", spare->host, address);
         } else {
             say("warning: leaving out the reducer on %s: %s", spare->host, error->text);
             child_stop(&spare->srun);
@@ -127,6 +131,5 @@ int step_reducers(const struct step_request *request, struct error *error)
         child_finish(&spares[i].srun, deadline - clock_now());
         child_stop(&spares[i].srun);
     }
-    free(list);
     return 0;
 }

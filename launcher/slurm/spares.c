@@ -35,7 +35,7 @@ static void add_hosts_of(struct spare_list *list, const char *job, int component
     json_object_foreach (hosts, name, entry)
         if (!json_object_get(entry, HOST_OBSTACLE) &&
             (component == 0 || !host_count_job_gpus(entry)) &&
-            json_object_size(list->components) < MAX_SPARES)
+            json_object_size(list->components) < MAX_REDUCERS)
             json_object_set_new(list->components, name, json_integer(component));
     json_decref(hosts);
 }
@@ -79,7 +79,7 @@ static void reply_locations(const struct spare_list *list, const struct allocati
     const struct plan *plan = list->plan;
     struct plan_request request = {
         .host_count = plan->host_count, .fabric = plan->request.fabric, .keep_order = true};
-    struct request_host *hosts = calloc(plan->host_count + MAX_SPARES, sizeof *hosts);
+    struct request_host *hosts = calloc(plan->host_count + MAX_REDUCERS, sizeof *hosts);
     const char *name;
     json_t *component;
     if (!(request.hosts = hosts))

@@ -26,11 +26,15 @@ struct step_request {
     const char *prolog_pending;   /* a host's first launch may run a prolog */
     const char *mpirun;           /* the tasks are its daemons */
     const char *node_file;
-    const char *spares, *most_steps; /* REPLY_SPARES, and for how many there are ports */
-    const char *default_mpi;         /* MpiDefault */
+    const char *most_steps;  /* for which there are ports */
+    const char *default_mpi; /* MpiDefault */
+    /* Where the step leaves its number of hosts open: --ntasks-per-node, as its own or the job's.
+     */
+    const char *own_tasks_per_node, *job_tasks_per_node;
+    char **operands;
     /* srun's own. */
     const char *chdir, *mpi, *threads_per_core, *gres, *gpus, *gpus_per_node, *gpus_per_task,
-        *tres_per_task, *ntasks_per_gpu, *exclude;
+        *tres_per_task, *ntasks_per_gpu, *exclude, *ntasks, *cpus_per_task;
     /* Reports are the runtime's, which only the command links. */
     int (*read_traffic)(struct matrix *traffic, const char *path, struct error *error);
     json_t *(*find_weak_hosts)(const struct spec *spec, const struct policy *policy);

@@ -38,6 +38,12 @@ static int64_t asked_on(const struct step_request *request, const struct host *h
     return MAX(MAX(per_node, per_task * host->tasks), sharers ? howmany(host->tasks, sharers) : 0);
 }
 
+bool step_gpus_fit(const struct step_request *request, const struct host *host, int hosts)
+{
+    return MAX(asked_on(request, host), howmany(sum_counts(request->gpus, false), hosts)) <=
+           host->job_gpus;
+}
+
 /* Where Slurm does not manage GPUs, the user's own list counts. */
 static int count_unmanaged(const struct host *host)
 {

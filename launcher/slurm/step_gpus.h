@@ -10,4 +10,7 @@
 bool step_gpus_count(const struct step_request *request, const struct host hosts[], int count,
                      int gpus[]);
 
+/* Whether `hosts` like this one have the GPUs that the step asks for. */
+bool step_gpus_fit(const struct step_request *request, const struct host *host, int hosts);
+
 #endif

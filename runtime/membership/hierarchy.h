@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#include "topo/base/location.h"
+
 /* Labels that are equal for ranks in the same place; -1 where unknown (never `host`). */
 struct labels {
     int host; /* a small number */
@@ -20,8 +22,6 @@ struct hierarchy_host {
     int count;
     int leaf; /* index in leaf_first */
 };
-
-#define MAX_REDUCERS 64
 
 /* A process on a spare node that sums for the team. */
 struct reducer {

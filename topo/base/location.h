@@ -12,6 +12,9 @@
 #define ALL_RAILS ((rail_mask)0xffff)
 #define NIC_NAME_SIZE 64
 
+/* Of a step. Each takes an srun, and room in the one variable that gives tasks their addresses. */
+#define MAX_REDUCERS 512
+
 typedef uint16_t rail_mask;
 
 struct location_rail {

@@ -29,11 +29,23 @@ def hosts(result):
         (f"{IDLE} -N2 -w n1,n2", "n1 n2"),
         (f"{IDLE} -N2 -x n[3-8]", "n1 n2"),
         (f"{IDLE} -N2 -r 2", "n3 n4"),
+        (f"{IDLE} -n4", "n1 n3 n5 n7"),
+        (f"{IDLE} -n8 --ntasks-per-node=2", "n1 n1 n3 n3 n5 n5 n7 n7"),
+        (f"{IDLE} -n3 --ntasks-per-node 2", "n1 n1 n3"),
+        (f"{IDLE} -N4 -n4 --ntasks-per-node=2", "n1 n3 n5 n7"),
+        (f"{IDLE} -n4 -c8 --ntasks-per-node=2", "n1 n3 n5 n7"),
         (IDLE, "n1 n2 n3 n4 n5 n6 n7 n8"),
     ],
 )
 def test_the_fewest_leaves_unless_the_user_chooses(cluster, step, expected):
     assert hosts(in_job(cluster, f"{step} {NAME}")) == expected.split()
+
+
+def test_the_jobs_tasks_per_node_count_unless_a_step_has_one_task_for_each_host(cluster):
+    # The last option is the program's own.
+    steps = f"{IDLE} -n12 sh -c '{NAME}' -N1 >few; {IDLE} -n8 {NAME}"
+    assert len(set(hosts(in_job(cluster, steps, "-N8 --ntasks-per-node=4")))) == 8
+    assert sorted(Path("few").read_text().split()) == sorted(["n1", "n3", "n5"] * 4)
 
 
 def test_a_job_of_its_own_has_no_spares(cluster):
