@@ -99,6 +99,13 @@ static void list_reducers(struct spares *spares)
     }
 }
 
+static void tell_weights(const struct spares *spares)
+{
+    const struct reducer_pool *pool = &spares->world->reducers;
+    for (int i = 0; i < pool->count; i++)
+        say("the reducer on %s counts as %.3g hosts", spares->hosts[i], pool->weights[i]);
+}
+
 static void close_pool(struct spares *spares)
 {
     drop_team(spares);
@@ -125,6 +132,8 @@ void spares_join(ct_group *team)
     bool helps = spares_weigh(team, spares->team->members.peers);
     world->reducers.host_count = MAX(world->reducers.host_count, step_hosts);
     world->reducers.version++;
+    if (helps && world->settings.verbose && team->members.rank == 0)
+        tell_weights(spares);
     spares->has_thread =
         helps && thread_start(&spares->thread, "ct-spares", keep_joined, spares, NULL) == 0;
     if (helps && !spares->has_thread)

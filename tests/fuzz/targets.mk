@@ -11,6 +11,8 @@ sources := $(shell cd $(CT_SOURCE) && find topo launcher runtime/membership runt
 	runtime/telemetry/model runtime/telemetry/diagnosis \
 	runtime/telemetry/document.c -name '*.c' -not -path 'launcher/slurm/*' \
 	\( -not -path 'launcher/cli/*' -o -path '*/report/*' -o -path '*/learn/*' -o -name listener.c \))
+sources += $(shell cd $(CT_SOURCE) && find runtime/coll/algorithms runtime/coll/executor \
+	runtime/coll/reducer/server.c runtime/coll/shm/copy.c -not -name node.c -name '*.c')
 targets := $(basename $(notdir $(wildcard $(CT_SOURCE)/tests/fuzz/*.c)))
 
 all: $(targets)

@@ -34,7 +34,8 @@ static ct_group *join(struct caller_link *link)
         descriptor_read(link->fd, &link->invitation, sizeof *invitation,
                         clock_now() + CALLER_TIME) < 0 ||
         invitation->first_reducer < 1 || invitation->rank < invitation->first_reducer ||
-        invitation->rank >= invitation->size)
+        invitation->rank >= invitation->size ||
+        invitation->size - invitation->first_reducer > MAX_REDUCERS)
         return NULL;
     ct_group_config config = {invitation->rank, invitation->size, gather, .context = link};
     struct settings settings;

@@ -214,12 +214,13 @@ static void save_input(const struct executor *executor, const struct cursor *cur
     run->saved = MAX(run->saved, end);
 }
 
-static void post_to_reducer(const struct reducer_run *run, const struct step *step,
+static void post_to_reducer(struct reducer_run *run, const struct step *step,
                             struct transfer *transfer)
 {
     transfer->signature = *run->signature;
     transfer->phase = REDUCER_PHASE;
     transfer->rails = run->has_other_rails ? ALL_RAILS : transfer->rails;
+    run->received += step->kind == STEP_SEND ? 0 : transfer->bytes;
     if (!run->space->cancelled)
         (step->kind == STEP_SEND ? tag_space_send : tag_space_receive)(
             run->space, run->ranks[step->peer - run->first], transfer);

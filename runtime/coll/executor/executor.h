@@ -16,7 +16,7 @@ struct reducer_run {
     const int *ranks; /* theirs in that space */
     bool has_other_rails;
     char *backup; /* if not NULL, each segment of the input is copied here before it is written */
-    size_t saved; /* bytes, so far */
+    size_t saved, received; /* bytes, so far */
 };
 
 struct run {

@@ -6,9 +6,6 @@
 /* Below this, the agreement at the end takes back what reducers save. */
 #define LEAST_BYTES ((size_t)64 << 10)
 
-/* A call runs in pieces, so that the copy of an input that is overwritten stays small. */
-#define PIECE_BYTES ((size_t)64 << 20)
-
 /* The ranks take the maximum of each. */
 struct vote {
     uint64_t team, complement; /* of the pool's team's id; that is 0 without a link */
@@ -20,7 +17,7 @@ struct vote {
 struct offload {
     struct offload *next;
     const struct rank_subset *origin;
-    bool is_attached, has_given_up;
+    bool is_attached, has_given_up, has_told;
     uint64_t attempts;
     struct reducer_link link;
     uint64_t team;
@@ -100,11 +97,6 @@ static void weigh_reducers(struct runner *runner, struct offload *offload)
     runner_forget(runner, hierarchy);
 }
 
-static size_t piece_length(size_t count, size_t element)
-{
-    return howmany(count, howmany(count * element, PIECE_BYTES));
-}
-
 static bool choose_reducers(struct runner *runner, struct offload *offload, size_t count)
 {
     size_t element = call_element(runner->call);
@@ -175,6 +167,7 @@ static void attach(struct runner *runner, struct offload *offload)
         tag = digest_add(tag, origin->members, origin->hierarchy->size * sizeof(int));
     offload->state = AWAITING_ANSWERS;
     offload->version = 0;
+    offload->has_told = false;
     memset(offload->answers, pool->is_open, sizeof offload->answers);
     memset(offload->transfers, 0, sizeof offload->transfers);
     if (!pool_works(pool) || link_open(&offload->link, pool, tag) < 0)
@@ -208,7 +201,8 @@ static void send_requests(const struct runner *runner, struct offload *offload)
     for (int i = 0; i < offload->hierarchy.reducer_count; i++) {
         if (offload->origin->rank != 0 || is_lost(offload) || request->weights[i] <= 0)
             continue;
-        offload->transfers[i] = control_transfer(request, sizeof *request);
+        offload->transfers[i] =
+            control_transfer(request, request_size(offload->hierarchy.reducer_count));
         tag_space_send(&offload->link.space, offload->link.ranks[i], &offload->transfers[i]);
     }
 }
@@ -278,6 +272,17 @@ static bool awaits_reducers(const struct offload *offload, int count)
     return false;
 }
 
+static void tell_of_first_sums(const struct runner *runner, struct offload *offload)
+{
+    if (!runner->verbose || offload->origin->rank != 0 || offload->has_told ||
+        !offload->run.received)
+        return;
+    offload->has_told = true;
+    say("rank %d of %d got %zu bytes of an allreduce of %zu from reducers", runner->everyone.rank,
+        runner->everyone.hierarchy->size, offload->run.received,
+        offload->piece.count * call_element(runner->call));
+}
+
 /* What was running is complete. Returns whether the call is too. */
 static bool go_on(struct runner *runner, struct offload *offload)
 {
@@ -292,10 +297,12 @@ static bool go_on(struct runner *runner, struct offload *offload)
         start_vote(runner, offload, false);
         return false;
     case AGREEING_ON_PIECE:
-        if (take_vote(runner, offload))
+        if (take_vote(runner, offload)) {
             offload->done += offload->piece.count;
-        else if (offload->run.backup)
+            tell_of_first_sums(runner, offload);
+        } else if (offload->run.backup) {
             memcpy(offload->piece.output, offload->run.backup, offload->run.saved);
+        }
         if (offload->done < runner->call->count)
             run_next(runner, offload);
         return offload->done == runner->call->count;

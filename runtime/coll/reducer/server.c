@@ -1,5 +1,7 @@
 #include "runtime/coll/reducer/server.h"
 
+#include <math.h>
+
 #include "runtime/coll/algorithms/compose/compose.h"
 #include "runtime/coll/reducer/protocol.h"
 
@@ -68,6 +70,12 @@ static void await(struct client *client, struct tag_space *space, int state, voi
     tag_space_receive(space, client->leader, &client->transfer);
 }
 
+static void await_request(struct client *client)
+{
+    await(client, &client->space, AWAITING_REQUEST, &client->request,
+          request_size(client->attachment.reducer_count));
+}
+
 static bool is_introducing(const struct reducer_server *server, int peer)
 {
     const struct client *client = server->clients;
@@ -105,7 +113,8 @@ static void take_attachment(struct reducer_server *server, struct client *client
     const struct attachment *attachment = &client->attachment;
     if (attachment->size == 0) {
         for (struct client *other = server->clients; other; other = other->next)
-            if (other->state >= AWAITING_REQUEST && other->attachment.tag == attachment->tag)
+            if (other->state >= AWAITING_REQUEST && other->peer == client->peer &&
+                other->attachment.tag == attachment->tag)
                 other->state = ENDED;
         client->state = ENDED;
         return;
@@ -128,15 +137,19 @@ static int arrange(const struct reducer_server *server, struct client *client, i
 {
     const struct members *members = server->control.health->members;
     int size = client->attachment.size;
+    memset(rank_of, -1, members->peers->count * sizeof *rank_of);
     for (int rank = 0; rank < members->size; rank++)
         rank_of[members->peer_of[rank]] = rank;
     for (int i = 0; i < size + client->attachment.reducer_count; i++) {
         const struct participant *participant = &client->participants[i];
         int peer = peers_find(members->peers, participant->process);
-        if (i < size && (peer < 0 || (unsigned)participant->location.host >= (unsigned)size))
-            return -1;
         client->ranks[i] = peer < 0 ? -1 : rank_of[peer];
-        client->me = peer == members->peers->self ? i : client->me;
+        if (peer >= 0)
+            rank_of[peer] = -1; /* each takes part once */
+        if (i < size &&
+            (client->ranks[i] < 0 || (unsigned)participant->location.host >= (unsigned)size))
+            return -1;
+        client->me = client->ranks[i] == members->rank ? i : client->me;
         *(i < size ? &locations[i] : &client->reducers[i - size].location) = participant->location;
     }
     client->hierarchy =
@@ -147,10 +160,22 @@ static int arrange(const struct reducer_server *server, struct client *client, i
     return 0;
 }
 
+static bool is_in_use(const struct reducer_server *server, uint64_t tag)
+{
+    const struct client *client = server->clients;
+    while (client && !(client->space.worker && client->attachment.tag == tag))
+        client = client->next;
+    return client || tag == server->control.entry.id;
+}
+
 static void take_participants(struct reducer_server *server, struct client *client)
 {
     struct health *health = server->control.health;
     int size = client->attachment.size;
+    if (is_in_use(server, client->attachment.tag)) {
+        fail(server, "got a garbled attachment");
+        return;
+    }
     int *rank_of = calloc(health->members->peers->count, sizeof *rank_of);
     struct labels *locations = calloc(size, sizeof *locations);
     client->ranks = calloc(size + client->attachment.reducer_count, sizeof *client->ranks);
@@ -169,7 +194,7 @@ static void take_participants(struct reducer_server *server, struct client *clie
     client->answer = control_transfer(&client->accepts, 1);
     tag_space_send(&client->space, client->leader, &client->answer);
     if (client->accepts)
-        await(client, &client->space, AWAITING_REQUEST, &client->request, sizeof client->request);
+        await_request(client);
 }
 
 static bool is_sound(const struct client *client)
@@ -179,7 +204,8 @@ static bool is_sound(const struct client *client)
                  algorithms[request->algorithm].scope == WITH_REDUCERS &&
                  request->signature.type < TYPE_COUNT && request->signature.op < OP_COUNT &&
                  reduce_kernel(request->signature.type, request->signature.op) &&
-                 request->segment > 0;
+                 request->count <= PIECE_BYTES / type_size(request->signature.type) &&
+                 request->segment > 0 && isfinite(request->oversubscription);
     for (int i = 0; i < client->attachment.reducer_count; i++)
         sound &= request->weights[i] == 0 ||
                  (request->weights[i] > 0 && request->weights[i] <= (float)INT32_MAX &&
@@ -210,6 +236,16 @@ static int compile(struct client *client)
     return result;
 }
 
+/* Ranks cut segments into whole blocks, so no segment but the last leaves a reducer without work.
+ */
+static bool segments_fit(const struct client *client)
+{
+    struct layout layout =
+        layout_of(&client->call, &client->program, client->request.segment, client->hierarchy);
+    return client->request.segment % layout.blocks == 0 &&
+           layout.slots * layout.slot_bytes <= SCRATCH_LIMIT;
+}
+
 static void take_request(struct reducer_server *server, struct client *client)
 {
     const struct reducer_request *request = &client->request;
@@ -228,7 +264,10 @@ static void take_request(struct reducer_server *server, struct client *client)
                       .space = &client->space,
                       .phase = REDUCER_PHASE};
     client->state = RUNNING;
-    if (compile(client) < 0 || !(client->executor = executor_start(server->executors, &run)))
+    bool is_compiled = compile(client) == 0;
+    if (is_compiled && !segments_fit(client))
+        fail(server, "got a garbled request");
+    else if (!is_compiled || !(client->executor = executor_start(server->executors, &run)))
         fail(server, "is out of memory");
 }
 
@@ -250,7 +289,7 @@ static bool advance_client(struct reducer_server *server, struct client *client)
             return headway == MOVED;
         executor_end(server->executors, client->executor);
         client->executor = NULL;
-        await(client, &client->space, AWAITING_REQUEST, &client->request, sizeof client->request);
+        await_request(client);
     }
     return true;
 }
