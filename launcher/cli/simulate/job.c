@@ -160,6 +160,23 @@ static void adopt_nic_rate(struct simulated_job *job)
         job->selection.rail.beta = 1 / job->network->links[0].rate;
 }
 
+/* The busiest link is then as often a neighbour's, which would hide the cause. */
+static void warn_of_missing_rails(const struct network *network)
+{
+    int rails = network->request.rail_count, short_hosts = 0, worst = 0, fewest = rails;
+    for (int host = 0; host < network->request.host_count; host++) {
+        int count = 0;
+        for (int rail = 0; rail < rails; rail++)
+            count += network->nic[host * rails + rail] >= 0;
+        short_hosts += count < rails;
+        worst = count < fewest ? host : worst;
+        fewest = MIN(fewest, count);
+    }
+    if (short_hosts > 0)
+        say("warning: hosts that lack rails hold up the others: %s has %d of %d (%d such in all)",
+            network->request.hosts[worst], fewest, rails, short_hosts);
+}
+
 static int set_up_machine(struct simulated_job *job, const struct simulate_options *options,
                           struct error *error)
 {
@@ -191,6 +208,7 @@ static int set_up_machine(struct simulated_job *job, const struct simulate_optio
     if (!job->network)
         return -1;
     adopt_nic_rate(job);
+    warn_of_missing_rails(job->network);
     return 0;
 }
 

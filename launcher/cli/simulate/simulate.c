@@ -1,10 +1,12 @@
 #include "launcher/cli/simulate/simulate.h"
 
+#include <float.h>
 #include <unistd.h>
 
 #include "launcher/cli/bench/options.h"
 #include "launcher/cli/cli.h"
 #include "runtime/coll/algorithms/algorithm.h"
+#include "runtime/coll/reducer/protocol.h"
 #include "runtime/reduce/reduce.h"
 #include "runtime/telemetry/bandwidth.h"
 #include "topo/base/array.h"
@@ -54,20 +56,43 @@ static int simulate_algorithm(struct predictor *predictor, const struct algorith
     return predictor->simulation ? 0 : -1;
 }
 
+static void outcome_repeat(struct outcome *outcome, size_t times, double pause)
+{
+    double working = outcome->seconds / MAX(outcome->seconds + pause, DBL_MIN);
+    outcome->seconds = (outcome->seconds + pause) * (double)times;
+    outcome->nic_bytes *= (double)times;
+    outcome->uplink_bytes *= (double)times;
+    outcome->nic_utilisation *= working;
+    outcome->busiest_utilisation *= working;
+}
+
 static int predict(struct predictor *predictor, size_t count, struct prediction *row,
                    struct error *error)
 {
     const struct bench_options *bench = predictor->options->bench;
     const struct hierarchy *group = predictor->job.groups[0];
     size_t element = type_size(bench->type);
-    struct choice choice =
-        selection_choose(&predictor->job.selection, group, bench->collective, count, element);
+    const struct selection *selection = &predictor->job.selection;
+    /* As in the runtime, reducers get a call in pieces, and the ranks agree after each. */
+    size_t piece = group->reducer_count && count ? piece_length(count, element) : count;
+    struct choice choice = selection_choose(selection, group, bench->collective, piece, element);
+    bool uses_reducers = group->reducer_count && choice.algorithm->scope == WITH_REDUCERS;
+    if (!uses_reducers && piece < count) {
+        struct hierarchy alone = *group;
+        alone.reducer_count = 0;
+        choice = selection_choose(selection, &alone, bench->collective, piece = count, element);
+    }
+    size_t pieces = count ? howmany(count, piece) : 1;
     if (simulate_algorithm(predictor, choice.algorithm, error) < 0)
         return -1;
     row->bytes = count * element * collective_parts(bench->collective, group->size);
-    row->segments =
-        predictor->options->unpipelined ? 1 : MAX(1, (count + choice.segment - 1) / choice.segment);
-    simulation_run(predictor->simulation, (double)row->bytes, (double)row->segments, &row->outcome);
+    row->segments = predictor->options->unpipelined ? 1 : MAX(1, howmany(piece, choice.segment));
+    simulation_run(predictor->simulation, (double)row->bytes / (double)pieces,
+                   (double)row->segments, &row->outcome);
+    if (uses_reducers)
+        outcome_repeat(&row->outcome, pieces,
+                       selection_choose(selection, group, BARRIER, 1, 1).seconds);
+    row->segments *= pieces;
     row->bandwidth = row->outcome.seconds > 0 ? (double)row->bytes / row->outcome.seconds : 0;
     row->bus_bandwidth = row->bandwidth * bus_factor(bench->collective, group->size);
     return 0;

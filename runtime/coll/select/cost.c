@@ -70,8 +70,8 @@ static struct times times_of(const struct selection *selection, const struct pro
 static double seconds_in(const struct times *times, double segments)
 {
     double period = MAX(times->link / segments, times->copying / segments + times->overhead);
-    return times->latency + times->path / segments +
-           (segments - 1) * MAX(period, times->turnaround);
+    return times->latency + times->path / segments + times->fanning +
+           (segments - 1) * MAX(period, MAX(times->fanning, times->turnaround));
 }
 
 /* The average message of the outermost level, if the call were one segment. */
@@ -94,7 +94,7 @@ static double segments_wanted(const struct times *times, const struct profile *p
     int levels = (profile->node.stages > 0) + (profile->rail.stages > 0);
     double wanted = MAX(stages > 1 ? MAX(for_fill, levels * LEAST_SEGMENTS_A_LEVEL) : 1,
                         message / AMPLE_MESSAGE_BYTES);
-    double affordable = busy / MAX(times->overhead, times->turnaround);
+    double affordable = busy / MAX(times->overhead, MAX(times->fanning, times->turnaround));
     if (times->fanning > 0)
         wanted = MAX(wanted, FAN_IN_OVERHEAD * busy / times->fanning);
     return MAX(1, MIN(wanted, MIN(affordable, message / MAX(least, LEAST_MESSAGE_BYTES))));

@@ -188,3 +188,20 @@ def test_spares_serve_only_the_algorithms_that_use_them(sixteen_ranks):
     job += ["--spares", "n[5-8]"]
     assert simulate(*job, "-a", "rail-ring")["seconds"] == ring["seconds"]
     assert simulate(*job, "-a", "spare-leaf")["seconds"] < 0.8 * ring["seconds"]
+
+
+@pytest.mark.parametrize(("n", "k"), [(60, 3), (200, 10), (150, 100)])
+def test_spares_relieve_the_links_as_the_formula_says(n, k):
+    job = [64 * MIB, "--nodes", f"h[1-{n}]", "--rate", "100mbit", *FREE_NODES]
+    ring = simulate(*job, "-a", "rail-ring")
+    row = simulate(*job, "--spares", f"s[1-{k}]", "-a", "spare-direct")
+    gain = ring["seconds"] / (row["seconds"] * row["busiest_link_utilisation"]) - 1
+    assert gain == pytest.approx((k * n - 2 * k) / n**2, rel=0.2)
+    assert row["busiest_link_utilisation"] > 0.95
+
+
+def test_reducers_get_a_long_call_in_pieces():
+    job = ["--nodes", "h[1-4]", "--spares", "s[1-4]", "-a", "spare-direct"]
+    piece, whole = simulate(64 * MIB, *job), simulate(256 * MIB, *job)
+    for field in "seconds", "segments", "nic_bytes":
+        assert whole[field] == pytest.approx(4 * piece[field])

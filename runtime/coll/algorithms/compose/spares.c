@@ -3,6 +3,8 @@
  * reducer owns crosses a host's link once each way, where a ring takes it across twice.
  *
  * Leaf by leaf, a block has an owner under every leaf, and those run a ring across the spine. */
+#include <math.h>
+
 #include "runtime/coll/algorithms/compose/compose.h"
 #include "runtime/coll/algorithms/compose/shares.h"
 
@@ -40,14 +42,28 @@ static void move_share(const struct part *part, enum move move, int member, int 
             move_block(part, move, rank_of(part, &part->shares, member, channel), channel, block);
 }
 
+/* Reducers own more than hosts. They are spread around the circle of members, so that no window of
+ * peers takes longer than another. */
+static int member_at(const struct shares *shares, int place)
+{
+    int64_t members = shares_members(shares), at = place % members;
+    int before = (int)(at * shares->reducers / members);
+    return (at + 1) * shares->reducers / members > before ? shares->hosts + before
+                                                          : (int)at - before;
+}
+
 /* As in the direct pattern, members start with different peers. */
 static void exchange(const struct part *part, bool sums, int stages)
 {
     int me = part->me, hosts = part->shares.hosts, members = shares_members(&part->shares);
     int end = part->builder->stage + stages;
     bool has_value = me < hosts;
+    int place = 0;
+    while (member_at(&part->shares, place) != me)
+        place++;
     for (int offset = 1; offset < members; offset++) {
-        int ahead = (me + offset) % members, behind = (me - offset + members) % members;
+        int ahead = member_at(&part->shares, place + offset);
+        int behind = member_at(&part->shares, place - offset + members);
         if (sums && me < hosts)
             move_share(part, MOVE_PASS, ahead, ahead);
         if (sums && behind < hosts) {
@@ -129,21 +145,29 @@ static double share_of(const struct shares *shares, int first, int end)
     return (double)(shares_start(shares, end) - shares_start(shares, first)) / shares->blocks;
 }
 
-/* `spine` is what an owner sends across it, for each byte that it owns. */
-static void add_group(struct traffic *traffic, const struct shares *shares, double spine)
+static double spine_volume(int leaves)
 {
+    return 2.0 * (leaves - 1) / leaves;
+}
+
+static void add_group(struct traffic *traffic, const struct shares *shares, int leaves)
+{
+    double spine = spine_volume(leaves);
     int hosts = shares->hosts, peers = shares->host_blocks ? hosts - 1 : 0;
     double own = (double)divide_up(shares->host_blocks, hosts) / shares->blocks;
     double phase = MAX(1 - own, own * (hosts - 1)), owned = own;
     traffic->port = MAX(traffic->port, 1 + own * (hosts - 2 + spine));
     for (int i = 0; i < shares->reducers; i++) {
-        double time = share_of(shares, hosts + i, hosts + i + 1) / shares->weights[i];
+        double share = share_of(shares, hosts + i, hosts + i + 1),
+               time = share / shares->weights[i];
+        /* Under the next leaf, its blocks may belong to so many hosts. */
+        int neighbours = (int)ceil(share * hosts);
+        traffic->fan_in = MAX(traffic->fan_in, hosts + 2 * (leaves - 1) * neighbours);
         traffic->port = MAX(traffic->port, time * (hosts + spine));
         traffic->held = MAX(traffic->held, shares->starts[i + 1] - shares->starts[i]);
         phase = MAX(phase, time * hosts);
         owned = MAX(owned, time);
     }
-    traffic->fan_in = MAX(traffic->fan_in, shares->reducers ? hosts : 0);
     traffic->blocks = shares->blocks;
     traffic->path = MAX(traffic->path, 2 * phase + spine * owned);
     traffic->messages = MAX(traffic->messages, 2 * peers + shares->reducers);
@@ -169,7 +193,6 @@ static struct traffic estimate_traffic(const struct shape *shape, bool by_leaf)
 {
     const struct hierarchy *hierarchy = shape->hierarchy;
     int leaves = by_leaf ? hierarchy->leaf_count : 1;
-    double spine = 2.0 * (leaves - 1) / leaves;
     struct traffic traffic = {
         .stages = 2 * (exchange_stages(hierarchy, by_leaf) + leaves - 1),
         .steady = hierarchy->reducer_count > 0,
@@ -177,10 +200,10 @@ static struct traffic estimate_traffic(const struct shape *shape, bool by_leaf)
     struct shares shares;
     for (int leaf = 0; leaf < leaves; leaf++) {
         shares_divide(&shares, hierarchy, by_leaf ? leaf : ALL_LEAVES);
-        add_group(&traffic, &shares, spine);
+        add_group(&traffic, &shares, leaves);
     }
     traffic.messages += 2 * (leaves - 1);
-    traffic.uplink = by_leaf ? spine : busiest_uplink(hierarchy, &shares);
+    traffic.uplink = by_leaf ? spine_volume(leaves) : busiest_uplink(hierarchy, &shares);
     traffic.path += MAX(0, traffic.uplink / shape->uplink - traffic.port) +
                     traffic.uplink / shape->uplink * by_leaf;
     return traffic;

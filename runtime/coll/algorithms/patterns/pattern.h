@@ -28,7 +28,7 @@ struct traffic {
     int stages;
     bool sparse;     /* a tree or chain: only many segments in flight keep its links busy */
     bool steady;     /* each link carries one flow from start to end */
-    int fan_in;      /* members whose flows meet at one reducer, or 0 */
+    int fan_in;      /* messages that meet at one reducer, or 0 */
     int blocks;      /* that it cuts a vector into */
     int held;        /* shares of members, or blocks of a vector, in scratch at once */
     double path;     /* the volumes of the stages' slowest links, one after another */

@@ -88,7 +88,8 @@ static void expect_scratch_to_fit(const struct hierarchy *hierarchy, enum collec
 {
     struct schedule schedule = {0};
     ck_assert(algorithm_serves(choice.algorithm, collective) && choice.segment >= 1);
-    for (int rank = 0; rank < hierarchy->size; rank++) {
+    int reducers = choice.algorithm->scope == WITH_REDUCERS ? hierarchy->reducer_count : 0;
+    for (int rank = 0; rank < hierarchy->size + reducers; rank++) {
         if (schedule_build(&schedule, choice.algorithm, collective, hierarchy, rank, 0) < 0)
             abort();
         size_t blocks = collective_is_vector(collective) ? schedule.blocks : 1;
@@ -117,6 +118,49 @@ START_TEST(segments_keep_scratch_within_its_limit)
                 selection_choose(&selection, hierarchy, collective, count, element), element);
         hierarchy_destroy(hierarchy);
     }
+}
+END_TEST
+
+/* A reducer refuses a request that breaks either rule. */
+START_TEST(a_reducers_segments_are_whole_blocks_within_its_limit)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 200; round++) {
+        struct hierarchy *hierarchy = layout_random(3 + (int)unit_random(&seed, 48), &seed);
+        struct selection selection = defaults();
+        struct reducer reducers[5];
+        int count = 1 + round % 5;
+        for (int i = 0; i < count; i++)
+            reducers[i] = (struct reducer){
+                hierarchy->hosts[unit_random(&seed, hierarchy->host_count)].location,
+                .weight = (float)(1 << unit_random(&seed, 9)) / 8};
+        hierarchy_add_reducers(hierarchy, reducers, count);
+        selection.rail.alpha *= 1 << unit_random(&seed, 16);
+        selection_force(&selection, round % 2 ? "spare-direct" : "spare-leaf", NULL);
+        struct choice choice = selection_choose(&selection, hierarchy, ALLREDUCE, 16 * MIB, 4);
+        ck_assert_uint_eq(
+            choice.segment % algorithm_profile(choice.algorithm, ALLREDUCE, hierarchy).blocks, 0);
+        expect_scratch_to_fit(hierarchy, ALLREDUCE, choice, 4);
+        hierarchy_destroy(hierarchy);
+    }
+}
+END_TEST
+
+START_TEST(a_reducer_takes_time_to_start_each_ranks_message)
+{
+    struct hierarchy *hierarchy = layout_regular(64 * 16, 16, 64, 8);
+    struct reducer reducer = {hierarchy->hosts->location, .weight = 64};
+    struct selection selection = {.node = {1e-7, 1e-12}};
+    selection_complete(&selection, NETWORK_RDMA, 400000);
+    hierarchy_add_reducers(hierarchy, &reducer, 1);
+    ck_assert_int_ne(
+        selection_choose(&selection, hierarchy, ALLREDUCE, 64 * MIB, 1).algorithm->scope,
+        WITH_REDUCERS);
+    selection.rail.beta *= 1000;
+    ck_assert_int_eq(
+        selection_choose(&selection, hierarchy, ALLREDUCE, 64 * MIB, 1).algorithm->scope,
+        WITH_REDUCERS);
+    hierarchy_destroy(hierarchy);
 }
 END_TEST
 
@@ -263,6 +307,8 @@ END_TEST
 UNIT_SUITE("selection", small_calls_take_few_stages_and_large_ones_few_bytes,
            the_constants_move_the_crossover, a_chain_fills_in_a_small_share_of_a_large_transfer,
            reducers_get_the_share_that_evens_out_the_links, segments_keep_scratch_within_its_limit,
+           a_reducers_segments_are_whole_blocks_within_its_limit,
+           a_reducer_takes_time_to_start_each_ranks_message,
            a_forced_algorithm_applies_where_it_can, bad_variables_are_explained,
            a_tuning_file_replaces_the_levels_that_it_has,
            what_a_site_says_about_mpi_outlives_a_new_tuning,
