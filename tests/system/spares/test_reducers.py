@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support.cluster import Cluster
 from support.mpis import OPENMPI4
+from support.reducers import FORCED, summed
 
 PREFIX = os.environ["CT_PREFIX"]
 EXAMPLE = Path(__file__).resolve().parents[3] / "examples" / "mpi_allreduce.c"
@@ -53,9 +54,10 @@ def reducers_left(cluster):
 def test_groups_sum_through_every_spare_and_leave_nothing(cluster, sums, algorithm, layout):
     before = cluster.bytes_sent()
     script = f"{REDUCE} {layout} {sums} 15; squeue --noheader --steps"
-    result = cluster.run(in_job(script), env={"COLL_TOPO_ALGORITHM": algorithm})
+    result = cluster.run(in_job(script), env=FORCED | {"COLL_TOPO_ALGORITHM": algorithm})
     assert result.stdout == "ready\n" and not reducers_left(cluster)
-    assert all("leaving out" in line for line in result.stderr.splitlines())
+    assert all("leaving out" in line for line in re.findall("warning.*", result.stderr))
+    assert len(summed(result.stderr)) >= 3, result.stderr
     assert max(sent_since(cluster, before, host) for host in ("n7", "n8")) > 10 * MEGABYTE
 
 
@@ -66,7 +68,7 @@ def test_an_unmodified_mpi_program(cluster, transport):
     before = cluster.bytes_sent()
     result = cluster.run(in_job(f"{REDUCE} -N3 --mpi=pmix {program}", "-N4"), env=env)
     assert "all sums right" in result.stdout and least_sent(cluster, before) > MEGABYTE
-    assert "allreduce of 4194304 bytes uses spare-direct" in result.stderr
+    assert "an allreduce of 4194304 from reducers" in result.stderr
 
 
 def bench(options):

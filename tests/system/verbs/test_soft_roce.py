@@ -3,10 +3,12 @@
 import contextlib
 import json
 import re
+import shlex
 
 import pytest
 from guests import Guests, await_true
-from ranks import MATRIX, RAILS, Ranks
+from ranks import BUILD, MATRIX, RAILS, Ranks, location
+from support.reducers import summed
 
 AS_USER = "setpriv --inh-caps=-ipc_lock --bounding-set=-ipc_lock"
 TWO_EACH = ["n1", "n1", "n2", "n2"]
@@ -154,6 +156,45 @@ def test_survivors_name_a_killed_rank_and_carry_on(guests):
         for job in ranks.jobs[:2]:
             assert re.search(r"failed \S+ 2 .*rank 2 \(n2b\)", job.output), ranks.output
             assert "done 2" in job.output and " lost " not in job.output
+
+
+@contextlib.contextmanager
+def ranks_with_reducers(guests, spares, command):
+    """Three hosts in n1, so that all RDMA packets from n2 are those of its `spares`."""
+    jobs, entries = [], ["3"]
+    try:
+        for spare in spares:
+            plan = shlex.quote(location(spare, RAILS))
+            start = f"exec env COLL_TOPO_PLAN={plan} {BUILD}/coll-topo reducer <>$TMPDIR/$$"
+            jobs.append(guests.n2.start(f"mkfifo $TMPDIR/$$; {start}"))
+            jobs[-1].await_output("\n")
+            entries.append(jobs[-1].output.replace("coll-topo-reducer", spare).strip())
+        forced = {"TRANSPORT": "verbs", "ALGORITHM": "spare-direct", "VERBOSE": 1}
+        hosts = ["n1", "n1b", "n1c"]
+        with Ranks(guests, hosts, command, REDUCERS=";".join(entries), **forced) as ranks:
+            yield ranks, jobs
+    finally:
+        for job in jobs:
+            job.kill()
+
+
+def test_a_reducer_sums_on_both_rails(guests):
+    command = f"{BUILD}/coll-topo bench allreduce -b 1M -e 1M -n 1 -w 0 --json"
+    before = guests.n2.packets_sent()
+    with ranks_with_reducers(guests, ["n2"], command) as (ranks, _):
+        output = ranks.check()
+    [(_, _, count)] = summed(output)
+    packets = [now - then for now, then in zip(guests.n2.packets_sent(), before, strict=True)]
+    assert set(re.findall(r'"wrong": ?(\d+)', output)) == {"0"} and "warning" not in output
+    assert min(packets) > 0 and sum(packets) * 4096 >= 3 * count > 0
+
+
+def test_a_killed_reducer_costs_one_warning(guests):
+    with ranks_with_reducers(guests, ["n2"], matrix(120, 1 << 20)) as (ranks, [reducer]):
+        ranks.await_ready()
+        reducer.kill()
+        output = ranks.check()
+    assert re.findall("warning: (.*);", output) == ["lost the reducer on n2"], output
 
 
 def test_a_stopped_rank_is_named(guests):

@@ -168,6 +168,18 @@ static int try_direct(struct survey *survey)
     return survey_report(survey, report, &cause, THROUGH_HOST);
 }
 
+/* Reducers are timed against a ring in host memory, which says nothing of this path. */
+static void tell_of_idle_reducers(const struct survey *survey)
+{
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+    const ct_group *group = survey->group;
+    if (group->runner.selection.has_reducers && survey->domain->may_fold &&
+        survey->domain->grid->domains >= 3 && group->members.peers->self == 0 &&
+        !atomic_flag_test_and_set(&told))
+        say("GPU data goes by GPUDirect RDMA, and so past the reducers; with COLL_TOPO_CUDA_RDMA=0 "
+            "they sum it");
+}
+
 int stages_set_up(struct survey *survey)
 {
     struct domain *domain = survey->domain;
@@ -186,6 +198,8 @@ int stages_set_up(struct survey *survey)
     int result = try_direct(survey);
     if (result || !survey_all_ok(survey))
         release_direct(domain, group);
+    else
+        tell_of_idle_reducers(survey);
     return result;
 }
 

@@ -1,5 +1,5 @@
-/* Usage: check [SCENARIO...]. Prints "ok", "FAILED" or "skipped" for each; without names, for all.
- */
+/* Usage: check [--show] [SCENARIO...]. Prints "ok", "FAILED" or "skipped" for each; without names,
+ * for all. --show adds what the ranks said. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +7,8 @@
 #include "tests/integration/cuda/check/check.h"
 
 #define MAX_ATTEMPTS 1000
+
+static bool shows;
 
 static bool says_enough(const struct scenario *scenario, const char *said)
 {
@@ -34,6 +36,8 @@ static int attempt_once(const struct scenario *scenario, int attempt, bool on_st
     if (status != 0 && status != SWEPT)
         printf("%s  attempt %d %s (%d)\n", said, attempt,
                status == 128 + SIGALRM ? "ran out of time" : "ended badly", status);
+    else if (shows)
+        fputs(said, stdout);
     return status;
 }
 
@@ -66,6 +70,8 @@ int main(int argc, char **argv)
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (argc == 2 && strcmp(argv[1], "--count-gpus") == 0)
         return printf("%d\n", gpu_count()) < 0;
+    shows = argc > 1 && strcmp(argv[1], "--show") == 0;
+    argc -= shows, argv += shows;
     /* Small buffers bring every size of chunk within reach of small messages. */
     setenv("COLL_TOPO_CUDA_BUFFER", "32K", 1);
     setenv("COLL_TOPO_VERBOSE", "1", 1);

@@ -103,6 +103,8 @@ const struct scenario scenarios[] = {
     {"arithmetic-inline", test_arithmetic, {3}, .settings = {"COLL_TOPO_CUDA_BUFFER=2M"}},
     {"arithmetic-in-threads", test_arithmetic, .cluster = {3, THREADS}},
     {"arithmetic-on-two-hosts", test_arithmetic, .cluster = {4, 2}},
+    {"arithmetic-in-three-racks", test_arithmetic, {6, 6, .block_hosts = 2, .rack_hosts = 2},
+     .needs_standin = true, .says = {GRID(3, 2) ", fabric handles, staging\n"}},
     {"reproducible", test_reproducible, {3}, .settings = {REPRODUCIBLE, NVLS}},
     {"reproducible-deep-tree", test_reproducible, {19}, {REPRODUCIBLE}, true, .says = {GRID(1, 19)}},
     {"reproducible-on-two-hosts", test_reproducible, {6, 2}, .settings = {REPRODUCIBLE}},
