@@ -6,7 +6,7 @@
 #include "launcher/cli/bench/options.h"
 #include "launcher/cli/cli.h"
 #include "runtime/coll/algorithms/algorithm.h"
-#include "runtime/coll/reducer/protocol.h"
+#include "runtime/coll/select/pieces.h"
 #include "runtime/reduce/reduce.h"
 #include "runtime/telemetry/bandwidth.h"
 #include "topo/base/array.h"

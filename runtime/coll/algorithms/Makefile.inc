@@ -20,7 +20,7 @@ schedule_sources = \
 	runtime/coll/algorithms/patterns/ring.c \
 	runtime/coll/algorithms/patterns/tree.c runtime/coll/algorithms/patterns/tree.h \
 	runtime/coll/algorithms/schedule.h \
-	runtime/coll/select/cost.c runtime/coll/select/cost.h \
+	runtime/coll/select/cost.c runtime/coll/select/cost.h runtime/coll/select/pieces.h \
 	runtime/coll/select/selection.c runtime/coll/select/selection.h \
 	runtime/coll/select/tuning.c runtime/coll/select/tuning.h \
 	runtime/collective.h \

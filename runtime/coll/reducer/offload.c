@@ -2,6 +2,7 @@
 
 #include "runtime/coll/algorithms/algorithm.h"
 #include "runtime/coll/reducer/pool.h"
+#include "runtime/coll/select/pieces.h"
 
 /* Below this, the agreement at the end takes back what reducers save. */
 #define LEAST_BYTES ((size_t)64 << 10)

@@ -13,20 +13,11 @@
 #include "runtime/membership/hierarchy.h"
 #include "runtime/membership/rendezvous/protocol.h"
 #include "runtime/transport/stream.h"
-#include "topo/base/array.h"
 #include "topo/base/digest.h"
 
 /* The step's number of hosts, and then "HOST SECRET ADDRESS:PORT,..." for each reducer, all parted
  * by semicolons. */
 #define REDUCERS_VARIABLE "COLL_TOPO_REDUCERS"
-
-/* A call runs in pieces, so that the copy of an input that is overwritten stays small. */
-#define PIECE_BYTES ((size_t)64 << 20)
-
-static inline size_t piece_length(size_t count, size_t element)
-{
-    return howmany(count, howmany(count * element, PIECE_BYTES));
-}
 
 /* The answer to the secret is one byte. An invitation follows, and then for each all-gather the
  * reducer's part one way and the whole the other. */

@@ -4,6 +4,7 @@
 
 #include "runtime/coll/algorithms/compose/compose.h"
 #include "runtime/coll/reducer/protocol.h"
+#include "runtime/coll/select/pieces.h"
 
 struct client {
     struct client *next;
