@@ -1,6 +1,7 @@
 """Builds libcolltopo into the wheel, with the project's own configure and make."""
 
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -19,7 +20,7 @@ BUILD_PRODUCTS = ("*.o", "*.lo", "*.la", ".libs", ".deps", ".dirstamp", "__pycac
 
 def _copy_sources(root: Path, copy: Path) -> None:
     """The checkout may be read-only or configured in place, and is left as it is."""
-    parts = {makefile.relative_to(root).parts[0] for makefile in root.glob("*/Makefile.inc")}
+    parts = re.findall(r"^include (\w+)/", (root / "Makefile.am").read_text(), re.MULTILINE)
     for folder in {"m4", *parts}:
         shutil.copytree(
             root / folder, copy / folder, ignore=shutil.ignore_patterns(*BUILD_PRODUCTS)
