@@ -71,6 +71,17 @@ static struct fault draw_fault(struct run *run, bool only_kills)
     return fault;
 }
 
+/* Both sides of a one-way loss must find it by themselves, as the word of one may be lost. Only
+ * under a long limit does a second wait stand out from the slack of the bound on time. */
+static void draw_long_one_way_loss(struct run *run)
+{
+    run->silence = 60 * SECOND;
+    run->patience = 2 * run->silence;
+    run->loses_evictions = true;
+    run->faults[0].kind = draw(run, 2) ? DEAF : MUTE;
+    run->faults[0].length = NEVER;
+}
+
 void schedule_draw(struct run *run, int most_ranks)
 {
     static const int64_t silences[] = {SECOND, 4 * SECOND, 12 * SECOND};
@@ -103,6 +114,8 @@ void schedule_draw(struct run *run, int most_ranks)
     run->fault_count = (int)draw(run, only_kills ? MOST_FAULTS + 1 : 4);
     for (int i = 0; i < run->fault_count; i++)
         run->faults[i] = draw_fault(run, only_kills);
+    if (run->fault_count == 1 && run->size <= 10 && draw(run, 16) == 0)
+        draw_long_one_way_loss(run);
 }
 
 void schedule_print(const struct run *run)

@@ -140,7 +140,8 @@ static void send_message(void *context, int to, const struct agreement_message *
     struct rank *rank = context;
     struct run *run = rank->run;
     take_step(rank, true);
-    if (rank->gone || !gets_through(run, rank->number, to))
+    if (rank->gone || !gets_through(run, rank->number, to) ||
+        (run->loses_evictions && message->flags & MESSAGE_EVICTED && run->ranks[to].sick))
         return;
     int luck = run->loss ? (int)draw(run, 100) : 100;
     for (int copies = luck < run->loss ? 0 : luck < 2 * run->loss ? 2 : 1; copies > 0; copies--) {

@@ -71,9 +71,10 @@ struct run {
     struct host *hosts;
     struct rank *ranks;
     int64_t silence, patience, latency;
-    int loss;     /* percent of messages; as many are repeated */
-    bool hurried; /* as in struct agreement_terms */
-    bool refused; /* the split, by those who know */
+    int loss;             /* percent of messages; as many are repeated */
+    bool hurried;         /* as in struct agreement_terms */
+    bool refused;         /* the split, by those who know */
+    bool loses_evictions; /* every message that tells a sick rank that it is out */
     bool has_latecomer, has_bad_rails;
     int severed[2]; /* two hosts without a rail between them, or equal */
     struct fault faults[MOST_FAULTS];

@@ -19,6 +19,7 @@ PLANTED = {
     "orphans are not adopted": ("agreement", "watch_subtree(agreement, 0, true);", ";"),
     "lost facts stay lost": ("agreement", "contact->told = contact->confirmed;", ";"),
     "a deaf host is believed": ("agreement", "seceded |= alone &&", "seceded |= false &&"),
+    "a mute host feels heard": ("agreement", "contact, message->echo);", "contact, now);"),
     "the watch never widens": ("agreement", "return is_quiet(agreement, contact);", "return 0;"),
     "a refusal is dropped": ("agreement", "agreement->refused = refused;", ""),
     "nobody is ever late": ("agreement", "!agreement->entered &&", "false &&"),
