@@ -12,6 +12,7 @@ spank_coll_topo_la_SOURCES = $(plugin_shared_sources) topo/base/error.c \
 	spank/plugin.c spank/plugin.h \
 	spank/allocator.c \
 	spank/counters.c \
+	spank/endings.c \
 	spank/helper.c spank/helper.h \
 	spank/internals.c spank/internals.h \
 	spank/layout.c spank/layout.h \

@@ -26,31 +26,16 @@ void counters_note_start(spank_t spank)
 
 static void send_counters(spank_t spank)
 {
-    char collector[2048] = CARRIED_COLLECTOR "=", host[256] = "";
-    size_t used = sizeof CARRIED_COLLECTOR;
-    struct child_user user;
-    if (spank_get_item(spank, S_JOB_UID, &user.uid) != ESPANK_SUCCESS ||
-        spank_get_item(spank, S_JOB_GID, &user.gid) != ESPANK_SUCCESS ||
-        spank_getenv(spank, CARRIED_COLLECTOR, collector + used, (int)(sizeof collector - used)) !=
-            ESPANK_SUCCESS)
-        return;
+    char host[256] = "";
     spank_getenv(spank, "SLURMD_NODENAME", host, sizeof host);
     struct arguments arguments = {0};
-    struct child helper = {0};
-    struct child_setup setup = {.arguments = &arguments,
-                                .environment = (char *[]){collector, NULL},
-                                .input = step.counters,
-                                .merge_errors = true,
-                                .user = &user};
     arguments_add(&arguments, "%s", INSTALLED_COMMAND);
     arguments_add(&arguments, "count");
     arguments_add(&arguments, "--host=%s", host);
     arguments_add(&arguments, "--nanoseconds=%" PRId64, clock_now() - step.started);
     arguments_add(&arguments, "--status=%d", step.status & 0xffff);
-    if (child_start(&helper, &setup, NULL) == 0)
-        child_finish(&helper, TIME_LIMIT);
-    child_stop(&helper);
-    arguments_clear(&arguments);
+    helper_run_as_user(spank, &arguments, (const char *[]){CARRIED_COLLECTOR, NULL}, step.counters,
+                       TIME_LIMIT);
 }
 
 void counters_note_exit(spank_t spank)

@@ -96,6 +96,7 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
 {
     (void)argc, (void)argv;
+    endings_note_exit(spank);
     counters_note_exit(spank);
     return ESPANK_SUCCESS;
 }

@@ -34,6 +34,7 @@ void slurmstepd_correct_pmi_mapping(spank_t spank);
 /* These run as root, before the first task starts and after each has ended. */
 void counters_note_start(spank_t spank);
 void counters_note_exit(spank_t spank);
+void endings_note_exit(spank_t spank);
 /* Runs as the user, in the task's process. */
 void slurmstepd_set_up_task(spank_t spank, const char *policy);
 

@@ -9,11 +9,10 @@
 
 #define RANKS 4
 
-static int greet(struct rendezvous *server, int rank, bool as_survivor, bool patient)
+static int greet(struct rendezvous *server, struct rendezvous_greeting greeting)
 {
     int ends[2];
-    struct rendezvous_greeting greeting = {
-        .rank = rank, .size = RANKS, .patience = patient ? INT64_MAX : -1, as_survivor};
+    greeting.size = RANKS;
     memcpy(greeting.secret, rendezvous_secret(server), SECRET_LENGTH);
     assert(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     if (!admit(server, ends[0], &greeting))
@@ -39,20 +38,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (const uint8_t *end = data + MIN(size, 512); data < end;) {
         int rank = *data % RANKS, deed = *data++ / RANKS % 8, old = fds[rank];
         if (deed <= 4) {
-            fds[rank] = deed < 4 ? greet(server, rank, deed & 1, deed & 2) : -1;
+            struct rendezvous_greeting greeting = {
+                .rank = rank, .patience = deed & 2 ? INT64_MAX : -1, .as_survivor = deed & 1};
+            fds[rank] = deed < 4 ? greet(server, greeting) : -1;
             descriptor_close(&old);
         } else if (deed == 5) {
-            rendezvous_forget(server, rank);
+            close(greet(server, (struct rendezvous_greeting){.rank = rank, .has_ended = true}));
         } else if (data < end) {
             size_t bytes = MIN(*data % 16, end - data - 1);
             send(old, data + 1, bytes, MSG_NOSIGNAL);
             data += 1 + bytes;
         }
-        if (server->attendees[rank].fd >= 0 &&
-            descriptor_await(server->attendees[rank].fd, POLLIN, 0) == 0)
-            listen_to(&server->attendees[rank]);
-        if (server->attendees[rank].lifeline >= 0)
-            check_lifeline(&server->attendees[rank]);
+        if (server->clients[rank].fd >= 0 &&
+            descriptor_await(server->clients[rank].fd, POLLIN, 0) == 0)
+            listen_to(&server->clients[rank]);
+        if (server->clients[rank].lifeline >= 0)
+            check_lifeline(&server->clients[rank]);
         advance(server);
         for (rank = 0; rank < RANKS; rank++)
             read_replies(fds[rank]);

@@ -65,7 +65,7 @@ INTERFACES = [
         runtime/core/team runtime/core/spares runtime/coll/reducer/server runtime/coll/select
         runtime/coll/algorithms/algorithm runtime/coll/algorithms/schedule
         runtime/membership/connect/descriptor runtime/membership/connect/pending
-        runtime/membership/rendezvous/protocol runtime/coll/cuda/gpu/driver""",
+        runtime/membership/rendezvous runtime/coll/cuda/gpu/driver""",
     ),
     (
         "runtime",

@@ -17,7 +17,7 @@ struct client {
     bool as_survivor, next_as_survivor;
     bool left;     /* this meeting */
     bool ended;    /* for good */
-    bool vanished; /* its last connection closed without a farewell */
+    bool vanished; /* it hung up without a farewell, or has been waited for in vain */
     bool excluded; /* from the latest meeting of survivors */
     uint32_t length;
     size_t received; /* of the length and the data together */
@@ -32,6 +32,7 @@ struct rendezvous {
     struct client *clients;
     int64_t patience, waiting_since;
     bool of_survivors;    /* this meeting is, and it has begun */
+    bool has_answered;    /* a round of this meeting */
     struct error failure; /* the latest */
 };
 
@@ -51,6 +52,11 @@ static bool admit(void *context, int fd, const void *data)
         greeting->size != server->size || greeting->rank < 0 || greeting->rank >= server->size)
         return false;
     struct client *client = &server->clients[greeting->rank];
+    if (greeting->has_ended) {
+        client->ended = true;
+        reply(fd, false, NULL, 0);
+        return false;
+    }
     bool is_next = client->fd >= 0 || client->left;
     if (is_next && client->next >= 0)
         return false;
@@ -145,7 +151,7 @@ static void end_meeting(struct rendezvous *server, const char *why)
             dismiss(&server->clients[rank], why);
     error_format(&server->failure, "%s", why ? why : "another rank has given it up");
     server->waiting_since = 0;
-    server->of_survivors = false;
+    server->of_survivors = server->has_answered = false;
 }
 
 static void answer_round(struct rendezvous *server, size_t length)
@@ -168,6 +174,7 @@ static void answer_round(struct rendezvous *server, size_t length)
         if (takes_part(server, &server->clients[rank]))
             reply(server->clients[rank].fd, false, all, total);
     free(all);
+    server->has_answered = true;
     if (why)
         end_meeting(server, why);
     else
@@ -224,22 +231,27 @@ static void gather_survivors(struct rendezvous *server)
     server->waiting_since = 0;
 }
 
+static void end_for(struct rendezvous *server, int gone)
+{
+    struct error why;
+    error_format(&why, "rank %d is gone; it exited before the group was made", gone);
+    end_meeting(server, why.text);
+}
+
 static void fail_for(struct rendezvous *server, int gone)
 {
     /* Ranks that have since ended did so because of the first. */
     if (server->first_gone && server->first_gone->ended && takes_part(server, server->first_gone))
         gone = (int)(server->first_gone - server->clients);
-    struct error why;
-    error_format(&why, "rank %d is gone; it exited before the group was made", gone);
     server->clients[gone].ended |= server->clients[gone].next < 0;
     if (server->clients[gone].ended)
         server->first_gone = &server->clients[gone];
-    end_meeting(server, why.text);
+    end_for(server, gone);
 }
 
 static void advance_meeting(struct rendezvous *server)
 {
-    int size = 0, contributed = 0, left = 0, gone = -1, missing = -1;
+    int size = 0, contributed = 0, left = 0, gone = -1, vanished = -1, missing = -1;
     size_t length = 0;
     for (int rank = server->size; rank-- > 0;) {
         const struct client *client = &server->clients[rank];
@@ -247,6 +259,7 @@ static void advance_meeting(struct rendezvous *server)
             continue;
         size++;
         left += client->left;
+        vanished = client->left && client->vanished ? rank : vanished;
         if (has_contributed(client)) {
             contributed++;
             length = client->length;
@@ -262,11 +275,16 @@ static void advance_meeting(struct rendezvous *server)
         end_meeting(server, NULL);
     } else if (contributed > 0 && gone >= 0) {
         fail_for(server, gone);
+    } else if (server->has_answered && vanished >= 0) {
+        /* Between rounds, all the others may be waiting for that rank's test of the rails. */
+        end_for(server, vanished);
     } else if (contributed > 0 && has_waited_enough(server)) {
         struct error why;
         error_format(&why,
                      "rank %d did not join within %.0f s (%d of %d did; see COLL_TOPO_TIMEOUT)",
                      missing, (double)server->patience / SECOND, contributed, size);
+        for (int rank = 0; rank < server->size; rank++)
+            server->clients[rank].vanished |= !has_contributed(&server->clients[rank]);
         end_meeting(server, why.text);
     }
 }

@@ -25,7 +25,8 @@ struct rendezvous_greeting {
     int32_t rank;
     int32_t size;
     int64_t patience; /* how many nanoseconds it will wait for the others */
-    uint64_t as_survivor;
+    uint32_t as_survivor;
+    uint32_t has_ended; /* then it is the rank's host that calls, and that is all it says */
 };
 
 struct rendezvous_place {
