@@ -24,11 +24,9 @@ static ct_status begin(ct_group *group, ct_group **half, int *step)
 static ct_status count_workers(ct_group *group, ct_group *half, int *workers)
 {
     *workers = 1;
-    ct_status status = ct_allreduce(half, workers, workers, 1, CT_INT32, CT_SUM, NULL);
-    if (status != CT_OK) {
-        ct_group_abort(group, ct_last_error()); /* the other half must stop too */
-        return status;
-    }
+    /* The other half must stop too. The next call then fails, with the first cause in either. */
+    if (ct_allreduce(half, workers, workers, 1, CT_INT32, CT_SUM, NULL) != CT_OK)
+        ct_group_abort(group, ct_last_error());
     *workers = ct_group_rank(half) == 0 ? *workers : 0;
     return ct_allreduce(group, workers, workers, 1, CT_INT32, CT_SUM, NULL);
 }

@@ -42,7 +42,8 @@ static bool step(struct progress *progress, bool receives)
     struct context *context = (struct context *)progress;
     bool moved = false, sent = false;
     for (struct world *world = context->worlds; world && receives; world = world->next)
-        moved |= worker_receive(&world->worker);
+        if (worker_receive(&world->worker))
+            moved = world->has_received = true;
     moved |= advance_teams(context);
     progress->makes_system_calls = false;
     for (struct world *world = context->worlds; world; world = world->next) {

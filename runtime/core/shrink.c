@@ -122,27 +122,29 @@ static void run_stages(struct shrink *shrink)
     }
 }
 
-/* Destroying the broken team would otherwise wait for data to arrive over a last, dead rail. */
+/* Destroying the broken team would otherwise wait for data to arrive over a last, dead rail, or
+ * at a rank that has already been silent for the whole limit. */
 static void drop_the_unreachable(const struct shrink *shrink)
 {
     const struct members *members = &shrink->broken->members;
     struct world *world = shrink->broken->world;
     const bool *stays = shrink->recovery.members;
+    bool is_cut_off = session_finds_cut_off(shrink->session, members->rank);
     progress_lock(world_progress(world));
     for (int rank = 0; rank < members->size; rank++)
-        if (!shrink->made || !stays[rank])
-            worker_drop_if_impaired(&world->worker, members->peer_of[rank]);
+        if (rank != members->rank && (!shrink->made || !stays[rank]))
+            worker_drop_if_impaired(&world->worker, members->peer_of[rank],
+                                    is_cut_off || session_finds_cut_off(shrink->session, rank));
     progress_unlock(world_progress(world));
 }
 
-/* The failure has named one rank. Nothing else would name the others. */
-static void name_the_missing(struct shrink *shrink)
+/* An error may have named one rank, or the program may have heard only from another team. Nothing
+ * else would name the others. */
+static void name_the_missing(struct shrink *shrink, int named)
 {
-    const ct_group *broken = shrink->broken;
     int count = 0;
-    for (int rank = 0; rank < broken->members.size; rank++)
-        if (!shrink->recovery.members[rank] && rank != broken->health.culprit &&
-            count++ < MOST_NAMED)
+    for (int rank = 0; rank < shrink->broken->members.size; rank++)
+        if (!shrink->recovery.members[rank] && rank != named && count++ < MOST_NAMED)
             say("warning: %s; going on without it", session_explain(shrink->session, rank).text);
     if (count > MOST_NAMED)
         say("warning: going on without %d more ranks", count - MOST_NAMED);
@@ -168,6 +170,7 @@ static ct_status explain_failure(const struct shrink *shrink)
 ct_status team_shrink(ct_group *broken, ct_group **team, struct error *error)
 {
     struct shrink shrink = {.broken = broken, .error = error};
+    int named = broken->health.reported ? broken->health.culprit : -1;
     health_report(&broken->health);
     if (!(shrink.session = sessions_shrink(watch_sessions(broken->watch), &shrink.recovery))) {
         error_format(error, "out of memory");
@@ -178,7 +181,7 @@ ct_status team_shrink(ct_group *broken, ct_group **team, struct error *error)
     if ((*team = shrink.made))
         shrink.made->idle = broken->idle;
     if (shrink.made && shrink.made->members.rank == 0)
-        name_the_missing(&shrink);
+        name_the_missing(&shrink, named);
     ct_status status = shrink.made ? CT_OK : explain_failure(&shrink);
     free(shrink.recovery.members);
     return status;

@@ -20,6 +20,7 @@ ct_group *spares_regroup(ct_group *failed, int *first_reducer)
     const struct members *before = &failed->members;
     ct_group *team = NULL;
     struct error error;
+    health_report(&failed->health); /* so the shrink leaves it to us to name the culprit */
     if (failed->health.culprit >= *first_reducer)
         team_shrink(failed, &team, &error);
     int ranks = 0;

@@ -123,6 +123,11 @@ static struct settings settings_with_reducers(const struct world *world)
     return settings;
 }
 
+static bool has_failed(void *team)
+{
+    return health_status(&((ct_group *)team)->health) != CT_OK;
+}
+
 ct_group *spares_invite(ct_group *team, int *step_hosts)
 {
     struct relay relay = {.team = team};
@@ -137,7 +142,8 @@ ct_group *spares_invite(ct_group *team, int *step_hosts)
             break;
         ct_group_config config = {team->members.rank, team->members.size + relay.news.count,
                                   relay_allgather, .context = &relay};
-        team_create(&config, &settings, &(struct team_start){.afresh = true}, &made, &error);
+        team_create(&config, &settings, &(struct team_start){{has_failed, team}, .afresh = true},
+                    &made, &error);
         FOR_EACH_REDUCER (reducer, &relay)
             descriptor_close(&reducer->fd);
     }

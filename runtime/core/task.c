@@ -5,6 +5,7 @@
 /* How long after a failure a device may hold on to a buffer: for the rank at fault, and for others.
  */
 #define CULPRIT_HOLD_TIME (300 * MILLISECOND)
+#define CALLER_HOLD_TIME SECOND /* a send, where only a peer that is in a call can take it */
 #define HOLD_TIME (10 * SECOND)
 
 /* How long messages go on after a failure that spares the earlier collectives. */
@@ -269,6 +270,19 @@ static bool has_left(void *watch, int rank)
     return watch_has_left(watch, rank);
 }
 
+/* More ranks than the culprit may have died, or have had their error and gone on. */
+static void give_up_holders(ct_group *team, const struct tag_space *space, int64_t waited)
+{
+    for (const struct stream *stream = space->streams; stream; stream = stream->next) {
+        int peer = stream->entry.number;
+        bool needs_caller = stream->endpoint->transport->ops->needs_caller && !stream->placing;
+        if (space->cancelled && stream_is_held(stream) &&
+            ((needs_caller && waited > CALLER_HOLD_TIME) ||
+             heartbeat_has_gone(&team->world->heartbeat, peer)))
+            worker_drop_peer(space->worker, peer);
+    }
+}
+
 void team_inspect(ct_group *team, int64_t now)
 {
     int deserter = team->collectives.first ? runner_awaited(&team->runner) : -1;
@@ -281,6 +295,11 @@ void team_inspect(ct_group *team, int64_t now)
         deserter = tag_space_find_deserter(&team->message_space, has_left, team->watch);
     if (deserter >= 0)
         health_lose_peer(&team->health, deserter, "is gone; it exited or left the group");
+
+    if (team->held_since && now - team->held_since > CULPRIT_HOLD_TIME) {
+        give_up_holders(team, &team->collective_space, now - team->held_since);
+        give_up_holders(team, &team->message_space, now - team->held_since);
+    }
 
     bool in_grace = team->messages.first && health_status(&team->health) != CT_OK;
     team->grace_since = !in_grace ? 0 : team->grace_since ? team->grace_since : now;

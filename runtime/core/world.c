@@ -4,6 +4,7 @@
 
 #include "runtime/core/spares.h"
 #include "runtime/telemetry/recorder.h"
+#include "runtime/transport/ping.h"
 #include "runtime/transport/shm/shm.h"
 #include "topo/base/array.h"
 
@@ -81,7 +82,8 @@ struct world *world_create(struct context *context, struct bootstrap *bootstrap,
                             .reporter_lock = PTHREAD_MUTEX_INITIALIZER,
                             .worker = {&world->peers, &world->inbox, &context->progress.poller,
                                        &world->heartbeat.doubted_rails, settings->limits.silence,
-                                       settings->messaging, bootstrap->config->context},
+                                       settings->messaging, bootstrap->config->context,
+                                       .heartbeat = &world->heartbeat},
                             .users = 1,
                             .blamed = -1};
     int result = set_up(world, bootstrap);
@@ -209,25 +211,30 @@ void world_release(struct world *world)
         world_say_goodbye(world);
         report_copies(world);
     }
+    if (last)
+        world->worker.heartbeat = NULL;
     progress_unlock(world_progress(world));
     if (last)
         destroy(world);
 }
 
-/* Shared memory does not show that its other end has gone, and RDMA is slow to. */
+/* Shared memory does not show that its other end has gone, and neither do libfabric and a dead
+ * rail. A heartbeat connection does. One is not made at once, as most peers answer sooner. */
 static void drop_gone_peers(struct world *world)
 {
-    pthread_mutex_lock(&world->heartbeat.monitor->lock);
-    ID_TABLE_FOR_EACH (struct neighbour, neighbour, &world->heartbeat.neighbours)
-        if (neighbour->gone)
-            worker_drop_peer(&world->worker, neighbour->entry.number);
-    pthread_mutex_unlock(&world->heartbeat.monitor->lock);
+    if (world->tendings_in_winding_down++ == 0)
+        return;
+    for (int peer = 0; peer < world->peers.count; peer++)
+        if (worker_awaits(&world->worker, peer) && heartbeat_has_gone(&world->heartbeat, peer))
+            worker_drop_peer(&world->worker, peer);
 }
 
 void world_tend(struct world *world, int64_t now)
 {
+    world->heartbeat.idle_turns += !world->has_received;
+    world->has_received = false;
     worker_tend(&world->worker, now);
-    if (world->worker.state == WORKER_FLUSHING)
+    if (world->worker.state != WORKER_OPEN && world->worker.heartbeat)
         drop_gone_peers(world);
 }
 

@@ -32,6 +32,8 @@ struct world {
     struct idle_work leaving_work; /* of its last team, for the wait that ends it */
     bool has_failed;               /* a team has, for want of a rank */
     int blamed;                    /* that rank's peer, or -1 */
+    bool has_received;             /* since it was last tended */
+    unsigned tendings_in_winding_down;
 };
 
 /* Collective. It takes over the reference to `context`, and `ids`, which has each rank's process or

@@ -7,6 +7,7 @@
 
 #define STEP_BYTES ((size_t)2 << 20)
 #define LARGEST_SLICE 1024
+#define LARGEST_RECORD ((size_t)16 << 20)
 
 typedef int32_t status_word;
 
@@ -163,7 +164,9 @@ void *bootstrap_gather_hosts(struct bootstrap *bootstrap, int result, const int 
     result = bootstrap_exchange(bootstrap, result, &note, sizeof note);
     if (result == 0) {
         plan_gather(bootstrap, &gather);
-        result = gather_slices(bootstrap, &gather, record, bytes);
+        result = gather.stride <= LARGEST_RECORD
+                     ? gather_slices(bootstrap, &gather, record, bytes)
+                     : error_set(bootstrap->error, "a host's description has over 16 MiB");
     }
     free(gather.hosts);
     *stride = gather.stride;

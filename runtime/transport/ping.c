@@ -49,10 +49,24 @@ bool worker_is_cut_off_from(const struct worker *worker, int peer)
     return endpoint && endpoint->lost && !endpoint->lost_here && endpoint->cause.text[0];
 }
 
-void worker_drop_if_impaired(struct worker *worker, int peer)
+bool worker_awaits(const struct worker *worker, int peer)
+{
+    const struct endpoint *endpoint = id_table_find(&worker->endpoints, 0, peer);
+    return endpoint && !endpoint_is_settled(endpoint);
+}
+
+static bool owes_an_answer(const struct path *path)
+{
+    return path->unsent ||
+           (!path->transport->ops->delivers_at_once && path->acknowledged != path->numbered);
+}
+
+void worker_drop_if_impaired(struct worker *worker, int peer, bool suspect)
 {
     struct endpoint *endpoint = id_table_find(&worker->endpoints, 0, peer);
-    for (int rail = 0; endpoint && rail < endpoint->transport->rail_count; rail++)
-        if (endpoint->paths[rail].failed || endpoint->paths[rail].on_trial)
+    for (int rail = 0; endpoint && rail < endpoint->transport->rail_count; rail++) {
+        const struct path *path = &endpoint->paths[rail];
+        if (path->failed || path->on_trial || (suspect && owes_an_answer(path)))
             endpoint_lose(endpoint, "no answer");
+    }
 }

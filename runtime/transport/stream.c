@@ -157,7 +157,7 @@ void tag_space_cancel(struct tag_space *space)
     space->cancelled = true;
 }
 
-static bool is_held(const struct stream *stream)
+bool stream_is_held(const struct stream *stream)
 {
     const struct endpoint *endpoint = stream->endpoint;
     for (int rail = 0; stream->frames > 0 && rail < endpoint->transport->rail_count; rail++)
@@ -171,9 +171,9 @@ bool tag_space_is_held(struct tag_space *space, bool force)
 {
     bool held = false;
     for (struct stream *stream = space->streams; stream; stream = stream->next) {
-        if (force && is_held(stream))
+        if (force && stream_is_held(stream))
             endpoint_lose(stream->endpoint, "it does not let go of a buffer");
-        held |= is_held(stream);
+        held |= stream_is_held(stream);
     }
     return held;
 }

@@ -86,6 +86,7 @@ void tag_space_receive(struct tag_space *space, int rank, struct transfer *trans
  * free once no device holds them, which `force` brings about by losing the peers concerned. */
 void tag_space_cancel(struct tag_space *space);
 bool tag_space_is_held(struct tag_space *space, bool force);
+bool stream_is_held(const struct stream *stream);
 
 /* Whether the peers have all that was sent, or never will. */
 bool tag_space_is_delivered(const struct tag_space *space);

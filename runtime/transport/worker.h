@@ -18,6 +18,7 @@ struct worker {
     const struct messaging *messaging; /* NULL unless under MPI */
     void *founder;                     /* the context of the group that makes the worker */
     bool transport_is_named;           /* by the user, so it need not be the best */
+    struct heartbeat *heartbeat;       /* to ask peers on other networks; NULL once it closes */
 
     struct transport *local, *remote; /* the second is NULL on one host */
     struct id_table endpoints;        /* by peer */

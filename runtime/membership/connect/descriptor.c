@@ -155,6 +155,8 @@ int descriptor_receive_fd(int socket, int64_t deadline)
 {
     struct envelope envelope;
     envelope_init(&envelope);
+    /* The padding would have room for a second, which nobody would close. */
+    envelope.message.msg_controllen = CMSG_LEN(sizeof(int));
     if (descriptor_await(socket, POLLIN, deadline) < 0 ||
         recvmsg(socket, &envelope.message, MSG_CMSG_CLOEXEC) < 0)
         return -1;

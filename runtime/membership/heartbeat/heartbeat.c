@@ -216,6 +216,33 @@ bool heartbeat_tell(struct heartbeat *heartbeat, struct neighbour *neighbour,
     return told;
 }
 
+bool heartbeat_has_gone(struct heartbeat *heartbeat, int peer)
+{
+    pthread_mutex_lock(&heartbeat->monitor->lock);
+    struct neighbour *neighbour = heartbeat_neighbour(heartbeat, peer);
+    if (neighbour)
+        heartbeat_start_connecting(heartbeat, neighbour);
+    bool gone = neighbour && neighbour->gone;
+    pthread_mutex_unlock(&heartbeat->monitor->lock);
+    return gone;
+}
+
+uint64_t heartbeat_ask_idle_turns(struct heartbeat *heartbeat, int peer, int64_t since)
+{
+    uint64_t turns = 0;
+    pthread_mutex_lock(&heartbeat->monitor->lock);
+    struct neighbour *neighbour = heartbeat_neighbour(heartbeat, peer);
+    if (neighbour) {
+        heartbeat_start_connecting(heartbeat, neighbour);
+        heartbeat_tell(heartbeat, neighbour,
+                       &(struct notice){.kind = NOTICE_ASK_IDLENESS, .sequence = clock_now()},
+                       true);
+        turns = neighbour->idleness.asked >= since ? neighbour->idleness.turns : 0;
+    }
+    pthread_mutex_unlock(&heartbeat->monitor->lock);
+    return turns;
+}
+
 void heartbeat_arm(struct heartbeat *heartbeat, struct poll_set *set)
 {
     ID_TABLE_FOR_EACH (struct neighbour, neighbour, &heartbeat->neighbours)
@@ -224,18 +251,32 @@ void heartbeat_arm(struct heartbeat *heartbeat, struct poll_set *set)
                                        POLLIN | (route->link.outgoing.count ? POLLOUT : 0));
 }
 
+static void take_notice(struct heartbeat *heartbeat, struct neighbour *neighbour,
+                        const struct notice *notice)
+{
+    if (notice->kind == NOTICE_HEARTBEAT) {
+        heartbeat->doubted_rails |= (uint32_t)notice->sequence;
+    } else if (notice->kind == NOTICE_ASK_IDLENESS) {
+        struct notice answer = {.kind = NOTICE_TELL_IDLENESS,
+                                .sequence = notice->sequence,
+                                .serial = heartbeat->idle_turns};
+        heartbeat_tell(heartbeat, neighbour, &answer, true);
+    } else if (notice->kind != NOTICE_TELL_IDLENESS) {
+        watch_take_notice(heartbeat, neighbour, notice);
+    } else if ((int64_t)notice->sequence > neighbour->idleness.asked) {
+        neighbour->idleness.asked = (int64_t)notice->sequence;
+        neighbour->idleness.turns = notice->serial;
+    }
+}
+
 static enum notice_result read_notices(struct heartbeat *heartbeat, struct neighbour *neighbour,
                                        struct route_link *route)
 {
     enum notice_result result;
     while ((result = notice_read(&route->link)) == NOTICE_READ) {
-        const struct notice *notice = &route->link.incoming;
         neighbour->heard = heartbeat->monitor->awake;
         neighbour->warned = false;
-        if (notice->kind == NOTICE_HEARTBEAT)
-            heartbeat->doubted_rails |= (uint32_t)notice->sequence;
-        else
-            watch_take_notice(heartbeat, neighbour, notice);
+        take_notice(heartbeat, neighbour, &route->link.incoming);
     }
     if (result == NOTICE_NONE)
         notice_flush(&route->link);

@@ -14,6 +14,10 @@ struct neighbour {
     bool gone, warned;
     int tree_edges; /* of all teams; heartbeats go where there are any */
     int64_t heard;  /* in the monitor's time */
+    struct {
+        int64_t asked;
+        uint64_t turns;
+    } idleness; /* its latest answer */
 };
 
 struct heartbeat {
@@ -23,6 +27,7 @@ struct heartbeat {
     struct inbox *inbox;
     struct id_table neighbours, watches;
     _Atomic uint32_t doubted_rails; /* that have failed between any two peers */
+    _Atomic uint64_t idle_turns;    /* tendings of the worker before which nothing had come */
     int64_t interval, next_beat;
 };
 
@@ -41,6 +46,14 @@ int heartbeat_connect(struct heartbeat *heartbeat, int peer);
 
 /* The same without waiting for the outcome. */
 void heartbeat_start_connecting(struct heartbeat *heartbeat, struct neighbour *neighbour);
+
+/* Whether `peer` has closed its world or ended. Ask again and again: the first call may only start
+ * to watch it. It takes the lock itself. */
+bool heartbeat_has_gone(struct heartbeat *heartbeat, int peer);
+
+/* Asks `peer` for its idle turns. Returns its latest answer to a question of the time `since` or
+ * later, or 0. It takes the lock itself. */
+uint64_t heartbeat_ask_idle_turns(struct heartbeat *heartbeat, int peer, int64_t since);
 
 /* NULL without memory. */
 struct neighbour *heartbeat_neighbour(struct heartbeat *heartbeat, int peer);

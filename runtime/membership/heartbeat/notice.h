@@ -5,7 +5,9 @@
 #include "runtime/membership/health.h"
 
 enum notice_kind {
-    NOTICE_HEARTBEAT, /* the sender's process runs; `sequence` has a bit for each doubted rail */
+    NOTICE_HEARTBEAT,    /* the sender's process runs; `sequence` has a bit for each doubted rail */
+    NOTICE_ASK_IDLENESS, /* `sequence` is the sender's clock */
+    NOTICE_TELL_IDLENESS, /* ... which comes back, with the idle turns in `serial` */
     /* The others are about a team. */
     NOTICE_PROGRESS,
     NOTICE_FAILURE, /* it is broken through `rank`, with the cutoff `sequence`; `awaited` if silent

@@ -288,6 +288,14 @@ void session_finish_task(struct session *session)
     pthread_mutex_unlock(lock_of(session->owner));
 }
 
+bool session_finds_cut_off(struct session *session, int rank)
+{
+    pthread_mutex_lock(lock_of(session->owner));
+    unsigned causes = session->agreement.view.out[rank];
+    pthread_mutex_unlock(lock_of(session->owner));
+    return causes & (1U << FACT_SILENT | 1U << FACT_UNREACHABLE);
+}
+
 struct error session_explain(struct session *session, int rank)
 {
     struct error text = {"out of memory"};

@@ -40,6 +40,9 @@ void session_report(struct session *session, enum fact_kind kind, int other, rai
 bool session_task_is_futile(void *session);
 void session_finish_task(struct session *session);
 
+/* Whether the rank is out for its silence or its rails. */
+bool session_finds_cut_off(struct session *session, int rank);
+
 /* Such as "rank 5 (n3) is gone; its process exited", for a rank that is out. */
 struct error session_explain(struct session *session, int rank);
 

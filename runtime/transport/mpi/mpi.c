@@ -172,6 +172,16 @@ static int post_standing(struct mpi *mpi, size_t slot, struct message *message)
                                  ANY_PEER, TAG_ENVELOPE, &mpi->requests[slot]);
 }
 
+static bool is_sound(const struct envelope *envelope)
+{
+    if (envelope->part_count == 0 || envelope->part_count > FRAME_PARTS)
+        return envelope->part_count == 0 && envelope->header.bytes <= INLINE_LIMIT;
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < envelope->part_count; i++)
+        bytes += envelope->lengths[i];
+    return bytes == envelope->header.bytes && bytes > INLINE_LIMIT && bytes <= FRAME_LIMIT;
+}
+
 /* Receives match in the order of their posting, so taking them in turn keeps each peer's order. */
 static bool mpi_poll(struct transport *transport)
 {
@@ -181,8 +191,13 @@ static bool mpi_poll(struct transport *transport)
     if (!mpi->library->may_call() || mpi->library->test(&mpi->requests[slot]) < 0 ||
         mpi->requests[slot] || message->envelope.peer == ANY_PEER)
         return false;
-    struct path *path = worker_path(transport->worker, message->envelope.peer, 0);
-    struct mpi_path *state = path ? open_path(path) : NULL;
+    int peer = message->envelope.peer;
+    struct path *path = peer >= 0 && peer < transport->worker->peers->count
+                            ? worker_path(transport->worker, peer, 0)
+                            : NULL;
+    if (path && !is_sound(&message->envelope))
+        path_fail(path, "what comes is garbled");
+    struct mpi_path *state = path && !path->failed ? open_path(path) : NULL;
     struct message *spare = state ? message_create(mpi) : NULL;
     if (spare)
         enqueue(&state->incoming, message);

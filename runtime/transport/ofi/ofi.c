@@ -16,9 +16,8 @@ static struct ofi_path *create_state(struct path *path)
         path_fail_here(path, "is out of memory");
         return NULL;
     }
-    *state = (struct ofi_path){
-        path,        &ofi->rails[path->rail],     ofi->paths,
-        &ofi->paths, .address = FI_ADDR_NOTAVAIL, .inquiry = {.fd = -1, .route = ROUTE_MANAGEMENT}};
+    *state = (struct ofi_path){path, &ofi->rails[path->rail], ofi->paths, &ofi->paths,
+                               .address = FI_ADDR_NOTAVAIL};
     if (state->next)
         state->next->link = &state->next;
     ofi->paths = state;
@@ -124,7 +123,6 @@ static bool ofi_poll(struct transport *transport)
     struct ofi *ofi = (struct ofi *)transport;
     bool happened = false;
     tick(ofi);
-    ofi_answer_inquiries(transport->worker);
     bool usable = libfabric_lock();
     for (int rail = 0; usable && rail < transport->rail_count; rail++)
         happened |= ofi->rails[rail].ep && poll_rail(ofi, rail);
@@ -176,7 +174,6 @@ static void ofi_disconnect(struct path *path)
 {
     struct ofi_path *state = path->state;
     path->failed = true;
-    descriptor_close(&state->inquiry.fd);
     if (libfabric_lock())
         ofi_let_go(state);
     libfabric_unlock();
@@ -185,12 +182,8 @@ static void ofi_disconnect(struct path *path)
 static void ofi_reset(struct path *path)
 {
     struct ofi_path *state = path->state;
-    *state = (struct ofi_path){path,
-                               state->rail,
-                               state->next,
-                               state->link,
-                               .address = state->address,
-                               .inquiry = state->inquiry};
+    *state =
+        (struct ofi_path){path, state->rail, state->next, state->link, .address = state->address};
 }
 
 static void ofi_release(struct path *path)

@@ -61,14 +61,8 @@ struct silence {
     uint64_t heard, heard_elsewhere;
     bool asked;
     int64_t peer_answered; /* the length when it did so on another rail, or 0 */
-};
-
-/* A call over IP, which asks whether a silent peer is still there. */
-struct inquiry {
-    int fd;
-    bool greeted;
-    int route, refusals;
-    int64_t deadline; /* for the greeting or, without a call, when to make the next */
+    int64_t witness_called;
+    uint64_t idle_turns; /* in the peer's first answer on another network */
 };
 
 struct ofi_path {
@@ -88,7 +82,6 @@ struct ofi_path {
     uint64_t expected;
     uint64_t heard; /* signs of life */
     struct silence silence;
-    struct inquiry inquiry;
 };
 
 struct neighbour_addresses {
@@ -202,6 +195,5 @@ bool message_use_in_place(struct ofi_path *state, struct message *message, const
 /* ---- silence.c ---- */
 
 void ofi_check(struct path *path, int64_t now, int64_t limit, bool has_spare);
-void ofi_answer_inquiries(struct worker *worker);
 
 #endif

@@ -180,7 +180,8 @@ static rail_mask probe(struct ofi *ofi)
     meet(ofi, previous, first_peer_on(peers, host - 1));
     rail_mask unsent = next->rails;
     for (int64_t deadline = clock_now() + PROBE_PATIENCE;
-         (unsent || previous->rails & ~ofi->probed) && clock_now() < deadline;) {
+         (unsent || previous->rails & ~ofi->probed) && clock_now() < deadline &&
+         !interruption_is_due(ofi->base.worker->inbox->interruption);) {
         if (!ofi_transport.poll(&ofi->base))
             usleep(PAUSE_US);
         for (rail_mask left = unsent; left;) {
