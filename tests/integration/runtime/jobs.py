@@ -54,11 +54,15 @@ class FabricJob:
         return self
 
     def __exit__(self, *_):
+        self.kill()
+        for process in [*self.ranks, self.server]:
+            process.__exit__(None, None, None)
+
+    def kill(self):
         for process in [*self.ranks, self.server]:
             if process.poll() is None:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
-            process.__exit__(None, None, None)
 
     def await_ready(self):
         for process in self.ranks:
@@ -84,11 +88,16 @@ class FabricJob:
 
     def finish(self, but=(), timeout=60):
         """Maps each rank to its (stdout, stderr)."""
-        outputs = {
-            rank: process.communicate(timeout=timeout)
-            for rank, process in enumerate(self.ranks)
-            if rank not in but
-        }
+        outputs = {}
+        for rank, process in enumerate(self.ranks):
+            try:
+                if rank not in but:
+                    outputs[rank] = process.communicate(timeout=timeout)
+            except subprocess.TimeoutExpired:
+                self.kill()
+                said = [outputs.get(r) or p.communicate() for r, p in enumerate(self.ranks)]
+                text = "".join(f"[{r}]\n{out}{errors}" for r, (out, errors) in enumerate(said))
+                raise AssertionError(f"rank {rank} of {process.args} hangs:\n{text}") from None
         assert not any("WRONG" in errors for _, errors in outputs.values()), outputs
         return outputs
 

@@ -1,84 +1,142 @@
 /* Joins, splits and sums, and shrinks after each failure, until only so many ranks are left.
  *
- * Usage: survivor SIZE [RANK:CALL:MICROSECONDS:SIGNAL...]
- * Each named rank gets its signal so long after it first enters that call: join, split, sum or
- * shrink. A join counts from its first word to the launcher. The program prints "EVENT TIME ..."
- * for these events:
+ * Usage: survivor SIZE [RANK:CALL[+SENDS]:MICROSECONDS[:PID]...]
+ * Each named rank is killed, or kills PID, so long after it first enters that call: join, split,
+ * sum or shrink. With SENDS, the time counts from so many writes to sockets, or else from the end
+ * of the join or shrink. The program prints "EVENT TIME ..." for these events:
  *
- * - armed                      its signal is due at TIME
+ * - doomed JOB_RANK            it will be killed at TIME
  * - ready                      its first step is done
  * - failed CALL JOB_RANK TEXT  with the job-wide rank at fault, or -1
+ * - missed JOB_RANK            the first error to name that rank, or the first group without it
  * - shrunk SIZE
+ * - left                       it has destroyed the old group
  * - evicted TEXT
  * - done MEMBERS               a bit for each job-wide rank */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
+#include <unistd.h>
 
+#include "runtime/core/team.h"
 #include "tests/integration/runtime/scenario.h"
 
+#define MOST_FAULTS 4
 #define MOST_RANKS 64
 #define COUNT 16384
 
 ct_group *group;
 int rank; /* in the job */
 
-static struct {
-    char call[16];
+static struct fault {
+    const char *call;
     long microseconds;
-    int signal;
-} fault;
+    pid_t target; /* 0 for this rank */
+    _Atomic long sends;
+    _Atomic bool entered, armed;
+} faults[MOST_FAULTS + 1];
 
 /* What all ranks of a group must have in common. */
 static struct history {
     int rank, splits, shrinks;
 } own, everyone[MOST_RANKS];
 static bool knows_everyone;
+static uint64_t expected_ranks; /* that it has not missed yet */
 
 static double now(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+    return (double)clock_now() / SECOND;
+}
+
+static void kill_target(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)context;
+    kill(info->si_value.sival_int, SIGKILL);
+}
+
+static void arm(struct fault *fault)
+{
+    if (!fault->entered || atomic_exchange(&fault->armed, true))
+        return;
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL,
+                             .sigev_signo = fault->target ? SIGRTMIN : SIGKILL,
+                             .sigev_value.sival_int = fault->target};
+    int64_t delay = fault->microseconds * MICROSECOND + 1;
+    struct itimerspec when = {.it_value = {delay / SECOND, delay % SECOND}};
+    if (!fault->target)
+        printf("doomed %.4f %d\n", now() + (double)delay / SECOND, rank);
+    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 &&
+            timer_settime(timer, 0, &when, NULL) == 0);
 }
 
 static void enter(const char *call)
 {
-    if (strcmp(call, fault.call) != 0)
-        return;
-    fault.call[0] = '\0';
-    timer_t timer;
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = fault.signal};
-    struct itimerspec when = {
-        .it_value = {fault.microseconds / 1000000, fault.microseconds % 1000000 * 1000 + 1}};
-    printf("armed %.4f\n", now() + (double)fault.microseconds / 1e6);
-    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 &&
-            timer_settime(timer, 0, &when, NULL) == 0);
+    for (struct fault *fault = faults; fault->call; fault++) {
+        fault->entered |= strcmp(call, fault->call) == 0;
+        if (fault->sends == 0)
+            arm(fault);
+    }
+}
+
+static ct_status leave(ct_status status)
+{
+    for (struct fault *fault = faults; fault->call; fault++)
+        arm(fault);
+    return status;
 }
 
 /* It replaces libc's for the runtime, which is linked in. */
 ssize_t send(int fd, const void *data, size_t bytes, int flags)
 {
-    static atomic_flag has_sent = ATOMIC_FLAG_INIT;
     ssize_t sent = sendto(fd, data, bytes, flags, NULL, 0);
-    if (!atomic_flag_test_and_set(&has_sent))
-        enter("join");
+    int cause = errno;
+    for (struct fault *fault = faults; fault->call; fault++)
+        if (fault->entered && --fault->sends == 0)
+            arm(fault);
+    errno = cause;
     return sent;
+}
+
+static int job_rank_of(int member)
+{
+    return peers_job_rank(group->members.peers, group->members.peer_of[member]);
+}
+
+static uint64_t members_of_group(void)
+{
+    uint64_t members = 0;
+    for (int i = 0; i < ct_group_size(group); i++)
+        members |= UINT64_C(1) << job_rank_of(i);
+    return members;
+}
+
+static void miss(uint64_t ranks)
+{
+    for (ranks &= expected_ranks, expected_ranks &= ~ranks; ranks; ranks &= ranks - 1)
+        printf("missed %.4f %d\n", now(), __builtin_ctzll(ranks));
+}
+
+/* A join that fails leaves no group to ask. */
+static int find_culprit(void)
+{
+    const char *words = strstr(ct_last_error(), "rank ");
+    if (group)
+        return ct_group_failed_rank(group) < 0 ? -1 : job_rank_of(ct_group_failed_rank(group));
+    return words && strstr(words, " is gone") ? (int)strtol(words + strlen("rank "), NULL, 10) : -1;
 }
 
 static ct_status note(const char *call, ct_status status)
 {
-    int culprit = ct_group_failed_rank(group);
-    if (status != CT_OK)
-        printf("failed %.4f %s %d %s\n", now(), call,
-               culprit < 0 || !own.shrinks ? culprit
-               : knows_everyone            ? everyone[culprit].rank
-                                           : -1,
-               ct_last_error());
-    REQUIRE(status == CT_OK || (status == CT_ERROR_PEER && (!group || culprit >= 0)));
+    if (status == CT_OK)
+        return CT_OK;
+    int culprit = find_culprit();
+    printf("failed %.4f %s %d %s\n", now(), call, culprit, ct_last_error());
+    REQUIRE(status == CT_ERROR_PEER && (!group || culprit >= 0));
+    miss(culprit < 0 ? 0 : UINT64_C(1) << culprit);
     return status;
 }
 
@@ -88,6 +146,7 @@ static ct_status compare_histories(void)
     knows_everyone = true;
     for (int i = 0; i < ct_group_size(group); i++)
         REQUIRE(everyone[i].splits == own.splits && everyone[i].shrinks == own.shrinks &&
+                everyone[i].rank == job_rank_of(i) &&
                 (i == 0 || everyone[i].rank > everyone[i - 1].rank));
     return CT_OK;
 }
@@ -129,22 +188,26 @@ static ct_status recover(void)
 {
     ct_group *smaller;
     enter("shrink");
-    ct_status status = ct_group_shrink(group, &smaller);
+    ct_status status = leave(ct_group_shrink(group, &smaller));
     if (status != CT_OK) {
         printf("evicted %.4f %s\n", now(), ct_last_error());
         return status;
     }
     own.shrinks++;
-    ct_group_destroy(group);
+    ct_group *broken = group;
     group = smaller;
-    knows_everyone = false;
+    miss(~members_of_group());
     printf("shrunk %.4f %d\n", now(), ct_group_size(group));
+    ct_group_destroy(broken);
+    printf("left %.4f\n", now());
+    knows_everyone = false;
     return CT_OK;
 }
 
 static ct_status run(int last_size)
 {
-    ct_status status = note("join", ct_group_join(&group));
+    enter("join");
+    ct_status status = note("join", leave(ct_group_join(&group)));
     for (bool ready = false;;) {
         if (status != CT_OK)
             TRY(recover());
@@ -156,33 +219,78 @@ static ct_status run(int last_size)
         if (ct_group_size(group) <= last_size)
             break;
     }
-    unsigned long long members = 0;
-    for (int i = 0; i < ct_group_size(group); i++)
-        members |= 1ULL << everyone[i].rank;
-    printf("done %.4f %llu\n", now(), members);
+    printf("done %.4f %" PRIu64 "\n", now(), members_of_group());
     return CT_OK;
 }
 
 static void read_fault(char *text)
 {
+    static int count;
     if (strtol(strsep(&text, ":"), NULL, 10) != rank)
         return;
-    snprintf(fault.call, sizeof fault.call, "%s", strsep(&text, ":"));
-    fault.microseconds = strtol(strsep(&text, ":"), NULL, 10);
-    fault.signal = (int)strtol(text, NULL, 10);
+    REQUIRE(count < MOST_FAULTS);
+    struct fault *fault = &faults[count++];
+    char *moment = strsep(&text, ":");
+    fault->call = strsep(&moment, "+");
+    fault->sends = moment ? strtol(moment, NULL, 10) : 0;
+    fault->microseconds = strtol(strsep(&text, ":"), NULL, 10);
+    fault->target = text ? (pid_t)strtol(text, NULL, 10) : 0;
+}
+
+/* libfabric's providers on TCP forget a connection that was half made when their endpoint closed.
+ * Unlike all of the runtime's, its socket is not closed on exec. */
+static bool is_libfabrics_leftover(int fd)
+{
+    int listens = 0;
+    return fcntl(fd, F_GETFD) == 0 &&
+           getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) == 0 &&
+           !listens;
+}
+
+static int count_descriptors(void)
+{
+    int count = count_entries("/proc/self/fd");
+    bool uses_libfabric = getenv("FI_PROVIDER") || getenv("STRICT_OFI");
+    for (int fd = 0; uses_libfabric && fd < FD_SETSIZE; fd++)
+        count -= is_libfabrics_leftover(fd);
+    return count;
+}
+
+static bool maps_shared_memory(void)
+{
+    char line[512];
+    bool found = false;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (maps && fgets(line, sizeof line, maps))
+        found |= strstr(line, "/memfd:") || strstr(line, "/dev/infiniband/");
+    REQUIRE(maps && fclose(maps) == 0);
+    return found;
+}
+
+static void check_nothing_is_left(int descriptors, int threads)
+{
+    REQUIRE(count_descriptors() == descriptors);
+    REQUIRE(!maps_shared_memory());
+    /* A thread that has been joined is listed for a moment longer. */
+    for (int turn = 0; count_entries("/proc/self/task") != threads; turn++)
+        REQUIRE(turn < 5000 && usleep(1000) == 0);
 }
 
 int main(int argc, char **argv)
 {
-    const char *number = getenv("COLL_TOPO_RANK");
-    REQUIRE(argc > 1 && number);
+    const char *number = getenv("COLL_TOPO_RANK"), *ranks = getenv("COLL_TOPO_SIZE");
+    REQUIRE(argc > 1 && number && ranks);
     own.rank = rank = (int)strtol(number, NULL, 10);
+    expected_ranks = UINT64_MAX >> (MOST_RANKS - strtol(ranks, NULL, 10));
     for (int i = 2; i < argc; i++)
         read_fault(argv[i]);
     setvbuf(stdout, NULL, _IOLBF, 0);
-    int descriptors = count_entries("/proc/self/fd");
+    sigaction(SIGRTMIN,
+              &(struct sigaction){.sa_sigaction = kill_target, .sa_flags = SA_SIGINFO | SA_RESTART},
+              NULL);
+    int descriptors = count_descriptors(), threads = count_entries("/proc/self/task");
     ct_status status = run((int)strtol(argv[1], NULL, 10));
     ct_group_destroy(group);
-    REQUIRE(count_entries("/proc/self/fd") == descriptors);
+    check_nothing_is_left(descriptors, threads);
     return status != CT_OK;
 }

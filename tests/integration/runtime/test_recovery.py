@@ -31,7 +31,7 @@ def survive(layout, *kills):
 @pytest.mark.parametrize("microseconds", [100, 400, 1500, 4000, 10000])
 @pytest.mark.heavy
 def test_a_second_rank_dies_in_the_shrink(layout, second, microseconds):
-    output = survive(layout, "1:sum:1000:9", f"{second}:shrink:{microseconds}:9")
+    output = survive(layout, "1:sum:1000", f"{second}:shrink:{microseconds}")
     # By the shrink, or by the next call if it died too late for that.
     assert re.search(rf"rank {second}( \(.\)|\)) is gone", output), output
 
@@ -39,7 +39,7 @@ def test_a_second_rank_dies_in_the_shrink(layout, second, microseconds):
 @PATHS
 @pytest.mark.parametrize("microseconds", [1, 30, 100, 300, 1000])
 def test_a_rank_dies_in_a_split(layout, microseconds):
-    output = survive(layout, f"2:split:{microseconds}:9")
+    output = survive(layout, f"2:split:{microseconds}")
     assert [culprit for _, _, culprit, *_ in events(output, "failed")] == ["2"] * 5, output
     assert [size for _, size in events(output, "shrunk")] == ["5"] * 5
 
@@ -47,10 +47,18 @@ def test_a_rank_dies_in_a_split(layout, microseconds):
 def test_a_rank_dies_in_the_join_under_srun(cluster):
     for microseconds in 1, 2000, 10000:
         command = f"srun -N4 -n6 --kill-on-bad-exit=0 --coll-topo {SURVIVOR} 5"
-        result = cluster.run(f"{command} 2:join:{microseconds}:9", check=False)
+        result = cluster.run(f"{command} 2:join+1:{microseconds}", check=False)
         check_survival(result.stdout + result.stderr, 6, {2})
         assert len(re.findall(r"^failed .*rank 2 (\(n.\) )?is gone", result.stdout, re.M)) == 5
         assert "RDMA" not in result.stderr
+
+
+def test_a_rank_dies_before_the_join_under_srun(cluster):
+    task = f"((COLL_TOPO_RANK != 2)) || kill -KILL $$; exec {SURVIVOR} 5"
+    srun = ["srun", "-N4", "-n6", "--kill-on-bad-exit=0", "--coll-topo"]
+    result = cluster.run([*srun, "bash", "-c", task], check=False, timeout=30)
+    check_survival(result.stdout + result.stderr, 6, {2})
+    assert len(re.findall(r"^failed .*rank 2 is gone", result.stdout, re.M)) == 5
 
 
 def test_a_rank_that_never_joins_is_left_out_and_told_so(tmp_path):
@@ -60,6 +68,8 @@ def test_a_rank_that_never_joins_is_left_out_and_told_so(tmp_path):
     output = run_local("aaa", SURVIVOR, 2, before=before, env=env, check=False).stdout
     check_survival(output, 3, {1})
     assert "the others go on without rank 1" in output
+    # The limit is waited out in the join, and not again in the shrink.
+    assert events(output, "shrunk")[0][0] - events(output, "failed")[0][0] < 2, output
 
 
 # The hosts' numbers, the links to cut, the ranks that must go, and the settings.
@@ -67,7 +77,7 @@ LOSSES = {
     "host": ("11223344", ["n3 rail0", "n3 rail1"], {4, 5}, {}),
     "no-rail-in-common": ("1223344", ["n1 rail0", "n2 rail1"], {0}, {}),
 }
-if "CT_SOAK_MIXES" in os.environ:
+if "CT_SOAK_FAULTS" in os.environ:
     LOSSES |= {
         "first-host": (
             "1111222233334444",
