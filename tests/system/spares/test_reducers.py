@@ -163,3 +163,15 @@ def test_a_slow_spare_is_left_out(sums):
     with Cluster("--hosts", 5, "--leaves", 1, "--rate", "50mbit", "--link", "n5=2mbit") as cluster:
         result = cluster.run(in_job(f"{REDUCE} -N3 {sums} 0", "-N5"), env=DIRECT)
     assert re.findall(r"leaving out the reducer on (\w+): it has", result.stderr) == ["n5"]
+
+
+def test_under_no_kill_a_job_outlives_a_spare_that_slurm_takes_down(sums, tmp_path):
+    with Cluster("--hosts", 4, "--leaves", 1, "--rate", "none") as cluster:
+        step = in_job(f"{REDUCE} -N3 {sums} 3 over", "-N4 --no-kill")
+        job = cluster.start(step, env=DIRECT, cwd=tmp_path)
+        assert job.stdout.readline() == "ready\n"
+        cluster.run("scontrol update nodename=n4 state=down reason=test")
+        while "lost the reducer on n4" not in (line := job.stderr.readline()):
+            assert line
+        (tmp_path / "over").touch()
+        assert "coll-topo" not in job.communicate(timeout=60)[1] and job.returncode == 0
