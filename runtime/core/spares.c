@@ -43,10 +43,16 @@ static void adopt_team(struct spares *spares)
     progress_unlock(world_progress(spares->world));
 }
 
+static bool has_withdrawn(void *pool)
+{
+    return pool_works(pool) || pool_withdraw(pool);
+}
+
 static void drop_team(struct spares *spares)
 {
     struct progress *progress = world_progress(spares->world);
     progress_lock(progress);
+    progress_wait(progress, has_withdrawn, &spares->world->reducers, (struct idle_work){0});
     pool_drop_team(&spares->world->reducers);
     progress_unlock(progress);
 }

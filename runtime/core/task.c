@@ -2,11 +2,8 @@
 #include "runtime/telemetry/recorder.h"
 #include "topo/base/digest.h"
 
-/* How long after a failure a device may hold on to a buffer: for the rank at fault, and for others.
- */
-#define CULPRIT_HOLD_TIME (300 * MILLISECOND)
-#define CALLER_HOLD_TIME SECOND /* a send, where only a peer that is in a call can take it */
-#define HOLD_TIME (10 * SECOND)
+/* How long after a failure a send may be held, where only a peer that is in a call can take it. */
+#define CALLER_HOLD_TIME SECOND
 
 /* How long messages go on after a failure that spares the earlier collectives. */
 #define MESSAGE_GRACE SECOND
@@ -210,24 +207,10 @@ void task_end_followed(ct_request *task, bool records)
         task_complete(task, health_status(health));
 }
 
-/* Returns whether the space's buffers are the program's again. */
-static bool cancel(ct_group *team, struct tag_space *space)
-{
-    tag_space_cancel(space);
-    if (!tag_space_is_held(space, false))
-        return true;
-    const struct health *health = &team->health;
-    int64_t now = clock_now();
-    team->held_since = team->held_since ? team->held_since : now;
-    if (now - team->held_since > CULPRIT_HOLD_TIME && health_status(health) == CT_ERROR_PEER &&
-        health->culprit >= 0)
-        worker_drop_peer(space->worker, team->members.peer_of[health->culprit]);
-    return !tag_space_is_held(space, now - team->held_since > HOLD_TIME);
-}
-
 static bool fail_messages(ct_group *team)
 {
-    if (!team->messages.first || !messages_are_doomed(team) || !cancel(team, &team->message_space))
+    if (!team->messages.first || !messages_are_doomed(team) ||
+        !tag_space_withdraw(&team->message_space))
         return false;
     while (team->messages.first)
         task_complete(team->messages.first, health_status(&team->health));
@@ -241,7 +224,7 @@ static enum headway advance_collective(ct_group *team, ct_request *task)
         return STUCK;
     if (health_status(health) != CT_OK &&
         (team->collective_space.cancelled || health->finished + 1 >= health_cutoff(health))) {
-        if (!cancel(team, &team->collective_space))
+        if (!tag_space_withdraw(&team->collective_space))
             return STUCK;
         runner_abandon(&team->runner);
         task_complete(task, health_status(health));
@@ -271,14 +254,16 @@ static bool has_left(void *watch, int rank)
 }
 
 /* More ranks than the culprit may have died, or have had their error and gone on. */
-static void give_up_holders(ct_group *team, const struct tag_space *space, int64_t waited)
+static void give_up_holders(ct_group *team, const struct tag_space *space, int64_t now)
 {
+    int64_t waited = space->held_since ? now - space->held_since : 0;
+    if (waited <= CULPRIT_HOLD_TIME)
+        return;
     for (const struct stream *stream = space->streams; stream; stream = stream->next) {
         int peer = stream->entry.number;
         bool needs_caller = stream->endpoint->transport->ops->needs_caller && !stream->placing;
-        if (space->cancelled && stream_is_held(stream) &&
-            ((needs_caller && waited > CALLER_HOLD_TIME) ||
-             heartbeat_has_gone(&team->world->heartbeat, peer)))
+        if (stream_is_held(stream) && ((needs_caller && waited > CALLER_HOLD_TIME) ||
+                                       heartbeat_has_gone(&team->world->heartbeat, peer)))
             worker_drop_peer(space->worker, peer);
     }
 }
@@ -296,10 +281,8 @@ void team_inspect(ct_group *team, int64_t now)
     if (deserter >= 0)
         health_lose_peer(&team->health, deserter, "is gone; it exited or left the group");
 
-    if (team->held_since && now - team->held_since > CULPRIT_HOLD_TIME) {
-        give_up_holders(team, &team->collective_space, now - team->held_since);
-        give_up_holders(team, &team->message_space, now - team->held_since);
-    }
+    give_up_holders(team, &team->collective_space, now);
+    give_up_holders(team, &team->message_space, now);
 
     bool in_grace = team->messages.first && health_status(&team->health) != CT_OK;
     team->grace_since = !in_grace ? 0 : team->grace_since ? team->grace_since : now;

@@ -34,7 +34,7 @@ struct ct_group {
     struct runner runner;
     bool busy;
     ct_group *next_busy, *next_leaving;
-    int64_t held_since, grace_since; /* after a failure */
+    int64_t grace_since; /* after a failure */
 
     struct health health;
     struct time_limits limits;

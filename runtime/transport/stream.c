@@ -2,6 +2,7 @@
 #include "runtime/transport/stream.h"
 
 #include "topo/base/array.h"
+#include "topo/base/clock.h"
 
 /* The windows of all a team's ranks add up to this, within the limits. More than the largest would
  * only make the kernel's buffers outgrow the cache. */
@@ -176,6 +177,20 @@ bool tag_space_is_held(struct tag_space *space, bool force)
         held |= stream_is_held(stream);
     }
     return held;
+}
+
+bool tag_space_withdraw(struct tag_space *space)
+{
+    tag_space_cancel(space);
+    if (!tag_space_is_held(space, false))
+        return true;
+    const struct health *health = space->health;
+    int64_t now = clock_now();
+    space->held_since = space->held_since ? space->held_since : now;
+    if (now - space->held_since > CULPRIT_HOLD_TIME && health_status(health) == CT_ERROR_PEER &&
+        health->culprit >= 0)
+        worker_drop_peer(space->worker, health->members->peer_of[health->culprit]);
+    return !tag_space_is_held(space, now - space->held_since > HOLD_TIME);
 }
 
 bool tag_space_is_delivered(const struct tag_space *space)

@@ -12,6 +12,11 @@
 
 #define LARGEST_ELEMENT 8
 
+/* How long after a failure a device may hold on to a buffer: for the rank at fault, and for others.
+ */
+#define CULPRIT_HOLD_TIME (300 * MILLISECOND)
+#define HOLD_TIME (10 * SECOND)
+
 struct transfer {
     struct signature signature; /* the same at both ends; the stream numbers it if it has none */
     char *data;
@@ -35,6 +40,7 @@ struct tag_space {
     struct health *health; /* hears of failures, and is the owner of registrations */
     size_t window;
     bool cancelled;
+    int64_t held_since;
     struct stream *streams;
 };
 
@@ -87,6 +93,10 @@ void tag_space_receive(struct tag_space *space, int rank, struct transfer *trans
 void tag_space_cancel(struct tag_space *space);
 bool tag_space_is_held(struct tag_space *space, bool force);
 bool stream_is_held(const struct stream *stream);
+
+/* Cancels it, and returns whether its buffers are free. Call it until then: it uses force only when
+ * devices have had time to finish. */
+bool tag_space_withdraw(struct tag_space *space);
 
 /* Whether the peers have all that was sent, or never will. */
 bool tag_space_is_delivered(const struct tag_space *space);

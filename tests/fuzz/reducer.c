@@ -57,6 +57,13 @@ void tag_space_release(struct tag_space *space)
     }
 }
 
+bool tag_space_withdraw(struct tag_space *space)
+{
+    bool is_free = space->cancelled || !space->worker;
+    space->cancelled = true;
+    return is_free;
+}
+
 bool worker_has_lost(const struct worker *worker, int peer)
 {
     (void)worker;
@@ -97,7 +104,8 @@ enum headway node_exchange_advance(struct node_exchange *exchange, const struct 
 
 static void move_data(const struct tag_space *space, int rank, struct transfer *transfer)
 {
-    assert(space->worker && rank >= 0 && rank < space->health->members->size && rank != SELF);
+    assert(space->worker && !space->cancelled && rank >= 0 && rank < space->health->members->size &&
+           rank != SELF);
     assert(transfer->bytes > 0 && transfer->bytes <= SCRATCH_LIMIT);
     transfer->left = 0;
     if (transfer->phase != REDUCER_PHASE)

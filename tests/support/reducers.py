@@ -33,6 +33,12 @@ def local_reducers(count, hosts, env=None):
         yield FORCED | {"COLL_TOPO_REDUCERS": ";".join(entries)}, processes
 
 
+def weakest(messages):
+    """The number of the reducer with the smallest share. On a busy machine, one may get none."""
+    weights = [float(weight) for weight in re.findall(r"counts as (\S+) hosts", messages)]
+    return weights.index(min(weights))
+
+
 def summed(messages):
     """Lists (rank, ranks, bytes) for each group or column of GPUs: what its first rank got from
     reducers in the first call that used them, and in the first after each loss. The calls that time

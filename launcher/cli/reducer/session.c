@@ -58,7 +58,7 @@ static bool is_over(void *argument)
 {
     struct session *session = argument;
     if (health_status(&session->team->health) != CT_OK)
-        return true;
+        return server_withdraw(&session->server);
     if (session->server.clients || clock_now() < session->next_look)
         return false;
     session->next_look = clock_now() + LOOK_INTERVAL;

@@ -315,8 +315,11 @@ static bool go_on(struct runner *runner, struct offload *offload)
 enum headway offload_advance(struct runner *runner)
 {
     struct offload *offload = runner->offload;
-    if (!pool_works(runner->reducers))
+    if (!is_lost(offload) && !pool_works(runner->reducers)) {
+        if (!tag_space_withdraw(&offload->link.space))
+            return STUCK;
         link_close(&offload->link, runner->reducers);
+    }
     if (health_cutoff(runner->space->health) == 0)
         return STUCK;
     enum headway headway = runner->executor ? executor_advance(runner->executor) : DONE;

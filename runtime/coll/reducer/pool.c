@@ -31,6 +31,14 @@ int pool_adopt_team(struct reducer_pool *pool, struct worker *worker, struct hea
     return 0;
 }
 
+bool pool_withdraw(struct reducer_pool *pool)
+{
+    bool is_free = !pool->health || tag_space_withdraw(&pool->control);
+    for (struct reducer_link *link = pool->links; link; link = link->next)
+        is_free &= tag_space_withdraw(&link->space);
+    return is_free;
+}
+
 void pool_drop_team(struct reducer_pool *pool)
 {
     if (!pool->health)

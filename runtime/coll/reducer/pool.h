@@ -40,6 +40,9 @@ static inline bool pool_works(const struct reducer_pool *pool)
 
 /* Returns -1 without memory. */
 int pool_adopt_team(struct reducer_pool *pool, struct worker *worker, struct health *health);
+
+/* Until this is true, dropping the team would cost the connections to reducers that live. */
+bool pool_withdraw(struct reducer_pool *pool);
 void pool_drop_team(struct reducer_pool *pool);
 
 /* These need a pool that works. `origin` is what tells the link from all others. */

@@ -56,6 +56,14 @@ int server_open(struct reducer_server *server, struct worker *worker, struct hea
     return tag_space_open(&server->control, worker, control_tag(health->members->id), health);
 }
 
+bool server_withdraw(struct reducer_server *server)
+{
+    bool is_free = tag_space_withdraw(&server->control);
+    for (struct client *client = server->clients; client; client = client->next)
+        is_free &= tag_space_withdraw(&client->space);
+    return is_free;
+}
+
 void server_close(struct reducer_server *server)
 {
     tag_space_release(&server->control);
@@ -302,7 +310,8 @@ bool server_advance(struct reducer_server *server)
     for (struct client **link = &server->clients, *client;
          (client = *link) && health_status(health) == CT_OK;) {
         moved |= advance_client(server, client);
-        if (client->state != ENDED) {
+        /* The end may overtake the word that a rank has had its last sums. */
+        if (client->state != ENDED || !tag_space_withdraw(&client->space)) {
             link = &client->next;
             continue;
         }

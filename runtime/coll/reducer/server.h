@@ -18,6 +18,9 @@ struct reducer_server {
 
 /* `health` is that of the team of ranks and reducers. Returns -1 without memory. */
 int server_open(struct reducer_server *server, struct worker *worker, struct health *health);
+
+/* Until this is true, closing would cost the connections to ranks that live. */
+bool server_withdraw(struct reducer_server *server);
 void server_close(struct reducer_server *server);
 
 /* Returns whether anything moved. Once the team has failed, nothing does. */
