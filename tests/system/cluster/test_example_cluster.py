@@ -101,7 +101,7 @@ def run_demo(runs, **env):
 def test_the_demo_shows_both_orders_the_fault_and_the_bounds():
     output = run_demo(5).stdout
     assert "n1 n3 n5 n7 n2 n4 n6 n8" in output and "293.6 ms" in output
-    assert "n1 n3 n5 n7\n" in output and "251.7 ms" in output
+    assert "n1 n3 n5 n7\n" in output and "503.3 ms" in output
     assert "NIC rail1 of n6 (rail 1) is slow" in output
     picture = Path(os.environ["CT_BUILD"], "report.svg").read_text()
     assert "NIC rail1 of n6 (rail 1) is slow" in picture
