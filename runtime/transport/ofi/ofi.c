@@ -5,6 +5,7 @@
 #define SHORTEST_PAUSE (50 * MICROSECOND)
 #define LONGEST_PAUSE MILLISECOND
 #define LONGEST_LOOK_AWAY MILLISECOND
+#define DRAINING_ROUNDS 16
 
 /* ---- Paths and their messages ---- */
 
@@ -198,6 +199,9 @@ void ofi_close(struct transport *transport)
 {
     struct ofi *ofi = (struct ofi *)transport;
     for (int rail = 0; rail < MAX_RAILS; rail++) {
+        /* rxm over verbs crashes if it finds a message while it closes a connection. */
+        for (int round = 0; round < DRAINING_ROUNDS && ofi->rails[rail].ep; round++)
+            ofi_rail_collect(&ofi->rails[rail]);
         ofi_rail_halt(&ofi->rails[rail]);
         ofi_tend_orphans(ofi, rail);
         ofi_rail_close(&ofi->rails[rail]);

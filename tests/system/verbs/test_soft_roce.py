@@ -72,7 +72,7 @@ def test_large_buffers_are_not_copied_although_freed_remapped_and_forked(guests)
 
 
 def test_libfabrics_verbs_provider(guests):
-    provider = dict.fromkeys((0, 1), "env FI_PROVIDER=verbs FI_OFI_RXM_MSG_RX_SIZE=16")
+    provider = dict.fromkeys((0, 1), "env FI_PROVIDER='verbs;ofi_rxd'")
     output, packets = run_counting_packets(
         guests, ONE_EACH, matrix(24), prefixes=provider, TRANSPORT="ofi"
     )
