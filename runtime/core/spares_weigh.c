@@ -7,6 +7,7 @@
 #define FEWEST_BYTES ((size_t)16 << 10)
 #define MOST_BYTES ((size_t)32 << 20)
 #define LONG_ENOUGH 0.03 /* seconds */
+#define STILL_RISING 1.15
 
 /* Within these, a reducer is taken to be as fast as a host, so that two runs give it one share. */
 #define LEAST_ALIKE 0.8
@@ -69,6 +70,23 @@ static double measure(const struct scale *scale, const char *algorithm, size_t *
                      *bytes < MOST_BYTES)
         *bytes = MIN(MOST_BYTES, *bytes * (seconds < LONG_ENOUGH / 4 ? 4 : 2));
     return (double)*bytes / seconds;
+}
+
+/* On busy hosts even a call of some length is mostly waiting. That would pass for a slow link, and
+ * make reducers look fast. So `*bytes` grows until four times as many are hardly faster. A user who
+ * forces an algorithm is spared the time. */
+static double measure_ring(const struct scale *scale, size_t *bytes)
+{
+    double rate = measure(scale, "rail-ring", bytes);
+    while (!scale->selection.forced[0] && rate > 0 && *bytes < MOST_BYTES) {
+        size_t more = MIN(MOST_BYTES, 4 * *bytes);
+        double next = measure(scale, "rail-ring", &more);
+        if (next < STILL_RISING * rate)
+            return fmax(rate, next);
+        rate = next;
+        *bytes = more;
+    }
+    return rate;
 }
 
 static int compare_speeds(const void *left, const void *right)
@@ -143,7 +161,7 @@ static bool weigh(const struct scale *scale, const struct peers *peers)
     struct reducer_pool *pool = scale->pool;
     size_t bytes = FEWEST_BYTES;
     float speeds[MAX_REDUCERS] = {0};
-    double ring = measure(scale, "rail-ring", &bytes);
+    double ring = measure_ring(scale, &bytes);
     if (ring == 0)
         return false;
     pool->host_rate = ring * 2 * (scale->hosts - 1) / scale->hosts;
