@@ -127,11 +127,12 @@ def test_mpirun_in_a_flagged_job(cluster, tmp_path, mpi, hosts):
         "FI_PROVIDER": "tcp",
         "OMPI_MCA_btl": "^openib,uct",
     }
-    show = f"{mpi.tool('mpirun')} sh -c 'echo $COLL_TOPO_PLAN/$RANK/$COLL_TOPO_RANK'"
+    # Open MPI 5's mpirun can hang after a program that ends at once, so there is no second one.
+    show = ["sh", "-c", 'echo $COLL_TOPO_PLAN/$RANK/$COLL_TOPO_RANK && exec "$@"', "sh"]
     # Intel MPI cannot share memory on several of these hosts at once, with or without the flag.
     per_host = 1 if mpi is INTEL and hosts > 1 else 2
     options = f"--coll-topo -N{hosts} --ntasks-per-node={per_host}"
-    result = batch(cluster, tmp_path, options, f"{mpirun(mpi)}\n{show}", env)
+    result = batch(cluster, tmp_path, options, mpirun(mpi, *show), env)
     assert outcomes(result) == {("Allreduce", "served"): 1}
     assert f"{per_host * hosts} ranks on {hosts} hosts" in result.stderr
     plans = [line.removesuffix("//") for line in result.stdout.splitlines()]
