@@ -84,9 +84,10 @@ static enum transport_outcome open_rails(struct opening *opening)
     /* Twice, as a call's last segment is shorter. Sockets copy anyway, and are slow enough to need
      * short segments. */
     ofi->base.least_message = ofi->base.rdma ? 2 * ZERO_COPY : 0;
-    /* rxd loses the message that is coming in when a receive matches one that came before it. So
-     * there, all data goes inside envelopes, which match in order. */
-    if (strstr(ofi->provider.name, "ofi_rxd")) {
+    /* rxd loses the message that is coming in when a receive matches one that came before it. The
+     * tcp of 1.17 crashes if it is closed while rxm reads a large message through it. So there, all
+     * data goes inside envelopes, which are small and match in order. */
+    if (strstr(ofi->provider.name, "ofi_rxd") || strcmp(ofi->provider.name, "tcp;ofi_rxm") == 0) {
         ofi->base.frame_limit = INLINE_LIMIT;
         ofi->base.zero_copy = 0;
     }

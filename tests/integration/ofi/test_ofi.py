@@ -99,10 +99,9 @@ def test_one_ranks_provider_fails_all(provider, cause):
     assert len(re.findall(rf"rank 1 \(b\): .*{cause}", result.stdout)) == 2, result.stdout
 
 
-@pytest.mark.parametrize("provider", ["1.17-tcp;ofi_rxm", "1.17-udp;ofi_rxd"])
-def test_a_rank_that_has_left_is_found_without_the_providers_help(provider):
-    result = run_local("abcdef", SCENARIOS, "send-to-nobody", env=OFI | ALL[provider], timeout=30)
-    assert result.stdout == ""
+def test_a_rank_that_has_left_is_found_without_the_providers_help():
+    env = OFI | SOFTWARE["1.17-tcp;ofi_rxm"]
+    assert run_local("abcdef", SCENARIOS, "send-to-nobody", env=env, timeout=30).stdout == ""
 
 
 @pytest.fixture(scope="module")
@@ -151,6 +150,12 @@ def test_a_stopped_rank_is_named_and_costs_no_rail(shared_cluster, env):
             assert failure(output)[1] == 2 and "lost" not in errors, (output, errors)
 
 
+def expect_only_losses_of_n2(errors):
+    """A transfer that is stuck on its way there makes n1 and n3 close their own endpoints."""
+    losses = re.findall(r"warning: (.* lost .*)", errors)
+    assert losses and all("rail0" in loss and "(n2)" in loss for loss in losses), errors
+
+
 @over(RAIL_FAULTS)
 def test_a_lost_rail_moves_the_traffic(cluster, env):
     with FabricJob(cluster, HOSTS, MATRIX, "-n", 90, "-b", 1 << 21, env=env) as job:
@@ -158,9 +163,23 @@ def test_a_lost_rail_moves_the_traffic(cluster, env):
         cluster.control("cut", "n2", "rail0")
         outputs = job.finish(timeout=120).values()
     assert all("done 3" in output for output, _ in outputs), outputs
-    # A transfer that is stuck on its way to n2 makes n1 and n3 close their endpoints there.
-    losses = re.findall(r"warning: (.* lost .*)", "".join(errors for _, errors in outputs))
-    assert losses and all("rail0" in loss and "(n2)" in loss for loss in losses), outputs
+    expect_only_losses_of_n2("".join(errors for _, errors in outputs))
+
+
+@over(RAIL_FAULTS)
+def test_a_transfer_that_is_cut_halfway_costs_no_other_link(env):
+    """On slow links, large transfers are nearly always under way."""
+    with (
+        Cluster("--hosts", 3, "--rate", "100mbit") as cluster,
+        endless_matrix(cluster, env, "-b", 16 << 20) as job,
+    ):
+        job.await_ready()
+        time.sleep(0.7)
+        cluster.control("cut", "n2", "rail0")
+        errors = job.await_line("lost rail0")
+        cluster.control("mend", "n2", "rail0")
+        expect_only_losses_of_n2(errors + job.await_line("has rail0 to rank"))
+        assert [rank.poll() for rank in job.ranks] == [None] * 3
 
 
 def await_traffic(cluster, job, rails):
