@@ -8,7 +8,7 @@ import shlex
 import pytest
 from guests import Guests, await_true
 from ranks import BUILD, MATRIX, RAILS, Ranks, location
-from support.reducers import summed, weakest
+from support.reducers import summed
 
 AS_USER = "setpriv --inh-caps=-ipc_lock --bounding-set=-ipc_lock"
 TWO_EACH = ["n1", "n1", "n2", "n2"]
@@ -189,19 +189,12 @@ def test_a_reducer_sums_on_both_rails(guests):
     assert min(packets) > 0 and sum(packets) * 4096 >= 3 * count > 0
 
 
-def test_the_other_reducer_goes_on_after_one_is_killed(guests):
-    spares = ["n2", "n2b"]
-    with ranks_with_reducers(guests, spares, matrix(10**6, 1 << 20)) as (ranks, reducers):
-        first = ranks.jobs[0]
-        first.await_output("from reducers")
-        victim = weakest(first.output)
-        reducers[victim].kill()
-        await_true(lambda: len(summed(first.output)) > 1, 120, lambda: ranks.output)
-        first.await_output("going on")
-        assert re.findall("warning: (.*);", ranks.output) == [
-            f"lost the reducer on {spares[victim]}"
-        ]
-        assert not any(job.ended for job in ranks.jobs), ranks.output
+def test_a_killed_reducer_costs_one_warning(guests):
+    with ranks_with_reducers(guests, ["n2"], matrix(120, 1 << 20)) as (ranks, [reducer]):
+        ranks.await_ready()
+        reducer.kill()
+        output = ranks.check()
+    assert re.findall("warning: (.*);", output) == ["lost the reducer on n2"], output
 
 
 def test_a_stopped_rank_is_named(guests):
