@@ -12,7 +12,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 LINKS = ("mgmt", "rail0", "rail1")
-QUICK_BOOT = "mitigations=off cryptomgr.notests rodata=off noreplace-smp"
+QUICK_BOOT = "mitigations=off cryptomgr.notests rodata=off noreplace-smp no_timer_check"
 
 
 def await_true(condition, timeout, describe):
