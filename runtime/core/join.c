@@ -9,6 +9,20 @@ static struct rendezvous_client failed_join = {.fd = -1};
 static pid_t failed_in; /* a child has no such connection */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* The join's error has named one at most. Survivors keep their order. */
+static void name_the_missing(const ct_group *team, int job_size)
+{
+    const struct peers *peers = team->members.peers;
+    int count = 0;
+    for (int rank = 0, next = 0; rank < job_size; rank++)
+        if (next < team->members.size && peers_job_rank(peers, team->members.peer_of[next]) == rank)
+            next++;
+        else if (count++ < MOST_NAMED)
+            say("warning: rank %d is gone or too late; going on without it", rank);
+    if (count > MOST_NAMED)
+        say("warning: going on without %d more ranks", count - MOST_NAMED);
+}
+
 /* `*size` is how many came. */
 static ct_status meet(bool survivors, ct_group **team, int *size, struct error *error)
 {
@@ -24,6 +38,7 @@ static ct_status meet(bool survivors, ct_group **team, int *size, struct error *
     if (result < 0)
         return CT_ERROR_SYSTEM;
     settings.job_rank = client.rank;
+    int job_size = client.size;
     ct_status status = CT_ERROR_PEER;
     if (!survivors || rendezvous_await_survivors(&client) == 0) {
         config.rank = client.rank;
@@ -32,6 +47,8 @@ static ct_status meet(bool survivors, ct_group **team, int *size, struct error *
                              &(struct team_start){.interruption = {rendezvous_has_failed, &client}},
                              team, error);
     }
+    if (survivors && status == CT_OK && client.rank == 0)
+        name_the_missing(*team, job_size);
     if (client.error.text[0])
         error_format(error, "cannot make the group: %s", client.error.text);
     if (status == CT_ERROR_PEER) {

@@ -8,7 +8,6 @@
 #define PING_TIME (1500 * MILLISECOND) /* enough for one lost SYN */
 #define LONGEST_TURN (200 * MILLISECOND)
 #define MOST_SEVERED 4 /* that a rank reports */
-#define MOST_NAMED 8
 
 struct shrink {
     ct_group *broken;

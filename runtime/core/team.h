@@ -6,6 +6,8 @@
 #include "runtime/core/task.h"
 #include "runtime/core/world.h"
 
+#define MOST_NAMED 8 /* of the ranks that a team of survivors goes on without */
+
 struct task_queue {
     ct_request *first, **end;
 };

@@ -59,6 +59,7 @@ def test_a_rank_dies_before_the_join_under_srun(cluster):
     result = cluster.run([*srun, "bash", "-c", task], check=False, timeout=30)
     check_survival(result.stdout + result.stderr, 6, {2})
     assert len(re.findall(r"^failed .*rank 2 is gone", result.stdout, re.M)) == 5
+    assert re.findall(r"warning: rank (\d+) .* going on without it", result.stderr) == ["2"]
 
 
 def test_a_rank_that_never_joins_is_left_out_and_told_so(tmp_path):
