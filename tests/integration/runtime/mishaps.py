@@ -9,7 +9,7 @@ from pathlib import Path
 from jobs import SURVIVOR, FabricJob, run_local
 from support.cluster import Cluster
 from support.reducers import summed
-from survival import Outcome, check_survival, draw_kills, events, judge_kills
+from survival import Outcome, check_survival, draw_arguments, draw_kills, events, judge_kills
 
 WORKERS = ["n1", "n2", "n3", "n4", "n5", "n6"]
 SPARES = ["n7", "n8"]
@@ -18,13 +18,13 @@ SPARES = ["n7", "n8"]
 def on_loopback(chance, hosts, env=None, longest=0.02):
     layout = "".join(chance.choices(hosts, k=chance.randint(3, 8)))
     kills = draw_kills(chance, len(layout), longest)
-    command = [SURVIVOR, len(layout) - len(kills), *kills.values()]
+    command = [SURVIVOR, *draw_arguments(chance, len(layout), kills)]
     result = run_local(layout, *command, env=env, check=False, timeout=60)
     return judge_kills([result.stdout + result.stderr], len(layout), kills, (layout, command))
 
 
-def run_on_fabric(cluster, hosts, kills, env, *more):
-    command = [SURVIVOR, len(hosts) - len(kills), *kills.values(), *more]
+def run_on_fabric(chance, cluster, hosts, kills, env, *more):
+    command = [SURVIVOR, *draw_arguments(chance, len(hosts), kills), *more]
     with FabricJob(cluster, hosts, *command, env=env) as job:
         output = "".join(out + errors for out, errors in job.finish().values())
     return output, judge_kills([output], len(hosts), kills, (hosts, command))
@@ -32,12 +32,13 @@ def run_on_fabric(cluster, hosts, kills, env, *more):
 
 def on_two_rails(chance, cluster, env=None, longest=0.02):
     hosts = chance.choices(WORKERS[:4], k=chance.randint(3, 8))
-    return run_on_fabric(cluster, hosts, draw_kills(chance, len(hosts), longest), env)[1]
+    kills = draw_kills(chance, len(hosts), longest)
+    return run_on_fabric(chance, cluster, hosts, kills, env)[1]
 
 
 class Reducer:
-    def __init__(self, cluster, host):
-        self.process = cluster.start("echo $$; exec coll-topo reducer", host=host)
+    def __init__(self, cluster, host, env):
+        self.process = cluster.start("echo $$; exec coll-topo reducer", host=host, env=env)
         self.pid = int(self.process.stdout.readline())  # in the cluster
         self.entry = f"{host} {self.process.stdout.readline().strip().split(' ', 1)[1]}"
         children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
@@ -62,23 +63,23 @@ class Reducer:
             time.sleep(0.02)
 
 
-def with_reducers(chance, cluster):
+def with_reducers(chance, cluster, env=None):
     """A reducer is killed by a rank that is to die soon after, so the job is still under way."""
     hosts = sorted(WORKERS + chance.sample(WORKERS, k=chance.randint(0, 2)))
     kills = dict(list(draw_kills(chance, len(hosts), 1).items())[: chance.randint(1, 4)])
     with contextlib.ExitStack() as stack:
-        reducers = [stack.enter_context(Reducer(cluster, host)) for host in SPARES]
+        reducers = [stack.enter_context(Reducer(cluster, host, env)) for host in SPARES]
         orders = []
         for reducer, rank in zip(reducers[: chance.randint(0, 2)], kills, strict=False):
             moment, delay = kills[rank].rsplit(":", 1)
             kills[rank] = f"{moment}:{int(delay) + int(10 ** chance.uniform(3, 6))}"
             orders.append(f"{moment}:{delay}:{reducer.pid}")
-        env = {
+        env = (env or {}) | {
             "COLL_TOPO_REDUCERS": ";".join([str(len(WORKERS)), *(r.entry for r in reducers)]),
             "COLL_TOPO_ALGORITHM": chance.choice(["spare-direct", "spare-leaf"]),
             "COLL_TOPO_VERBOSE": 1,
         }
-        output, outcome = run_on_fabric(cluster, hosts, kills, env, *orders)
+        output, outcome = run_on_fabric(chance, cluster, hosts, kills, env, *orders)
         for reducer in reducers:
             reducer.await_rest((hosts, kills, orders, output))
         ends = [reducer.process.poll() for reducer in reducers]

@@ -31,6 +31,12 @@ def draw_kills(chance, size, longest=0.02):
     }
 
 
+def draw_arguments(chance, size, kills):
+    """Some sums are so large that RDMA moves them in place, and a dead rank may hold a buffer."""
+    count = chance.choices([1, 1 << 14, 1 << 18], [1, 2, 1])[0]
+    return [f"{size - len(kills)}x{count}", *kills.values()]
+
+
 def events(output, name):
     """The time and the other words of each such line."""
     rows = [line.split() for line in output.splitlines() if line.startswith(name + " ")]
@@ -61,11 +67,13 @@ class Outcome:
     counts: Counter = field(default_factory=Counter)
     delays: list = field(default_factory=list)
     longest: Counter = field(default_factory=Counter)  # seconds, of other things
+    slowest: tuple = (0, "")  # the longest delay, and what its job printed
 
     def __iadd__(self, other):
         self.counts += other.counts
         self.delays += other.delays
         self.longest |= other.longest
+        self.slowest = max(self.slowest, other.slowest)
         return self
 
     def __str__(self):
@@ -86,7 +94,8 @@ def judge_kills(outputs, size, kills, job):
     assert missed == set(kills), f"{job}\n{output}"
     calls = Counter("in " + re.split("[:+]", kill)[1] for kill in kills.values())
     delays = [delay for text in outputs for delay in naming_delays(text)]
-    return Outcome(calls + Counter(faults=len(kills), jobs=1), delays)
+    slowest = max(delays, default=0), f"{job}\n{output}"
+    return Outcome(calls + Counter(faults=len(kills), jobs=1), delays, slowest=slowest)
 
 
 def soak(name, faults, run_job, at_once=4):

@@ -1,6 +1,7 @@
 /* Joins, splits and sums, and shrinks after each failure, until only so many ranks are left.
  *
- * Usage: survivor SIZE [RANK:CALL[+SENDS]:MICROSECONDS[:PID]...]
+ * Usage: survivor SIZE[xCOUNT] [RANK:CALL[+SENDS]:MICROSECONDS[:PID]...]
+ * A sum has COUNT elements.
  * Each named rank is killed, or kills PID, so long after it first enters that call: join, split,
  * sum or shrink. With SENDS, the time counts from so many writes to sockets, or else from the end
  * of the join or shrink. The program prints "EVENT TIME ..." for these events:
@@ -26,10 +27,11 @@
 
 #define MOST_FAULTS 4
 #define MOST_RANKS 64
-#define COUNT 16384
+#define MOST_COUNT (1 << 18)
 
 ct_group *group;
 int rank; /* in the job */
+static int sum_count = 16384;
 
 static struct fault {
     const char *call;
@@ -154,14 +156,14 @@ static ct_status compare_histories(void)
 /* `team` has every `stride`th rank of the group. */
 static ct_status sum(ct_group *team, int stride)
 {
-    static int data[COUNT];
+    static int data[MOST_COUNT];
     int expected = 0;
     for (int i = ct_group_rank(group) % stride; i < ct_group_size(group); i += stride)
         expected += everyone[i].rank + 1;
-    for (int i = 0; i < COUNT; i++)
+    for (int i = 0; i < sum_count; i++)
         data[i] = (rank + 1) * (i + own.splits % 1000);
-    TRY(ct_allreduce(team, data, data, COUNT, CT_INT32, CT_SUM, NULL));
-    for (int i = 0; i < COUNT; i++)
+    TRY(ct_allreduce(team, data, data, sum_count, CT_INT32, CT_SUM, NULL));
+    for (int i = 0; i < sum_count; i++)
         REQUIRE(data[i] == expected * (i + own.splits % 1000));
     return CT_OK;
 }
@@ -282,6 +284,10 @@ int main(int argc, char **argv)
     REQUIRE(argc > 1 && number && ranks);
     own.rank = rank = (int)strtol(number, NULL, 10);
     expected_ranks = UINT64_MAX >> (MOST_RANKS - strtol(ranks, NULL, 10));
+    char *times;
+    int last_size = (int)strtol(argv[1], &times, 10);
+    sum_count = *times ? (int)strtol(times + 1, NULL, 10) : sum_count;
+    REQUIRE(sum_count <= MOST_COUNT);
     for (int i = 2; i < argc; i++)
         read_fault(argv[i]);
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -289,7 +295,7 @@ int main(int argc, char **argv)
               &(struct sigaction){.sa_sigaction = kill_target, .sa_flags = SA_SIGINFO | SA_RESTART},
               NULL);
     int descriptors = count_descriptors(), threads = count_entries("/proc/self/task");
-    ct_status status = run((int)strtol(argv[1], NULL, 10));
+    ct_status status = run(last_size);
     ct_group_destroy(group);
     check_nothing_is_left(descriptors, threads);
     return status != CT_OK;

@@ -1,7 +1,9 @@
 """Faults over every transport. A part takes a minute or two; CT_SOAK_SEED draws other faults."""
 
+import math
 import os
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import mishaps
@@ -12,9 +14,11 @@ from providers import SOFTWARE, STRICT, TCP
 from ranks import Ranks
 from support.cluster import Cluster
 from support.mpis import OPENMPI4
-from survival import Outcome, draw_kills, events, judge_kills, naming_delays, soak
+from survival import Outcome, draw_arguments, draw_kills, events, judge_kills, naming_delays, soak
 
 NAMING_TIME, EVICTION_TIME, LEAVING_TIME = 2, 10, 4  # seconds
+# A death in a join or a shrink is named as that ends, and libfabric can take seconds to open.
+OFI_NAMING_TIME = 5
 OFI = {"COLL_TOPO_TRANSPORT": "ofi"}
 total = Outcome()
 
@@ -27,11 +31,11 @@ def summary():
 
 @pytest.fixture
 def run(request):
-    def run_part(faults, run_job, at_once=4, is_timed=True):
+    def run_part(faults, run_job, at_once=4, naming_time=NAMING_TIME):
         global total
         outcome = soak(request.node.name, faults, run_job, at_once)
         total += outcome
-        assert not is_timed or max(outcome.delays, default=0) < NAMING_TIME
+        assert max(outcome.delays, default=0) < naming_time, outcome.slowest[1]
         return outcome
 
     return run_part
@@ -41,17 +45,17 @@ def parts(count):
     return pytest.mark.parametrize("part", range(count))
 
 
-@parts(5)
+@parts(4)
 def test_shm(run, part):
     run(1000, lambda chance: mishaps.on_loopback(chance, "a"))
 
 
 @parts(3)
 def test_tcp_on_one_rail(run, part):
-    run(750, lambda chance: mishaps.on_loopback(chance, "abcd"))
+    run(700, lambda chance: mishaps.on_loopback(chance, "abcd"))
 
 
-@parts(4)
+@parts(5)
 def test_tcp_on_two_rails(run, part):
     with Cluster("--hosts", 4, "--rate", "1gbit") as cluster:
         run(500, lambda chance: mishaps.on_two_rails(chance, cluster))
@@ -60,19 +64,28 @@ def test_tcp_on_two_rails(run, part):
 @parts(3)
 def test_reducers(run, part):
     with Cluster("--rate", "100mbit") as cluster:
-        outcome = run(120, lambda chance: mishaps.with_reducers(chance, cluster))
+        outcome = run(150, lambda chance: mishaps.with_reducers(chance, cluster))
+    assert outcome.counts["jobs summed by reducers"] and outcome.counts["of reducers"]
+
+
+def test_reducers_over_ofi(run):
+    with Cluster("--rate", "100mbit") as cluster:
+        job = partial(mishaps.with_reducers, cluster=cluster, env=OFI | TCP)
+        outcome = run(60, job, 2, OFI_NAMING_TIME)
     assert outcome.counts["jobs summed by reducers"] and outcome.counts["of reducers"]
 
 
 @pytest.mark.parametrize("name", [name for name in SOFTWARE if "shm" not in name])
 def test_ofi_on_two_rails(run, name):
     with Cluster("--hosts", 4, "--rate", "1gbit") as cluster:
-        run(50, lambda chance: mishaps.on_two_rails(chance, cluster, OFI | SOFTWARE[name], 0.3), 2)
+        job = partial(mishaps.on_two_rails, cluster=cluster, env=OFI | SOFTWARE[name], longest=0.3)
+        run(300 if SOFTWARE[name] is TCP else 50, job, 2, OFI_NAMING_TIME)
 
 
 @pytest.mark.parametrize("name", STRICT)
 def test_ofi_in_the_modes_of_real_providers(run, name):
-    run(40, lambda chance: mishaps.on_loopback(chance, "abcd", OFI | STRICT[name], 0.3), 2)
+    job = partial(mishaps.on_loopback, hosts="abcd", env=OFI | STRICT[name], longest=0.3)
+    run(40, job, 2, OFI_NAMING_TIME)
 
 
 @parts(2)
@@ -83,14 +96,14 @@ def test_outages(run, env, part):
     assert outcome.longest["leaving the old group"] < LEAVING_TIME
 
 
-@parts(3)
+@parts(6)
 def test_verbs(run, part):
     """The guests are emulated, and too slow for a bound on time."""
 
     def run_job(chance):
         hosts = ["n1", "n2", *chance.choices(["n1", "n1b", "n2", "n2b"], k=chance.randint(1, 3))]
         doomed = draw_kills(chance, len(hosts), 1)
-        command = f"{SURVIVOR} {len(hosts) - len(doomed)} {' '.join(doomed.values())}"
+        command = " ".join([str(SURVIVOR), *draw_arguments(chance, len(hosts), doomed)])
         with Ranks(guests, hosts, command, TRANSPORT="verbs") as ranks:
             ranks.wait()
         outputs = [
@@ -101,7 +114,7 @@ def test_verbs(run, part):
     if os.uname().machine != "x86_64":
         pytest.skip("the guests run this machine's programs, and are x86-64")
     with Guests() as guests:
-        run(20, run_job, 1, is_timed=False)
+        run(7, run_job, 1, naming_time=math.inf)
         for guest in guests.all:
             assert guest.run("rdma resource show mr") == ""
 
