@@ -5,12 +5,14 @@
 #include <netinet/tcp.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
+#include "topo/base/netif.h"
 
 /* Held across the making and closing of a socket, so that fork() sees a true list. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -186,6 +188,28 @@ int descriptor_await_connected(int fd, int64_t deadline)
         return -1;
     errno = cause;
     return cause ? -1 : 0;
+}
+
+int descriptor_connect(const char *endpoint, int64_t patience)
+{
+    char text[INET6_ADDRSTRLEN + sizeof ":65535"], *end = NULL;
+    snprintf(text, sizeof text, "%.*s", (int)strcspn(endpoint, ", "), endpoint);
+    char *colon = strrchr(text, ':');
+    long port = colon ? strtol(colon + 1, &end, 10) : 0;
+    struct in6_addr host;
+    if (colon)
+        *colon = '\0';
+    if (port <= 0 || port > UINT16_MAX || *end || !address_parse(&host, text)) {
+        errno = EINVAL;
+        return -1;
+    }
+    struct socket_address address = socket_address_of(&host, (uint16_t)port);
+    int fd = descriptor_socket(address.any.sa_family, SOCK_STREAM);
+    if (fd >= 0 && (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
+                    (connect(fd, &address.any, address.length) < 0 && errno != EINPROGRESS) ||
+                    descriptor_await_connected(fd, clock_now() + patience) < 0))
+        descriptor_close(&fd);
+    return fd;
 }
 
 int descriptor_listen(bool loopback, uint16_t *port)

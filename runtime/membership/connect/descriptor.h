@@ -39,6 +39,10 @@ struct socket_address socket_address_of(const struct in6_addr *address, uint16_t
 /* Waits for the outcome of connect(). */
 int descriptor_await_connected(int fd, int64_t deadline);
 
+/* Connects to "ADDRESS:PORT", which a comma or space may end, within `patience` nanoseconds. -1
+ * with errno on failure. */
+int descriptor_connect(const char *endpoint, int64_t patience);
+
 /* Listens on TCP port `*port`, or on any if that is 0, and sets it: on IPv4's loopback address, or
  * on all addresses of both families. */
 int descriptor_listen(bool loopback, uint16_t *port);

@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 
 #include "runtime/membership/connect/descriptor.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
-#include "topo/base/netif.h"
 
 #define CONNECT_TIME (5 * SECOND)
 #define ANSWER_TIME (60 * SECOND)
@@ -20,26 +18,6 @@ static int parse_number(const char *text, int below)
     return value >= 0 && value < below && end != text && !*end ? (int)value : -1;
 }
 
-static int connect_to(char *endpoint, int64_t patience)
-{
-    char *colon = strrchr(endpoint, ':');
-    int port = colon ? parse_number(colon + 1, 65536) : -1;
-    struct in6_addr host;
-    if (colon)
-        *colon = '\0';
-    if (port < 0 || !address_parse(&host, endpoint)) {
-        errno = EINVAL;
-        return -1;
-    }
-    struct socket_address address = socket_address_of(&host, (uint16_t)port);
-    int fd = descriptor_socket(address.any.sa_family, SOCK_STREAM);
-    if (fd >= 0 && (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
-                    (connect(fd, &address.any, address.length) < 0 && errno != EINPROGRESS) ||
-                    descriptor_await_connected(fd, clock_now() + patience) < 0))
-        descriptor_close(&fd);
-    return fd;
-}
-
 int endpoints_greet(const char *endpoints, const void *greeting, size_t greeting_size, void *reply,
                     size_t reply_size, int64_t patience)
 {
@@ -47,7 +25,7 @@ int endpoints_greet(const char *endpoints, const void *greeting, size_t greeting
     int fd = -1;
     snprintf(copy, sizeof copy, "%s", endpoints);
     while (fd < 0 && rest)
-        if ((fd = connect_to(strsep(&rest, ","), MIN(patience, CONNECT_TIME))) >= 0 &&
+        if ((fd = descriptor_connect(strsep(&rest, ","), MIN(patience, CONNECT_TIME))) >= 0 &&
             (descriptor_write(fd, greeting, greeting_size, clock_now() + patience) < 0 ||
              descriptor_read(fd, reply, reply_size, clock_now() + patience) < 0))
             descriptor_close(&fd);

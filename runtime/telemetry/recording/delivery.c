@@ -6,7 +6,6 @@
 #include "runtime/telemetry/document.h"
 #include "topo/base/array.h"
 #include "topo/base/clock.h"
-#include "topo/base/netif.h"
 #include "topo/base/recording.h"
 
 #define CONNECT_TIME (1500 * MILLISECOND) /* enough for one lost SYN */
@@ -19,25 +18,6 @@ const char *delivery_collector(const char *pattern)
         return NULL;
     const char *path = strchr(value + SECRET_LENGTH + 1, ' ');
     return path && strcmp(path + 1, pattern) == 0 ? value : NULL;
-}
-
-static int connect_to(const char *endpoint, size_t length)
-{
-    char text[INET6_ADDRSTRLEN + sizeof ":65535"];
-    snprintf(text, sizeof text, "%.*s", (int)length, endpoint);
-    char *colon = strrchr(text, ':');
-    struct in6_addr host;
-    if (!colon)
-        return -1;
-    *colon = '\0';
-    if (!address_parse(&host, text))
-        return -1;
-    struct socket_address address = socket_address_of(&host, (uint16_t)strtol(colon + 1, NULL, 10));
-    int fd = descriptor_socket(address.any.sa_family, SOCK_STREAM);
-    if (fd >= 0 && ((connect(fd, &address.any, address.length) < 0 && errno != EINPROGRESS) ||
-                    descriptor_await_connected(fd, clock_now() + CONNECT_TIME) < 0))
-        descriptor_close(&fd);
-    return fd;
 }
 
 static int64_t deliver(int fd, const char *secret, const char *text, size_t length)
@@ -73,7 +53,7 @@ int64_t delivery_send(char *collector, const struct report *report)
     int64_t period = -1;
     for (char *at = endpoints; has_text && period < 0; at++) {
         size_t length = strcspn(at, ", ");
-        int fd = connect_to(at, length);
+        int fd = descriptor_connect(at, CONNECT_TIME);
         if (fd >= 0 && (period = deliver(fd, collector, text, size)) >= 0)
             prefer(endpoints, at, length);
         descriptor_close(&fd);
