@@ -56,7 +56,7 @@ static inline const size_t *call_shared_counts(const struct call *call)
 }
 
 /* What an attempt to advance an operation came to. */
-enum headway {
+enum advance {
     STUCK,
     MOVED,
     DONE

@@ -302,17 +302,17 @@ void runner_abandon(struct runner *runner)
     runner_end_run(runner);
 }
 
-enum headway runner_advance(struct runner *runner)
+enum advance runner_advance(struct runner *runner)
 {
     const struct user_op *op = runner->call->user_op;
     if (op && op->has_thread && !pthread_equal(op->thread, pthread_self()))
         return STUCK;
-    enum headway headway = runner->on_board   ? board_job_advance(&runner->job)
+    enum advance advance = runner->on_board   ? board_job_advance(&runner->job)
                            : runner->offload  ? offload_advance(runner)
                            : runner->executor ? executor_advance(runner->executor)
                                               : STUCK;
-    if (headway != DONE)
-        return headway;
+    if (advance != DONE)
+        return advance;
     runner_end_run(runner);
     if (runner->phase != RUNNING_DATA) {
         continue_uneven(runner);

@@ -51,7 +51,7 @@ void runner_release(struct runner *runner);
  * and the collective is then stuck. */
 void runner_start(struct runner *runner, const struct call *call, const struct signature *signature,
                   const struct rank_subset *subset);
-enum headway runner_advance(struct runner *runner);
+enum advance runner_advance(struct runner *runner);
 
 /* Gives up the collective, once its tag space is cancelled and no longer held. */
 void runner_abandon(struct runner *runner);

@@ -16,7 +16,7 @@ struct __attribute__((packed)) introduction {
 /* Where settings could differ, all ranks take rank 0's. */
 struct leader_settings {
     struct team_terms terms;
-    struct transport_wish transport;
+    struct transport_setting transport;
 };
 
 struct setup {

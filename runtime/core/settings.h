@@ -12,7 +12,7 @@ struct settings {
     int job_rank; /* -1 where unknown */
     char nics[512];
     char report[PATH_MAX];
-    struct transport_wish transport;
+    struct transport_setting transport;
     const struct messaging *messaging; /* NULL unless under MPI */
     struct time_limits limits;
     bool has_reducers;

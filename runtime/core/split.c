@@ -2,7 +2,7 @@
 #include "runtime/core/team.h"
 #include "topo/base/digest.h"
 
-struct wish {
+struct color_and_key {
     int32_t color, key;
 };
 
@@ -22,17 +22,17 @@ static int gather_in_parent(void *context, const void *mine, void *all, size_t b
     return team_submit(split->parent, &call, NULL, &split->failure) == CT_OK ? 0 : -1;
 }
 
-static struct wish wish_of(const struct split *split, int rank)
+static struct color_and_key color_and_key_of(const struct split *split, int rank)
 {
-    struct wish wish;
-    bootstrap_note(&split->bootstrap, rank, &wish, sizeof wish);
-    return wish;
+    struct color_and_key given;
+    bootstrap_note(&split->bootstrap, rank, &given, sizeof given);
+    return given;
 }
 
 static int compare_keys(const void *left, const void *right, void *split)
 {
     int a = *(const int *)left, b = *(const int *)right;
-    int first = wish_of(split, a).key, second = wish_of(split, b).key;
+    int first = color_and_key_of(split, a).key, second = color_and_key_of(split, b).key;
     return first != second ? (first < second ? -1 : 1) : a - b;
 }
 
@@ -40,7 +40,7 @@ static ct_group *assemble(struct split *split, int color, uint64_t *board)
 {
     ct_group *parent = split->parent;
     for (int rank = 0; rank < parent->members.size; rank++)
-        if (wish_of(split, rank).color == color)
+        if (color_and_key_of(split, rank).color == color)
             split->ranks[split->size++] = rank;
     qsort_r(split->ranks, split->size, sizeof *split->ranks, compare_keys, split);
     int *peer_of = calloc(split->size + 1U, sizeof *peer_of);
@@ -70,7 +70,7 @@ static int confirm(struct split *split)
     return -1;
 }
 
-static int split_by(struct split *split, struct wish mine, ct_group **team)
+static int split_by(struct split *split, struct color_and_key mine, ct_group **team)
 {
     struct bootstrap *bootstrap = &split->bootstrap;
     split->ranks = calloc(split->parent->members.size, sizeof *split->ranks);
@@ -100,7 +100,7 @@ ct_status team_split(ct_group *parent, int color, int key, ct_group **team, stru
     int result =
         bootstrap_init(&split.bootstrap, &config, parent->world->settings.location.host, error);
     if (result == 0)
-        result = split_by(&split, (struct wish){color, key}, team);
+        result = split_by(&split, (struct color_and_key){color, key}, team);
     else
         health_fail_here(&parent->health, "is out of memory");
     free(split.bootstrap.room);

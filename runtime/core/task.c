@@ -217,7 +217,7 @@ static bool fail_messages(ct_group *team)
     return true;
 }
 
-static enum headway advance_collective(ct_group *team, ct_request *task)
+static enum advance advance_collective(ct_group *team, ct_request *task)
 {
     struct health *health = &team->health;
     if (task->kind == TASK_TURN || (task->kind == TASK_FOLLOWED && task->started))
@@ -234,10 +234,10 @@ static enum headway advance_collective(ct_group *team, ct_request *task)
         start_collective(team, task);
     if (task->kind == TASK_FOLLOWED)
         return MOVED;
-    enum headway headway = runner_advance(&team->runner);
-    if (headway == DONE)
+    enum advance advance = runner_advance(&team->runner);
+    if (advance == DONE)
         finish_collective(team, task, true);
-    return headway;
+    return advance;
 }
 
 bool team_advance(ct_group *team)

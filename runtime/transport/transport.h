@@ -66,7 +66,7 @@ struct transport {
     size_t frame_limit;     /* bytes of data; the same on all peers */
     size_t queue_limit;     /* unsent bytes beyond which a path is given no more data */
     size_t smallest_stripe; /* below this, a second rail costs more than it saves */
-    size_t least_message;   /* a call should not be cut into smaller ones; 0 for no wish */
+    size_t least_message;   /* a call should not be cut into smaller ones; 0 for any */
     /* A send of this size waits for its receive, so that it can move between the two buffers. The
      * same on all peers; 0 if the transport copies anyway. */
     size_t zero_copy;

@@ -3,11 +3,11 @@
 #include "runtime/transport/stream.h"
 
 int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap,
-                       struct transport_wish wish)
+                       struct transport_setting setting)
 {
     struct error passed_over = {""};
-    worker->transport_is_named = wish.index >= 0;
-    for (int i = wish.index < 0 ? 0 : wish.index; transports[i]; i++) {
+    worker->transport_is_named = setting.index >= 0;
+    for (int i = setting.index < 0 ? 0 : setting.index; transports[i]; i++) {
         enum transport_outcome outcome = transports[i]->open(worker, bootstrap, &worker->remote);
         if (outcome == TRANSPORT_READY && passed_over.text[0] && worker->peers->self == 0)
             say("using %s: %s",
@@ -15,7 +15,7 @@ int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap,
                 passed_over.text);
         if (outcome == TRANSPORT_READY || outcome == TRANSPORT_FAILED)
             return outcome == TRANSPORT_READY ? 0 : -1;
-        if (wish.index >= 0 || (outcome == TRANSPORT_UNUSABLE && wish.no_slower_path))
+        if (setting.index >= 0 || (outcome == TRANSPORT_UNUSABLE && setting.no_slower_path))
             break;
         if (outcome == TRANSPORT_UNUSABLE && !passed_over.text[0])
             passed_over = *bootstrap->error;

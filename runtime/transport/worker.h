@@ -35,7 +35,7 @@ struct worker {
     } state;
 };
 
-struct transport_wish {
+struct transport_setting {
     int index;           /* in transports[], or -1 for the best that works */
     bool no_slower_path; /* fail rather than pass over a fabric that is there */
 };
@@ -43,7 +43,7 @@ struct transport_wish {
 /* Collective, and without the lock. The fields down to `founder` are set, and the rest zeroed.
  * Close the worker in any case. */
 int worker_open_remote(struct worker *worker, struct bootstrap *bootstrap,
-                       struct transport_wish wish);
+                       struct transport_setting setting);
 void worker_close(struct worker *worker);
 
 /* These return whether anything happened. */

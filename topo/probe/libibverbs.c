@@ -30,13 +30,13 @@ static unsigned ask_firmware(void *mlx5, struct ibv_device *device, int port)
     struct {
         uint32_t flags;
         uint64_t extensions;
-    } wish = {WITH_COMMANDS, 0};
+    } wanted = {WITH_COMMANDS, 0};
     bool (*is_supported)(struct ibv_device *) = dlsym(mlx5, "mlx5dv_is_supported");
     struct ibv_context *(*open)(struct ibv_device *, void *) = dlsym(mlx5, "mlx5dv_open_device");
     int (*run)(struct ibv_context *, const void *, size_t, void *, size_t) =
         dlsym(mlx5, "mlx5dv_devx_general_cmd");
     struct ibv_context *context =
-        is_supported && open && run && is_supported(device) ? open(device, &wish) : NULL;
+        is_supported && open && run && is_supported(device) ? open(device, &wanted) : NULL;
     if (!context)
         return 0;
     _Alignas(uint32_t) uint8_t query[16] = {0x07, 0x62, [9] = port & 0xf}, answer[528] = {0};

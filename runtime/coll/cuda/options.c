@@ -12,14 +12,14 @@
 #define SMALLEST_BUFFER ((size_t)16 << 10)
 #define LARGEST_BUFFER ((size_t)1 << 30)
 
-static int read_wish(const char *name, const char *always, enum wish *wish, struct error *error)
+static int read_use(const char *name, const char *always, enum use *use, struct error *error)
 {
     const char *text = getenv(name);
-    *wish = WISH_WHERE_SUITED;
+    *use = USE_WHERE_SUITED;
     if (text && strcmp(text, always) == 0)
-        *wish = WISH_ALWAYS;
+        *use = USE_ALWAYS;
     else if (text && strcmp(text, "0") == 0)
-        *wish = WISH_NEVER;
+        *use = USE_NEVER;
     else if (text && *text && strcmp(text, "1") != 0)
         return error_set(error, "%s is \"%s\", but must be 0%s%s", name, text,
                          *always == '1' ? " or " : ", 1 or ", always);
@@ -64,8 +64,8 @@ int device_options_read(struct device_options *options, struct error *error)
 {
     *options = (struct device_options){.buffer_bytes = DEFAULT_BUFFER, .blocks = MAX_BLOCKS};
     if (read_buffer(&options->buffer_bytes, error) || read_blocks(&options->blocks, error) ||
-        read_wish("COLL_TOPO_CUDA_PEERS", "far", &options->peers, error) ||
-        read_wish("COLL_TOPO_CUDA_NVLS", "1", &options->nvls, error))
+        read_use("COLL_TOPO_CUDA_PEERS", "far", &options->peers, error) ||
+        read_use("COLL_TOPO_CUDA_NVLS", "1", &options->nvls, error))
         return -1;
-    return read_wish("COLL_TOPO_CUDA_RDMA", "far", &options->rdma, error);
+    return read_use("COLL_TOPO_CUDA_RDMA", "far", &options->rdma, error);
 }

@@ -8,16 +8,16 @@
 #include "topo/base/error.h"
 
 /* Whether to use a path. Its test with real data is never skipped. */
-enum wish {
-    WISH_NEVER,
-    WISH_WHERE_SUITED,
-    WISH_ALWAYS,
+enum use {
+    USE_NEVER,
+    USE_WHERE_SUITED,
+    USE_ALWAYS,
 };
 
 struct device_options {
     size_t buffer_bytes;
     int blocks;
-    enum wish peers, nvls, rdma;
+    enum use peers, nvls, rdma;
 };
 
 int device_options_read(struct device_options *options, struct error *error);

@@ -281,10 +281,10 @@ static bool work_locally(struct executor *executor, struct cursor *cursor)
     const struct step *step = &current(cursor)->step;
     save_input(executor, cursor);
     if (step->kind == STEP_NODE) {
-        enum headway headway =
+        enum advance advance =
             node_exchange_advance(&executor->node, executor->run.program, step, segment_at(cursor));
-        if (headway != DONE)
-            return headway == MOVED;
+        if (advance != DONE)
+            return advance == MOVED;
     } else {
         operand_copy(&executor->arithmetic, address(executor, cursor, step->to),
                      operand_at(executor, cursor, step->from), piece_bytes(executor, cursor));
@@ -293,7 +293,7 @@ static bool work_locally(struct executor *executor, struct cursor *cursor)
     return true;
 }
 
-enum headway executor_advance(struct executor *executor)
+enum advance executor_advance(struct executor *executor)
 {
     struct cursor *sends = &executor->cursors[SENDS], *others = &executor->cursors[OTHERS];
     bool moved = retire(executor, sends);

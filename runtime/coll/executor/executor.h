@@ -43,7 +43,7 @@ struct executor_pool {
 
 /* What `run` points to must last. NULL without memory. */
 struct executor *executor_start(struct executor_pool *pool, const struct run *run);
-enum headway executor_advance(struct executor *executor);
+enum advance executor_advance(struct executor *executor);
 
 /* When it is done, or its tag space is cancelled and no longer held. */
 void executor_end(struct executor_pool *pool, struct executor *executor);

@@ -75,7 +75,7 @@ static bool move_share(const struct round *round, bool sends)
     return more;
 }
 
-enum headway node_exchange_advance(struct node_exchange *exchange, const struct program *program,
+enum advance node_exchange_advance(struct node_exchange *exchange, const struct program *program,
                                    const struct step *mark, int64_t segment)
 {
     struct board *board = exchange->board;

@@ -16,7 +16,7 @@ struct node_exchange {
 };
 
 /* `mark` is the stage's instruction. After DONE it is ready for another. */
-enum headway node_exchange_advance(struct node_exchange *exchange, const struct program *program,
+enum advance node_exchange_advance(struct node_exchange *exchange, const struct program *program,
                                    const struct step *mark, int64_t segment);
 
 #endif

@@ -312,7 +312,7 @@ static bool go_on(struct runner *runner, struct offload *offload)
     }
 }
 
-enum headway offload_advance(struct runner *runner)
+enum advance offload_advance(struct runner *runner)
 {
     struct offload *offload = runner->offload;
     if (!is_lost(offload) && !pool_works(runner->reducers)) {
@@ -322,9 +322,9 @@ enum headway offload_advance(struct runner *runner)
     }
     if (health_cutoff(runner->space->health) == 0)
         return STUCK;
-    enum headway headway = runner->executor ? executor_advance(runner->executor) : DONE;
-    if (headway != DONE)
-        return headway;
+    enum advance advance = runner->executor ? executor_advance(runner->executor) : DONE;
+    if (advance != DONE)
+        return advance;
     if (awaits_reducers(offload, runner->reducers->count))
         return STUCK;
     runner_end_run(runner);

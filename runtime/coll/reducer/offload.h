@@ -9,7 +9,7 @@
 
 /* These three are alike on all ranks. Starting returns false if the call is to run as usual. */
 bool offload_start(struct runner *runner);
-enum headway offload_advance(struct runner *runner);
+enum advance offload_advance(struct runner *runner);
 /* What the whole team's call would use, or NULL if it is none of the reducers' algorithms. */
 const struct algorithm *offload_algorithm(const struct runner *runner, const struct call *call);
 

@@ -293,9 +293,9 @@ static bool advance_client(struct reducer_server *server, struct client *client)
     } else if (client->state == AWAITING_REQUEST) {
         take_request(server, client);
     } else {
-        enum headway headway = executor_advance(client->executor);
-        if (headway != DONE)
-            return headway == MOVED;
+        enum advance advance = executor_advance(client->executor);
+        if (advance != DONE)
+            return advance == MOVED;
         executor_end(server->executors, client->executor);
         client->executor = NULL;
         await_request(client);

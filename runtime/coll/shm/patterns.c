@@ -340,7 +340,7 @@ static bool may_start(const struct board_job *job)
            (job->brief || board_claim(board) == 0);
 }
 
-enum headway board_job_advance(struct board_job *job)
+enum advance board_job_advance(struct board_job *job)
 {
     struct board *board = job->board;
     if (board->round < job->first && !may_start(job))

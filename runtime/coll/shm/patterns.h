@@ -33,6 +33,6 @@ struct board_job {
 
 void board_job_start(struct board_job *job, struct board *board, const struct call *call,
                      const struct signature *signature);
-enum headway board_job_advance(struct board_job *job);
+enum advance board_job_advance(struct board_job *job);
 
 #endif

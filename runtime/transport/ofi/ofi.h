@@ -181,7 +181,8 @@ void ofi_tend_orphans(struct ofi *ofi, int rail);
 
 /* ---- registry.c ---- */
 
-int ofi_register(struct transport *transport, const struct registration *wish, struct error *error);
+int ofi_register(struct transport *transport, const struct registration *wanted,
+                 struct error *error);
 void ofi_deregister(struct transport *transport, const void *owner, const void *buffer);
 void ofi_clear_registry(struct ofi *ofi);
 

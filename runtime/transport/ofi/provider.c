@@ -80,17 +80,17 @@ static void load(void)
         error_format(&failure, LIBRARY_NAME " is too old; install libfabric 1.9 or later");
 }
 
-struct wish {
+struct demand {
     bool device_memory, local_keys;
 };
 
 /* No order, source address, immediate data or remote key is asked for, so every mode will do. */
-static struct fi_info *list_providers(struct wish wish)
+static struct fi_info *list_providers(struct demand demand)
 {
     struct fi_info *hints = libfabric.dupinfo(NULL), *list = NULL;
     if (!hints)
         return NULL;
-    hints->caps = FI_TAGGED | FI_SEND | FI_RECV | (wish.device_memory ? FI_HMEM : 0);
+    hints->caps = FI_TAGGED | FI_SEND | FI_RECV | (demand.device_memory ? FI_HMEM : 0);
     hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV;
     hints->ep_attr->type = FI_EP_RDM;
     hints->ep_attr->max_msg_size = FRAME_LIMIT;
@@ -99,7 +99,7 @@ static struct fi_info *list_providers(struct wish wish)
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     hints->domain_attr->mr_mode = FI_MR_RAW | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
                                   FI_MR_MMU_NOTIFY | FI_MR_RMA_EVENT | FI_MR_ENDPOINT | FI_MR_HMEM |
-                                  (wish.local_keys ? FI_MR_LOCAL : 0);
+                                  (demand.local_keys ? FI_MR_LOCAL : 0);
     int status =
         libfabric.getinfo(MIN(libfabric.version(), NEWEST_API), NULL, NULL, 0, hints, &list);
     libfabric.freeinfo(hints);
@@ -110,15 +110,15 @@ static struct fi_info *list_providers(struct wish wish)
  * So it is offered our keys only if it insists. */
 static bool choose_provider(struct provider *provider, bool native)
 {
-    static const struct wish wishes[] = {
+    static const struct demand demandes[] = {
         {true, false}, {true, true}, {false, false}, {false, true}};
-    for (size_t i = 0; i < ARRAY_LENGTH(wishes); i++) {
-        provider->list = list_providers(wishes[i]);
+    for (size_t i = 0; i < ARRAY_LENGTH(demandes); i++) {
+        provider->list = list_providers(demandes[i]);
         for (const struct fi_info *info = provider->list; info; info = info->next) {
             provider->name = info->fabric_attr->prov_name;
             provider->in_software = nic_filter_admits(SOFTWARE_PROVIDERS, provider->name);
             if (native ? nic_filter_admits(NATIVE_PROVIDERS, provider->name)
-                       : !(provider->in_software && wishes[i].device_memory))
+                       : !(provider->in_software && demandes[i].device_memory))
                 return true;
         }
         provider_release(provider);

@@ -15,16 +15,16 @@ int ofi_region_open(struct ofi_region *region, struct ofi_rail *rail, void *base
     union {
         char room[2 * sizeof(struct fi_mr_attr)];
         struct fi_mr_attr attr;
-    } wish = {0};
+    } wanted = {0};
     struct iovec range = {base, bytes};
-    wish.attr.mr_iov = &range;
-    wish.attr.iov_count = 1;
-    wish.attr.access = access;
-    wish.attr.requested_key = ++rail->last_key;
-    wish.attr.iface = gpu == HOST_MEMORY ? FI_HMEM_SYSTEM : FI_HMEM_CUDA;
-    wish.attr.device.cuda = MAX(gpu, 0);
+    wanted.attr.mr_iov = &range;
+    wanted.attr.iov_count = 1;
+    wanted.attr.access = access;
+    wanted.attr.requested_key = ++rail->last_key;
+    wanted.attr.iface = gpu == HOST_MEMORY ? FI_HMEM_SYSTEM : FI_HMEM_CUDA;
+    wanted.attr.device.cuda = MAX(gpu, 0);
     struct fid_mr *mr;
-    int status = fi_mr_regattr(rail->domain, &wish.attr, 0, &mr);
+    int status = fi_mr_regattr(rail->domain, &wanted.attr, 0, &mr);
     if (status != 0)
         return status;
     if (rail->info->domain_attr->mr_mode & FI_MR_ENDPOINT &&

@@ -7,7 +7,7 @@
 
 struct registered {
     struct registered *next;
-    struct registration wish;
+    struct registration wanted;
     int gpu;
     struct ofi_region regions[MAX_RAILS];
 };
@@ -33,33 +33,35 @@ static void destroy(struct registered *entry)
 }
 
 static int open_region(struct ofi_region *region, struct ofi_rail *rail,
-                       const struct registration *wish, int gpu, struct error *error)
+                       const struct registration *wanted, int gpu, struct error *error)
 {
     if (!rail->ep || (gpu == HOST_MEMORY && !ofi_rail_needs_keys(rail)))
         return 0;
     if (gpu != HOST_MEMORY && !(rail->info->caps & FI_HMEM))
         return error_set(error, "libfabric's provider %s does not reach GPU memory",
                          rail->info->fabric_attr->prov_name);
-    int status = ofi_region_open(region, rail, wish->buffer, wish->bytes, FI_SEND | FI_RECV, gpu);
+    int status =
+        ofi_region_open(region, rail, wanted->buffer, wanted->bytes, FI_SEND | FI_RECV, gpu);
     if (status < 0 && gpu == HOST_MEMORY) /* it may be read-only */
-        status = ofi_region_open(region, rail, wish->buffer, wish->bytes, FI_SEND, gpu);
+        status = ofi_region_open(region, rail, wanted->buffer, wanted->bytes, FI_SEND, gpu);
     return status == 0 ? 0
                        : error_set(error, "cannot register memory on %s: %s", rail->name,
                                    libfabric.strerror(-status));
 }
 
-int ofi_register(struct transport *transport, const struct registration *wish, struct error *error)
+int ofi_register(struct transport *transport, const struct registration *wanted,
+                 struct error *error)
 {
     struct ofi *ofi = (struct ofi *)transport;
-    int gpu = wish->dmabuf >= 0 ? find_gpu(wish->buffer) : HOST_MEMORY, result = 0;
+    int gpu = wanted->dmabuf >= 0 ? find_gpu(wanted->buffer) : HOST_MEMORY, result = 0;
     struct registered *entry = calloc(1, sizeof *entry);
     if (!entry)
         return error_no_memory(error);
-    entry->wish = *wish;
+    entry->wanted = *wanted;
     entry->gpu = gpu;
     libfabric_lock();
-    for (int rail = 0; rail < MAX_RAILS && result == 0 && wish->bytes > 0; rail++)
-        result = open_region(&entry->regions[rail], &ofi->rails[rail], wish, gpu, error);
+    for (int rail = 0; rail < MAX_RAILS && result == 0 && wanted->bytes > 0; rail++)
+        result = open_region(&entry->regions[rail], &ofi->rails[rail], wanted, gpu, error);
     if (result == 0) {
         entry->next = ofi->registry;
         ofi->registry = entry;
@@ -75,7 +77,7 @@ void ofi_deregister(struct transport *transport, const void *owner, const void *
     struct ofi *ofi = (struct ofi *)transport;
     libfabric_lock();
     for (struct registered **link = &ofi->registry, *entry; (entry = *link);) {
-        if (entry->wish.owner != owner || (buffer && entry->wish.buffer != buffer)) {
+        if (entry->wanted.owner != owner || (buffer && entry->wanted.buffer != buffer)) {
             link = &entry->next;
             continue;
         }
@@ -97,16 +99,17 @@ int ofi_restore_registry(struct ofi *ofi, int rail)
 {
     struct error unused;
     for (struct registered *entry = ofi->registry; entry; entry = entry->next)
-        if (entry->wish.bytes > 0 && open_region(&entry->regions[rail], &ofi->rails[rail],
-                                                 &entry->wish, entry->gpu, &unused) < 0)
+        if (entry->wanted.bytes > 0 && open_region(&entry->regions[rail], &ofi->rails[rail],
+                                                   &entry->wanted, entry->gpu, &unused) < 0)
             return -1;
     return 0;
 }
 
-static bool holds(const struct registration *wish, const void *owner, struct iovec data)
+static bool holds(const struct registration *wanted, const void *owner, struct iovec data)
 {
-    uintptr_t offset = (uintptr_t)data.iov_base - (uintptr_t)wish->buffer;
-    return wish->owner == owner && offset <= wish->bytes && data.iov_len <= wish->bytes - offset;
+    uintptr_t offset = (uintptr_t)data.iov_base - (uintptr_t)wanted->buffer;
+    return wanted->owner == owner && offset <= wanted->bytes &&
+           data.iov_len <= wanted->bytes - offset;
 }
 
 bool message_use_in_place(struct ofi_path *state, struct message *message, const void *owner,
@@ -114,7 +117,7 @@ bool message_use_in_place(struct ofi_path *state, struct message *message, const
 {
     const struct ofi *ofi = ofi_of(state->path);
     const struct registered *entry = ofi->registry;
-    while (entry && !holds(&entry->wish, owner, data))
+    while (entry && !holds(&entry->wanted, owner, data))
         entry = entry->next;
     /* The program may free any other buffer after its call, so no key for one is kept. */
     if (!entry && ofi_rail_needs_keys(state->rail) &&

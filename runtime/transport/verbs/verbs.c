@@ -87,24 +87,24 @@ static void verbs_meter(const struct path *path, struct link_meter *meter)
     meter->busy_ns = rdma->sending.total + rdma->out.notice.busy_ns;
 }
 
-static int verbs_register(struct transport *transport, const struct registration *wish,
+static int verbs_register(struct transport *transport, const struct registration *wanted,
                           struct error *error)
 {
     struct verbs *verbs = (struct verbs *)transport;
     struct region *region;
-    if (wish->dmabuf >= 0) {
-        region = region_pin_dmabuf(verbs->ports, wish->buffer, wish->bytes, USER_ACCESS,
-                                   wish->dmabuf, error);
+    if (wanted->dmabuf >= 0) {
+        region = region_pin_dmabuf(verbs->ports, wanted->buffer, wanted->bytes, USER_ACCESS,
+                                   wanted->dmabuf, error);
     } else {
-        if (wish->bytes == 0 || !pinning_survives_fork())
+        if (wanted->bytes == 0 || !pinning_survives_fork())
             return 0;
-        region = region_pin(verbs->ports, wish->buffer, wish->bytes, USER_ACCESS, error);
+        region = region_pin(verbs->ports, wanted->buffer, wanted->bytes, USER_ACCESS, error);
         if (!region) /* it may be read-only */
-            region =
-                region_pin(verbs->ports, wish->buffer, wish->bytes, IBV_ACCESS_REMOTE_READ, error);
+            region = region_pin(verbs->ports, wanted->buffer, wanted->bytes, IBV_ACCESS_REMOTE_READ,
+                                error);
     }
     if (region)
-        registry_add(&verbs->registry, wish->owner, region);
+        registry_add(&verbs->registry, wanted->owner, region);
     return region ? 0 : -1;
 }
 

@@ -108,23 +108,23 @@ static int control_region(struct fid *fid, int command, void *argument)
     return 0;
 }
 
-static int register_memory(struct fid *domain, const struct fi_mr_attr *wish, uint64_t flags,
+static int register_memory(struct fid *domain, const struct fi_mr_attr *wanted, uint64_t flags,
                            struct fid_mr **made)
 {
     static struct fi_ops ops = {
         .size = sizeof ops, .close = close_region, .bind = bind_region, .control = control_region};
-    REQUIRE(wish->iov_count == 1 && flags == 0);
+    REQUIRE(wanted->iov_count == 1 && flags == 0);
     for (const struct region *other = regions; other && is_cxi(); other = other->next)
-        REQUIRE(wish->requested_key <= UINT32_MAX &&
-                (&other->domain->fid != domain || other->mr.key != wish->requested_key));
+        REQUIRE(wanted->requested_key <= UINT32_MAX &&
+                (&other->domain->fid != domain || other->mr.key != wanted->requested_key));
     struct region *region = malloc(sizeof *region);
-    char *base = wish->mr_iov->iov_base, *view = base;
-    size_t bytes = wish->mr_iov->iov_len;
-    if (wish->iface == FI_HMEM_CUDA) {
+    char *base = wanted->mr_iov->iov_base, *view = base;
+    size_t bytes = wanted->mr_iov->iov_len;
+    if (wanted->iface == FI_HMEM_CUDA) {
         view = mremap(base, 0, bytes, MREMAP_MAYMOVE);
         REQUIRE(view != MAP_FAILED && mprotect(view, bytes, PROT_READ | PROT_WRITE) == 0);
     }
-    *region = (struct region){{{FI_CLASS_MR, NULL, &ops}, region, wish->requested_key},
+    *region = (struct region){{{FI_CLASS_MR, NULL, &ops}, region, wanted->requested_key},
                               regions,
                               (struct fid_domain *)domain,
                               NULL,
@@ -132,7 +132,7 @@ static int register_memory(struct fid *domain, const struct fi_mr_attr *wish, ui
                               base,
                               view,
                               bytes,
-                              wish->access};
+                              wanted->access};
     *made = &(regions = region)->mr;
     return 0;
 }
@@ -249,11 +249,11 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     return 0;
 }
 
-static int open_queue(struct fid_domain *domain, struct fi_cq_attr *wish, struct fid_cq **cq,
+static int open_queue(struct fid_domain *domain, struct fi_cq_attr *wanted, struct fid_cq **cq,
                       void *context)
 {
-    REQUIRE(wish->format == FI_CQ_FORMAT_TAGGED && wish->wait_obj == FI_WAIT_NONE);
-    int status = real_domain_ops->cq_open(domain, wish, cq, context);
+    REQUIRE(wanted->format == FI_CQ_FORMAT_TAGGED && wanted->wait_obj == FI_WAIT_NONE);
+    int status = real_domain_ops->cq_open(domain, wanted, cq, context);
     if (status == 0)
         INTERCEPT((*cq)->ops, queue_ops)->read = read_reversed;
     return status;
@@ -284,9 +284,9 @@ EXPORTED int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, 
     return status;
 }
 
-static void find_loopback(uint32_t version, const struct fi_info *wish)
+static void find_loopback(uint32_t version, const struct fi_info *wanted)
 {
-    struct fi_info *hints = REAL(fi_dupinfo)(wish);
+    struct fi_info *hints = REAL(fi_dupinfo)(wanted);
     hints->caps &= ~FI_HMEM;
     hints->domain_attr->mr_mode = 0;
     hints->addr_format = FI_SOCKADDR_IN;

@@ -320,12 +320,12 @@ static struct receives make_receives(uint32_t room)
     return receives;
 }
 
-static struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *wish)
+static struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *wanted)
 {
-    REQUIRE(!adapter_of(pd->context)->without_shared_receives && wish->attr.max_sge == 1);
+    REQUIRE(!adapter_of(pd->context)->without_shared_receives && wanted->attr.max_sge == 1);
     struct shared *shared = make(sizeof *shared);
     shared->srq.context = pd->context;
-    shared->receives = make_receives(wish->attr.max_wr);
+    shared->receives = make_receives(wanted->attr.max_wr);
     return &shared->srq;
 }
 
@@ -337,31 +337,32 @@ static int destroy_srq(struct ibv_srq *srq)
     return unmake(shared);
 }
 
-static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *wish)
+static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *wanted)
 {
     struct adapter *adapter = adapter_of(pd->context);
-    REQUIRE(wish->qp_type == IBV_QPT_RC && wish->send_cq == wish->recv_cq && !wish->sq_sig_all);
-    REQUIRE(wish->send_cq->context == pd->context);
+    REQUIRE(wanted->qp_type == IBV_QPT_RC && wanted->send_cq == wanted->recv_cq &&
+            !wanted->sq_sig_all);
+    REQUIRE(wanted->send_cq->context == pd->context);
     if (adapter->without_connections)
         return refuse(EOPNOTSUPP);
-    if (wish->cap.max_inline_data > adapter->inline_limit)
+    if (wanted->cap.max_inline_data > adapter->inline_limit)
         return refuse(EINVAL);
     struct pair *pair = make(sizeof *pair);
     pair->qp.context = pd->context;
     pair->qp.pd = pd;
-    pair->qp.send_cq = wish->send_cq;
-    pair->qp.srq = wish->srq;
-    wish->cap.max_inline_data = adapter->inline_limit;
-    pair->cap = wish->cap;
-    pair->own = make_receives(wish->cap.max_recv_wr);
-    pair->receives = wish->srq ? &((struct shared *)wish->srq)->receives : &pair->own;
-    pair->sends = make(wish->cap.max_send_wr * sizeof *pair->sends);
+    pair->qp.send_cq = wanted->send_cq;
+    pair->qp.srq = wanted->srq;
+    wanted->cap.max_inline_data = adapter->inline_limit;
+    pair->cap = wanted->cap;
+    pair->own = make_receives(wanted->cap.max_recv_wr);
+    pair->receives = wanted->srq ? &((struct shared *)wanted->srq)->receives : &pair->own;
+    pair->sends = make(wanted->cap.max_send_wr * sizeof *pair->sends);
     pthread_mutex_lock(&fabric_lock);
     REQUIRE(++pair_count < MAX_OBJECTS);
     pairs[pair->qp.qp_num = pair_count] = pair;
-    ((struct ring *)wish->send_cq)->users++;
-    if (wish->srq)
-        ((struct shared *)wish->srq)->users++;
+    ((struct ring *)wanted->send_cq)->users++;
+    if (wanted->srq)
+        ((struct shared *)wanted->srq)->users++;
     adapter->queue_pairs++;
     pthread_mutex_unlock(&fabric_lock);
     return &pair->qp;

@@ -98,22 +98,22 @@ static bool is_local(const struct ibv_send_wr *wr)
 
 static void bind_window(struct pair *pair, const struct ibv_send_wr *wr)
 {
-    const struct ibv_mw_bind_info *wish = &wr->bind_mw.bind_info;
+    const struct ibv_mw_bind_info *wanted = &wr->bind_mw.bind_info;
     struct window *window = window_of(wr->bind_mw.rkey);
-    struct memory_key *region = (struct memory_key *)wish->mr;
+    struct memory_key *region = (struct memory_key *)wanted->mr;
     struct adapter *adapter = adapter_of(pair->qp.context);
     REQUIRE(&window->mw == wr->bind_mw.mw && window->mw.pd == pair->qp.pd && !window->region);
-    REQUIRE(wr->bind_mw.rkey != window->key && wish->mw_access_flags == IBV_ACCESS_REMOTE_READ);
-    resolve(pair, region->mr.lkey, wish->addr, wish->length, IBV_ACCESS_MW_BIND);
+    REQUIRE(wr->bind_mw.rkey != window->key && wanted->mw_access_flags == IBV_ACCESS_REMOTE_READ);
+    resolve(pair, region->mr.lkey, wanted->addr, wanted->length, IBV_ACCESS_MW_BIND);
     if (region->access & IBV_ACCESS_ON_DEMAND && adapter->windows_cannot_page) {
         finish_send(pair, IBV_WC_MW_BIND_ERR);
         pair_flush(pair);
         return;
     }
     *window = (struct window){window->mw,      wr->bind_mw.rkey, region,
-                              pair->qp.qp_num, wish->addr,       wish->length};
+                              pair->qp.qp_num, wanted->addr,     wanted->length};
     region->windows++;
-    adapter->readable += wish->length;
+    adapter->readable += wanted->length;
 }
 
 static void invalidate_window(const struct pair *pair, uint32_t key)

@@ -56,7 +56,7 @@ static int agree_on_options(struct survey *survey, struct device_options options
         domain->blocks = MIN(domain->blocks, all[rank].multiprocessors);
     domain->blocks = MAX(domain->blocks, 2);
     if (survey->size == 1)
-        domain->options.peers = WISH_NEVER;
+        domain->options.peers = USE_NEVER;
     lay_out(domain, survey->size);
     free(all);
     return result;

@@ -24,7 +24,7 @@ struct domain {
     bool multicast_bound;
     bool spans_hosts, shares_gpus;
 
-    /* With several domains: the stages, and after those on the GPU the lanes. */
+    /* With several domains: the stages, and after those on the GPU the fifos. */
     size_t stage_bytes;
     struct gpu_buffer pinned, direct;
     CUdeviceptr direct_allocation;

@@ -10,8 +10,8 @@ static bool host_has_fabric(const struct hierarchy *hierarchy, int host, const b
     return true;
 }
 
-/* How many ranks the circle that starts at hierarchy->ranks[first] holds. */
-static int circle_length(const struct hierarchy *hierarchy, int first, const bool *has_fabric)
+/* How many candidates there are from hierarchy->ranks[first] on. */
+static int candidate_count(const struct hierarchy *hierarchy, int first, const bool *has_fabric)
 {
     int host = hierarchy->host_of[hierarchy->ranks[first]];
     const struct hierarchy_host *hosts = hierarchy->hosts;
@@ -25,12 +25,14 @@ static int circle_length(const struct hierarchy *hierarchy, int first, const boo
     return MIN(length, MAX_DOMAIN);
 }
 
-void circles_draw(struct circle *circles, const struct hierarchy *hierarchy, const bool *has_fabric)
+void candidates_find(struct candidates *candidates_of, const struct hierarchy *hierarchy,
+                     const bool *has_fabric)
 {
     for (int first = 0, count; first < hierarchy->size; first += count) {
-        count = circle_length(hierarchy, first, has_fabric);
+        count = candidate_count(hierarchy, first, has_fabric);
         for (int place = 0; place < count; place++)
-            circles[hierarchy->ranks[first + place]] = (struct circle){first, count, place};
+            candidates_of[hierarchy->ranks[first + place]] =
+                (struct candidates){first, count, place};
     }
 }
 
@@ -39,29 +41,29 @@ static int common_divisor(int a, int b)
     return b == 0 ? a : common_divisor(b, a % b);
 }
 
-static bool reaches_all(int rank, const int *clique, int count, const struct circle *circles,
-                        const struct reach_set *reach)
+static bool reaches_all(int rank, const int *clique, int count,
+                        const struct candidates *candidates_of, const struct reach_set *reach)
 {
     for (int i = 0; i < count; i++)
-        if (!reach[rank].maps[circles[clique[i]].place] ||
-            !reach[clique[i]].maps[circles[rank].place])
+        if (!reach[rank].maps[candidates_of[clique[i]].place] ||
+            !reach[clique[i]].maps[candidates_of[rank].place])
             return false;
     return true;
 }
 
 /* Lists the ranks clique by clique, and returns the largest width that divides every clique. */
-static int list_cliques(int *ranks, const struct hierarchy *hierarchy, const struct circle *circles,
-                        const struct reach_set *reach)
+static int list_cliques(int *ranks, const struct hierarchy *hierarchy,
+                        const struct candidates *candidates_of, const struct reach_set *reach)
 {
     int width = 0, listed = 0;
     while (listed < hierarchy->size) {
-        const struct circle *circle = &circles[hierarchy->ranks[listed]];
+        const struct candidates *candidates = &candidates_of[hierarchy->ranks[listed]];
         bool taken[MAX_DOMAIN] = {0};
-        while (listed < circle->first + circle->count) {
+        while (listed < candidates->first + candidates->count) {
             int *clique = ranks + listed, count = 0;
-            for (int place = 0; place < circle->count; place++) {
-                int rank = hierarchy->ranks[circle->first + place];
-                if (!taken[place] && reaches_all(rank, clique, count, circles, reach)) {
+            for (int place = 0; place < candidates->count; place++) {
+                int rank = hierarchy->ranks[candidates->first + place];
+                if (!taken[place] && reaches_all(rank, clique, count, candidates_of, reach)) {
                     taken[place] = true;
                     clique[count++] = rank;
                 }
@@ -108,8 +110,8 @@ static int form_subset(struct grid *grid, const struct hierarchy *hierarchy)
     return grid->subset.hierarchy ? 0 : -1;
 }
 
-struct grid *grid_create(const struct hierarchy *hierarchy, int rank, const struct circle *circles,
-                         const struct reach_set *reach)
+struct grid *grid_create(const struct hierarchy *hierarchy, int rank,
+                         const struct candidates *candidates_of, const struct reach_set *reach)
 {
     int size = hierarchy->size;
     struct grid *grid = calloc(1, sizeof *grid);
@@ -118,7 +120,7 @@ struct grid *grid_create(const struct hierarchy *hierarchy, int rank, const stru
         goto error;
     for (int cell = 0; cell < size; cell++)
         grid->ranks[cell] = cell;
-    grid->width = circles ? list_cliques(grid->ranks, hierarchy, circles, reach) : 1;
+    grid->width = candidates_of ? list_cliques(grid->ranks, hierarchy, candidates_of, reach) : 1;
     if (grid->width < 1)
         goto error;
     grid->domains = size / grid->width;
@@ -129,7 +131,7 @@ struct grid *grid_create(const struct hierarchy *hierarchy, int rank, const stru
     grid->row = grid_row_of(grid, rank);
     grid->column = grid_column_of(grid, rank);
     grid->columns_apart = are_columns_apart(grid, hierarchy);
-    if (circles && form_subset(grid, hierarchy))
+    if (candidates_of && form_subset(grid, hierarchy))
         goto error;
     return grid;
 error:

@@ -6,18 +6,18 @@
 #include "runtime/coll/cuda/kernels/arguments.h"
 #include "runtime/core/team.h"
 
-/* A circle holds the ranks that are worth trying to map: a host's, or a block's where its hosts
+/* The ranks that are worth trying to map: a host's, or a block's where its hosts
  * have fabric handles. It is a run of hierarchy->ranks, no longer than MAX_DOMAIN. */
-struct circle {
+struct candidates {
     int first, count;
     int place; /* of the rank itself, within the run */
 };
 
 /* Fills in one entry per rank. `has_fabric` has one too. */
-void circles_draw(struct circle *circles, const struct hierarchy *hierarchy,
-                  const bool *has_fabric);
+void candidates_find(struct candidates *candidates_of, const struct hierarchy *hierarchy,
+                     const bool *has_fabric);
 
-/* Which ranks of its circle a rank has mapped. */
+/* Which of its candidates a rank has mapped. */
 struct reach_set {
     bool maps[MAX_DOMAIN];
 };
@@ -31,10 +31,10 @@ struct grid {
     bool columns_apart;        /* no column has two ranks on one host */
 };
 
-/* The widest grid in which all ranks of a row reach each other. Without `circles`, each rank is a
- * domain, in rank order. NULL without memory. */
-struct grid *grid_create(const struct hierarchy *hierarchy, int rank, const struct circle *circles,
-                         const struct reach_set *reach);
+/* The widest grid in which all ranks of a row reach each other. Without `candidates_of`, each rank
+ * is a domain, in rank order. NULL without memory. */
+struct grid *grid_create(const struct hierarchy *hierarchy, int rank,
+                         const struct candidates *candidates_of, const struct reach_set *reach);
 void grid_destroy(struct grid *grid);
 
 /* The rails of a host are dealt out to its GPUs in order. */

@@ -34,7 +34,7 @@ static int create(struct survey *survey, struct report *report, int *fd, struct 
     struct domain *domain = survey->domain;
     struct mapping *multicast = &domain->multicast;
     int width = domain->grid->width;
-    if (domain->options.nvls != WISH_ALWAYS &&
+    if (domain->options.nvls != USE_ALWAYS &&
         (domain->shares_gpus || multicast_granularity(survey->gpu, width) == 0))
         return -1;
     if (domain->shares_gpus)
@@ -153,8 +153,8 @@ int multicast_set_up(struct survey *survey)
 {
     struct domain *domain = survey->domain;
     /* Two GPUs send as much through the switch as straight to each other. */
-    if (domain->options.nvls == WISH_NEVER ||
-        domain->grid->width < (domain->options.nvls == WISH_ALWAYS ? 2 : 3))
+    if (domain->options.nvls == USE_NEVER ||
+        domain->grid->width < (domain->options.nvls == USE_ALWAYS ? 2 : 3))
         return 0;
     int fd = -1, result = take_steps(survey, &fd);
     if (fd >= 0)

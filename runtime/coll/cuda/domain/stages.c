@@ -74,7 +74,7 @@ static int create_direct(struct survey *survey, rail_mask *rails, struct error *
 {
     struct domain *domain = survey->domain;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    size_t bytes = roundup(domain_stages_bytes(domain) + LANES_BYTES, page);
+    size_t bytes = roundup(domain_stages_bytes(domain) + FIFOS_BYTES, page);
     rail_mask near = rails_under_own_switch(survey);
     bool is_coherent = gpu_attribute(
         survey->gpu, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES);
@@ -83,7 +83,7 @@ static int create_direct(struct survey *survey, rail_mask *rails, struct error *
         return -1;
     if (!gpu_attribute(survey->gpu, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED))
         return error_set(error, "its driver offers no dma-buf");
-    if (!near && !is_coherent && domain->options.rdma != WISH_ALWAYS)
+    if (!near && !is_coherent && domain->options.rdma != USE_ALWAYS)
         return error_set(error, "no NIC is under its GPU's PCI switch");
     if (near)
         *rails = *rails & near ? *rails & near : near;
@@ -105,7 +105,7 @@ static int create_direct(struct survey *survey, rail_mask *rails, struct error *
 static int check_rails(struct survey *survey, struct error *error)
 {
     const struct grid *grid = survey->domain->grid;
-    for (int row = 0; survey->domain->options.rdma != WISH_ALWAYS && row < grid->domains; row++) {
+    for (int row = 0; survey->domain->options.rdma != USE_ALWAYS && row < grid->domains; row++) {
         int peer = grid_rank(grid, row, grid->column);
         if (survey->reports[peer].rails != survey->reports[survey->rank].rails)
             return error_set(error, "its GPU is near another rail than that of rank %d", peer);
@@ -191,7 +191,7 @@ int stages_set_up(struct survey *survey)
         return survey_fail(survey, error.text);
     domain->pinned_is_registered =
         team_register(group, domain->pinned.data, domain->pinned.bytes, -1, &error) == 0;
-    if (!team_registers_memory(group) || domain->options.rdma == WISH_NEVER)
+    if (!team_registers_memory(group) || domain->options.rdma == USE_NEVER)
         return 0;
     domain->may_fold =
         domain->grid->domains <= MAX_DOMAIN && !crosses_thin_uplinks(survey->hierarchy);

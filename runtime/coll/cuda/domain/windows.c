@@ -10,12 +10,12 @@
 struct attempt {
     struct survey *survey;
     bool *has_fabric;
-    struct circle *circles;
+    struct candidates *candidates_of;
     struct reach_set *reach;
     size_t bytes, alignment;
     struct mapping own;
     int fd;                           /* of `own` */
-    struct mapping peers[MAX_DOMAIN]; /* by place in the circle */
+    struct mapping peers[MAX_DOMAIN]; /* by place among the candidates */
     struct error cause;
 };
 
@@ -67,7 +67,7 @@ static bool is_too_far(const struct survey *survey, int peer)
     const char *address = survey->reports[peer].pci_address;
     CUdevice other;
     int has_atomics = 0;
-    if (survey->domain->options.peers == WISH_ALWAYS ||
+    if (survey->domain->options.peers == USE_ALWAYS ||
         DRIVER_CALL(NULL, cuDeviceGetByPCIBusId, &other, address) || other == survey->gpu->ordinal)
         return false;
     DRIVER_CALL(NULL, cuDeviceGetP2PAttribute, &has_atomics,
@@ -78,7 +78,7 @@ static bool is_too_far(const struct survey *survey, int peer)
 static void map_peer(struct attempt *attempt, int peer, int fd)
 {
     struct survey *survey = attempt->survey;
-    int place = attempt->circles[peer].place;
+    int place = attempt->candidates_of[peer].place;
     struct mapping *mapping = &attempt->peers[place];
     struct error error;
     if (fd >= 0 && is_too_far(survey, peer)) {
@@ -94,13 +94,13 @@ static void map_peer(struct attempt *attempt, int peer, int fd)
         attempt->reach[survey->rank].maps[place] = true;
 }
 
-static int map_circle(struct attempt *attempt)
+static int map_candidates(struct attempt *attempt)
 {
     struct survey *survey = attempt->survey;
-    const struct circle *circle = &attempt->circles[survey->rank];
+    const struct candidates *candidates = &attempt->candidates_of[survey->rank];
     int expected = 0;
-    for (int place = 0; place < circle->count; place++) {
-        int peer = survey->hierarchy->ranks[circle->first + place];
+    for (int place = 0; place < candidates->count; place++) {
+        int peer = survey->hierarchy->ranks[candidates->first + place];
         if (peer == survey->rank || !survey->reports[peer].ok)
             continue;
         if (!members_is_local(&survey->group->members, peer))
@@ -130,20 +130,21 @@ static CUdeviceptr probe_cell(const struct attempt *attempt, const struct mappin
 static int test_peers(struct attempt *attempt)
 {
     struct survey *survey = attempt->survey;
-    const struct circle *circle = &attempt->circles[survey->rank];
+    const struct candidates *candidates = &attempt->candidates_of[survey->rank];
     bool *maps = attempt->reach[survey->rank].maps;
-    CUdeviceptr source = probe_cell(attempt, &attempt->own, circle->place);
+    CUdeviceptr source = probe_cell(attempt, &attempt->own, candidates->place);
     if (attempt->own.mapped)
         gpu_fill(survey->gpu, source, survey_pattern(survey->rank), PROBE_BYTES, &attempt->cause);
-    for (int place = 0; place < circle->count; place++) {
-        struct probe_arguments copy = {probe_cell(attempt, &attempt->peers[place], circle->place),
-                                       source, .bytes = PROBE_BYTES};
+    for (int place = 0; place < candidates->count; place++) {
+        struct probe_arguments copy = {
+            probe_cell(attempt, &attempt->peers[place], candidates->place), source,
+            .bytes = PROBE_BYTES};
         maps[place] = maps[place] && gpu_probe(survey->gpu, copy, &attempt->cause) == 0;
     }
     if (survey_report(survey, (struct report){0}, &(struct error){""}, STAGING))
         return -1;
-    for (int place = 0; place < circle->count; place++) {
-        int peer = survey->hierarchy->ranks[circle->first + place];
+    for (int place = 0; place < candidates->count; place++) {
+        int peer = survey->hierarchy->ranks[candidates->first + place];
         if (!maps[place] || gpu_holds(survey->gpu, probe_cell(attempt, &attempt->own, place),
                                       survey_pattern(peer), PROBE_BYTES))
             continue;
@@ -175,9 +176,9 @@ static int try_peers(struct attempt *attempt)
     survey->domain->shares_gpus = any_share_a_gpu(survey);
     for (int rank = 0; rank < survey->size; rank++)
         attempt->has_fabric[rank] = survey->reports[rank].has_fabric;
-    circles_draw(attempt->circles, survey->hierarchy, attempt->has_fabric);
+    candidates_find(attempt->candidates_of, survey->hierarchy, attempt->has_fabric);
     attempt->cause.text[0] = '\0';
-    if (survey->reports[survey->rank].ok && map_circle(attempt))
+    if (survey->reports[survey->rank].ok && map_candidates(attempt))
         return -1;
     if (test_peers(attempt))
         return -1;
@@ -194,8 +195,9 @@ static void keep_row(struct attempt *attempt)
     const struct grid *grid = domain->grid;
     for (int column = 0; grid->width > 1 && column < grid->width; column++) {
         int rank = grid_rank(grid, grid->row, column);
-        struct mapping *mapping =
-            rank == survey->rank ? &attempt->own : &attempt->peers[attempt->circles[rank].place];
+        struct mapping *mapping = rank == survey->rank
+                                      ? &attempt->own
+                                      : &attempt->peers[attempt->candidates_of[rank].place];
         domain->windows[column] = *mapping;
         *mapping = (struct mapping){0};
         domain->spans_hosts |= !members_is_local(&survey->group->members, rank);
@@ -208,7 +210,7 @@ static int agree_on_size(struct attempt *attempt)
     struct survey *survey = attempt->survey;
     size_t grain = 0, multicast_grain = 0;
     mapping_granularity(survey->gpu, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, &grain, NULL);
-    if (survey->domain->options.nvls != WISH_NEVER)
+    if (survey->domain->options.nvls != USE_NEVER)
         multicast_grain = multicast_granularity(survey->gpu, 2);
     size_t mine = MAX(grain, multicast_grain), *all = calloc(survey->size, sizeof *all);
     if (!all)
@@ -226,12 +228,13 @@ static int find_layout(struct attempt *attempt)
 {
     struct survey *survey = attempt->survey;
     struct domain *domain = survey->domain;
-    if (!attempt->has_fabric || !attempt->circles || !attempt->reach)
+    if (!attempt->has_fabric || !attempt->candidates_of || !attempt->reach)
         return survey_fail(survey, "out of memory");
-    circles_draw(attempt->circles, survey->hierarchy, attempt->has_fabric);
-    if (domain->options.peers != WISH_NEVER && (agree_on_size(attempt) || try_peers(attempt)))
+    candidates_find(attempt->candidates_of, survey->hierarchy, attempt->has_fabric);
+    if (domain->options.peers != USE_NEVER && (agree_on_size(attempt) || try_peers(attempt)))
         return -1;
-    domain->grid = grid_create(survey->hierarchy, survey->rank, attempt->circles, attempt->reach);
+    domain->grid =
+        grid_create(survey->hierarchy, survey->rank, attempt->candidates_of, attempt->reach);
     if (!domain->grid)
         return survey_fail(survey, "out of memory");
     keep_row(attempt);
@@ -243,7 +246,7 @@ int windows_set_up(struct survey *survey)
     struct attempt attempt = {
         .survey = survey,
         .has_fabric = calloc(survey->size, sizeof *attempt.has_fabric),
-        .circles = calloc(survey->size, sizeof *attempt.circles),
+        .candidates_of = calloc(survey->size, sizeof *attempt.candidates_of),
         .reach = calloc(survey->size, sizeof *attempt.reach),
         .fd = -1,
     };
@@ -254,7 +257,7 @@ int windows_set_up(struct survey *survey)
     if (attempt.fd >= 0)
         close(attempt.fd);
     free(attempt.reach);
-    free(attempt.circles);
+    free(attempt.candidates_of);
     free(attempt.has_fabric);
     return result;
 }

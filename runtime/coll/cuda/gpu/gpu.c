@@ -45,14 +45,14 @@ int gpu_open(struct gpu *gpu, CUcontext context, struct error *error)
         load_kernels(gpu, error) ||
         DRIVER_CALL(error, cuMemAlloc, &gpu->state, sizeof(struct device_state)) ||
         buffer_pin(&gpu->mailbox, sizeof(struct mailbox), error) ||
-        buffer_pin(&gpu->lanes, LANES_BYTES, error))
+        buffer_pin(&gpu->fifos, FIFOS_BYTES, error))
         return -1;
     return gpu_fill(gpu, gpu->state, 0, sizeof(struct device_state), error);
 }
 
 void gpu_close(struct gpu *gpu)
 {
-    buffer_unpin(&gpu->lanes);
+    buffer_unpin(&gpu->fifos);
     buffer_unpin(&gpu->mailbox);
     if (gpu->state)
         driver.cuMemFree(gpu->state);

@@ -12,7 +12,7 @@
 #include "runtime/coll/cuda/gpu/driver.h"
 #include "runtime/coll/cuda/kernels/arguments.h"
 
-#define LANES_BYTES ((size_t)LANE_COUNT * 2 * LANE_PIECE)
+#define FIFOS_BYTES ((size_t)FIFO_COUNT * 2 * FIFO_PIECE)
 
 /* Memory that both a kernel and a transport reach. `data` is the transport's name for it. */
 struct gpu_buffer {
@@ -49,7 +49,7 @@ struct gpu {
     CUmodule module;
     CUfunction kernels[KERNEL_COUNT];
     CUdeviceptr state;
-    struct gpu_buffer mailbox, lanes;
+    struct gpu_buffer mailbox, fifos;
     CUstream own_stream;            /* for set-up */
     _Atomic(CUevent) latest_launch; /* recorded after it; NULL at first */
     union launch launch;

@@ -90,7 +90,7 @@ struct message_arguments {
     uint32_t number; /* of the launch, or 0 in a graph */
     int32_t count;
     int32_t confirms; /* a send lasts until it is received, as its window may not outlive it */
-    uint64_t staged_lanes, direct_lanes;
+    uint64_t staged_fifos, direct_fifos;
     struct windows windows;
 };
 

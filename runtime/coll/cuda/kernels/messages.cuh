@@ -88,48 +88,48 @@ INLINE bool tell_proxy(Ends ends, note content)
                 fetch_add(FIELD(state, queue_state, posted), 1) + 1, content);
 }
 
-/* A lane is free once no block has it, and the proxy has sent what the last one left. */
-INLINE bool try_lane(Ends ends, int lane)
+/* A fifo is free once no block has it, and the proxy has sent what the last one left. */
+INLINE bool try_fifo(Ends ends, int fifo)
 {
-    uint64_t taken = WORD(ends.state, device_state, lane_taken, lane);
+    uint64_t taken = WORD(ends.state, device_state, fifo_taken, fifo);
     if (exchange(taken, 1))
         return false;
-    if (load_acquire(WORD(ends.state, device_state, pieces_posted, lane)) ==
-        load_acquire(WORD(ends.mailbox, mailbox, pieces_done, lane)))
+    if (load_acquire(WORD(ends.state, device_state, pieces_posted, fifo)) ==
+        load_acquire(WORD(ends.mailbox, mailbox, pieces_done, fifo)))
         return true;
     exchange(taken, 0);
     return false;
 }
 
 /* -1 if the wait was given up. */
-INLINE int take_lane(Ends ends, bool sending)
+INLINE int take_fifo(Ends ends, bool sending)
 {
-    int first = sending ? 0 : LANE_COUNT / 2, lane = -1;
+    int first = sending ? 0 : FIFO_COUNT / 2, fifo = -1;
     unsigned next = blockIdx.x;
-    auto finds_one = [&] { return try_lane(ends, lane = first + next++ % (LANE_COUNT / 2)); };
+    auto finds_one = [&] { return try_fifo(ends, fifo = first + next++ % (FIFO_COUNT / 2)); };
     bool has_one = threadIdx.x == 0 && await(ends, finds_one);
-    return static_cast<int>(block_max(has_one ? lane + 1 : 0)) - 1;
+    return static_cast<int>(block_max(has_one ? fifo + 1 : 0)) - 1;
 }
 
 SHARED_CODE bool pass_by_proxy(const message_arguments &is, const message_entry &message)
 {
     Ends ends = {is.state, is.mailbox};
-    int lane = take_lane(ends, message.sending);
-    if (lane < 0)
+    int fifo = take_fifo(ends, message.sending);
+    if (fifo < 0)
         return false;
     bool direct = message.route == ROUTE_DIRECT;
     uint64_t total = message.count * message.element;
-    uint32_t pieces = static_cast<uint32_t>(pieces_in(total, LANE_PIECE));
-    uint64_t posted = WORD(is.state, device_state, pieces_posted, lane);
-    uint64_t done = WORD(is.mailbox, mailbox, pieces_done, lane);
+    uint32_t pieces = static_cast<uint32_t>(pieces_in(total, FIFO_PIECE));
+    uint64_t posted = WORD(is.state, device_state, pieces_posted, fifo);
+    uint64_t done = WORD(is.mailbox, mailbox, pieces_done, fifo);
     uint32_t before = load_acquire(posted);
-    auto buffer = [&](uint32_t piece) { return 2 * lane + (before + piece) % 2; };
+    auto buffer = [&](uint32_t piece) { return 2 * fifo + (before + piece) % 2; };
     auto bytes = [&](uint32_t piece) {
-        return clip(total, uint64_t{piece} * LANE_PIECE, LANE_PIECE);
+        return clip(total, uint64_t{piece} * FIFO_PIECE, FIFO_PIECE);
     };
     auto move = [&](uint32_t piece) {
-        uint64_t ours = (direct ? is.direct_lanes : is.staged_lanes) + buffer(piece) * LANE_PIECE;
-        uint64_t theirs = message.address + uint64_t{piece} * LANE_PIECE;
+        uint64_t ours = (direct ? is.direct_fifos : is.staged_fifos) + buffer(piece) * FIFO_PIECE;
+        uint64_t theirs = message.address + uint64_t{piece} * FIFO_PIECE;
         copy(whole_block(), message.sending ? ours : theirs, message.sending ? theirs : ours,
              bytes(piece));
     };
@@ -153,7 +153,7 @@ SHARED_CODE bool pass_by_proxy(const message_arguments &is, const message_entry 
     }
     if (threadIdx.x == 0) {
         store_release(posted, before + pieces);
-        exchange(WORD(is.state, device_state, lane_taken, lane), 0);
+        exchange(WORD(is.state, device_state, fifo_taken, fifo), 0);
     }
     return true;
 }

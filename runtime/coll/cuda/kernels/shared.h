@@ -16,10 +16,10 @@
 /* Chunks cross between domains through stages, of which this many are under way at once. */
 #define STAGE_COUNT 3
 
-/* A message to another domain passes through a lane: two buffers that take turns. The first half of
- * the lanes send. */
-#define LANE_COUNT MAX_BLOCKS
-#define LANE_PIECE (256 << 10)
+/* A message to another domain passes through a fifo: two buffers that take turns. The first half of
+ * the fifos send. */
+#define FIFO_COUNT MAX_BLOCKS
+#define FIFO_PIECE (256 << 10)
 
 /* What both ends must agree on. */
 struct call_words {
@@ -35,7 +35,7 @@ enum note_kind {
     NOTE_COUNTS,    /* the mailbox has the lengths of an alltoallv */
     NOTE_STAGE,     /* a stage is ready to cross between domains */
     NOTE_FOLDED,    /* the GPU has reduced its share of a stage */
-    NOTE_PIECE,     /* a lane has a piece of a message, or room for one */
+    NOTE_PIECE,     /* a fifo has a piece of a message, or room for one */
     NOTE_BLOCK_END, /* a block has done its messages */
 };
 
@@ -84,7 +84,7 @@ struct mailbox {
     uint32_t finished; /* collectives */
     uint32_t aborted;  /* every wait gives up */
     uint32_t left[MAX_DOMAIN];
-    uint32_t pieces_done[LANE_COUNT];
+    uint32_t pieces_done[FIFO_COUNT];
 };
 
 /* ---- On the GPU. Every counter is here, so that a graph's replay goes on where others ended ----
@@ -103,7 +103,7 @@ struct device_state {
     struct queue_state collectives, messages;
     uint32_t arrivals[ARRIVAL_COUNTERS];
     uint32_t rounds[MAX_BLOCKS];
-    uint32_t lane_taken[LANE_COUNT], pieces_posted[LANE_COUNT];
+    uint32_t fifo_taken[FIFO_COUNT], pieces_posted[FIFO_COUNT];
     uint32_t sent[MAX_DOMAIN][MAX_STRIPES], received[MAX_DOMAIN][MAX_STRIPES];
 };
 

@@ -135,10 +135,10 @@ int messages_launch(struct message_proxy *proxy, struct channels *channels,
     *is = (struct message_arguments){.state = gpu->state,
                                      .mailbox = gpu->mailbox.address,
                                      .count = count,
-                                     .staged_lanes = gpu->lanes.address};
+                                     .staged_fifos = gpu->fifos.address};
     if (domain) {
         is->confirms = domain->spans_hosts;
-        is->direct_lanes = domain->direct.address + domain_stages_bytes(domain);
+        is->direct_fifos = domain->direct.address + domain_stages_bytes(domain);
         is->windows = domain->layout;
     }
     int receives = 0, half = channels->blocks / 2;

@@ -78,9 +78,9 @@ static void start_piece(struct message_proxy *messages, const struct note *note)
     struct proxy *proxy = messages->thread.proxy;
     const struct domain *domain = proxy->domain;
     struct piece *piece = &messages->pieces[note->number];
-    char *lanes =
-        note->direct ? domain->direct.data + domain_stages_bytes(domain) : proxy->gpu->lanes.data;
-    char *data = lanes + (size_t)note->number * LANE_PIECE;
+    char *fifos =
+        note->direct ? domain->direct.data + domain_stages_bytes(domain) : proxy->gpu->fifos.data;
+    char *data = fifos + (size_t)note->number * FIFO_PIECE;
     if (!(piece->transfer = request_create(proxy->group, TASK_MESSAGE))) {
         health_fail_here(&proxy->group->health, "is out of memory");
         return;
@@ -91,7 +91,7 @@ static void start_piece(struct message_proxy *messages, const struct note *note)
     piece->transfer->call = (struct call){.collective = SEND_RECV,
                                           .type = CT_UINT8,
                                           .root = piece->whole.root,
-                                          .sending = note->number < LANE_COUNT,
+                                          .sending = note->number < FIFO_COUNT,
                                           .opaque = note->direct,
                                           .count = note->bytes,
                                           .input = data,
@@ -100,14 +100,14 @@ static void start_piece(struct message_proxy *messages, const struct note *note)
     request_start(piece->transfer);
 }
 
-/* A lane's pieces end in order. Returns whether one did. */
-static bool finish_piece(struct message_proxy *messages, int lane, const ct_request **open)
+/* A fifo's pieces end in order. Returns whether one did. */
+static bool finish_piece(struct message_proxy *messages, int fifo, const ct_request **open)
 {
     struct proxy *proxy = messages->thread.proxy;
-    uint32_t *done = &gpu_mailbox(proxy->gpu)->pieces_done[lane];
-    struct piece *piece = &messages->pieces[2 * lane + *done % 2];
+    uint32_t *done = &gpu_mailbox(proxy->gpu)->pieces_done[fifo];
+    struct piece *piece = &messages->pieces[2 * fifo + *done % 2];
     if (!piece->transfer && proxy->has_aborted) /* the count has stopped */
-        piece = &messages->pieces[2 * lane + (*done + 1) % 2];
+        piece = &messages->pieces[2 * fifo + (*done + 1) % 2];
     if (!piece->transfer)
         return false;
     if (!piece->transfer->complete) {
@@ -144,8 +144,8 @@ static bool advance(struct message_proxy *messages)
         proxy_thread_pass(&messages->thread);
         moved = true;
     }
-    for (int lane = 0; messages->pieces_under_way > 0 && lane < LANE_COUNT; lane++)
-        moved |= finish_piece(messages, lane, &open);
+    for (int fifo = 0; messages->pieces_under_way > 0 && fifo < FIFO_COUNT; fifo++)
+        moved |= finish_piece(messages, fifo, &open);
     if (open)
         request_advance(open);
     if (doomed)

@@ -1,4 +1,4 @@
-/* Carries the pieces of messages between the lanes and the team's streams. */
+/* Carries the pieces of messages between the fifos and the team's streams. */
 #ifndef RUNTIME_COLL_CUDA_PROXY_MESSAGES_H
 #define RUNTIME_COLL_CUDA_PROXY_MESSAGES_H
 
@@ -18,7 +18,7 @@ struct message_launch {
 
 struct message_proxy {
     struct proxy_thread thread;
-    struct piece pieces[2 * LANE_COUNT];
+    struct piece pieces[2 * FIFO_COUNT];
     _Atomic int pieces_under_way, launches_under_way;
     int next_launch;
     struct message_launch launches[PROXY_CAPACITY];

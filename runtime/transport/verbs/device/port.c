@@ -81,16 +81,16 @@ static void find_own_interface(struct rdma_port *port, const struct ibv_device *
     globfree(&found);
 }
 
-static bool is_wanted(const struct rdma_port *port, const struct port_wish *wish,
+static bool is_wanted(const struct rdma_port *port, const struct port_request *wanted,
                       const char *interface)
 {
-    return rdma_port_is_admitted(wish->filter, port->context->device->name, port->number,
+    return rdma_port_is_admitted(wanted->filter, port->context->device->name, port->number,
                                  interface) &&
-           (!*wish->interface || strcmp(wish->interface, interface) == 0);
+           (!*wanted->interface || strcmp(wanted->interface, interface) == 0);
 }
 
 /* Takes the best of the wanted GIDs. Returns its merit, or -1 if the port is not wanted. */
-static int choose_gid(struct rdma_port *port, int table_length, const struct port_wish *wish)
+static int choose_gid(struct rdma_port *port, int table_length, const struct port_request *wanted)
 {
     char own[IF_NAMESIZE];
     memcpy(own, port->interface, sizeof own);
@@ -104,15 +104,15 @@ static int choose_gid(struct rdma_port *port, int table_length, const struct por
         any = true;
         if (!entry.ndev_ifindex || !if_indextoname(entry.ndev_ifindex, name))
             memcpy(name, own, sizeof name);
-        int merit = index == wish->site->gid_index ? INT_MAX : gid_merit(&entry);
-        if (!is_wanted(port, wish, name) || merit <= best)
+        int merit = index == wanted->site->gid_index ? INT_MAX : gid_merit(&entry);
+        if (!is_wanted(port, wanted, name) || merit <= best)
             continue;
         best = merit;
         port->gid_index = index;
         memcpy(port->address.gid, entry.gid.raw, sizeof port->address.gid);
         memcpy(port->interface, name, sizeof name);
     }
-    return !any && is_wanted(port, wish, own) ? 0 : best;
+    return !any && is_wanted(port, wanted, own) ? 0 : best;
 }
 
 static int make_ready(struct rdma_port *port, const struct ibv_port_attr *state,
@@ -145,7 +145,7 @@ static int make_ready(struct rdma_port *port, const struct ibv_port_attr *state,
     return queue_try(port, error);
 }
 
-static enum port_status examine(struct rdma_port *port, const struct port_wish *wish,
+static enum port_status examine(struct rdma_port *port, const struct port_request *wanted,
                                 struct error *error)
 {
     struct ibv_port_attr state = {0};
@@ -154,7 +154,7 @@ static enum port_status examine(struct rdma_port *port, const struct port_wish *
         verbs_explain(error, "query the port", port->name, status);
         return PORT_BROKEN;
     }
-    int merit = choose_gid(port, state.gid_tbl_len, wish);
+    int merit = choose_gid(port, state.gid_tbl_len, wanted);
     if (merit < 0)
         return PORT_UNWANTED;
     if (port->context->device->transport_type != IBV_TRANSPORT_IB)
@@ -166,13 +166,13 @@ static enum port_status examine(struct rdma_port *port, const struct port_wish *
         error_format(error, "port %s is down", port->name);
     else if (merit == 0)
         error_format(error, "port %s has no RoCE v2 address", port->name);
-    else if (make_ready(port, &state, wish->site, error) == 0)
+    else if (make_ready(port, &state, wanted->site, error) == 0)
         return PORT_OPEN;
     return PORT_BROKEN;
 }
 
 enum port_status rdma_port_open(struct rdma_port *port, struct ibv_device *device, int number,
-                                const struct port_wish *wish, struct error *error)
+                                const struct port_request *wanted, struct error *error)
 {
     *port = (struct rdma_port){.number = number};
     snprintf(port->name, sizeof port->name, "%.63s:%u", device->name, (uint8_t)number);
@@ -180,12 +180,12 @@ enum port_status rdma_port_open(struct rdma_port *port, struct ibv_device *devic
     port->context = ibv.open_device(device);
     if (!port->context) {
         int cause = errno;
-        if (!rdma_port_is_admitted(wish->filter, device->name, number, port->interface))
+        if (!rdma_port_is_admitted(wanted->filter, device->name, number, port->interface))
             return PORT_UNWANTED;
         verbs_explain(error, "open the device", port->name, cause);
         return PORT_BROKEN;
     }
-    enum port_status status = examine(port, wish, error);
+    enum port_status status = examine(port, wanted, error);
     if (status != PORT_OPEN)
         rdma_port_close(port);
     return status;

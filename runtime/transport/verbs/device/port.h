@@ -34,7 +34,7 @@ struct rdma_port {
 };
 
 /* Which ports may serve. Empty names admit any. */
-struct port_wish {
+struct port_request {
     const char *filter; /* as for nic_filter_admits() */
     const char *interface;
     const struct site *site;
@@ -48,7 +48,7 @@ enum port_status {
 
 /* Opens a port that is active and offers reliable connections. */
 enum port_status rdma_port_open(struct rdma_port *port, struct ibv_device *device, int number,
-                                const struct port_wish *wish, struct error *error);
+                                const struct port_request *wanted, struct error *error);
 void rdma_port_close(struct rdma_port *port);
 
 /* Takes the device's pending events, and returns whether one says that the port has failed. */

@@ -22,8 +22,8 @@ int queue_timeout_within(int64_t patience)
     return timeout;
 }
 
-static struct ibv_qp_init_attr wish_for(const struct rdma_port *port, struct ibv_cq *cq,
-                                        struct ibv_srq *shared)
+static struct ibv_qp_init_attr attributes_for(const struct rdma_port *port, struct ibv_cq *cq,
+                                              struct ibv_srq *shared)
 {
     return (struct ibv_qp_init_attr){
         .send_cq = cq,
@@ -49,8 +49,8 @@ int queue_try(struct rdma_port *port, struct error *error)
     struct ibv_qp *qp = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(sizes) && !qp; i++) {
         port->inline_asked = sizes[i];
-        struct ibv_qp_init_attr wish = wish_for(port, cq, NULL);
-        qp = ibv.create_qp(port->pd, &wish);
+        struct ibv_qp_init_attr wanted = attributes_for(port, cq, NULL);
+        qp = ibv.create_qp(port->pd, &wanted);
     }
     if (qp)
         ibv.destroy_qp(qp);
@@ -63,8 +63,8 @@ int queue_try(struct rdma_port *port, struct error *error)
 struct ibv_qp *queue_create(const struct rdma_port *port, struct ibv_cq *cq, struct ibv_srq *shared,
                             struct queue_address *address, struct error *error)
 {
-    struct ibv_qp_init_attr wish = wish_for(port, cq, shared);
-    struct ibv_qp *qp = ibv.create_qp(port->pd, &wish);
+    struct ibv_qp_init_attr wanted = attributes_for(port, cq, shared);
+    struct ibv_qp *qp = ibv.create_qp(port->pd, &wanted);
     if (!qp) {
         verbs_explain(error, "create a queue pair", port->name, errno);
         return NULL;
@@ -84,7 +84,7 @@ struct ibv_qp *queue_create(const struct rdma_port *port, struct ibv_cq *cq, str
     }
     address->port = port->address;
     address->number = qp->qp_num;
-    address->inline_bytes = MIN(wish.cap.max_inline_data, LARGEST_INLINE);
+    address->inline_bytes = MIN(wanted.cap.max_inline_data, LARGEST_INLINE);
     /* Numbers are reused, so an earlier connection's late packets must not fit this one. */
     address->first_packet = (uint32_t)clock_now() & PACKET_NUMBER_MASK;
     return qp;

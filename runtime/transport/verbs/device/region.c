@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 /* `fd` is a dma-buf, or -1. */
-static struct region *pin(const struct rdma_port *ports, struct region wish, int fd,
+static struct region *pin(const struct rdma_port *ports, struct region wanted, int fd,
                           struct error *error)
 {
     struct region *region = malloc(sizeof *region);
@@ -12,18 +12,19 @@ static struct region *pin(const struct rdma_port *ports, struct region wish, int
         error_format(error, "out of memory");
         return NULL;
     }
-    *region = wish;
-    uint64_t address = (uintptr_t)wish.base;
+    *region = wanted;
+    uint64_t address = (uintptr_t)wanted.base;
     for (int rail = 0; rail < MAX_RAILS; rail++) {
         struct ibv_pd *pd = ports[rail].pd;
         if (!pd)
             continue;
         /* Data is read only after its completion, never by polling memory, so PCIe may reorder it.
          */
-        int access = wish.access | IBV_ACCESS_RELAXED_ORDERING;
+        int access = wanted.access | IBV_ACCESS_RELAXED_ORDERING;
         access &= ports[rail].has_windows ? ~0 : ~IBV_ACCESS_MW_BIND;
-        region->keys[rail] = fd < 0 ? ibv.reg_mr_iova2(pd, wish.base, wish.bytes, address, access)
-                                    : ibv.reg_dmabuf_mr(pd, 0, wish.bytes, address, fd, access);
+        region->keys[rail] = fd < 0
+                                 ? ibv.reg_mr_iova2(pd, wanted.base, wanted.bytes, address, access)
+                                 : ibv.reg_dmabuf_mr(pd, 0, wanted.bytes, address, fd, access);
         if (!region->keys[rail]) {
             verbs_explain(error, fd < 0 ? "register memory" : "register a dma-buf",
                           ports[rail].name, errno);
@@ -37,8 +38,8 @@ static struct region *pin(const struct rdma_port *ports, struct region wish, int
 struct region *region_pin(const struct rdma_port *ports, void *base, size_t bytes, int access,
                           struct error *error)
 {
-    struct region wish = {.base = base, .bytes = bytes, .access = access};
-    return pin(ports, wish, -1, error);
+    struct region wanted = {.base = base, .bytes = bytes, .access = access};
+    return pin(ports, wanted, -1, error);
 }
 
 struct region *region_pin_dmabuf(const struct rdma_port *ports, void *base, size_t bytes,
@@ -48,8 +49,8 @@ struct region *region_pin_dmabuf(const struct rdma_port *ports, void *base, size
         error_format(error, "registering a dma-buf needs rdma-core 34 or later");
         return NULL;
     }
-    struct region wish = {.base = base, .bytes = bytes, .access = access};
-    return pin(ports, wish, fd, error);
+    struct region wanted = {.base = base, .bytes = bytes, .access = access};
+    return pin(ports, wanted, fd, error);
 }
 
 void region_unpin(struct region *region)

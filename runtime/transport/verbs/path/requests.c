@@ -118,8 +118,8 @@ int receives_share(struct verbs *verbs, int rail, struct error *error)
     int depth = MIN(verbs->arena.receives, port->max_shared_receives);
     if (depth == 0)
         return 0;
-    struct ibv_srq_init_attr wish = {.attr = {.max_wr = depth, .max_sge = 1}};
-    *queue = (struct receive_queue){.shared = ibv.create_srq(port->pd, &wish), .rail = rail};
+    struct ibv_srq_init_attr wanted = {.attr = {.max_wr = depth, .max_sge = 1}};
+    *queue = (struct receive_queue){.shared = ibv.create_srq(port->pd, &wanted), .rail = rail};
     return queue->shared ? receives_fill(verbs, queue, depth, error)
                          : verbs_error(error, "create a shared receive queue", port->name, errno);
 }

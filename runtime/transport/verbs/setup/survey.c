@@ -36,10 +36,10 @@ static int compare_places(const void *left, const void *right)
 static bool try_port(struct survey *survey, int slot, struct ibv_device *device, int number,
                      const char *interface)
 {
-    struct port_wish wish = {
+    struct port_request wanted = {
         .filter = getenv(NICS_VARIABLE), .interface = interface, .site = &survey->site};
     struct error error;
-    enum port_status status = rdma_port_open(&survey->ports[slot], device, number, &wish, &error);
+    enum port_status status = rdma_port_open(&survey->ports[slot], device, number, &wanted, &error);
     if (status == PORT_BROKEN && !survey->trouble.text[0])
         survey->trouble = error;
     return status == PORT_OPEN;

@@ -65,18 +65,18 @@ char *__wrap_realpath(const char *path, char *resolved)
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
-static int register_memory(struct transport *transport, const struct registration *wish,
+static int register_memory(struct transport *transport, const struct registration *wanted,
                            struct error *error)
 {
     (void)transport;
-    if (wish->dmabuf < 0)
+    if (wanted->dmabuf < 0)
         return error_set(error, "the stand-in registers only device memory");
-    nic.view = mmap(NULL, wish->bytes, PROT_READ | PROT_WRITE,
-                    getenv("STANDIN_LOSSY_NIC") ? MAP_PRIVATE : MAP_SHARED, wish->dmabuf, 0);
+    nic.view = mmap(NULL, wanted->bytes, PROT_READ | PROT_WRITE,
+                    getenv("STANDIN_LOSSY_NIC") ? MAP_PRIVATE : MAP_SHARED, wanted->dmabuf, 0);
     if (nic.view == MAP_FAILED)
         return error_set(error, "cannot map the dma-buf");
-    nic.bytes = wish->bytes;
-    nic.device = wish->buffer;
+    nic.bytes = wanted->bytes;
+    nic.device = wanted->buffer;
     return 0;
 }
 

@@ -24,7 +24,7 @@ static const struct machine {
 static struct grid *lay_out(const struct machine *machine, int rank)
 {
     static struct labels locations[MOST_RANKS];
-    static struct circle circles[MOST_RANKS];
+    static struct candidates candidates_of[MOST_RANKS];
     static struct reach_set reach[MOST_RANKS];
     static bool has_fabric[MOST_RANKS];
     for (int i = 0; i < machine->ranks; i++) {
@@ -33,14 +33,15 @@ static struct grid *lay_out(const struct machine *machine, int rank)
         has_fabric[i] = machine->has_fabric;
     }
     struct hierarchy *hierarchy = hierarchy_create(locations, NULL, machine->ranks, 1);
-    circles_draw(circles, hierarchy, has_fabric);
+    candidates_find(candidates_of, hierarchy, has_fabric);
     for (int i = 0; i < machine->ranks; i++) {
-        ck_assert_int_le(circles[i].count, MAX_DOMAIN);
-        for (int place = 0; place < circles[i].count; place++)
+        ck_assert_int_le(candidates_of[i].count, MAX_DOMAIN);
+        for (int place = 0; place < candidates_of[i].count; place++)
             reach[i].maps[place] =
-                hierarchy->ranks[circles[i].first + place] / machine->island == i / machine->island;
+                hierarchy->ranks[candidates_of[i].first + place] / machine->island ==
+                i / machine->island;
     }
-    struct grid *grid = grid_create(hierarchy, rank, circles, reach);
+    struct grid *grid = grid_create(hierarchy, rank, candidates_of, reach);
     hierarchy_destroy(hierarchy);
     return grid;
 }

@@ -169,8 +169,8 @@ void rank_leave(struct rank *rank)
 
 void rank_register(struct rank *rank, void *buffer, size_t bytes, int dmabuf)
 {
-    struct registration wish = {&rank->health, buffer, bytes, dmabuf};
-    ck_assert_int_eq(verbs_transport.register_memory(&rank->verbs->base, &wish, NULL), 0);
+    struct registration wanted = {&rank->health, buffer, bytes, dmabuf};
+    ck_assert_int_eq(verbs_transport.register_memory(&rank->verbs->base, &wanted, NULL), 0);
 }
 
 void rank_deregister(struct rank *rank, const void *buffer)

@@ -207,7 +207,7 @@ START_TEST(the_timeout_and_the_gid_follow_nccl)
     ck_assert_int_eq(site_read(&site, &error), 0);
     ck_assert_int_eq(site.timeout, 22);
     ck_assert_int_eq(rdma_port_open(&port, &adapters[0][0].device, 1,
-                                    &(struct port_wish){"", "", &site}, &error),
+                                    &(struct port_request){"", "", &site}, &error),
                      PORT_OPEN);
     ck_assert_int_eq(port.gid_index, 1);
     rdma_port_close(&port);
