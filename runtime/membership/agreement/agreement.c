@@ -3,8 +3,7 @@
 #include "runtime/membership/tree.h"
 #include "topo/base/array.h"
 
-#define FOR_EACH_CONTACT(contact, agreement)                                                       \
-    ID_TABLE_FOR_EACH (struct contact, contact, &(agreement)->contacts)
+#define FOR_EACH_PEER(peer, agreement) ID_TABLE_FOR_EACH (struct peer, peer, &(agreement)->peers)
 
 int agreement_init(struct agreement *agreement, const struct agreement_terms *terms, int64_t now)
 {
@@ -14,7 +13,7 @@ int agreement_init(struct agreement *agreement, const struct agreement_terms *te
 
 void agreement_release(struct agreement *agreement)
 {
-    id_table_free_all(&agreement->contacts);
+    id_table_free_all(&agreement->peers);
     view_release(&agreement->view);
 }
 
@@ -46,16 +45,16 @@ static bool hears_other_hosts(const struct agreement *agreement)
 }
 
 /* NULL without memory. */
-static struct contact *contact_of(struct agreement *agreement, int rank)
+static struct peer *peer_of(struct agreement *agreement, int rank)
 {
-    struct contact *contact = id_table_find(&agreement->contacts, 0, rank);
-    if (contact)
-        return contact;
-    if ((contact = calloc(1, sizeof *contact)))
-        contact->entry.number = rank;
-    if (contact && id_table_add(&agreement->contacts, &contact->entry) == 0)
-        return contact;
-    free(contact);
+    struct peer *peer = id_table_find(&agreement->peers, 0, rank);
+    if (peer)
+        return peer;
+    if ((peer = calloc(1, sizeof *peer)))
+        peer->entry.number = rank;
+    if (peer && id_table_add(&agreement->peers, &peer->entry) == 0)
+        return peer;
+    free(peer);
     agreement->out_of_memory = true;
     return NULL;
 }
@@ -97,12 +96,12 @@ bool agreement_message_read(struct agreement_message *message, const void *data,
     return true;
 }
 
-static void note_echo(struct agreement *agreement, struct contact *contact, int64_t echo)
+static void note_echo(struct agreement *agreement, struct peer *peer, int64_t echo)
 {
-    if (echo <= contact->heard || echo > agreement->now)
+    if (echo <= peer->heard || echo > agreement->now)
         return;
-    contact->heard = echo;
-    if (!is_afar(agreement, contact->entry.number))
+    peer->heard = echo;
+    if (!is_afar(agreement, peer->entry.number))
         return;
     bool was_alone = !hears_other_hosts(agreement);
     agreement->heard_afar = MAX(agreement->heard_afar, echo);
@@ -111,24 +110,24 @@ static void note_echo(struct agreement *agreement, struct contact *contact, int6
         agreement->reconnected = agreement->now;
 }
 
-static void take_facts(struct agreement *agreement, struct contact *contact,
+static void take_facts(struct agreement *agreement, struct peer *peer,
                        const struct agreement_message *message)
 {
     for (int i = 0; i < message->fact_count; i++)
         agreement_learn(agreement, message->facts[i]);
-    if (message->first <= contact->received)
-        contact->received = MAX(contact->received, message->first + message->fact_count);
+    if (message->first <= peer->received)
+        peer->received = MAX(peer->received, message->first + message->fact_count);
     if (message->received <= agreement->view.count)
-        contact->confirmed = MAX(contact->confirmed, message->received);
+        peer->confirmed = MAX(peer->confirmed, message->received);
 }
 
 /* Returns whether it is a later one. */
-static bool take_vote(struct contact *contact, const struct agreement_message *message)
+static bool take_vote(struct peer *peer, const struct agreement_message *message)
 {
     struct vote vote = {message->round + 1, message->count, message->digest};
-    bool is_later = vote.round > contact->vote.round ||
-                    (vote.round == contact->vote.round && vote.count > contact->vote.count);
-    contact->vote = is_later ? vote : contact->vote;
+    bool is_later = vote.round > peer->vote.round ||
+                    (vote.round == peer->vote.round && vote.count > peer->vote.count);
+    peer->vote = is_later ? vote : peer->vote;
     return is_later;
 }
 
@@ -136,13 +135,13 @@ void agreement_receive(struct agreement *agreement, int from,
                        const struct agreement_message *message, int64_t now)
 {
     agreement->now = now;
-    struct contact *contact = from == agreement->terms.rank ? NULL : contact_of(agreement, from);
-    if (!contact)
+    struct peer *peer = from == agreement->terms.rank ? NULL : peer_of(agreement, from);
+    if (!peer)
         return;
-    if (message->flags & MESSAGE_PING && !contact->owed_answer) {
-        contact->owed_answer = true;
-        contact->next_owed = agreement->owed;
-        agreement->owed = contact;
+    if (message->flags & MESSAGE_PING && !peer->owed_answer) {
+        peer->owed_answer = true;
+        peer->next_owed = agreement->owed;
+        agreement->owed = peer;
     }
     /* A host that heard nobody is the likely cause of the silences that it reports. So it
      * stays apart, even if the network comes back. */
@@ -152,40 +151,40 @@ void agreement_receive(struct agreement *agreement, int from,
     if (is_out(agreement, from))
         return;
     agreement->seceded |= message->flags & MESSAGE_SECEDED;
-    take_facts(agreement, contact, message);
+    take_facts(agreement, peer, message);
     if (message->flags & MESSAGE_EVICTED)
         return;
     if (agreement->voted && message->round == agreement->round + 1 &&
         message->decided <= agreement->view.count)
         decide(agreement, message->decided, message->flags & MESSAGE_REFUSED);
-    contact->time = MAX(contact->time, message->time);
-    note_echo(agreement, contact, message->echo);
+    peer->time = MAX(peer->time, message->time);
+    note_echo(agreement, peer, message->echo);
     if (message->flags & MESSAGE_VOTE)
-        agreement->has_news |= take_vote(contact, message);
+        agreement->has_news |= take_vote(peer, message);
 }
 
 /* ---- Whom to watch ---- */
 
-static bool is_quiet(const struct agreement *agreement, const struct contact *contact)
+static bool is_quiet(const struct agreement *agreement, const struct peer *peer)
 {
-    return agreement->now - MAX(contact->since, contact->heard) >= short_silence(agreement) / 4;
+    return agreement->now - MAX(peer->since, peer->heard) >= short_silence(agreement) / 4;
 }
 
 /* Returns whether it is quiet. Those who would take its place are then watched too, so that the
  * limits of many silent ranks run at the same time. */
 static bool watch(struct agreement *agreement, int rank, bool is_child)
 {
-    struct contact *contact = contact_of(agreement, rank);
-    if (!contact)
+    struct peer *peer = peer_of(agreement, rank);
+    if (!peer)
         return false;
-    if (!contact->watched) {
-        contact->since = agreement->now;
-        contact->pinged = 0;
+    if (!peer->watched) {
+        peer->since = agreement->now;
+        peer->pinged = 0;
     }
-    contact->is_child = is_child || (contact->is_child && contact->survey == agreement->survey);
-    contact->watched = true;
-    contact->survey = agreement->survey;
-    return is_quiet(agreement, contact);
+    peer->is_child = is_child || (peer->is_child && peer->survey == agreement->survey);
+    peer->watched = true;
+    peer->survey = agreement->survey;
+    return is_quiet(agreement, peer);
 }
 
 /* Watches the topmost ranks that are not out, from `rank` down. */
@@ -249,11 +248,11 @@ static void survey(struct agreement *agreement)
         watch_upward(agreement);
     for (int i = 0, child; (child = tree_child(agreement->terms.hierarchy, self, i)) >= 0; i++)
         watch_subtree(agreement, child, true);
-    FOR_EACH_CONTACT (contact, agreement) {
-        if (contact->survey == agreement->survey)
+    FOR_EACH_PEER (peer, agreement) {
+        if (peer->survey == agreement->survey)
             continue;
-        contact->is_child = false;
-        contact->watched &= is_out(agreement, contact->entry.number); /* until it is told */
+        peer->is_child = false;
+        peer->watched &= is_out(agreement, peer->entry.number); /* until it is told */
     }
 }
 
@@ -261,15 +260,15 @@ static void suspect(struct agreement *agreement)
 {
     bool alone = !hears_other_hosts(agreement);
     /* A rank that hears no other host first tries them all. */
-    FOR_EACH_CONTACT (contact, agreement)
-        if (alone && contact->survey == agreement->survey &&
-            is_afar(agreement, contact->entry.number) && !is_quiet(agreement, contact))
+    FOR_EACH_PEER (peer, agreement)
+        if (alone && peer->survey == agreement->survey && is_afar(agreement, peer->entry.number) &&
+            !is_quiet(agreement, peer))
             return;
     int64_t limit = agreement->terms.hurried ? short_silence(agreement) : agreement->terms.silence;
-    FOR_EACH_CONTACT (contact, agreement) {
-        int rank = contact->entry.number;
-        int64_t since = MAX(MAX(contact->since, contact->heard), agreement->reconnected);
-        if (contact->survey != agreement->survey || agreement->now - since < limit)
+    FOR_EACH_PEER (peer, agreement) {
+        int rank = peer->entry.number;
+        int64_t since = MAX(MAX(peer->since, peer->heard), agreement->reconnected);
+        if (peer->survey != agreement->survey || agreement->now - since < limit)
             continue;
         agreement->seceded |= alone && is_afar(agreement, rank);
         agreement_learn(agreement, (struct fact){.kind = FACT_SILENT, .rank = rank});
@@ -293,8 +292,8 @@ static bool subtree_has_voted(const struct agreement *agreement)
 {
     if (!agreement->voted || agreement->out_of_memory)
         return false;
-    FOR_EACH_CONTACT (contact, agreement)
-        if (contact->is_child && !votes_match(contact->vote, own_vote(agreement)))
+    FOR_EACH_PEER (peer, agreement)
+        if (peer->is_child && !votes_match(peer->vote, own_vote(agreement)))
             return false;
     return true;
 }
@@ -304,37 +303,36 @@ static unsigned own_flags(const struct agreement *agreement)
     return (agreement->refused ? MESSAGE_REFUSED : 0) | (agreement->seceded ? MESSAGE_SECEDED : 0);
 }
 
-static void tell(struct agreement *agreement, struct contact *contact, unsigned flags,
-                 bool with_facts)
+static void tell(struct agreement *agreement, struct peer *peer, unsigned flags, bool with_facts)
 {
     const struct view *view = &agreement->view;
-    size_t end = with_facts ? view->count : contact->told;
+    size_t end = with_facts ? view->count : peer->told;
     struct agreement_message message;
     message.time = agreement->now;
-    message.echo = contact->time;
+    message.echo = peer->time;
     message.digest = view->digest;
     message.count = (uint32_t)view->count;
-    message.round = contact->round_told = agreement->round;
+    message.round = peer->round_told = agreement->round;
     message.decided = agreement->decided;
-    message.received = contact->received;
+    message.received = peer->received;
     message.flags = flags | own_flags(agreement);
     do {
-        message.first = contact->told;
-        message.fact_count = MIN(end - contact->told, FACTS_IN_A_MESSAGE);
+        message.first = peer->told;
+        message.fact_count = MIN(end - peer->told, FACTS_IN_A_MESSAGE);
         for (int i = 0; i < message.fact_count; i++)
-            message.facts[i] = view->facts[contact->told++];
-        agreement->terms.send(agreement->terms.context, contact->entry.number, &message);
-    } while (contact->told < end);
+            message.facts[i] = view->facts[peer->told++];
+        agreement->terms.send(agreement->terms.context, peer->entry.number, &message);
+    } while (peer->told < end);
 }
 
 /* One that answers gets all facts, to pass on to those below it. There may be very many of the
  * silent, so each gets only its own. */
-static void tell_evicted(struct agreement *agreement, struct contact *contact, bool has_asked)
+static void tell_evicted(struct agreement *agreement, struct peer *peer, bool has_asked)
 {
-    int rank = contact->entry.number;
+    int rank = peer->entry.number;
     unsigned causes = agreement->view.out[rank];
-    contact->watched = false;
-    contact->told = has_asked ? contact->confirmed : contact->told;
+    peer->watched = false;
+    peer->told = has_asked ? peer->confirmed : peer->told;
     if (!has_asked && causes >> FACT_SILENT & 1)
         agreement->terms.send(
             agreement->terms.context, rank,
@@ -343,38 +341,36 @@ static void tell_evicted(struct agreement *agreement, struct contact *contact, b
                                         .fact_count = 1,
                                         .facts = {{FACT_SILENT, rank}}});
     else if (causes != 1 << FACT_GONE)
-        tell(agreement, contact, MESSAGE_EVICTED, true);
+        tell(agreement, peer, MESSAGE_EVICTED, true);
 }
 
-static void keep_informed(struct agreement *agreement, struct contact *contact, bool subtree_voted)
+static void keep_informed(struct agreement *agreement, struct peer *peer, bool subtree_voted)
 {
-    int rank = contact->entry.number;
-    bool answers = contact->owed_answer;
-    contact->owed_answer = false;
+    int rank = peer->entry.number;
+    bool answers = peer->owed_answer;
+    peer->owed_answer = false;
     if (is_out(agreement, rank)) {
-        if (answers || contact->watched)
-            tell_evicted(agreement, contact, answers);
+        if (answers || peer->watched)
+            tell_evicted(agreement, peer, answers);
         return;
     }
-    bool in_tree = contact->is_child || rank == agreement->parent;
+    bool in_tree = peer->is_child || rank == agreement->parent;
     bool votes = subtree_voted && rank == agreement->parent;
-    bool pings =
-        contact->watched && !agreement->resting && !agreement_is_evicted(agreement) &&
-        (!contact->pinged || agreement->now - contact->pinged >= agreement_beat(agreement));
+    bool pings = peer->watched && !agreement->resting && !agreement_is_evicted(agreement) &&
+                 (!peer->pinged || agreement->now - peer->pinged >= agreement_beat(agreement));
     /* What is not confirmed may be lost. It goes again once the rank is heard from. */
-    if (answers || (pings && contact->heard >= contact->pinged))
-        contact->told = contact->confirmed;
-    bool with_facts = answers || (in_tree && !is_quiet(agreement, contact));
-    bool has_news = (with_facts && contact->told < agreement->view.count) ||
-                    contact->round_told != agreement->round ||
-                    (votes && !votes_match(contact->vote_told, own_vote(agreement)));
+    if (answers || (pings && peer->heard >= peer->pinged))
+        peer->told = peer->confirmed;
+    bool with_facts = answers || (in_tree && !is_quiet(agreement, peer));
+    bool has_news = (with_facts && peer->told < agreement->view.count) ||
+                    peer->round_told != agreement->round ||
+                    (votes && !votes_match(peer->vote_told, own_vote(agreement)));
     if (pings)
-        contact->pinged = agreement->now;
+        peer->pinged = agreement->now;
     if (votes)
-        contact->vote_told = own_vote(agreement);
+        peer->vote_told = own_vote(agreement);
     if (answers || pings || (in_tree && has_news))
-        tell(agreement, contact, (votes ? MESSAGE_VOTE : 0) | (pings ? MESSAGE_PING : 0),
-             with_facts);
+        tell(agreement, peer, (votes ? MESSAGE_VOTE : 0) | (pings ? MESSAGE_PING : 0), with_facts);
 }
 
 void agreement_advance(struct agreement *agreement, int64_t now)
@@ -393,8 +389,8 @@ void agreement_advance(struct agreement *agreement, int64_t now)
         bool subtree_voted = takes_part && subtree_has_voted(agreement);
         if (subtree_voted && agreement->parent < 0)
             decide(agreement, (uint32_t)agreement->view.count, false);
-        FOR_EACH_CONTACT (contact, agreement)
-            keep_informed(agreement, contact, subtree_voted);
+        FOR_EACH_PEER (peer, agreement)
+            keep_informed(agreement, peer, subtree_voted);
     }
     agreement->has_news = false;
     for (; agreement->owed; agreement->owed = agreement->owed->next_owed)

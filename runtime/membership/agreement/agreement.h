@@ -64,10 +64,10 @@ struct agreement_terms {
 };
 
 /* A rank that this one has had to do with. */
-struct contact {
+struct peer {
     struct id_entry entry; /* its number is the rank */
     bool watched, is_child, owed_answer;
-    struct contact *next_owed;
+    struct peer *next_owed;
     unsigned survey;          /* the latest that found it worth watching */
     int64_t since;            /* when the watch began */
     int64_t heard, pinged;    /* the first counts only what shows that it hears this rank too */
@@ -93,10 +93,10 @@ struct agreement {
     int64_t now, started;
     int64_t heard_afar;  /* from another host */
     int64_t reconnected; /* when that happened after a long time */
-    struct id_table contacts;
-    struct contact *owed; /* those that wait for an answer */
-    bool has_news;        /* that any contact may have to hear */
-    int parent;           /* -1 on the root */
+    struct id_table peers;
+    struct peer *owed; /* those that wait for an answer */
+    bool has_news;     /* that any peer may have to hear */
+    int parent;        /* -1 on the root */
     unsigned survey;
     int64_t next_survey;
 };

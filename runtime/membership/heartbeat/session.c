@@ -111,11 +111,11 @@ static bool note_who_is_gone(struct session *session)
     struct agreement *agreement = &session->agreement;
     const struct sessions *sessions = session->owner;
     size_t before = agreement->view.count;
-    ID_TABLE_FOR_EACH (struct contact, contact, &agreement->contacts) {
-        int rank = contact->entry.number;
+    ID_TABLE_FOR_EACH (struct peer, peer, &agreement->peers) {
+        int rank = peer->entry.number;
         const struct neighbour *neighbour = id_table_find(&sessions->heartbeat->neighbours, 0,
                                                           sessions->health->members->peer_of[rank]);
-        if (contact->watched && neighbour && neighbour->gone)
+        if (peer->watched && neighbour && neighbour->gone)
             agreement_learn(agreement, (struct fact){.kind = FACT_GONE, .rank = rank});
     }
     return agreement->view.count > before;

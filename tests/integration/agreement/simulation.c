@@ -94,8 +94,8 @@ static void finish(struct rank *rank)
 static void leave(struct rank *rank)
 {
     rank->gone = true;
-    ID_TABLE_FOR_EACH (struct contact, contact, &rank->agreement.contacts)
-        hang_up(rank->run, rank->number, contact->entry.number);
+    ID_TABLE_FOR_EACH (struct peer, peer, &rank->agreement.peers)
+        hang_up(rank->run, rank->number, peer->entry.number);
 }
 
 static void strike(struct run *run, struct fault *fault)
