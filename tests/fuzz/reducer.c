@@ -95,7 +95,7 @@ void reduce_scale(void *to, const void *from, size_t count, ct_type type, double
     abort(); /* ranks scale their own input */
 }
 
-enum headway node_exchange_advance(struct node_exchange *exchange, const struct program *program,
+enum advance node_exchange_advance(struct node_exchange *exchange, const struct program *program,
                                    const struct step *mark, int64_t segment)
 {
     (void)exchange, (void)program, (void)mark, (void)segment;

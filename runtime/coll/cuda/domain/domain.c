@@ -43,7 +43,7 @@ static void lay_out(struct domain *domain, int size)
 static int agree_on_options(struct survey *survey, struct device_options options)
 {
     struct domain *domain = survey->domain;
-    struct wishes {
+    struct {
         struct device_options options;
         int multiprocessors;
     } mine = {options, survey->gpu->multiprocessors}, *all = calloc(survey->size, sizeof *all);
