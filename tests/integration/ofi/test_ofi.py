@@ -158,9 +158,11 @@ def expect_only_losses_of_n2(errors):
 
 @over(RAIL_FAULTS)
 def test_a_lost_rail_moves_the_traffic(cluster, env):
+    cluster.control("rate", "n2", "rail1", "40mbit")  # or the job might end before the cut
     with FabricJob(cluster, HOSTS, MATRIX, "-n", 90, "-b", 1 << 21, env=env) as job:
         job.await_ready()
         cluster.control("cut", "n2", "rail0")
+        cluster.control("rate", "n2", "rail1", "400mbit")
         outputs = job.finish(timeout=120).values()
     assert all("done 3" in output for output, _ in outputs), outputs
     expect_only_losses_of_n2("".join(errors for _, errors in outputs))

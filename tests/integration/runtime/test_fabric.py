@@ -106,9 +106,11 @@ def test_a_host_that_loses_every_rail_is_an_error_not_a_hang(cluster):
 
 @pytest.mark.parametrize("how, place", [("cut", "n2"), ("down", "n1"), ("cut", "leaf1")])
 def test_a_lost_rail_moves_the_traffic(cluster, how, place):
+    cluster.control("rate", "n2", "rail1", "40mbit")  # or the job might end before the cut
     with FabricJob(cluster, HOSTS, MATRIX, "-n", 90, "-b", 1 << 21) as job:
         job.await_ready()
         cluster.control(how, place, "rail0")
+        cluster.control("rate", "n2", "rail1", "400mbit")
         outputs = job.finish(timeout=120).values()
     assert all("done 8" in output for output, _ in outputs), outputs
     assert any("lost rail0" in errors for _, errors in outputs)
