@@ -21,6 +21,7 @@ def train(rank, size):
         model(torch.full((WIDTH,), 12.0 * rank)).sum().backward()
         mean = 12 * sum(members) / len(members)
         torch.testing.assert_close(layer.weight.grad, torch.full((WIDTH, WIDTH), mean))
+    dist.barrier()  # once rank 0 has left, the others go on without reducers
 
 
 def test_ddp(monkeypatch, capfd):
