@@ -98,6 +98,7 @@ def run_demo(runs, **env):
     return result
 
 
+@pytest.mark.heavy
 def test_the_demo_shows_both_orders_the_fault_and_the_bounds():
     output = run_demo(5).stdout
     assert "n1 n3 n5 n7 n2 n4 n6 n8" in output and "293.6 ms" in output
