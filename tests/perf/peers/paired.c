@@ -68,7 +68,8 @@ static void time_size(const char *name, int bytes, int turns)
     double times[SIDES][MOST_TURNS];
     int count = bytes / (int)sizeof *in;
     time_turn(name, 1, count, 1);
-    int calls = (int)MIN(MAX(TURN_SECONDS / time_turn(name, 1, count, 2), 2), 500);
+    double fitting = TURN_SECONDS / time_turn(name, 1, count, 2);
+    int calls = (int)MIN(MAX(fitting, 2), 500);
     for (int turn = 0; turn < turns; turn++)
         for (int side = 0; side < SIDES; side++)
             times[(side + turn) % SIDES][turn] =
