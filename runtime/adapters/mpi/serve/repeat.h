@@ -30,6 +30,10 @@ repeat_key_of(const struct mpi_call *call, int size)
                              call->op & mask,
                              call->root,
                              call->send.buffer == mpi.is.in_place};
+    /* Roots take turns in many programs. With both sides alike, that changes no outline. */
+    if (key.send_count == key.receive_count && key.send_type == key.receive_type && key.root > 0 &&
+        key.root < size)
+        key.root = 0;
     if (call->kind == MPI_CALL_ALLGATHERV || call->kind == MPI_CALL_REDUCE_SCATTER)
         for (int rank = 0; call->receive.counts && rank < size; rank++)
             key.receive_count += array_item(call->receive.counts, call->wide, rank);
