@@ -4,7 +4,7 @@ import signal
 import time
 
 import pytest
-from jobs import LOCATION, MATRIX, PROGRAMS, SCENARIOS, FabricJob, failure, run_local
+from jobs import LOCATION, MATRIX, PROGRAMS, SCENARIOS, FabricJob, await_traffic, failure, run_local
 from providers import SOFTWARE, STRICT, TCP
 from support.cluster import Cluster
 
@@ -182,17 +182,6 @@ def test_a_transfer_that_is_cut_halfway_costs_no_other_link(env):
         cluster.control("mend", "n2", "rail0")
         expect_only_losses_of_n2(errors + job.await_line("has rail0 to rank"))
         assert [rank.poll() for rank in job.ranks] == [None] * 3
-
-
-def await_traffic(cluster, job, rails):
-    def sent():
-        counters = cluster.bytes_sent()
-        return [counters["n2", rail] for rail in rails]
-
-    before, limit = sent(), time.monotonic() + 30
-    while min(now - then for now, then in zip(sent(), before, strict=True)) < 4 << 20:
-        assert time.monotonic() < limit and all(rank.poll() is None for rank in job.ranks)
-        time.sleep(0.2)
 
 
 @over(RAIL_FAULTS)

@@ -107,3 +107,16 @@ def failure(output):
     line = next(line for line in output.splitlines() if line.startswith("failed "))
     _, when, culprit, text = line.split(" ", 3)
     return float(when), int(culprit), text
+
+
+def await_traffic(cluster, job, rails):
+    """Until n2 has sent 4 MiB more on each rail, with all ranks alive."""
+
+    def sent():
+        counters = cluster.bytes_sent()
+        return [counters["n2", rail] for rail in rails]
+
+    before, limit = sent(), time.monotonic() + 30
+    while min(now - then for now, then in zip(sent(), before, strict=True)) < 4 << 20:
+        assert time.monotonic() < limit and all(rank.poll() is None for rank in job.ranks)
+        time.sleep(0.2)

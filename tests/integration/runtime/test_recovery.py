@@ -5,7 +5,7 @@ import re
 import time
 
 import pytest
-from jobs import MATRIX, SURVIVOR, FabricJob, run_local
+from jobs import MATRIX, SURVIVOR, FabricJob, await_traffic, run_local
 from support.cluster import Cluster
 from survival import check_survival, events
 
@@ -119,10 +119,6 @@ def test_a_last_rail_is_not_waited_for_while_its_host_answers(cluster):
 
 @pytest.mark.heavy
 def test_a_rail_that_comes_back_is_used_again(cluster):
-    def sent():
-        counters = cluster.bytes_sent()
-        return [counters["n2", rail] for rail in RAILS]
-
     with FabricJob(cluster, ["n1", "n2"], MATRIX, "-n", 10**9, "-b", 1 << 20) as job:
         job.await_ready()
         # The second loss leaves only the rail that came back.
@@ -131,7 +127,4 @@ def test_a_rail_that_comes_back_is_used_again(cluster):
             job.await_line(f"lost {rail}")
             cluster.control("mend", "n2", rail)
             job.await_line(f"has {rail} to rank")
-        before, limit = sent(), time.monotonic() + 30
-        while min(now - then for now, then in zip(sent(), before, strict=True)) < 4 << 20:
-            assert time.monotonic() < limit and all(rank.poll() is None for rank in job.ranks)
-            time.sleep(0.2)
+        await_traffic(cluster, job, RAILS)

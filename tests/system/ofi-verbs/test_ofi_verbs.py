@@ -1,10 +1,14 @@
-import re
-
 import pytest
 from guests import Guests, await_true
 from integration.ofi.providers import NEWER
 from ranks import Ranks
-from test_soft_roce import ONE_EACH, matrix, packets_lost, run_counting_packets
+from test_soft_roce import (
+    ONE_EACH,
+    check_survivors_of_a_kill,
+    matrix,
+    packets_lost,
+    run_counting_packets,
+)
 
 # The sizes keep rxm's completion queue within what Soft-RoCE allows.
 PROVIDER = (
@@ -16,7 +20,6 @@ OFI = {
     name: {"prefixes": dict.fromkeys(range(3), prefix), "TRANSPORT": "ofi"}
     for name, prefix in LIBRARIES.items()
 }
-THREE_HOSTS = ["n1", "n2", "n2b"]
 
 
 def over(transports):
@@ -38,13 +41,7 @@ def test_every_operation_on_both_rails(guests, options):
 
 @over(OFI)
 def test_survivors_name_a_killed_rank_and_carry_on(guests, options):
-    with Ranks(guests, THREE_HOSTS, matrix(10**6, flags="-k"), **options) as ranks:
-        ranks.await_ready()
-        ranks.jobs[2].kill()
-        assert ranks.wait() == [0, 0, 137], ranks.output
-        for job in ranks.jobs[:2]:
-            assert re.search(r"failed \S+ 2 .*rank 2 \(n2b\)", job.output), ranks.output
-            assert "done 2" in job.output and " lost " not in job.output
+    check_survivors_of_a_kill(guests, matrix(10**6, flags="-k"), **options)
 
 
 @over(OFI | {"verbs": {"TRANSPORT": "verbs", "IB_TIMEOUT": 17}})

@@ -147,15 +147,18 @@ def test_losing_every_rail_is_an_error_on_all_ranks(guests):
         assert len(re.findall("failed .* on any rail", ranks.output)) == 2, ranks.output
 
 
-def test_survivors_name_a_killed_rank_and_carry_on(guests):
-    command = matrix(10**6, 100_000, "-k -r")
-    with Ranks(guests, ["n1", "n2", "n2b"], command, TRANSPORT="verbs") as ranks:
+def check_survivors_of_a_kill(guests, command, **options):
+    with Ranks(guests, ["n1", "n2", "n2b"], command, **options) as ranks:
         ranks.await_ready()
         ranks.jobs[2].kill()
         assert ranks.wait() == [0, 0, 137], ranks.output
         for job in ranks.jobs[:2]:
             assert re.search(r"failed \S+ 2 .*rank 2 \(n2b\)", job.output), ranks.output
             assert "done 2" in job.output and " lost " not in job.output
+
+
+def test_survivors_name_a_killed_rank_and_carry_on(guests):
+    check_survivors_of_a_kill(guests, matrix(10**6, 100_000, "-k -r"), TRANSPORT="verbs")
 
 
 @contextlib.contextmanager
