@@ -110,15 +110,15 @@ static struct fi_info *list_providers(struct demand demand)
  * So it is offered our keys only if it insists. */
 static bool choose_provider(struct provider *provider, bool native)
 {
-    static const struct demand demandes[] = {
+    static const struct demand demands[] = {
         {true, false}, {true, true}, {false, false}, {false, true}};
-    for (size_t i = 0; i < ARRAY_LENGTH(demandes); i++) {
-        provider->list = list_providers(demandes[i]);
+    for (size_t i = 0; i < ARRAY_LENGTH(demands); i++) {
+        provider->list = list_providers(demands[i]);
         for (const struct fi_info *info = provider->list; info; info = info->next) {
             provider->name = info->fabric_attr->prov_name;
             provider->in_software = nic_filter_admits(SOFTWARE_PROVIDERS, provider->name);
             if (native ? nic_filter_admits(NATIVE_PROVIDERS, provider->name)
-                       : !(provider->in_software && demandes[i].device_memory))
+                       : !(provider->in_software && demands[i].device_memory))
                 return true;
         }
         provider_release(provider);
